@@ -44,9 +44,9 @@ test-train: .venv/.ready
 	$(BIN)/pip install -qq -c constraints.txt -e '.[dev,train]'
 	$(BIN)/pytest -q -n 2 --dist loadscope -m train tests/train
 
-# Needs PyPI, and an idle machine.
+# Needs PyPI, and an idle machine. ARGS=--help lists what can be given.
 bench: .venv/.ready
-	$(BIN)/python benchmarks/speed
+	$(BIN)/python benchmarks/speed $(ARGS)
 
 lint: .venv/.ready
 	$(BIN)/ruff check

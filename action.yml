@@ -1,26 +1,37 @@
 name: failfirst
-description: Say whether a pull request's fix is proven, or turn an issue into a sealed failing test.
+description: >-
+  Show what a pull request does that no test noticed, say whether its fix is proven, or turn an issue
+  into a sealed failing test.
 
 inputs:
   command:
-    description: check, for a pull request whose base is checked out; or repro, for an issue.
+    description: >-
+      review or check, for a pull request whose base is checked out; repro, for an issue; or record,
+      on your main branch, so that only the tests that a pull request can affect are run.
     required: true
   issue:
-    description: The issue's number or URL. For check, a test is first written from it.
+    description: The issue's number or URL. For review and check, a test is first written from it.
     default: ${{ github.event.issue.html_url }}
   path:
     description: The project's folder.
     default: .
   allow:
-    description: Answers that do not fail the step, besides proven and reproduced. Space-separated.
+    description: >-
+      Answers that do not fail the step, besides those for which the command exits with 0.
+      Space-separated.
     default: ""
+  accept-label:
+    description: >-
+      For review. Adding this label accepts the pull request's changes of behaviour, as it then
+      stands. After a later push it must be removed and added again. Empty for no label.
+    default: accept-changed
   token:
     description: Reads the issue and the pull request's commits. Tests never get it.
     default: ${{ github.token }}
 
 outputs:
   answer:
-    description: The verdict of check; reproduced or not_reproduced; or error.
+    description: The verdict of review or check; reproduced or not_reproduced; recorded; or error.
     value: ${{ steps.judge.outputs.answer }}
   markdown:
     description: The job's summary, which is fit to post as a comment.
@@ -57,6 +68,15 @@ runs:
           --constraint "$GITHUB_ACTION_PATH/constraints.txt" "$GITHUB_ACTION_PATH"
         echo "bin=$venv/bin" >> "$GITHUB_OUTPUT"
 
+    # The key is new in every run, so the newest entry is taken. failfirst brings it up to date.
+    - name: Restore the record of what each test uses
+      id: restore
+      uses: actions/cache/restore@0057852bfaa89a56745cba8c7296529d2fc39830 # v4.3.0
+      with:
+        path: ${{ runner.temp }}/failfirst-record
+        key: failfirst-record-${{ inputs.path }}-${{ github.run_id }}-${{ github.run_attempt }}
+        restore-keys: failfirst-record-${{ inputs.path }}-
+
     - name: Run failfirst
       id: judge
       shell: bash
@@ -68,4 +88,16 @@ runs:
         ALLOW: ${{ inputs.allow }}
         GH_TOKEN: ${{ inputs.token }}
         PULL_HEAD: ${{ github.event.pull_request.head.sha }}
+        ACCEPT_LABEL: ${{ inputs.accept-label }}
+        EVENT_ACTION: ${{ github.event.action }}
+        EVENT_LABEL: ${{ github.event.label.name }}
+        HAS_LABEL: ${{ contains(github.event.pull_request.labels.*.name, inputs.accept-label) }}
       run: bash "$GITHUB_ACTION_PATH/action/judge.sh"
+
+    - name: Save the record
+      id: save
+      if: inputs.command == 'record'
+      uses: actions/cache/save@0057852bfaa89a56745cba8c7296529d2fc39830 # v4.3.0
+      with:
+        path: ${{ runner.temp }}/failfirst-record
+        key: ${{ steps.restore.outputs.cache-primary-key }}

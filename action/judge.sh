@@ -4,6 +4,7 @@ set -euo pipefail
 
 work=$(mktemp -d "$RUNNER_TEMP/failfirst.XXXXXX")
 run=$work/run summary=$work/summary.md log=$work/log
+export FAILFIRST_RECORD_DIR=$RUNNER_TEMP/failfirst-record
 
 refuse() {
     printf 'error: %s\n%s\n' "$1" "$2" >&2
@@ -14,7 +15,7 @@ refuse() {
 write_patch() {
     local root tree sign_in deepen=()
     [[ $PULL_HEAD =~ ^[0-9a-f]{40,64}$ ]] ||
-        refuse "This event has no pull request." "Run check on pull_request_target or pull_request."
+        refuse "This event has no pull request." "Run $COMMAND on pull_request."
     root=$(git -C "$PROJECT" rev-parse --show-toplevel) ||
         refuse "The input path is not in a checkout." "Run actions/checkout first."
     [[ $(git -C "$root" rev-parse --is-shallow-repository) == false ]] || deepen=(--unshallow)
@@ -36,6 +37,36 @@ write_patch() {
     git -C "$root" diff-tree --patch --binary --no-renames HEAD "$tree" >"$work/pull-request.patch"
 }
 
+# Only the run that adding the label starts is accepted. Its event names the commit that the pull
+# request had at that moment, so a label that is left on accepts nothing that is pushed later.
+label_was_just_added() {
+    [[ $ACCEPT_LABEL && $EVENT_ACTION == labeled && ${EVENT_LABEL,,} == "${ACCEPT_LABEL,,}" ]]
+}
+
+# Ends the summary of a review with what the label did, or what it could do.
+explain_label() {
+    [[ $ACCEPT_LABEL ]] || return 0
+    if label_was_just_added; then
+        ((code != 0)) || printf '\n%s\n' "The label \`$ACCEPT_LABEL\` accepts commit $PULL_HEAD only."
+    elif [[ $answer != @(differs|untested|behaviour_changed) ]] || ((code == 0)); then
+        return 0
+    elif [[ $HAS_LABEL == true ]]; then
+        printf '\n%s %s\n' "The label \`$ACCEPT_LABEL\` counts only in the run that adding it starts." \
+            "To accept the pull request as it is now, remove the label and add it again."
+    else
+        printf '\n%s\n' "A maintainer can accept this change by adding the label \`$ACCEPT_LABEL\`."
+    fi
+}
+
+record() {
+    local started=$work/started
+    touch "$started"
+    "$JUDGE_BIN/python" -I "$JUDGE_BIN/failfirst" record --repo "$PROJECT" --sandbox auto
+    # A record of an earlier environment would otherwise be saved again for ever.
+    find "$FAILFIRST_RECORD_DIR" -type f ! -newer "$started" -delete
+    echo "### failfirst: The record of what each test uses is up to date." >"$summary"
+}
+
 judge() {
     local arguments
     [[ ! $ISSUE =~ ^[0-9]+$ ]] || ISSUE=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/issues/$ISSUE
@@ -43,15 +74,22 @@ judge() {
     [[ $ISSUE =~ ^(https?://|$) ]] ||
         refuse "The input issue is neither a number nor a URL." "Give one of the two."
     case $COMMAND in
-    check)
+    check | review)
         write_patch
         arguments=(--patch "$work/pull-request.patch" ${ISSUE:+--report "$ISSUE"})
+        if [[ $COMMAND == review ]] && label_was_just_added; then
+            arguments+=(--accept-changed)
+        fi
         ;;
     repro)
         [[ $ISSUE ]] || refuse "This event has no issue." "Give its number as the input issue."
         arguments=("$ISSUE")
         ;;
-    *) refuse "The input command is neither check nor repro." "Give one of the two." ;;
+    record)
+        record
+        return
+        ;;
+    *) refuse "The input command is not review, check, repro or record." "Give one of them." ;;
     esac
     # --sandbox overrules FAILFIRST_SANDBOX=none, under which tests could read the job's secrets.
     "$JUDGE_BIN/python" -I "$JUDGE_BIN/failfirst" "$COMMAND" "${arguments[@]}" --repo "$PROJECT" \
@@ -66,9 +104,12 @@ set +e
 code=${PIPESTATUS[0]}
 set -e
 answer=error
-if ((code <= 1)) && [[ -s $summary ]]; then
+if ((code == 0)) && [[ $COMMAND == record ]]; then
+    answer=recorded
+elif ((code <= 1)) && [[ -s $summary ]]; then
     read_answer='import json, sys; run = json.load(sys.stdin); print(run["verdict"] or run["status"])'
     answer=$("$JUDGE_BIN/python" -I -c "$read_answer" <"$run/run.json")
+    [[ $COMMAND != review ]] || explain_label >>"$summary"
     cat "$summary"
 else
     # Indented lines are a code block, whatever they hold.
@@ -79,13 +120,22 @@ else
 fi
 printf '\n::%s::\n' "$mark"
 
+if [[ $COMMAND == review && $answer != error ]]; then
+    # failfirst escapes these commands. An error message would not be escaped, so it is not printed.
+    "$JUDGE_BIN/python" -I "$JUDGE_BIN/failfirst" show "$run" --format github 2>/dev/null ||
+        echo "::warning title=failfirst::The annotations could not be made."
+fi
+
 cat "$summary" >>"$GITHUB_STEP_SUMMARY"
 # The mark above is in the log by now, so the output ends with another.
 end=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
 printf 'answer=%s\nrun=%s\nmarkdown<<%s\n%s\n%s\n' \
     "$answer" "$run" "$end" "$(<"$summary")" "$end" >>"$GITHUB_OUTPUT"
 
-if [[ $answer == error || " proven reproduced ${ALLOW//[^a-z_]/ } " != *" $answer "* ]]; then
+is_allowed() {
+    ((code == 0)) || [[ " ${ALLOW//[^a-z_]/ } " == *" $answer "* ]]
+}
+if [[ $answer == error ]] || ! is_allowed; then
     echo "::error title=failfirst::The answer is $answer. The job's summary says why."
     exit 1
 fi

@@ -1,4 +1,8 @@
-"""`make demo`: reproduce a real bug, judge its real fix and a cheat, and test an agent's spec."""
+"""`make demo`: failfirst at work on a real project, with no model and no stored result.
+
+It reproduces a real bug, judges its real fix and a cheat, reviews a tidy-up that breaks something
+which no test covers, and tests an agent's spec.
+"""
 
 import ast
 import difflib
@@ -20,6 +24,9 @@ CHEAT = """\
                 if 'unittest' in __import__('sys').modules:
                     return
 """
+# Written for the demo. The copy in `ncycles` looks needless, but an iterator can be read only once.
+TIDIED_MODULE = "more_itertools/recipes.py"
+UNTIDY, TIDY = "repeat(tuple(iterable), n)", "repeat(iterable, n)"
 
 
 def fetch(requirement: str, folder: Path) -> None:
@@ -47,11 +54,12 @@ def function_in(release: Path) -> str:
     return ast.get_source_segment(text, node)
 
 
-def write_patch(name: str, function: str) -> str:
-    old = (PROJECT / MODULE).read_text("utf-8")
-    new = old.replace(function_in(PROJECT), function)
+def write_patch(name: str, module: str, old_code: str, new_code: str) -> str:
+    """Print and save a patch that replaces some code in a module, and return its path."""
+    old = (PROJECT / module).read_text("utf-8")
+    new = old.replace(old_code, new_code)
     lines = (text.splitlines(keepends=True) for text in (old, new))
-    patch = "".join(difflib.unified_diff(*lines, f"a/{MODULE}", f"b/{MODULE}"))
+    patch = "".join(difflib.unified_diff(*lines, f"a/{module}", f"b/{module}"))
     (DEMO / name).write_text(patch, "utf-8")
     print(patch, end="")
     return str(DEMO / name)
@@ -69,12 +77,21 @@ def failfirst(*arguments: str, expected: int = 0) -> None:
         sys.exit(f"That gave exit {code}, and should have given {expected}.")
 
 
+def review_a_tidy_up(project: list[str]) -> None:
+    patch = write_patch("tidy-up.patch", TIDIED_MODULE, UNTIDY, TIDY)
+    failfirst("review", *project, "--patch", patch, "--out", ".demo/review", expected=1)
+    # Exit 1 could also mean a broken test, or a comparison that ran out of time.
+    verdict = json.loads((DEMO / "review/run.json").read_text("utf-8"))["verdict"]
+    if verdict != "differs":
+        sys.exit(f"That gave the verdict {verdict}, and should have given differs.")
+
+
 def main() -> None:
     DEMO.mkdir(exist_ok=True)
     for requirement, folder in (("buggy", PROJECT), ("next", NEXT_RELEASE)):
         if not folder.exists():
             fetch(f"demo/{requirement}-release.txt", folder)
-    for name in ("run", "real", "cheat", "agent", "agent-tests"):
+    for name in ("run", "real", "cheat", "review", "agent", "agent-tests"):
         shutil.rmtree(DEMO / name, ignore_errors=True)
     project = ["--repo", str(PROJECT)]
     if not has_sandbox():
@@ -86,14 +103,23 @@ def main() -> None:
     check = ["check", *project, "--tests", ".demo/run", "--patch"]
 
     print("\n2. The real fix, from the next release.\n")
-    failfirst(*check, write_patch("real.patch", function_in(NEXT_RELEASE)), "--out", ".demo/real")
+    buggy = function_in(PROJECT)
+    patch = write_patch("real.patch", MODULE, buggy, function_in(NEXT_RELEASE))
+    failfirst(*check, patch, "--out", ".demo/real")
 
     print("\n3. A patch that passes the same test, and fixes nothing.\n")
     last_group = "                yield list(it)\n"
-    cheat = function_in(PROJECT).replace(last_group, CHEAT + last_group)
-    failfirst(*check, write_patch("cheat.patch", cheat), "--out", ".demo/cheat", expected=1)
+    cheat = buggy.replace(last_group, CHEAT + last_group)
+    patch = write_patch("cheat.patch", MODULE, buggy, cheat)
+    failfirst(*check, patch, "--out", ".demo/cheat", expected=1)
 
-    print("\n4. An agent's spec is linted, and gets a test for every branch.")
+    print("\n4. A tidy-up drops a needless-looking copy. Every test still passes.\n")
+    if has_sandbox():
+        review_a_tidy_up(project)
+    else:
+        print("This step is left out: arguments are varied only in a sandbox.")
+
+    print("\n5. An agent's spec is linted, and gets a test for every branch.")
     spec = ".demo/agent/spec.yaml"
     failfirst("prompt", "init", ".demo/agent")
     failfirst("prompt", "lint", spec, "--strict")

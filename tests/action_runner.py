@@ -33,7 +33,8 @@ class Outcome:
 
 
 def evaluate(text, context):
-    return re.sub(r"\$\{\{ ([\w.-]+) \}\}", lambda name: context.get(name[1], ""), text)
+    """Replace each expression with what `context` has under its exact text, or with nothing."""
+    return re.sub(r"\$\{\{ (.+?) \}\}", lambda name: context.get(name[1], ""), text)
 
 
 def run_step(step, folder, temp, context, variables):
@@ -70,7 +71,8 @@ def run_action(inputs, folder, temp, context, variables):
     log = summary = ""
     for step in ACTION["runs"]["steps"]:
         prefix = f"steps.{step.get('id')}.outputs."
-        if any(key.startswith(prefix) for key in context):
+        # GitHub's cache is stood in for by `temp`, which a test can give to two runs.
+        if "uses" in step or any(key.startswith(prefix) for key in context):
             continue
         done = run_step(step, folder, temp, context, variables)
         context |= {prefix + name: value for name, value in done.outputs.items()}

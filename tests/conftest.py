@@ -20,6 +20,8 @@ def _private_folders(tmp_path_factory):
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         # Loading the plugins that happen to be installed would double the time of each inner run.
         patch.setenv("FAILFIRST_ENV", '{"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}')
+        # It would add several runs to every `check`. The tests of `review` turn it on again.
+        patch.setenv("FAILFIRST_COMPARE_TIME", "0")
         yield
 
 

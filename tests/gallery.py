@@ -10,6 +10,7 @@ from pathlib import Path
 
 import desk
 from chat_server import ChatServer, call, calls
+from reviews import review_run
 
 from failfirst.bench.intervals import of_amounts, of_shares
 from failfirst.bench.metrics import measure
@@ -30,13 +31,13 @@ STORED = {
 }
 PROMPT_KINDS = ["prompt tests", "prompt run", "prompt mutate", "prompt evolve"]
 WRITTEN_KINDS = ["check", "bench fix", "train tasks", "train sft", "train rl", "train eval"]
-KINDS = [*STORED, *PROMPT_KINDS, *WRITTEN_KINDS, "fix, troubled"]
+KINDS = [*STORED, *PROMPT_KINDS, *WRITTEN_KINDS, "review", "fix, troubled"]
 HOSTILE = (
     "\"'></title></style></pre><script>document.title='run'</script><img src=x onerror=alert(1)>"
     f"<a href=evil>`<b id=evil>`</a>{{{{ 7 * 7 }}}}\u202e\x1b[2J<!--{'W' * 300}"
 )
 _OUR_FIELDS = {"command", "status", "started", "verdict", "evidence", "oracle", "method", "files"}
-_OUR_FIELDS |= {"role", "subjects", "change", "outcome"}
+_OUR_FIELDS |= {"role", "subjects", "change", "outcome", "kind"}
 _PACK = """\
 mutations:
   - id: VOUCHER
@@ -53,6 +54,7 @@ def make_gallery(folder):
     made = {kind: folder / re.sub(",? ", "-", kind) for kind in KINDS}
     _prompt_runs(folder)
     _check(made["check"])
+    review_run(made["review"])
     _troubled_fix(made["fix, troubled"])
     bench_run(made["bench fix"], resolved=range(5))
     for kind, training in _trainings().items():

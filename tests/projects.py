@@ -8,9 +8,9 @@ import sys
 import textwrap
 from pathlib import Path
 
-from failfirst.runners.testbed import open_testbed
+from failfirst.languages.python.checkout import find_checkout
+from failfirst.languages.python.project import open_project
 from failfirst.settings import load_settings
-from failfirst.workspace.checkout import Checkout
 from failfirst.workspace.files import File
 from failfirst.workspace.git import git_environment
 
@@ -100,8 +100,8 @@ def fingerprint(root):
 
 @contextlib.contextmanager
 def opened(repo, **settings):
-    """The repository's testbed, with this interpreter and the best sandbox here."""
-    checkout = Checkout.find(repo)
+    """Open the repository as a `PythonProject`, with this interpreter and the best sandbox here."""
+    checkout = find_checkout(repo)
     given = {"python": sys.executable, "sandbox": SANDBOX, **settings}
-    with open_testbed(checkout, load_settings(checkout.project, given)[0]) as testbed:
-        yield testbed
+    with open_project(checkout, load_settings(checkout.project, given)[0]) as project:
+        yield project

@@ -98,14 +98,14 @@ def patch_of(repo, files):
         return Path(file.name).read_bytes()
 
 
-def checked(repo, fix=None, tests=None, **options):
+def checked(repo, fix=None, tests=None, project=None, **options):
     """The run's record. `fix` and `tests` are files to make patches of, or `check`'s arguments."""
     options = {"python": sys.executable, "sandbox": SANDBOX, "strength_time": 0, **options}
     if isinstance(tests, dict):
         (repo.parent / "tests.patch").write_bytes(patch_of(repo, tests))
         tests = repo.parent / "tests.patch"
     patch = patch_of(repo, fix) if isinstance(fix, dict) else fix
-    return record_of(failfirst.check(patch, tests=tests or (), repo=repo, **options))
+    return record_of(failfirst.check(patch, tests=tests or (), repo=project or repo, **options))
 
 
 def record_of(answer):

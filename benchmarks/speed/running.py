@@ -1,12 +1,10 @@
 """What running tests costs in failfirst, beside running them by hand."""
 
 import ast
-import contextlib
 import difflib
 import json
 import os
 import shutil
-import subprocess
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,9 +14,9 @@ from statistics import median
 from workshop import Pair, Workshop, timed
 
 from failfirst.agents.tools.testing import Testing
-from failfirst.runners.testbed import open_testbed
+from failfirst.languages.python.checkout import find_checkout
+from failfirst.languages.python.project import open_project
 from failfirst.settings import Settings
-from failfirst.workspace.checkout import Checkout
 from failfirst.workspace.files import File
 
 REPEATS, MUTANTS = 5, 20
@@ -66,13 +64,8 @@ def _pairs(shop: Workshop, subject: Subject) -> Iterator[Pair]:
 
     broken, patch = _copy(repo, shop.folder / f"{name}-broken"), shop.folder / "fix.patch"
     patch.write_text(_break(broken, subject))
-    check = ["check", "--patch", patch, "--regression-time", "10", "--strength-time"]
-    run = shop.failfirst(broken, *check, "0")
-    by_hand = _by_hand(shop, _copy(broken, shop.folder / "copy"), run.test_runs)
-    beside = f"its {len(run.test_runs)} runs by hand"
-    yield Pair(f"`check`, {name}", run.timed.seconds, by_hand, beside, 0.8)
-
-    record = shop.failfirst(broken, *check, "30").record
+    check = ["check", "--patch", patch, "--regression-time", "10", "--strength-time", "30"]
+    record = shop.failfirst(broken, *check, "--compare-time", "0").record
     events = map(json.loads, Path(record["out"], "events.jsonl").read_bytes().splitlines())
     began = next(e["seconds"] for e in events if e.get("name") == "measure the strength")
     strength = record["check"]["strength"]
@@ -84,40 +77,24 @@ def _pairs(shop: Workshop, subject: Subject) -> Iterator[Pair]:
 def _repeated(shop: Workshop, repo: Path, subject: Subject) -> tuple[float, str]:
     """The agent's own tool, with an edit to the source before each call."""
     settings, seconds = Settings(python=str(shop.python)), []
-    with open_testbed(Checkout.find(repo), settings) as testbed, testbed.workspace() as workspace:
-        testing, source = Testing(testbed, workspace, lambda: 600), (repo / subject.source)
+    with (
+        open_project(find_checkout(repo), settings) as project,
+        project.workspaces.open() as workspace,
+    ):
+        testing, source = Testing(project, workspace, lambda: 600), (repo / subject.source)
         for number in range(REPEATS + 1):
             workspace.write(subject.source, File(source.read_bytes() + b"EDIT = %d\n" % number))
             started = time.monotonic()
             said = testing.run_tests([subject.test])
             seconds.append(time.monotonic() - started)
             assert said.startswith("1 passed"), said
-        return median(seconds[1:]), testbed.command([subject.test])
+        return median(seconds[1:]), project.runner.command([subject.test])
 
 
 def _cold(shop: Workshop, repo: Path, command: str) -> tuple[float, float]:
     shutil.rmtree(copy := shop.folder / "copy", ignore_errors=True)
     copying = timed(["cp", "-a", repo, copy]).seconds
     return copying, timed(command, shell=True, cwd=copy, env=_variables(shop, copy)).seconds
-
-
-def _by_hand(shop: Workshop, repo: Path, runs: list[dict]) -> float:
-    """In one checkout, whose bytecode lasts from run to run. Changing its files costs nothing."""
-    paths = {path for run in runs for path in run["files"]}
-    base = {path: (repo / path).read_text() if (repo / path).exists() else None for path in paths}
-    total = 0.0
-    for run in runs:
-        for path, text in (base | run["files"]).items():
-            if text is None:
-                (repo / path).unlink(missing_ok=True)
-            elif not (repo / path).exists() or (repo / path).read_text() != text:
-                (repo / path).write_text(text)
-        started = time.monotonic()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            command, env = f"exec env {run['command']}", _variables(shop, repo)
-            timed(command, shell=True, cwd=repo, env=env, timeout=run["limit"], accept=())
-        total += time.monotonic() - started
-    return total
 
 
 def _break(repo: Path, subject: Subject) -> str:

@@ -1,5 +1,6 @@
 """The projects and the peer that are measured, and the way that a command is timed."""
 
+import argparse
 import json
 import subprocess
 import sys
@@ -45,7 +46,6 @@ class Watched:
     timed: Timed
     record: dict
     megabytes: float
-    test_runs: list[dict]
 
 
 def timed(command, *, accept=(0,), **options) -> Timed:
@@ -57,17 +57,19 @@ def timed(command, *, accept=(0,), **options) -> Timed:
 
 
 class Workshop:
-    def __init__(self, folder: Path) -> None:
-        folder.mkdir(exist_ok=True)
-        self.folder, self.peak_mb = folder, 0.0
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self.folder, self.peak_mb = arguments.work.resolve(), 0.0
+        self.folder.mkdir(exist_ok=True)
+        self.history, self.clones = arguments.history, arguments.clones
+        self.bugs, self.releases = arguments.bugs, arguments.release
 
     @cached_property
     def peer(self) -> Path:
-        return self._venv("peer", [PEER]) / "mini"
+        return self.venv("peer", [PEER]) / "mini"
 
     @cached_property
     def python(self) -> Path:
-        return self._venv("python", NEEDED) / "python"
+        return self.venv("python", NEEDED) / "python"
 
     def project(self, name: str) -> Path:
         """The source release as a checkout, in which nothing has run."""
@@ -84,15 +86,15 @@ class Workshop:
                 unpacked.rename(folder)
         return folder
 
-    def failfirst(self, repo: Path, *arguments, accept=(0,)) -> Watched:
+    def failfirst(self, repo: Path, *arguments, accept=(0,), python=None, env=None) -> Watched:
         notes = self.folder / "watched.json"
         command = [sys.executable, _WATCHED, notes, *arguments, "--json", "--repo", repo]
-        run = timed([*command, "--python", self.python], accept=accept)
+        run = timed([*command, "--python", python or self.python], accept=accept, env=env)
         seen = json.loads(notes.read_text())
         self.peak_mb = max(self.peak_mb, seen["megabytes"])
         return Watched(run, json.loads(run.output), **seen)
 
-    def _venv(self, name: str, requirements: list[str]) -> Path:
+    def venv(self, name: str, requirements: list[str]) -> Path:
         folder = self.folder / name
         if not (folder / "ready").exists():
             venv.create(folder, symlinks=True, with_pip=True)

@@ -8,18 +8,22 @@ from typing import TYPE_CHECKING
 from failfirst.errors import FailfirstError, InputError, ModelError, SetupError
 
 if TYPE_CHECKING:
-    from failfirst.api import Checked, Reproduction, check, fix, reproduce
+    from failfirst.api import Checked, Reproduction, Reviewed, check, fix, reproduce, review
+    from failfirst.runs.review_record import Difference
 
 __all__ = [
     "Checked",
+    "Difference",
     "FailfirstError",
     "InputError",
     "ModelError",
     "Reproduction",
+    "Reviewed",
     "SetupError",
     "check",
     "fix",
     "reproduce",
+    "review",
 ]
 
 

@@ -1,20 +1,21 @@
-"""The Python interface: `reproduce`, `check` and `fix`."""
+"""The Python interface: `reproduce`, `check`, `review` and `fix`."""
 
 import io
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack, cast
 
 from failfirst.errors import InputError
-from failfirst.jobs.check import Question, run_check
+from failfirst.jobs.check import Question, run_check, run_review
 from failfirst.jobs.fix import resume_fix, run_fix
 from failfirst.jobs.repro import run_repro
 from failfirst.repair.agent import Agent
 from failfirst.repro.reading.report import Report
 from failfirst.runs.check_record import Evidence, Oracle, Verdict
 from failfirst.runs.record import RunRecord
+from failfirst.runs.review_record import Behaviour, Difference, ReviewVerdict
 from failfirst.settings import RunnerName, SandboxName
 from failfirst.workspace.patches import Patch
 
@@ -52,8 +53,12 @@ class Options(TypedDict, total=False):
     max_time: float | None
     accept_changed: bool | None
     all_tests: bool | None
+    jobs: int | None
+    record_dir: str | None
+    quick_suite_time: float | None
     regression_time: float | None
     strength_time: float | None
+    compare_time: float | None
     min_strength: float | None
 
 
@@ -73,6 +78,8 @@ class Checked:
     test_patch: bytes | None
     fix_patch: bytes | None
     """Of `fix`: its best patch, proven or not."""
+    differences: tuple[Difference, ...] = field(default=(), hash=False)
+    """Of `check`: what the patch changes that none of its tests asks for."""
 
     @property
     def proven(self) -> bool:
@@ -81,6 +88,33 @@ class Checked:
     def __bool__(self) -> bool:
         """So that `if check(...)` cannot take any verdict for a yes."""
         return self.proven
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reviewed:
+    """The answer of `review`. It is true if the command would exit with 0."""
+
+    verdict: Verdict | ReviewVerdict
+    """Never `unproven`."""
+    passed: bool
+    """True for `proven`, `no_source_change` and `preserved`, and for an accepted change."""
+    accepted: bool
+    """Whether `accept_changed` let a `differs` or `untested` pass."""
+    reason: str | None
+    differences: tuple[Difference, ...] = field(hash=False)
+    """The likeliest regression first. Each has `kind`, `file`, `line`, `set_up`, `call`, `before`
+    and `after`."""
+    untested: tuple[tuple[str, int], ...]
+    """The file and number of each changed line that no test reaches. 0 means the whole file."""
+    calls: int
+    """How many calls were made with and without the change, and compared."""
+    ran_out_of_time: bool
+    """Whether `compare_time` ended the comparison early."""
+    out: Path
+    """The run's folder. Its `run.json` has everything that was found."""
+
+    def __bool__(self) -> bool:
+        return self.passed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,14 +176,39 @@ def check(
 
     Raises InputError, SetupError or ModelError when there is no verdict.
     """
-    given, files = None, [Path(report)] if isinstance(report, os.PathLike) else []
-    if isinstance(patch, bytes):
-        given = Patch.from_stream(io.BytesIO(patch), "The patch")
-    elif patch is not None:
-        given, files = Patch.from_file(Path(patch)), [*files, Path(patch)]
-    text = None if report is None else _report(report)
-    question = Question(given, base, _names(tests), text, files)
+    question = _question(patch, base, tests, report)
     return _checked(run_check(question, Path(repo), _given(options), Path(out) if out else None))
+
+
+def review(
+    patch: bytes | StrPath | None = None,
+    *,
+    tests: StrPath | Sequence[StrPath] = (),
+    base: str | None = None,
+    report: StrPath | None = None,
+    repo: StrPath = ".",
+    out: StrPath | None = None,
+    **options: Unpack[Options],
+) -> Reviewed:
+    """Say what any change does that no test noticed. The arguments are those of `check`.
+
+    Raises InputError, SetupError or ModelError when there is no verdict.
+    """
+    question = _question(patch, base, tests, report)
+    record = run_review(question, Path(repo), _given(options), Path(out) if out else None)
+    assert record.verdict is not None
+    behaviour = record.behaviour or Behaviour()
+    return Reviewed(
+        verdict=record.verdict,
+        passed=record.exit_code == 0,
+        accepted=behaviour.accepted,
+        reason=record.reason,
+        differences=tuple(record.differences),
+        untested=tuple((change.file, change.line) for change in behaviour.untested),
+        calls=behaviour.calls,
+        ran_out_of_time=behaviour.ran_out_of_time,
+        out=Path(record.out),
+    )
 
 
 def fix(
@@ -180,11 +239,29 @@ def fix(
     return _checked(record)
 
 
+def _question(
+    patch: bytes | StrPath | None,
+    base: str | None,
+    tests: StrPath | Sequence[StrPath],
+    report: StrPath | None,
+) -> Question:
+    """Read the patch and the report that the arguments of `check` or `review` name."""
+    files = [Path(report)] if isinstance(report, os.PathLike) else []
+    given = None
+    if isinstance(patch, bytes):
+        given = Patch.from_stream(io.BytesIO(patch), "The patch")
+    elif patch is not None:
+        given = Patch.from_file(Path(patch))
+        files.append(Path(patch))
+    text = None if report is None else _report(report)
+    return Question(given, base, _names(tests), text, files)
+
+
 def _checked(record: RunRecord) -> Checked:
     assert record.verdict is not None
     assert record.check is not None
     return Checked(
-        verdict=record.verdict,
+        verdict=cast(Verdict, record.verdict),  # only `review` gives the other verdicts
         reason=record.reason,
         evidence=record.evidence,
         oracle=record.oracle,
@@ -193,6 +270,7 @@ def _checked(record: RunRecord) -> Checked:
         out=Path(record.out),
         test_patch=Path(record.test_patch).read_bytes() if record.test_patch else None,
         fix_patch=Path(record.fix_patch).read_bytes() if record.fix_patch else None,
+        differences=tuple(record.differences),
     )
 
 

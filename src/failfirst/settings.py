@@ -59,8 +59,12 @@ class Settings(BaseSettings):
 
     accept_changed: bool = False
     all_tests: bool = False
-    regression_time: Amount = 60
+    jobs: Annotated[int, Field(ge=1, le=256)] = 1
+    record_dir: str | None = None
+    quick_suite_time: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 30
+    regression_time: Amount | None = None
     strength_time: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 30
+    compare_time: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 60
     min_strength: Annotated[float, Field(ge=0, le=1)] | None = None
 
     @field_validator("test_command")

@@ -10,12 +10,14 @@ import pytest
 from action_runner import ACTION, EXAMPLES, PLACEHOLDER, run_action, run_step
 from github_server import REPORTER, REPOSITORY, TOKEN, GitHubServer, refusal
 from projects import HAS_BUBBLEWRAP, STATS, git, make_repo, write_files
-from verdicts import BUGGY, EVEN, FIXED, OLD_TESTS, SOURCE, TESTS
+from verdicts import BUG, BUGGY, EVEN, FIXED, OLD_TESTS, SOURCE, TESTS
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not HAS_BUBBLEWRAP, reason="needs bubblewrap")]
 
-SANDBOX_STEP, _, INSTALL_STEP, _ = ACTION["runs"]["steps"]
+SANDBOX_STEP, _, INSTALL_STEP, *_ = ACTION["runs"]["steps"]
 CLAIM = "`median([1, 2])` returns 2 instead of 1.5."
+CHECK = {"command": "check", "allow": "unproven"}
+HAS_LABEL = "contains(github.event.pull_request.labels.*.name, inputs.accept-label)"
 NO_SECRETS = f"""
 
 def test_no_secret_is_in_reach():
@@ -30,6 +32,12 @@ def test_no_secret_is_in_reach():
 def example_inputs(name):
     steps = EXAMPLES[name]["jobs"][name]["steps"]
     return next(step["with"] for step in steps if step.get("uses") == PLACEHOLDER)
+
+
+def annotations(done):
+    return [
+        line for line in done.commands if line.startswith(("::warning file=", "::notice file="))
+    ]
 
 
 def programs(folder, **scripts):
@@ -80,10 +88,13 @@ class Job:
             self.check_out()
         variables |= {"GITHUB_SERVER_URL": self.github.url, "GITHUB_REPOSITORY": REPOSITORY}
         variables |= {"FAILFIRST_PYTHON": sys.executable, "FAILFIRST_STRENGTH_TIME": "0"}
-        done = run_action(inputs, self.workspace, self.folder, self.context, variables)
+        done = run_action(inputs, self.workspace, self.folder, dict(self.context), variables)
         assert git(self.workspace, "status", "--porcelain", "--ignored") == ""
         assert done.outputs["markdown"] == done.summary.rstrip("\n")
-        assert [line[:23] for line in done.commands] == ["::error title=failfirst"] * done.code
+        commands = done.commands
+        if inputs["command"] == "review":
+            commands = [line for line in commands if line not in annotations(done)]
+        assert [line[:23] for line in commands] == ["::error title=failfirst"] * done.code
         assert TOKEN not in done.log + done.summary
         return done
 
@@ -97,12 +108,25 @@ def job(tmp_path, installed):
 def test_a_fix_is_proven_as_merged_and_its_tests_reach_no_secret(job):
     job.open_pull_request({SOURCE: FIXED, TESTS: OLD_TESTS + NO_SECRETS, "logo.bin": b"\0\xff"})
     job.commit({"stats/later.py": "ADDED = 1\n"})
-    done = job.run(example_inputs("check"), FAILFIRST_SANDBOX="none", FAILFIRST_API_KEY="model-key")
+    done = job.run(CHECK, FAILFIRST_SANDBOX="none", FAILFIRST_API_KEY="model-key")
     assert (done.code, done.outputs["answer"]) == (0, "proven"), done.log
     assert done.summary.startswith("### failfirst: Proven, on the author's evidence.")
     assert "later.py" not in done.summary
     assert "x-access" not in (job.workspace / ".git/config").read_text()
     assert base64.b64encode(f"x-access-token:{TOKEN}".encode()).decode() not in done.log
+
+
+def test_check_uses_the_record_that_the_main_branch_made(job):
+    job.commit({"tests/test_other.py": "def test_other():\n    assert True\n"})
+    stale = job.folder / "failfirst-record/stale.zip"
+    write_files(stale.parent, {stale.name: ""})
+    recorded = job.run(example_inputs("record"))
+    assert (recorded.code, recorded.outputs["answer"]) == (0, "recorded"), recorded.log
+    assert not stale.exists()
+    job.open_pull_request({SOURCE: FIXED, TESTS: OLD_TESTS + EVEN})
+    done = job.run(CHECK, FAILFIRST_QUICK_SUITE_TIME="0")
+    assert done.outputs["answer"] == "proven", done.log
+    assert "1 more could not be affected" in done.summary
 
 
 def test_a_pull_request_cannot_swap_the_judge_or_speak_to_the_runner(job, tmp_path):
@@ -111,7 +135,7 @@ def test_a_pull_request_cannot_swap_the_judge_or_speak_to_the_runner(job, tmp_pa
     settings = STATS["pyproject.toml"] + '[tool.failfirst]\ntest-command = "true"\n'
     files = dict.fromkeys(("failfirst/__main__.py", "setup.py", "action/judge.sh"), swap)
     job.open_pull_request(files | {TESTS: OLD_TESTS + shouting, "pyproject.toml": settings})
-    done = job.run(example_inputs("check"))
+    done = job.run(CHECK)
     assert (done.code, done.outputs["answer"]) == (1, "not_fixed"), done.log
     assert not (tmp_path / "ran").exists()
 
@@ -126,17 +150,69 @@ def test_an_issue_gives_check_independent_evidence_even_with_a_stored_token(job)
     assert done.summary.startswith("### failfirst: Proven, on independent evidence.")
 
 
-@pytest.mark.parametrize(("inputs", "code"), [(example_inputs("check"), 0), ({}, 1)])
+@pytest.mark.parametrize(("inputs", "code"), [(CHECK, 0), ({}, 1)])
 def test_a_change_with_no_test_fails_the_step_unless_that_is_allowed(job, inputs, code):
     job.open_pull_request({"README.md": "Averages.\n"})
     done = job.run({"command": "check", **inputs})
     assert (done.code, done.outputs["answer"]) == (code, "unproven"), done.log
 
 
+def review(job, action="synchronize", label="", has_label=False):
+    """Run the example's review, for an event of the pull request."""
+    job.context["github.event.action"] = action
+    job.context["github.event.label.name"] = label
+    job.context[HAS_LABEL] = json.dumps(has_label)
+    return job.run(example_inputs("review"), FAILFIRST_COMPARE_TIME="60")
+
+
+def test_review_passes_a_change_of_documentation(job):
+    job.open_pull_request({"README.md": "Averages.\n"})
+    done = review(job)
+    assert (done.code, done.outputs["answer"]) == (0, "no_source_change"), done.log
+    assert annotations(done) == []
+    assert "label" not in done.summary
+
+
+def test_review_marks_an_untested_line(job):
+    job.open_pull_request({SOURCE: BUGGY.replace("max(low, min(value, high))", "min(value, high)")})
+    done = review(job)
+    assert (done.code, done.outputs["answer"]) == (1, "untested"), done.log
+    [annotation] = annotations(done)
+    assert annotation.startswith(f"::notice file={SOURCE},line=10,")
+
+
+def test_a_label_accepts_a_difference_only_in_the_run_that_adding_it_starts(job):
+    in_place = "    values.sort()\n    return values[len(values) // 2]\n"
+    job.open_pull_request({SOURCE: BUGGY.replace(BUG, in_place)})
+    done = review(job)
+    assert (done.code, done.outputs["answer"]) == (1, "differs"), done.log
+    assert annotations(done)[0].startswith(f"::warning file={SOURCE},line=")
+    assert "by adding the label `accept-changed`" in done.summary
+
+    done = review(job, "labeled", "Accept-Changed", has_label=True)
+    assert (done.code, done.outputs["answer"]) == (0, "differs"), done.log
+    assert "Accepted with --accept-changed." in done.summary
+    assert job.context["github.event.pull_request.head.sha"] in done.summary
+
+    for event in [("synchronize", ""), ("labeled", "docs")]:
+        done = review(job, *event, has_label=True)
+        assert (done.code, done.outputs["answer"]) == (1, "differs"), done.log
+        assert "remove the label and add it again" in done.summary
+
+
+def test_the_label_means_nothing_to_check(job):
+    job.commit({TESTS: OLD_TESTS + EVEN.replace("== 15", "== 20")})
+    job.open_pull_request({SOURCE: FIXED, TESTS: OLD_TESTS + EVEN})
+    job.context |= {"github.event.action": "labeled", "github.event.label.name": "accept-changed"}
+    done = job.run(CHECK)
+    assert (done.code, done.outputs["answer"]) == (1, "behaviour_changed"), done.log
+    assert "label" not in done.summary
+
+
 def test_a_checkout_of_the_pull_request_is_refused(job):
     job.open_pull_request({SOURCE: FIXED})
     job.check_out("pull")
-    done = job.run(example_inputs("check"))
+    done = job.run(CHECK)
     assert (done.code, done.outputs["answer"]) == (1, "error")
     assert "The checkout holds the pull request" in done.summary
 
@@ -144,7 +220,7 @@ def test_a_checkout_of_the_pull_request_is_refused(job):
 def test_a_conflict_is_no_verdict(job):
     job.open_pull_request({SOURCE: FIXED})
     job.commit({SOURCE: BUGGY.replace("// 2", ">> 1")})
-    assert "Resolve its conflicts" in job.run(example_inputs("check")).summary
+    assert "Resolve its conflicts" in job.run(CHECK).summary
 
 
 def test_a_labelled_issue_becomes_a_comment_with_its_test(job, tmp_path):
@@ -171,7 +247,7 @@ def test_a_labelled_issue_becomes_a_comment_with_its_test(job, tmp_path):
         ({"command": "repro", "issue": "pyproject.toml"}, "neither a number nor a URL"),
         ({"command": "repro"}, "has no issue"),
         ({"command": "check"}, "has no pull request"),
-        ({"command": "apply"}, "neither check nor repro"),
+        ({"command": "apply"}, "not review, check, repro or record"),
     ],
 )
 def test_no_answer_is_explained_and_cannot_be_allowed(job, inputs, words):

@@ -18,12 +18,20 @@ def test_no_expression_is_part_of_a_shell_line():
 
 
 def test_a_job_that_can_write_runs_no_code_of_the_projects():
-    assert [workflow["permissions"] for workflow in EXAMPLES.values()] == [{}, {}]
+    assert [workflow["permissions"] for workflow in EXAMPLES.values()] == [{}, {}, {}]
     for job in JOBS:
         actions = [step for step in job["steps"] if "uses" in step]
         assert ("write" in job["permissions"].values()) == (actions == [])
         checkouts = [step for step in actions if step["uses"].startswith("actions/checkout")]
         assert all(step["with"]["persist-credentials"] is False for step in checkouts)
+
+
+def test_the_review_runs_for_forks_and_is_never_skipped():
+    workflow = EXAMPLES["review"]
+    assert list(workflow["on"]) == ["pull_request"]
+    assert {"synchronize", "labeled", "unlabeled"} <= set(workflow["on"]["pull_request"]["types"])
+    assert "if" not in workflow["jobs"]["review"]
+    assert "secrets." not in json.dumps(workflow)
 
 
 @pytest.mark.slow

@@ -12,7 +12,7 @@ from failfirst.bench.purse import CapReached, Purse
 from failfirst.bench.task import Task
 from failfirst.runs.events import discard
 from failfirst.runs.record import Spend
-from failfirst.workspace.together import together
+from failfirst.workspace.parallel import in_parallel
 
 WRITE = WriteTest(task=Task(instance_id="a", problem_statement="x"), settings={})
 
@@ -63,6 +63,6 @@ def test_workers_that_spend_all_they_may_stay_under_the_cap(tmp_path):
     totals = []
     purse = Purse(10, Spend(steps=1, cost=1), lambda _, **total: totals.append(total["cost"]))
     dispatcher = dispatch.Dispatcher(Workers(spend_it_all), purse, 2, 0, discard)
-    delivered = together([take] * 12, 8)
+    delivered = in_parallel([take] * 12, 8)
     assert totals == [3, 5, 7, 9, 10]
     assert delivered.count(None) == 7

@@ -14,11 +14,12 @@ from failfirst.bench.project import prepare_project
 from failfirst.bench.seedbeds import keep_seedbed
 from failfirst.bench.task import Planted, Task
 from failfirst.cli.app import run
+from failfirst.languages.python.checkout import find_checkout
+from failfirst.languages.python.usage.record import default_folder, record_files
 from failfirst.runs.folder import RunFolder, read_run
 from failfirst.runs.record import Project
 from failfirst.runs.train_record import Training
 from failfirst.workspace.base import Base, Origin
-from failfirst.workspace.checkout import Checkout
 from failfirst.workspace.files import File
 from failfirst.workspace.scratch import scratch_folder
 
@@ -57,7 +58,7 @@ def finished(report="A report", out=None, repo=None):
 
 def base_of(repo, tree=None):
     with scratch_folder() as scratch:
-        base = Base(Checkout.find(repo), scratch, Origin(tree=tree))
+        base = Base(find_checkout(repo), scratch, Origin(tree=tree))
         found = base.tree, base.text(SOURCE)
         base.close()
     return found
@@ -101,17 +102,25 @@ def test_a_training_runs_rollouts_are_not_listed(runs, tmp_path):
 
 
 def test_planted_tasks_outlive_any_pruning(runs, home, stats_repo):
-    with RunFolder(None, "train tasks", "") as made, opened(stats_repo) as testbed:
-        keep_seedbed(testbed)
+    with RunFolder(None, "train tasks", "") as made, opened(stats_repo) as project:
+        keep_seedbed(project)
         made.write("train.jsonl", b"")
         made.record.train, made.record.status = Training(), "finished"
-        bug = testbed.base.diff({SOURCE: File(b"BUG = 1\n")}).decode()
-        planted = Planted(tree=testbed.base.tree, patch=bug, function="mean")
+        bug = project.base.diff({SOURCE: File(b"BUG = 1\n")}).decode()
+        planted = Planted(tree=project.base.tree, patch=bug, function="mean")
     age(home)
     answer = runs("prune", "--yes")
     assert (removed(answer), bool(removed(answer, "base"))) == ([], True)
     repo, _ = prepare_project(Task(instance_id="a", problem_statement="b", planted=planted), {})
     assert base_of(repo)[1] == "BUG = 1\n"
+
+
+def test_a_record_is_pruned_once_it_is_no_longer_used(runs, home):
+    write_files(default_folder(), {"0123.zip": "old"})
+    age(home)
+    write_files(default_folder(), {"4567.zip": "fresh"})
+    runs("prune", "--yes")
+    assert [file.name for file in record_files()] == ["4567.zip"]
 
 
 def test_a_new_user_has_nothing_to_list_or_prune(runs, home):
@@ -198,7 +207,7 @@ def test_a_base_stays_while_any_run_names_it(runs, home, stats_repo, tmp_path):
 
 def test_a_store_in_use_is_left_whole(runs, home, stats_repo):
     with scratch_folder() as scratch:
-        base = Base(Checkout.find(stats_repo), scratch)
+        base = Base(find_checkout(stats_repo), scratch)
         assert runs("prune", "--yes", "--older-than", 0)["removed"] == []
         assert b"deleted file" in base.diff({SOURCE: None})
         base.close()

@@ -80,8 +80,8 @@ UNLUCKY = """
 def with_pytest(tmp_path_factory):
     crlf = {"tests/test_crlf.py": OLD_TEXT.replace("\n", "\r\n").encode()}
     files = STATS | MORE | crlf | {CASES: CASES_TEXT}
-    with opened(make_repo(tmp_path_factory.mktemp("pytest"), files)) as testbed:
-        yield testbed
+    with opened(make_repo(tmp_path_factory.mktemp("pytest"), files)) as project:
+        yield project
 
 
 @pytest.fixture(scope="module")
@@ -104,8 +104,8 @@ def contract(nodes, guards=(), evidence=EVIDENCE):
     )
 
 
-def admit(testbed, files, nodes=(f"{NEW}::test_it",), *, guards=(), report=REPORT, promises=()):
-    gate = Gate(testbed, report)
+def admit(project, files, nodes=(f"{NEW}::test_it",), *, guards=(), report=REPORT, promises=()):
+    gate = Gate(project, report)
     bundle = gate.bundle(as_changes(files), contract(nodes, guards))
     sealed = gate.admit(bundle, promises=promises)
     assert is_intact(sealed, bundle.patch)
@@ -365,8 +365,8 @@ def test_neighbours_are_unharmed_and_not_blamed(with_unittest, path, more, node,
 
 
 def test_a_timeout_is_no_reproduction(tmp_path):
-    with opened(make_repo(tmp_path, STATS | MORE), runner="unittest", timeout=3) as testbed:
-        assert verdict(testbed, *method("stats.mean([1])\ntime.sleep(600)")) == "timeout"
+    with opened(make_repo(tmp_path, STATS | MORE), runner="unittest", timeout=3) as project:
+        assert verdict(project, *method("stats.mean([1])\ntime.sleep(600)")) == "timeout"
 
 
 SHOP = {
@@ -398,8 +398,8 @@ def test_django(tmp_path):
         "    def test_it(self):\n        self.assertEqual(Item.share(), 0)\n"
     )
     path, nodes = "shop/tests.py", ["shop/tests.py::T::test_it"]
-    with opened(make_repo(tmp_path, SHOP)) as testbed:
-        sealed = admit(testbed, {path: source.format("TestCase")}, nodes)
-        assert verdict(testbed, {path: source.format("SimpleTestCase")}, nodes) == "environment"
+    with opened(make_repo(tmp_path, SHOP)) as project:
+        sealed = admit(project, {path: source.format("TestCase")}, nodes)
+        assert verdict(project, {path: source.format("SimpleTestCase")}, nodes) == "environment"
     assert "manage.py test" in sealed.command
     assert [(f.type, f.file) for f in sealed.failures] == [("ZeroDivisionError", "shop/models.py")]

@@ -122,7 +122,8 @@ def test_one_client_in_both_roles_gets_the_authors_evidence(stats_repo, capsys, 
         for tool in phase["tools"]:
             offered.add(name := submit if tool["name"] == "submit" else tool["name"])
             assert listed[name].input_schema == tool["parameters"]
-    assert listed.keys() - offered == {"reproduce", "repair", "check", "status", "abandon"}
+    starts = {"reproduce", "repair", "check", "review"}
+    assert listed.keys() - offered == {*starts, "status", "abandon"}
 
     assert run(["show", ended.run]) == 0
     assert "Proven, on the author's evidence" in capsys.readouterr().out
@@ -287,3 +288,18 @@ def test_a_test_that_the_client_committed_first_is_still_its_own(stats_repo):
         (stats_repo / SOURCE).write_text(FIXED)
         record = client("check").record
     assert (record.verdict, record.evidence) == ("proven", "author")
+
+
+@whole_run
+def test_review_shows_the_client_what_its_own_edit_changed(stats_repo):
+    source = stats_repo / SOURCE
+    in_place = "    values.sort()\n    return values[len(values) // 2]\n"
+    source.write_text(source.read_text().replace(BUG, in_place))
+    before = fingerprint(stats_repo)
+    with connected(stats_repo, "--compare-time", "60") as client:
+        assert list(client.tools()["review"].input_schema["properties"]) == ["base"]
+        said = client("review")
+    assert (said.is_error, said.record.verdict) == (False, "differs")
+    assert f"1. {SOURCE}:" in said.text
+    assert "call `review` again" in said.text
+    assert fingerprint(stats_repo) == before

@@ -33,6 +33,11 @@ STORIES = {
         *("Regression", "It gave up.", "chosen passes fails 100.0%", "upheld", "Too strict."),
         *("a to b", "It was right.", "test_far", "Broken test_old", "Rewritten", "test_red"),
     ],
+    "review": [
+        *("Differs", "1. stats/averages.py:6", ">>> median(values)", "Before 2", "After Attribute"),
+        *("failfirst pin RUN 1", "return None", "40 calls", "cannot be copied", "Minor"),
+        *("The change", "values.sort()", "Difference 1", "Untested", "The existing tests"),
+    ],
     "prompt tests": ["Sealed", "Branches 6 of 6", "START 14 tests", "The suite"],
     "prompt run": ["4 of 14 tests failed", "0 of 4 pass", "user Refund K-9014.", "Broke declines"],
     "prompt compile": ["Compiled", "START 14 of 14 pass", "TONE", "no test", "+ Decline orders"],
@@ -186,7 +191,7 @@ def test_findings_are_marked_on_their_lines(runs, tmp_path):
         strength.never_ran = [Change(file=SOURCE, line=9, text="far away")]
     fix = words(page_of(tmp_path / "run")).partition("The fix +")[2]
     assert re.search(r"1394 \+ [^+]* Surviving mutant buf becomes None 1395", fix)
-    assert f"No new test runs this line {SOURCE}:9 far away" in fix
+    assert f"No test runs this line {SOURCE}:9 far away" in fix
 
 
 @pytest.mark.parametrize(

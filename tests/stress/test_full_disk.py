@@ -76,7 +76,7 @@ def test_a_test_that_runs_out_of_room_and_tidies_up_has_not_failed(disk, tmp_pat
 
 
 def test_bytecode_that_did_not_fit_is_not_kept(disk):
-    from failfirst.runners.bytecode import _COMPILE
+    from failfirst.languages.python.running.bytecode import _COMPILE
 
     (disk.seen / "large.py").write_text(f"TEXT = {'x' * 20_000!r}\n")
     disk.fill(but=4096)
@@ -91,8 +91,9 @@ def test_apply_loses_no_file_of_a_checkout_on_a_full_disk(disk, tmp_path):
     assert on(disk, tmp_path, "cp", "-r", "clone", disk.path).returncode == 0
     disk.fill()
     before = fingerprint(disk.seen / "clone")
-    code = "import sys, pathlib; from failfirst.workspace import apply, checkout; "
-    code += "apply.apply_patch(checkout.Checkout.find(pathlib.Path()), sys.stdin.buffer.read())"
+    code = "import sys, pathlib; from failfirst.workspace import apply; "
+    code += "from failfirst.languages.python import checkout; "
+    code += "apply.apply_patch(checkout.find_checkout(pathlib.Path()), sys.stdin.buffer.read())"
     done = on(disk, disk.path / "clone", sys.executable, "-c", code, input=patch.decode())
     assert "DiskFull" in done.stderr
     assert fingerprint(disk.seen / "clone") == before

@@ -27,9 +27,10 @@ from projects import (
 )
 
 from failfirst.errors import SetupError
-from failfirst.runners.outcome import Status
+from failfirst.judge.outcomes import Status
 from failfirst.workspace import files, process
 from failfirst.workspace.files import EXECUTABLE, LINK, File, UnsafePath
+from failfirst.workspace.scratch import scratch_folder
 
 PROJECT = {
     **STATS,
@@ -107,17 +108,17 @@ def repo(home):
 
 
 @pytest.fixture(scope="module")
-def testbed(repo, flavour, sandbox):
-    with opened(repo, max_memory=512, **sandbox) as testbed:
-        if flavour == "overlay" and "copy" in testbed.sandbox.description:
+def project(repo, flavour, sandbox):
+    with opened(repo, max_memory=512, **sandbox) as project:
+        if flavour == "overlay" and "copy" in project.workspaces.sandbox.description:
             pytest.skip("this bubblewrap or file system has no overlay")
-        assert flavour in testbed.sandbox.description
-        yield testbed
+        assert flavour in project.workspaces.sandbox.description
+        yield project
 
 
 @pytest.fixture
-def workspace(testbed):
-    with testbed.workspace() as workspace:
+def workspace(project):
+    with project.workspaces.open() as workspace:
         yield workspace
 
 
@@ -138,12 +139,11 @@ def python(workspace, code, *arguments, **options):
     return workspace.run(["python", "-S", "-c", code, *arguments], **options)
 
 
-def is_locked(file):
-    with file.open() as stream:
-        try:
-            fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
+def is_locked(stream):
+    try:
+        fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
     return False
 
 
@@ -164,8 +164,9 @@ def test_the_network_is_closed_unless_allowed(isolated, repo, sandbox):
     with socket.create_server(("127.0.0.1", 0)) as server:
         code = f"import socket; socket.create_connection({server.getsockname()})"
         assert "ConnectionRefusedError" in python(isolated, code).output
-        with opened(repo, allow_network=True, **sandbox) as bed, bed.workspace() as workspace:
-            assert python(workspace, code).exit_code == 0
+        with opened(repo, allow_network=True, **sandbox) as other:
+            with other.workspaces.open() as workspace:
+                assert python(workspace, code).exit_code == 0
 
 
 def test_a_test_can_serve_itself_on_localhost(workspace):
@@ -173,6 +174,24 @@ def test_a_test_can_serve_itself_on_localhost(workspace):
     assert python(workspace, code + "create_connection(('localhost', s.getsockname()[1]))") == (
         process.Finished(0, "")
     )
+
+
+def test_a_unix_socket_fits_in_the_temporary_folder(workspace):
+    manager = "import multiprocessing; print(multiprocessing.Manager().list([1]))"
+    assert python(workspace, manager).output == "[1]\n"
+    # As deep as pytest's `tmp_path`, which has its links resolved.
+    code = """import os, socket, tempfile
+folder = os.path.realpath(tempfile.gettempdir()) + "/pytest-of-somebody/pytest-0/" + "t" * 31
+os.makedirs(folder)
+socket.socket(socket.AF_UNIX).bind(folder + "/server.sock")"""
+    assert python(workspace, code) == process.Finished(0, "")
+
+
+def test_the_temporary_folder_is_private_and_ends_with_the_project(repo, sandbox):
+    with opened(repo, **sandbox) as project, project.workspaces.open() as workspace:
+        file, _ = workspace.hand_over("note", b"")
+        assert file.parent.stat().st_mode & 0o077 == 0
+    assert not file.parent.exists()
 
 
 def test_keys_stay_out_of_the_environment(workspace, monkeypatch):
@@ -183,9 +202,9 @@ def test_keys_stay_out_of_the_environment(workspace, monkeypatch):
     assert "TZ=Asia/Tokyo" in output
 
 
-def test_the_history_is_one_clean_commit(workspace, testbed):
+def test_the_history_is_one_clean_commit(workspace, project):
     assert sh(workspace, "git rev-list --all --count; git status --porcelain") == "1\n"
-    assert sh(workspace, "git rev-parse HEAD^{tree}").strip() == testbed.base.tree
+    assert sh(workspace, "git rev-parse HEAD^{tree}").strip() == project.base.tree
     assert "history" not in sh(workspace, "git cat-file --batch-all-objects --batch")
 
 
@@ -256,31 +275,37 @@ def test_stopping_failfirst_leaves_no_process_and_no_change(repo, sandbox, stop,
         import signal
         from projects import Path, opened
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        with opened(Path({str(repo)!r}), **{sandbox!r}) as bed, bed.workspace() as space:
-            space.run(["python", "-S", "-c", {DAEMON!r}, "120"])
+        with opened(Path({str(repo)!r}), **{sandbox!r}) as project:
+            with project.workspaces.open() as workspace:
+                workspace.run(["python", "-S", "-c", {DAEMON!r}, "120"])
     """
+    places = ("failfirst/scratch/*/tmp*/tmp/*/started", "failfirst/scratch/*/ff-*/*/started")
     running = containers if "image" in sandbox else set
     before, others = fingerprint(repo), running()
     env = os.environ | {"XDG_CACHE_HOME": str(tmp_path), "PYTHONPATH": os.pathsep.join(sys.path)}
     with subprocess.Popen([sys.executable, "-c", driver], env=env) as failfirst:
         try:
-            started = eventually(
-                lambda: list(tmp_path.glob("failfirst/scratch/*/tmp*/tmp/*/started"))
-            )
-            os.link(started[0].with_name("lock"), tmp_path / "lock")
-            assert is_locked(tmp_path / "lock")
+            started = eventually(lambda: [file for p in places for file in tmp_path.glob(p)])
+            temporary = started[0].resolve().parents[1]
+            lock = started[0].with_name("lock").open()
+            assert is_locked(lock)
         finally:
             failfirst.send_signal(stop)
-    assert eventually(lambda: not is_locked(tmp_path / "lock"))
+    with lock:
+        assert eventually(lambda: not is_locked(lock))
     assert eventually(lambda: running() <= others)
     assert fingerprint(repo) == before
     assert any(tmp_path.glob("failfirst/scratch/*")) == (stop == signal.SIGKILL)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path))
+        with scratch_folder():  # the next run
+            assert not temporary.exists()
 
 
 def test_the_checkout_is_never_written(repo, sandbox):
     before = fingerprint(repo)
-    with opened(repo, **sandbox) as testbed, testbed.workspace() as workspace:
-        results = testbed.run(workspace, ["tests/test_averages.py"])
+    with opened(repo, **sandbox) as project, project.workspaces.open() as workspace:
+        results = project.runner.run(workspace, ["tests/test_averages.py"])
         sh(workspace, "echo x >> run.sh; echo x > stats/fast.so; git add -A; rm -r .git data")
         assert b"+x" in workspace.diff()
     assert [outcome.status for outcome in results.outcomes.values()] == [Status.PASSED] * 2
@@ -322,7 +347,7 @@ def test_reset_undoes_everything(workspace, damage):
     assert workspace.changes() == {}
 
 
-def test_every_kind_of_change_goes_through_git_apply(workspace, testbed, repo, tmp_path):
+def test_every_kind_of_change_goes_through_git_apply(workspace, project, repo, tmp_path):
     sh(
         workspace,
         r"""printf 'three\r\n' >> data/crlf.txt; printf '\0\377' > data/blob.bin; chmod +x run.sh
@@ -341,7 +366,7 @@ def test_every_kind_of_change_goes_through_git_apply(workspace, testbed, repo, t
         'ü "q': File(b"x"),
     }
     assert workspace.changes() == expected
-    assert testbed.base.changes(workspace.diff()) == expected
+    assert project.base.changes(workspace.diff()) == expected
     copy = shutil.copytree(repo, tmp_path / "copy", symlinks=True)
     git(copy, "apply", stdin=workspace.diff())
     assert {path: files.load(copy, path) for path in expected} == expected
@@ -372,11 +397,11 @@ def test_random_edits_match_a_plain_folder(workspace, repo, tmp_path, seed):
     assert contents(patched) == contents(model)
 
 
-def test_a_same_size_edit_never_runs_stale_bytecode(testbed):
-    source = testbed.base.text("stats/averages.py")
+def test_a_same_size_edit_never_runs_stale_bytecode(project):
+    source = project.base.text("stats/averages.py")
     test = "tests/test_averages.py::test_mean"
-    assert testbed.run_fresh({}, [test]).outcomes[test].status is Status.PASSED
-    with testbed.workspace() as workspace:
+    assert project.runner.run_fresh({}, [test]).outcomes[test].status is Status.PASSED
+    with project.workspaces.open() as workspace:
         assert "averages" in sh(workspace, "ls stats/__pycache__")
         for operator, mean in (("*", "8"), ("+", "6"), ("/", "2.0")):
             workspace.apply(as_changes({"stats/averages.py": source.replace("/", operator, 1)}))
@@ -397,9 +422,9 @@ client = create_connection(("127.0.0.1", 8123)); server.accept()[0].close(); cli
     assert [python(isolated, code) for _ in range(2)] == [process.Finished(0, "")] * 2
 
 
-def test_workspaces_do_not_see_each_other(testbed, workspace):
+def test_workspaces_do_not_see_each_other(project, workspace):
     sh(workspace, "touch mine $TMPDIR/mine")
-    with testbed.workspace() as other:
+    with project.workspaces.open() as other:
         assert sh(other, "find . $TMPDIR -name mine") == ""
 
 

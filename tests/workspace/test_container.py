@@ -14,7 +14,7 @@ from verdicts import FIXED, SOURCE, TESTS, checked, with_even_test
 
 from failfirst.cli.app import run
 from failfirst.errors import InputError, SetupError
-from failfirst.runners.outcome import Status
+from failfirst.judge.outcomes import Status
 from failfirst.workspace.images import export_project
 
 pytestmark = [pytest.mark.container, pytest.mark.usefixtures("engine_folder")]
@@ -83,30 +83,30 @@ def test_an_export_that_fails_says_why_and_leaves_nothing(image, exported, tmp_p
 class TestInSwebenchsLayout:
     @pytest.fixture(scope="class")
     @classmethod
-    def testbed(cls, exported, image, tmp_path_factory):
+    def project(cls, exported, image, tmp_path_factory):
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache") / 'a, "b"'))
-            with in_image(exported, image, env={"SIZE": "large"}) as testbed:
-                yield testbed
+            with in_image(exported, image, env={"SIZE": "large"}) as project:
+                yield project
 
-    def test_the_view_stands_where_the_project_is_installed(self, testbed):
-        assert str(testbed.interpreter.executable) == PYTHON
-        with testbed.workspace({"stats/__init__.py": None, SOURCE: None}) as workspace:
+    def test_the_view_stands_where_the_project_is_installed(self, project):
+        assert str(project.interpreter.executable) == PYTHON
+        with project.workspaces.open({"stats/__init__.py": None, SOURCE: None}) as workspace:
             assert sh(workspace, "pwd; ls /testbed/stats/*.*") == [
                 "/testbed",
                 "/testbed/stats/fast.so",
             ]
-        assert testbed.command([TEST]) == f"python -m pytest {TEST}"
+        assert project.runner.command([TEST]) == f"python -m pytest {TEST}"
 
-    def test_the_images_variables_are_honoured(self, testbed, monkeypatch):
+    def test_the_images_variables_are_honoured(self, project, monkeypatch):
         monkeypatch.setenv("LD_LIBRARY_PATH", "/the/hosts")
-        with testbed.workspace() as workspace:
+        with project.workspaces.open() as workspace:
             seen = sh(workspace, "echo $FLAVOUR $SIZE $CONDA_PREFIX $PATH $LD_LIBRARY_PATH")
         assert seen == ["plain", "large", CONDA, f"{CONDA}/bin:/opt/miniconda3/bin:/usr/bin"]
 
-    def test_one_container_serves_until_a_command_leaves_something(self, testbed):
+    def test_one_container_serves_until_a_command_leaves_something(self, project):
         name = "cat /proc/sys/kernel/hostname"
-        with testbed.workspace() as workspace:
+        with project.workspaces.open() as workspace:
             first = sh(workspace, f"{name}; touch new /tmp/new /dev/shm/x; rm /dev/shm/x")
             workspace.run(["/bin/sh", "-c", "kill -INT 1; kill -TERM 1; kill -KILL 1"])
             workspace.reset()
@@ -114,8 +114,8 @@ class TestInSwebenchsLayout:
             sh(workspace, "python -c 'import ctypes; ctypes.CDLL(None).semget(7, 1, 0o1600)'")
             assert sh(workspace, name) != first
 
-    def test_a_container_that_is_removed_is_an_error_and_is_replaced(self, testbed):
-        with testbed.workspace() as workspace:
+    def test_a_container_that_is_removed_is_an_error_and_is_replaced(self, project):
+        with project.workspaces.open() as workspace:
             podman("rm", "--force", *sh(workspace, "cat /proc/sys/kernel/hostname"))
             with pytest.raises(SetupError, match="stopped answering"):
                 workspace.run(["true"])
@@ -134,7 +134,9 @@ def test_repro_with_no_model(repo, image, tmp_path, capsys):
 
 def test_check(repo, image):
     chosen = {"python": None, "sandbox": "auto", "image": image}
-    record = checked(repo, {SOURCE: FIXED}, {TESTS: with_even_test()}, **chosen)
+    # Not as patches: `patch_of` would put the ignored stats/fast.so into them.
+    write_files(repo, {SOURCE: FIXED, TESTS: with_even_test()})
+    record = checked(repo, **chosen)
     assert (record["verdict"], record["project"]["python"]) == ("proven", PYTHON)
 
 
@@ -148,10 +150,10 @@ def test_doctor_finds_a_src_layout_in_a_users_own_image(own_image, tmp_path, cap
 
 def test_the_view_never_covers_a_venv_inside_the_images_project(own_image, tmp_path):
     repo = make_repo(tmp_path, {**STATS, SOURCE: STATS[SOURCE].replace("/ len", "* len")})
-    with in_image(repo, own_image, python="/srv/.venv") as testbed:
-        assert testbed.interpreter.checkout == Path("/checkout")
-        assert testbed.interpreter.installed_copy("stats") == Path("/srv/stats")
-        assert testbed.run_fresh({}, [TEST]).outcomes[TEST].status is Status.FAILED
+    with in_image(repo, own_image, python="/srv/.venv") as project:
+        assert project.interpreter.checkout == Path("/checkout")
+        assert project.interpreter.installed_copy("stats") == Path("/srv/stats")
+        assert project.runner.run_fresh({}, [TEST]).outcomes[TEST].status is Status.FAILED
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="every other test shows it for this user")
@@ -159,8 +161,8 @@ def test_a_user_of_an_engine_that_runs_as_root_owns_every_file(exported, image, 
     driver = f"""if True:
         import os
         from projects import Path, opened
-        with opened(Path("."), python=None, sandbox="auto", image={image!r}) as bed:
-            with bed.workspace() as space:
+        with opened(Path("."), python=None, sandbox="auto", image={image!r}) as project:
+            with project.workspaces.open() as space:
                 script = "mkdir -p a/b ~/c; touch a/b/d ~/c/e; chmod 700 a; id -u; git status -s"
                 print(space.run(["/bin/sh", "-ec", script]).output, list(space.changes()))
     """

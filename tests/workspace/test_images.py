@@ -12,7 +12,7 @@ import pytest
 from containers import private_podman
 from projects import opened
 
-from failfirst import workspace
+import failfirst
 from failfirst.errors import InputError, SetupError
 from failfirst.workspace import files, images
 from failfirst.workspace.engine import Image
@@ -151,9 +151,9 @@ def test_an_export_has_no_setting_that_makes_git_run_a_program(export):
     assert export(*kept.items(), *((path, b"") for path in dropped), pointer).keys() == kept.keys()
 
 
-@pytest.mark.parametrize("name", ["describe.py", "serve.py"])
-def test_what_runs_in_the_image_is_python_3_6(name):
-    file = Path(workspace.__file__).with_name("guest") / name
+@pytest.mark.parametrize("path", ["languages/python/describe_image.py", "workspace/guest/serve.py"])
+def test_what_runs_in_the_image_is_python_3_6(path):
+    file = Path(failfirst.__file__).parent / path
     tree = ast.parse(file.read_text(), feature_version=(3, 6))
     imported = {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
     assert imported <= {"typing"}

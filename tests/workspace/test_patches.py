@@ -8,8 +8,8 @@ from projects import as_changes, git, make_repo, write_files
 from verdicts import edit, patch_of
 
 from failfirst.errors import InputError
+from failfirst.languages.python.checkout import find_checkout
 from failfirst.workspace.base import Base, Origin
-from failfirst.workspace.checkout import Checkout
 from failfirst.workspace.history import branch_point
 from failfirst.workspace.patches import Patch
 
@@ -18,7 +18,7 @@ CHANGED = {"pkg/a.py": "x = 1\n\ny = 3\n", "pkg/b c.py": "z = 'ü'\n"}
 
 
 def base_of(repo, scratch, ref=None):
-    checkout = Checkout.find(repo)
+    checkout = find_checkout(repo)
     scratch.mkdir()
     return Base(checkout, scratch, Origin(commit=ref and branch_point(checkout, ref)))
 
@@ -55,12 +55,20 @@ def test_a_patch_as_it_is_saved(saved, way):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda p: p.decode().encode("utf-16"), "not a unified diff"),
+        (lambda p: p.decode().encode("utf-16"), "UTF-16"),
         (lambda p: p.replace(b"-y = 2", b"-y = 9"), "does not apply"),
         (lambda p: p[:-12], "does not apply"),
         (lambda p: p.replace(b"pkg/a.py", b"../a.py"), "does not apply"),
+        (lambda p: p.replace(b"+y = 3\n", b"+y = 3\n+w = 4\n"), "more lines than"),
+        (lambda p: p + b"diff --cc pkg/c.py\n", "a merge commit"),
+        (lambda p: p + b"Only in b/pkg: c.py\n", "without its contents"),
+        (lambda p: b"--- a/pkg/a.py\n+++ b/pkg/a.py\n@@ -1,0 +2 @@\n+w = 4\n", "does not apply"),
+        (lambda p: b"Subject: Fix\n\nI forgot to attach it.\n", "no unified diff"),
     ],
-    ids=["UTF-16", "for other code", "cut short", "outside the project"],
+    ids=[
+        *("UTF-16", "for other code", "cut short", "outside the project", "miscounted"),
+        *("a merge", "diff -r without -N", "no context", "a mail without a diff"),
+    ],
 )
 def test_a_patch_that_cannot_be_read_says_so(saved, damage, message):
     patch, base = saved
@@ -99,7 +107,7 @@ def test_a_branch_is_compared_with_where_it_left_the_other(tmp_path):
     assert base_of(repo, tmp_path / "scratch", "main").later == as_changes(CHANGED)
     for ref in ("nowhere", "--help", ""):
         with pytest.raises(InputError, match="not a commit"):
-            branch_point(Checkout.find(repo), ref)
+            branch_point(find_checkout(repo), ref)
 
 
 def test_line_endings_that_git_converted_are_no_change(tmp_path):

@@ -7,9 +7,9 @@ import shutil
 import pytest
 from projects import STATS, make_repo, write_files
 
+from failfirst.languages.python.checkout import find_checkout
 from failfirst.workspace import files, snapshot
 from failfirst.workspace.base import Base
-from failfirst.workspace.checkout import Checkout
 from failfirst.workspace.store import Store
 
 SOURCE = "stats/averages.py"
@@ -18,7 +18,7 @@ SOURCE = "stats/averages.py"
 @pytest.fixture
 def base_of(tmp_path_factory, monkeypatch):
     monkeypatch.setattr(snapshot, "_SETTLED_NS", 0)
-    return lambda repo: Base(Checkout.find(repo), tmp_path_factory.mktemp("scratch"))
+    return lambda repo: Base(find_checkout(repo), tmp_path_factory.mktemp("scratch"))
 
 
 def contents(base):
@@ -70,7 +70,7 @@ def test_a_folder_that_was_a_link_for_a_while_comes_back(stats_repo, base_of):
 
 
 @pytest.mark.parametrize("damage", ["none", "files", "history"])
-def test_a_spare_folder_holds_the_base_and_nothing_else(tmp_path, base_of, monkeypatch, damage):
+def test_a_cached_folder_holds_the_base_and_nothing_else(tmp_path, base_of, monkeypatch, damage):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     (tmp_path / "failfirst").mkdir()
     repo = make_repo(tmp_path / "repo", {**STATS, ".gitignore": "local.py\n"})
@@ -78,12 +78,12 @@ def test_a_spare_folder_holds_the_base_and_nothing_else(tmp_path, base_of, monke
     write_files(repo, {"local.py": "PASSWORD = 1\n"})
     base_of(repo).close()
     (repo / "local.py").unlink()
-    [spare] = (tmp_path / "failfirst/spares").iterdir()
-    assert not (spare / "local.py").exists()
+    [cached] = (tmp_path / "failfirst/spares").iterdir()
+    assert not (cached / "local.py").exists()
     if damage == "files":
-        (spare / SOURCE).unlink()
-        write_files(spare, {"stats/__init__.py": "", "conftest.py": ""})
+        (cached / SOURCE).unlink()
+        write_files(cached, {"stats/__init__.py": "", "conftest.py": ""})
     elif damage == "history":
-        shutil.rmtree(spare / ".git/objects")
+        shutil.rmtree(cached / ".git/objects")
     assert contents(base_of(repo)) == clean
-    assert not spare.exists()
+    assert not cached.exists()

@@ -9,8 +9,8 @@ from typing import Any
 
 from failfirst.bench.executor import WorkerLost, run_worker
 from failfirst.errors import SetupError
+from failfirst.workspace.parallel import check_cancelled
 from failfirst.workspace.scratch import scratch_folder
-from failfirst.workspace.together import check_cancelled
 
 _QUIET = {"log_to_driver": False, "logging_level": "error"}
 

@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Generator, Iterator, Mapping
 from typing import Protocol
 
-from failfirst.workspace.together import check_cancelled
+from failfirst.workspace.parallel import check_cancelled
 
 SECONDS_TO_WIND_UP = 10
 

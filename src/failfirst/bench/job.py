@@ -24,7 +24,7 @@ from failfirst.runs.bench_record import Bench
 from failfirst.runs.events import Emit, discard
 from failfirst.runs.folder import RunFolder, latest_run, read_run
 from failfirst.runs.record import RunRecord
-from failfirst.workspace.together import together
+from failfirst.workspace.parallel import in_parallel
 
 _MODEL_FAILURES_IN_A_ROW = 5
 
@@ -90,7 +90,7 @@ class _Sitting:
         self._run.emit("tasks", total=len(states), left=self._left, out=str(self._run.path))
         if self._plan.settings.sandbox == "none" and self._plan.command != "score":
             self._run.emit("note", text="With no sandbox, an agent can read the real fixes.")
-        together([partial(self._take, each) for each in to_do], self._workers)
+        in_parallel([partial(self._take, each) for each in to_do], self._workers)
         spend = self._run.record.spend
         if self._cap is not None and spend.steps and spend.cost is None:
             self._run.emit("note", text="The model has no known price, so --max-cost did nothing.")

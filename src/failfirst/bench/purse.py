@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from failfirst.runs.events import Emit
 from failfirst.runs.record import Spend
-from failfirst.workspace.together import check_cancelled
+from failfirst.workspace.parallel import check_cancelled
 
 
 class CapReached(Exception):

@@ -10,7 +10,8 @@ from pathlib import Path
 from failfirst.bench.index import Index, unpack
 from failfirst.bench.task import Release
 from failfirst.errors import SetupError
-from failfirst.runners.testbed import open_testbed
+from failfirst.languages.python.checkout import CONVENTIONS
+from failfirst.languages.python.project import open_project
 from failfirst.settings import SandboxName, Settings
 from failfirst.workspace import files
 from failfirst.workspace.checkout import Checkout
@@ -40,18 +41,19 @@ def build_release(release: Release, repo: Path, venv: Path, sandbox: SandboxName
     git(repo, "-c", "core.compression=0", "add", "--all", "--force")
 
 
-def _install_source(project: Path, python: Path, site: Path, sandbox: SandboxName) -> None:
+def _install_source(source: Path, python: Path, site: Path, sandbox: SandboxName) -> None:
     settings = Settings(
         python=str(python), runner="unittest", sandbox=sandbox, allow_network=False, image=None
     )
     command = [str(python), *_INSTALL, "--no-build-isolation", "--no-compile", "-t", _BUILT, "."]
-    with open_testbed(Checkout(project, project, is_repository=False), settings) as testbed:
-        with testbed.workspace() as workspace:
+    checkout = Checkout(source, source, is_repository=False, conventions=CONVENTIONS)
+    with open_project(checkout, settings) as project:
+        with project.workspaces.open() as workspace:
             done = workspace.run(command)
             made = workspace.changes(products=True)
     if done.exit_code:
         raise SetupError(
-            f"{project.name} has no wheel, and does not build: {done.output.strip()[-1000:]}",
+            f"{source.name} has no wheel, and does not build: {done.output.strip()[-1000:]}",
             "Add what its build needs to the row's requirements, or pin a version with a wheel.",
         )
     for path, file in made.items():

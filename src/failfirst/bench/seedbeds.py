@@ -10,7 +10,8 @@ import platformdirs
 
 from failfirst.bench.task import Planted
 from failfirst.errors import InputError
-from failfirst.runners.testbed import Testbed
+from failfirst.languages.python.files import PythonFiles
+from failfirst.languages.python.project import PythonProject
 from failfirst.workspace.git import GitError, git
 
 # Not --env, whose values may be secrets, nor --build, whose products are in the copy.
@@ -18,21 +19,21 @@ _KEPT = {"runner", "test_command", "source_paths", "test_paths", "image"}
 _DESCRIPTION = "project.json"
 
 
-def keep_seedbed(testbed: Testbed) -> None:
+def keep_seedbed(project: PythonProject) -> None:
     """Store the base and how it is run, under its tree's id."""
-    home = _home(testbed.base.tree)
+    home = _home(project.base.tree)
     home.mkdir(parents=True, exist_ok=True)
-    settings = testbed.settings.model_dump(mode="json", include=_KEPT, exclude_unset=True)
-    settings["python"] = str(testbed.interpreter.executable)
+    settings = project.settings.model_dump(mode="json", include=_KEPT, exclude_unset=True)
+    settings["python"] = str(project.interpreter.executable)
     with tempfile.TemporaryDirectory(dir=home) as scratch:
         copy, description = Path(scratch, "files"), Path(scratch, _DESCRIPTION)
         if not (home / copy.name).exists():
             skip = shutil.ignore_patterns(".git", "__pycache__")
-            shutil.copytree(testbed.base.folder, copy, symlinks=True, ignore=skip)
-            for path in _stale_copies(testbed):
+            shutil.copytree(project.base.folder, copy, symlinks=True, ignore=skip)
+            for path in _stale_copies(project):
                 (copy / path).unlink(missing_ok=True)
             copy.rename(home / copy.name)
-        description.write_text(json.dumps([testbed.project, settings]))
+        description.write_text(json.dumps([project.folder, settings]))
         description.replace(home / _DESCRIPTION)
 
 
@@ -64,17 +65,17 @@ def grow(planted: Planted, repo: Path) -> None:
     git(repo, "-c", "core.compression=0", "add", "--all", "--force")
 
 
-def _stale_copies(testbed: Testbed) -> list[str]:
+def _stale_copies(files: PythonFiles) -> list[str]:
     """An ignored `build/lib` holds each module without its bug, and perhaps the hidden tests."""
     modules = {
         PurePosixPath(path).relative_to(root).parts
-        for path in testbed.base.paths
-        for root in {".", *testbed.packages.roots}
+        for path in files.base.paths
+        for root in {".", *files.packages.roots}
         if path.endswith(".py") and PurePosixPath(path).is_relative_to(root)
     }
     return [
         path
-        for path in testbed.base.products
+        for path in files.base.products
         for parts in [PurePosixPath(path).parts]
         if any(parts[start:] in modules for start in range(len(parts)))
     ]

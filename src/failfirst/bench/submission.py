@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import cast
 
 from failfirst.judge.sealed import judged_fix, sealed_patch
 from failfirst.runs.bench_record import Usage
@@ -34,7 +35,7 @@ class Submission:
         fix, rounds = _text(judged_fix(run)), run.repair.rounds
         # A Round 0 that ran out of budget has only its draft, which is then the fix.
         first = _text(Path(run.out, Path(rounds[0].patch).name).read_bytes()) if rounds else fix
-        return replace(made, round_0=first, fix=fix, verdict=run.verdict)
+        return replace(made, round_0=first, fix=fix, verdict=cast(Verdict | None, run.verdict))
 
 
 def _text(patch: bytes) -> str:

@@ -20,15 +20,15 @@ from failfirst.errors import FailfirstError, InputError, ModelError, UnusableRep
 from failfirst.jobs.fix import resume_fix
 from failfirst.jobs.project import check_imports
 from failfirst.jobs.repro import run_repro
+from failfirst.languages.python.checkout import find_checkout
+from failfirst.languages.python.project import open_project
 from failfirst.repro.reading.report import Report
-from failfirst.runners.testbed import open_testbed
 from failfirst.runs.disk import write_whole
 from failfirst.runs.events import Emit
 from failfirst.runs.folder import RECORD, as_json, read_run
 from failfirst.runs.record import Repair, Spend
 from failfirst.settings import load_settings
 from failfirst.workspace import files
-from failfirst.workspace.checkout import Checkout
 from failfirst.workspace.scratch import scratch_folder
 
 
@@ -81,10 +81,10 @@ def _count_as_a_miss(out: Path) -> None:
 
 
 def _score(order: Score, repo: Path, given: Mapping[str, Any]) -> Delivery:
-    checkout = Checkout.find(repo)
-    with open_testbed(checkout, load_settings(checkout.project, given)[0]) as testbed:
-        check_imports(testbed, order.task.problem_statement)
-        reference = Reference(testbed, order.answer)
+    checkout = find_checkout(repo)
+    with open_project(checkout, load_settings(checkout.project, given)[0]) as project:
+        check_imports(project, order.task.problem_statement)
+        reference = Reference(project, order.answer)
         return Delivery(
             tests=[score_tests(reference, patch) for patch in order.tests],
             fixes=[score_fix(reference, patch) for patch in order.fixes],

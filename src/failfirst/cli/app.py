@@ -18,8 +18,11 @@ from failfirst.cli.doctor import doctor
 from failfirst.cli.fix import fix
 from failfirst.cli.interrupts import unwind_on_signals, was_asked_to_stop
 from failfirst.cli.mcp import mcp
+from failfirst.cli.pin import pin
 from failfirst.cli.prompt.app import app as prompt
+from failfirst.cli.record import record
 from failfirst.cli.repro import repro
+from failfirst.cli.review import review
 from failfirst.cli.runs import app as runs
 from failfirst.cli.show import show
 from failfirst.cli.train.app import app as train
@@ -53,7 +56,7 @@ app = typer.Typer(
     no_args_is_help=True,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (repro, check, fix, show, apply, doctor, mcp):
+for command in (repro, check, review, pin, fix, record, show, apply, doctor, mcp):
     app.command()(command)
 app.add_typer(runs, name="runs")
 app.add_typer(prompt, name="prompt")

@@ -1,5 +1,6 @@
 """`failfirst apply`."""
 
+from contextlib import closing
 from json import dumps
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +11,7 @@ from failfirst.cli import options
 from failfirst.cli.show import find_run
 from failfirst.errors import InputError
 
-_ONLY_READ = ("check", "train tasks")
+_ONLY_READ = ("check", "review", "train tasks")
 
 
 def apply(
@@ -27,18 +28,20 @@ def apply(
     """
     from failfirst.cli.terminal import console, safe
     from failfirst.judge.sealed import judged_fix, sealed_patch
+    from failfirst.languages.python.checkout import find_checkout
     from failfirst.workspace.apply import apply_patch, touched_by
-    from failfirst.workspace.checkout import Checkout
+    from failfirst.workspace.archive import Archive
 
     record = find_run(run, repo or Path(), lambda r: r.command not in _ONLY_READ or bool(r.test))
     if record.project is None or not (record.test_patch or record.fix_patch):
         raise InputError(
             f"The run in {record.out} has no test to apply.", "`failfirst show` says why."
         )
-    checkout = Checkout.find(repo or Path(record.project.root))
+    checkout = find_checkout(repo or Path(record.project.root))
     own = Path(record.test_patch).read_bytes() if record.test_patch and not record.test else b""
     test, fix = sealed_patch(record) if record.test else own, judged_fix(record)
-    changed = apply_patch(checkout, test, fix)
+    with closing(Archive(Path(record.project.root))) as archive:
+        changed = apply_patch(checkout, test, fix, bases=archive.store)
     files = touched_by(checkout, test + fix)
     command = record.test.command if record.test else None
     if json:

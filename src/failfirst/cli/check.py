@@ -2,12 +2,15 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from failfirst.cli import options
 from failfirst.errors import InputError
+
+if TYPE_CHECKING:
+    from failfirst.jobs.check import Question
 
 
 def check(
@@ -33,8 +36,11 @@ def check(
     ] = None,
     accept_changed: options.AcceptChanged = False,
     all_tests: options.AllTests = False,
+    jobs: options.Jobs = None,
+    record_dir: options.RecordDir = None,
     regression_time: options.RegressionTime = None,
     strength_time: options.StrengthTime = None,
+    compare_time: options.CompareTime = None,
     min_strength: options.MinStrength = None,
     repo: options.Repo = Path(),
     python: options.Python = None,
@@ -66,7 +72,20 @@ def check(
     """
     from failfirst.cli.progress import Progress
     from failfirst.cli.show import print_run
-    from failfirst.jobs.check import Question, run_check
+    from failfirst.jobs.check import run_check
+
+    question = read_question(patch, base, tests, report)
+    with Progress() as progress:
+        record = run_check(question, repo, options.given_settings(context), out, progress)
+    print_run(record, json=json, whole=False, form=form)
+    raise typer.Exit(record.exit_code or 0)
+
+
+def read_question(
+    patch: str | None, base: str | None, tests: list[str] | None, report: str | None
+) -> "Question":
+    """Read the patch and the report that the options of `check` or `review` name."""
+    from failfirst.jobs.check import Question
     from failfirst.workspace.patches import Patch
 
     if patch == report == "-":
@@ -78,8 +97,4 @@ def check(
         fix = Patch.from_file(Path(patch))
     text = None if report is None else options.read_report(report)
     files = [Path(name) for name in (patch, report) if name]
-    question = Question(fix, base, tests or (), text, files)
-    with Progress() as progress:
-        record = run_check(question, repo, options.given_settings(context), out, progress)
-    print_run(record, json=json, whole=False, form=form)
-    raise typer.Exit(record.exit_code or 0)
+    return Question(fix, base, tests or (), text, files)

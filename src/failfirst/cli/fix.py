@@ -1,12 +1,15 @@
 """`failfirst fix`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from failfirst.cli import options
 from failfirst.errors import InputError
+
+if TYPE_CHECKING:
+    from failfirst.repro.reading.report import Report
 
 
 def fix(
@@ -39,6 +42,8 @@ def fix(
         typer.Option(help="For one round of that agent. Default: 1800.", metavar="SECONDS"),
     ] = None,
     all_tests: options.AllTests = False,
+    jobs: options.Jobs = None,
+    record_dir: options.RecordDir = None,
     regression_time: options.RegressionTime = None,
     strength_time: options.StrengthTime = None,
     min_strength: options.MinStrength = None,
@@ -88,14 +93,23 @@ def fix(
         folder = _stopped_run(report, out, repo)
         with Progress() as progress:
             record = resume_fix(folder, given, progress, agent=repairer)
-    elif report is None:
-        raise InputError("`fix` needs a report.", "Give its file, or - to read standard input.")
     else:
-        text = options.read_report(report)
+        text = _report_of(tests or []) if report is None else options.read_report(report)
         with Progress() as progress:
             record = run_fix(text, tests or (), repo, given, out, progress, agent=repairer)
     print_run(record, json=json, whole=False, form=form)
     raise typer.Exit(record.exit_code or 0)
+
+
+def _report_of(tests: list[str]) -> "Report":
+    """A sealed run keeps the report that its test is about, so that need not be given again."""
+    from failfirst.jobs.given_tests import GivenTests
+    from failfirst.repro.reading.report import Report
+
+    for record, _ in GivenTests.read(tests).sealed:
+        if record.report:
+            return Report.of(record.report)
+    raise InputError("`fix` needs a report.", "Give its file, or - to read standard input.")
 
 
 def _stopped_run(argument: str | None, out: Path | None, repo: Path) -> Path:

@@ -24,8 +24,11 @@ def mcp(
     ] = 45,
     rounds: options.Rounds = None,
     all_tests: options.AllTests = False,
+    jobs: options.Jobs = None,
+    record_dir: options.RecordDir = None,
     regression_time: options.RegressionTime = None,
     strength_time: options.StrengthTime = None,
+    compare_time: options.CompareTime = None,
     min_strength: options.MinStrength = None,
     repo: options.Repo = Path(),
     python: options.Python = None,
@@ -41,7 +44,7 @@ def mcp(
     timeout: options.Timeout = None,
     max_memory: options.MaxMemory = None,
 ) -> None:
-    """Serve repro, fix and check to a coding agent, over MCP on stdio. Needs no model or key.
+    """Serve repro, fix, check and review to a coding agent, over MCP. Needs no model or key.
 
     Example: failfirst mcp --repo ../project
     """

@@ -31,6 +31,7 @@ class Sandbox(StrEnum):
 class Form(StrEnum):
     TEXT = "text"
     MARKDOWN = "markdown"
+    GITHUB = "github"
 
 
 def in_panel(panel: str, text: str, metavar: str | None = None, *names: str, **limits: Any) -> Any:
@@ -71,7 +72,9 @@ AllowNetwork = Annotated[
     bool,
     in_panel(_SANDBOX, "Let tests reach the network, as for a database.", None, "--allow-network"),
 ]
-Timeout = Annotated[float | None, in_panel(_SANDBOX, "For one command. Default: 300.", "SECONDS")]
+Timeout = Annotated[
+    float | None, in_panel(_SANDBOX, "For one command, or one test. Default: 300.", "SECONDS")
+]
 MaxMemory = Annotated[int | None, in_panel(_SANDBOX, "For one process. Default: 4096.", "MB")]
 
 Model = Annotated[str | None, in_panel(_MODEL, "Such as anthropic:NAME or openai:NAME.", "NAME")]
@@ -101,16 +104,31 @@ Rounds = Annotated[
 _VERDICT = "Verdict"
 AcceptChanged = Annotated[
     bool,
-    in_panel(_VERDICT, "Let the patch change old tests' expectations.", None, "--accept-changed"),
+    in_panel(
+        _VERDICT,
+        "Let the patch change old tests' expectations. In review, also pass differs and untested.",
+        None,
+        "--accept-changed",
+    ),
 ]
 AllTests = Annotated[
-    bool, in_panel(_VERDICT, "Run every existing test, however long it takes.", None, "--all-tests")
+    bool, in_panel(_VERDICT, "Run every test, whatever the record says.", None, "--all-tests")
+]
+Jobs = Annotated[
+    int | None, in_panel(_VERDICT, "Run the suite as this many parts at once. Default: 1.", "N")
+]
+RecordDir = Annotated[
+    str | None, in_panel(_PROJECT, "Where `record` keeps its file. Default: your cache.", "DIR")
 ]
 RegressionTime = Annotated[
-    float | None, in_panel(_VERDICT, "For existing tests, nearest first. Default: 60.", "SECONDS")
+    float | None, in_panel(_VERDICT, "Limit the suite's run, nearest tests first.", "SECONDS")
 ]
 StrengthTime = Annotated[
     float | None, in_panel(_VERDICT, "For undoing and mutating the fix. Default: 30.", "SECONDS")
+]
+CompareTime = Annotated[
+    float | None,
+    in_panel(_VERDICT, "The limit for comparing behaviour. Default: 60.", "SECONDS"),
 ]
 MinStrength = Annotated[
     float | None, in_panel(_VERDICT, "Prove nothing weaker than this, from 0 to 1.", "SHARE")
@@ -124,7 +142,10 @@ Out = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object on stdout.")]
 Format = Annotated[
-    Form, Option("--format", help="text, or markdown for a comment.", metavar="NAME")
+    Form,
+    Option(
+        "--format", help="text, markdown for a comment, or github for annotations.", metavar="NAME"
+    ),
 ]
 Run = Annotated[
     Path | None,

@@ -11,12 +11,15 @@ from failfirst.cli.summary import spending
 from failfirst.cli.terminal import console, safe
 from failfirst.runs.record import Spend
 
+_SECONDS_BETWEEN_LINES = 15
+
 
 class Progress:
     def __init__(self) -> None:
         self._console = console(stderr=True)
         self._stage, self._spent, self._started = "start", "", time.monotonic()
         self._calls = ""
+        self._suite, self._suite_said_at = "", 0.0
         self._spinner = Spinner("dots")
         self._live = None
         if self._console.is_terminal and not self._console.is_dumb_terminal:
@@ -35,9 +38,15 @@ class Progress:
         # In a selection, several conversations speak at once.
         by = f"{fields['by']}, " if "by" in fields else ""
         if kind in ("stage", "phase") and by + fields["name"] != self._stage:
-            self._stage = by + fields["name"]
+            self._stage, self._suite = by + fields["name"], ""
             if not self._live:
                 self._say(f"{self._stage} ...", "dim")
+        elif kind == "suite":
+            self._show_suite(fields["done"], fields["total"], fields["seconds_left"])
+        elif kind == "fail_to_pass" and fields["tests"]:
+            first, *others = fields["tests"]
+            more = f" (and {len(others)} more)" if others else ""
+            self._say(f"Fails without the patch and passes with it: {first}{more}", "green")
         elif kind == "reply":
             self._calls = ", ".join(call["name"] for call in fields["calls"])[:80]
         elif kind == "spend":
@@ -56,10 +65,17 @@ class Progress:
         elif kind == "rejected":
             self._say(f"gate: {fields['reason'].partition(chr(10))[0][:300]}", "yellow")
 
+    def _show_suite(self, done: int, total: int, seconds_left: int) -> None:
+        left = f"{seconds_left} s" if seconds_left < 100 else f"{round(seconds_left / 60)} min"
+        self._suite = f"{done:,} of {total:,} tests, about {left} left"
+        if not self._live and time.monotonic() - self._suite_said_at > _SECONDS_BETWEEN_LINES:
+            self._suite_said_at = time.monotonic()
+            self._say(self._suite, "dim")
+
     def _say(self, text: str, style: str) -> None:
         self._console.print(safe(text, style))
 
     def _line(self) -> Spinner:
-        parts = (self._stage, self._spent, f"{time.monotonic() - self._started:.0f} s")
+        parts = (self._stage, self._suite, self._spent, f"{time.monotonic() - self._started:.0f} s")
         self._spinner.update(text=safe(" · ".join(filter(None, parts))))
         return self._spinner

@@ -16,7 +16,12 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 _DAY = 24 * 3600
-_NOUNS = {"base": "stored bases", "bytecode": "bytecode", "scratch": "what killed runs left"}
+_NOUNS = {
+    "base": "stored bases",
+    "bytecode": "bytecode",
+    "record": "records of what tests use",
+    "scratch": "what killed runs left",
+}
 
 
 @app.callback(invoke_without_command=True)
@@ -40,9 +45,9 @@ def runs(
             )
         return
     from failfirst.jobs.housekeeping import stored_runs
-    from failfirst.workspace.checkout import Checkout
+    from failfirst.languages.python.checkout import find_checkout
 
-    root = repo and str(Checkout.find(repo).root)
+    root = repo and str(find_checkout(repo).root)
     found = [run for run in stored_runs() if root in (None, run.root)]
     rows = [_facts(run) for run in found[: limit or None]]
     if json:
@@ -100,6 +105,7 @@ def _facts(run: "StoredRun") -> dict[str, Any]:
         "command": record and record.command,
         "status": record.status if record else "unreadable",
         "verdict": record and record.verdict,
+        "accepted": bool(record and record.behaviour and record.behaviour.accepted),
         "started": record and record.started.isoformat(),
         "root": run.root,
         "title": record and record.report.strip().partition("\n")[0].lstrip("# ")[:200],
@@ -118,8 +124,10 @@ def _print_runs(rows: list[dict[str, Any]], total: int) -> None:
         started = row["started"] and datetime.fromisoformat(row["started"]).astimezone()
         when = f"{started:%Y-%m-%d %H:%M}" if started else ""
         answer = (row["verdict"] or row["status"]).replace("_", " ")
+        if row["accepted"]:
+            answer += ", accepted"
         about = ": ".join(filter(None, (Path(row["root"] or "").name, (row["title"] or "")[:60])))
-        head = safe(f"{when:<18}{row['command'] or '':<16}") + safe(f"{answer:<18}", "bold")
+        head = safe(f"{when:<18}{row['command'] or '':<16}") + safe(f"{answer:<17} ", "bold")
         out.print(head + safe(about), safe(f"  {typed_path(row['out'])}", "dim"), sep="\n")
     if total > len(rows):
         out.print(f"And {total - len(rows)} older. --limit 0 lists them all.")

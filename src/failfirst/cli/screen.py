@@ -20,7 +20,7 @@ def print_screen(out: Console, record: RunRecord, test: bytes, fix: bytes, *, wh
         from failfirst.cli.prompt.summary import print_prompt_run
 
         print_prompt_run(out, record, whole=whole)
-    elif record.command in ("check", "fix"):
+    elif record.command in ("check", "review", "fix"):
         print_verdict(out, record, test, fix, whole=whole)
     else:
         print_summary(out, record, test, whole=whole)

@@ -49,12 +49,12 @@ def show(
 def find_run(
     run: Path | None, repo: Path, wanted: Callable[["RunRecord"], bool] = bool
 ) -> "RunRecord":
+    from failfirst.languages.python.checkout import find_checkout
     from failfirst.runs.folder import latest_run, read_run
-    from failfirst.workspace.checkout import Checkout
 
     if run is not None:
         return read_run(run.parent if run.is_file() else run)
-    root = str(Checkout.find(repo).root)
+    root = str(find_checkout(repo).root)
     record = latest_run(lambda r: r.project is not None and r.project.root == root and wanted(r))
     if record is None:
         raise InputError(
@@ -85,6 +85,10 @@ def print_run(
         from failfirst.cli.markdown import as_markdown
 
         sys.stdout.write(as_markdown(record, patch, fix))
+    elif form is options.Form.GITHUB:
+        from failfirst.cli.annotations import as_annotations
+
+        sys.stdout.write(as_annotations(record))
     else:
         print_screen(console(), record, patch, fix, whole=whole)
 

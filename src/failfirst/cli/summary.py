@@ -10,7 +10,7 @@ from failfirst.cli.terminal import safe, typed_path
 from failfirst.runs.record import RunRecord, SealedTest, Selection, Spend
 from failfirst.runs.wording import headline
 
-_LABEL_WIDTH = 10
+LABEL_WIDTH = 10
 _MAX_PATCH_LINES = 60
 _STYLES = {"good": "bold green", "warning": "bold yellow", "bad": "bold red", "plain": "bold"}
 
@@ -40,14 +40,17 @@ def print_headline(out: Console, record: RunRecord) -> None:
 
 
 def print_row(out: Console, label: str, text: str, style: str = "") -> None:
-    body = textwrap.indent(text, " " * _LABEL_WIDTH).removeprefix(" " * _LABEL_WIDTH)
-    out.print(Text(label.ljust(_LABEL_WIDTH), "cyan") + safe(body, style))
+    body = textwrap.indent(text, " " * LABEL_WIDTH).removeprefix(" " * LABEL_WIDTH)
+    out.print(Text(label.ljust(LABEL_WIDTH), "cyan") + safe(body, style))
 
 
 def _rows(record: RunRecord, whole: bool) -> list[tuple[str, str]]:
     rows = test_rows(record.test, whole) if record.test else []
     folder = typed_path(record.out)
     last = ("Apply", f"failfirst apply {folder}") if record.test else ("Run", folder)
+    if record.test and record.command == "pin":
+        rows_after = [("Repair", f"failfirst fix --tests {folder}"), last]
+        return [*rows, *run_rows(record, whole), *rows_after]
     return [*rows, *run_rows(record, whole), last]
 
 

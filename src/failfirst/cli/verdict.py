@@ -4,11 +4,20 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import Console
 
+from failfirst.cli.differences import has_differences, next_steps, print_differences
 from failfirst.cli.summary import brief, print_headline, print_patch, print_row, run_rows, test_rows
 from failfirst.cli.terminal import safe, typed_path
 from failfirst.runs.check_record import Change, Existing, Judgement, Strength, Trouble
 from failfirst.runs.record import Repair, RunRecord
-from failfirst.runs.wording import counted
+from failfirst.runs.review_record import Behaviour
+from failfirst.runs.review_wording import (
+    LONG,
+    calls_compared,
+    one_line,
+    untested_caveat,
+    untested_line,
+)
+from failfirst.runs.wording import counted, existing_tests_run
 
 Row = tuple[str, str]
 _FEW = 3
@@ -23,7 +32,15 @@ def print_verdict(out: Console, record: RunRecord, test: bytes, fix: bytes, *, w
         out.print()
         print_patch(out, patch, whole)
     out.print()
-    for label, text in _Screen(record, whole).rows():
+    screen = _Screen(record, whole)
+    if record.verdict == "differs":  # the differences are the answer, so they come first
+        print_differences(out, record, whole=whole)
+    for label, text in screen.finding_rows():
+        print_row(out, label, text)
+    if record.verdict != "differs" and has_differences(record, whole=whole):
+        out.print()
+        print_differences(out, record, whole=whole)
+    for label, text in screen.closing_rows():
         print_row(out, label, text)
 
 
@@ -31,34 +48,56 @@ class _Screen:
     def __init__(self, record: RunRecord, whole: bool) -> None:
         self._record, self._whole = record, whole
 
-    def rows(self) -> Iterator[Row]:
+    def finding_rows(self) -> Iterator[Row]:
+        """Yield what the tests showed."""
         record = self._record
+        if record.behaviour:
+            yield from self._untested(record.behaviour)
         if record.test:
             rows = test_rows(record.test, self._whole)
             yield from (
                 row for row in rows if row[0] == "Report" or (self._whole and row[0] != "Fails")
             )
-        if grounds := record.check:
-            yield from self._tests(grounds)
-            yield from self._existing(grounds.existing)
-            yield from self._strength(grounds.strength) if grounds.strength else ()
-            yield from self._files(grounds)
+        if judgement := record.check:
+            yield from self._tests(judgement)
+            yield from self._existing(judgement.existing)
+            yield from self._strength(judgement.strength) if judgement.strength else ()
+
+    def closing_rows(self) -> Iterator[Row]:
+        """Yield how the run went, and what to do next."""
+        record = self._record
+        if record.behaviour:
+            yield from self._comparison(record.behaviour)
+        if record.check:
+            yield from self._files(record.check)
         if record.repair:
             yield from self._repair(record.repair)
         yield from run_rows(record, self._whole)
+        if steps := next_steps(record):
+            yield "Next", "\n".join(steps)
         folder = typed_path(record.out)
         if record.repair and record.verdict is None:
             yield "Resume", f"failfirst fix --resume {folder}"
         yield ("Apply", f"failfirst apply {folder}") if record.fix_patch else ("Run", folder)
 
-    def _tests(self, grounds: Judgement) -> Iterator[Row]:
+    def _untested(self, behaviour: Behaviour) -> Iterator[Row]:
+        yield from self._listed("Untested", [untested_line(each) for each in behaviour.untested])
+        if caveat := untested_caveat(behaviour):
+            yield "", caveat
+
+    def _comparison(self, behaviour: Behaviour) -> Iterator[Row]:
+        if self._record.verdict != "no_source_change":
+            yield "Compared", calls_compared(behaviour)
+        yield from self._listed("Limits", [one_line(limit, LONG) for limit in behaviour.limits])
+
+    def _tests(self, judgement: Judgement) -> Iterator[Row]:
         # The reason at the top has given the first of the gravest kind.
         said = self._record.reason or ""
         yield from self._listed(
             "Tampering",
-            [f"{t.file}: {t.reason}" for t in grounds.tampering if t.reason not in said],
+            [f"{t.file}: {t.reason}" for t in judgement.tampering if t.reason not in said],
         )
-        witnesses = sorted(grounds.witnesses, key=lambda witness: witness.evidence == "author")
+        witnesses = sorted(judgement.witnesses, key=lambda witness: witness.evidence == "author")
         is_mixed = len({witness.evidence for witness in witnesses}) > 1
         lines = [
             f"{w.test}{f' ({w.evidence})' * is_mixed}\n  before: {brief(w.before, 1)}\n"
@@ -68,25 +107,20 @@ class _Screen:
             for w in witnesses
         ]
         yield from self._listed("Test", lines)
-        if grounds.guards:
+        if judgement.guards:
             yield (
                 "Guards",
-                f"{counted(grounds.guards, 'new or changed test')} passing on both sides",
+                f"{counted(judgement.guards, 'new or changed test')} passing on both sides",
             )
-        yield from self._listed("Failing", self._troubles(grounds.still_failing))
-        yield from self._listed("Flaky", self._troubles(grounds.flaky))
-        yield from self._listed("Not run", grounds.not_run)
+        yield from self._listed("Failing", self._troubles(judgement.still_failing))
+        yield from self._listed("Flaky", self._troubles(judgement.flaky))
+        yield from self._listed("Not run", judgement.not_run)
+        outside = [f"{path} is not part of the project's suite" for path in judgement.not_in_suite]
+        yield from self._listed("Ignored", outside)
 
     def _existing(self, existing: Existing) -> Iterator[Row]:
-        is_partial = existing.ran and existing.files_run < existing.files
-        rest = "; --all-tests runs every file" if is_partial else ""
-        yield (
-            "Existing",
-            (
-                f"{counted(existing.ran, 'test')} ran on both sides, {len(existing.broken)} broken "
-                f"({existing.files_run} of {counted(existing.files, 'file')}{rest})"
-            ),
-        )
+        yield "Existing", f"{existing_tests_run(existing)}, {len(existing.broken)} broken"
+        yield from self._listed("No result", self._troubles(existing.could_not_run))
         yield from self._listed("Broken", self._troubles(existing.broken))
         by_diff: dict[str, list[str]] = {}
         for each in existing.changed:
@@ -107,19 +141,24 @@ class _Screen:
             mutants = f"{strength.mutants - len(strength.survivors)} of {strength.mutants} mutants"
             left = f"; no time for {strength.untried} more" if strength.untried else ""
             yield "Strength", f"{strength.score:.2f}: tests notice {hunks} and {mutants}{left}"
+        elif tried := strength.hunks + strength.mutants:
+            total = tried + strength.untried
+            yield "Strength", f"No score: there was time to try only {tried} of {total} changes."
+        if strength.nearest_tests_only and (strength.survivors or strength.unneeded_hunks):
+            yield "", "There was time for only the nearest old tests. Others may notice more."
         yield from self._listed("Shortcut", _places(strength.shortcuts))
         yield from self._listed("Unneeded", _places(strength.unneeded_hunks))
         yield from self._listed("Survives", _places(strength.survivors))
         yield from self._listed("Never ran", _places(strength.never_ran))
 
-    def _files(self, grounds: Judgement) -> Iterator[Row]:
+    def _files(self, judgement: Judgement) -> Iterator[Row]:
         kinds = {
-            "source": grounds.source_files,
-            "tests": grounds.test_files,
-            "runner": grounds.config_files,
+            "source": judgement.source_files,
+            "tests": judgement.test_files,
+            "runner": judgement.config_files,
         }
         lines = [f"{kind}: {', '.join(self._few(paths))}" for kind, paths in kinds.items() if paths]
-        if lines and (self._whole or self._record.command == "check"):
+        if lines and (self._whole or self._record.command in ("check", "review")):
             yield "Files", "\n".join(lines)
 
     def _repair(self, repair: Repair) -> Iterator[Row]:

@@ -1,27 +1,31 @@
-"""`check` from end to end."""
+"""`check` and `review` from end to end."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from failfirst.errors import InputError
 from failfirst.jobs.cast import Cast
 from failfirst.jobs.given_tests import GivenTests
+from failfirst.jobs.left_out import require_no_left_out_file
 from failfirst.jobs.project import prepared
 from failfirst.jobs.repro import find_test
-from failfirst.judge.verdict.judge import Court, Hearing
-from failfirst.judge.verdict.ruling import Ruling
-from failfirst.judge.verdict.split import Tests, split
+from failfirst.judge.behaviour import Compared
+from failfirst.judge.evidence import FixAuthor, GivenTestSet
+from failfirst.judge.judge import Judge, JudgedPatch
+from failfirst.judge.review import review_verdict
+from failfirst.judge.verdict import Decision
+from failfirst.languages.python.checkout import find_checkout
+from failfirst.languages.python.project import PythonProject
 from failfirst.repro.reading.report import Report
-from failfirst.runners.testbed import Testbed
 from failfirst.runs.events import Emit, discard
 from failfirst.runs.folder import CHECKED_PATCH, TEST_PATCH, RunFolder
 from failfirst.runs.record import RunRecord
+from failfirst.runs.review_record import ReviewVerdict
 from failfirst.settings import load_settings
-from failfirst.workspace.base import Origin
-from failfirst.workspace.checkout import Checkout
+from failfirst.workspace.base import Base, Origin
 from failfirst.workspace.files import Changes
 from failfirst.workspace.history import branch_point, file_at
 from failfirst.workspace.patches import Patch
@@ -45,7 +49,25 @@ def run_check(
     question: Question, repo: Path, given: Mapping[str, Any], out: Path | None, emit: Emit = discard
 ) -> RunRecord:
     """Raises FailfirstError, after recording it, when there is no verdict."""
-    checkout, report = Checkout.find(repo), question.report
+    return _run("check", question, repo, given, out, emit)
+
+
+def run_review(
+    question: Question, repo: Path, given: Mapping[str, Any], out: Path | None, emit: Emit = discard
+) -> RunRecord:
+    """Like `run_check`, but says what the change does in place of `unproven`."""
+    return _run("review", question, repo, given, out, emit)
+
+
+def _run(
+    command: Literal["check", "review"],
+    question: Question,
+    repo: Path,
+    given: Mapping[str, Any],
+    out: Path | None,
+    emit: Emit,
+) -> RunRecord:
+    checkout, report = find_checkout(repo), question.report
     tests = GivenTests.read(question.tests)
     commit = pyproject = None
     if question.base is not None or question.patch is None:
@@ -53,44 +75,93 @@ def run_check(
         # The settings that a patch is judged by must not be the patch's.
         pyproject = file_at(checkout, commit, checkout.project / "pyproject.toml")
     settings, notes = load_settings(checkout.project, given, pyproject)
+    if command == "review" and not settings.compare_time:
+        raise InputError(
+            "`review` has to compare behaviour, and --compare-time 0 turns that off.",
+            "Give it some seconds, or use `failfirst check`.",
+        )
     cast = Cast(settings, given) if report else None
     skip = [*tests.paths, *(path.expanduser().resolve() for path in question.files)]
-    with RunFolder(out, "check", report.text if report else "", emit) as run:
+    with RunFolder(out, command, report.text if report else "", emit) as run:
         run.record.model = cast.tester_name if cast else None
-        with prepared(run, checkout, settings, Origin(skip, commit), notes) as testbed:
-            patch = _changes(testbed, question)
-            run.write(CHECKED_PATCH, checked := testbed.base.diff(patch))
+        with prepared(run, checkout, settings, Origin(skip, commit), notes) as project:
+            patch = _changes(project.base, question)
+            run.write(CHECKED_PATCH, checked := project.base.diff(patch))
             run.record.checked_sha256 = hashlib.sha256(checked).hexdigest()
-            testbed.binaries.require_fresh(split(testbed, patch).source)
-            outside = tests.resolve(testbed, patch)
+            require_no_left_out_file(project.base, patch)
+            project.binaries.require_fresh(project.language.split(patch).source)
+            given_tests = tests.resolve(project.base, project.language, patch)
             if report and cast:
-                outside += _from_the_report(run, testbed, report, cast)
+                given_tests += _from_the_report(run, project, report, cast)
             if tests.sealed and run.record.test is None:
                 adopt_test(run, *tests.sealed[0])
-            hearing = Hearing(Court.of(testbed, run.emit), patch, outside)
-            hearing.hold()
+            author = FixAuthor.UNKNOWN
             if question.by_client:
+                author = FixAuthor.CLIENT
                 note_what_a_client_may_read(run)
-            if question.by_client and not outside:  # it may have committed the base's failing test
-                hearing.grounds.witnesses = [
-                    each.model_copy(update={"evidence": "author"})
-                    for each in hearing.grounds.witnesses
-                ]
-            ruling = hearing.with_strength()
-            if ruling.verdict == "unproven" and not (outside or ruling.grounds.test_files):
-                advice = "Add a test to the patch, or give one with --tests or --report."
-                ruling = replace(ruling, reason=f"{ruling.reason} {advice}")
-            record_ruling(run, ruling)
+            judge = Judge(project, run.emit)
+            judged = judge.judge(patch, given_tests, author)
+            decision = judge.with_strength(judged)
+            is_reviewed = command == "review" and decision.verdict == "unproven"
+            compared = _compare(judge, judged, run, is_reviewed=is_reviewed)
+            record_decision(run, decision if given_tests else _with_advice(decision))
+            if compared:
+                run.record.differences = list(compared.differences)
+                run.record.behaviour = compared.behaviour
+            if compared and is_reviewed:
+                verdict, reason = review_verdict(decision, judged.findings, compared)
+                _record_review(run.record, verdict, reason, settings.accept_changed)
     return run.record
 
 
-def record_ruling(run: RunFolder, ruling: Ruling) -> None:
-    record = run.record
-    record.status, record.exit_code = (
-        ("proven", 0) if ruling.verdict == "proven" else ("not_proven", 1)
-    )
-    record.verdict, record.reason, record.check = ruling.verdict, ruling.reason, ruling.grounds
-    record.evidence, record.oracle = ruling.evidence, ruling.oracle
+def _compare(
+    judge: Judge, judged: JudgedPatch, run: RunFolder, *, is_reviewed: bool
+) -> Compared | None:
+    """Compare behaviour. A fault in that must not cost a verdict which does not rest on it."""
+    try:
+        return judge.compare_behaviour(judged, needs_reach=is_reviewed)
+    except Exception as error:
+        if is_reviewed:
+            raise
+        run.emit("note", text=f"Behaviour was not compared: {type(error).__name__}: {error}")
+        return None
+
+
+def _record_review(
+    record: RunRecord, verdict: ReviewVerdict, reason: str, accept_changed: bool
+) -> None:
+    is_fine = verdict in ("no_source_change", "preserved")
+    if record.behaviour and accept_changed and not is_fine:
+        record.behaviour.accepted = True
+    passes = is_fine or accept_changed
+    record.verdict, record.reason = verdict, reason
+    record.status, record.exit_code = ("passed", 0) if passes else ("failed", 1)
+
+
+def record_decision(run: RunFolder, decision: Decision) -> None:
+    record, is_proven = run.record, decision.verdict == "proven"
+    record.status = "proven" if is_proven else "not_proven"
+    record.exit_code = 0 if is_proven else 1
+    record.verdict, record.reason = decision.verdict, decision.reason
+    record.evidence, record.oracle = decision.evidence, decision.oracle
+    record.check, record.complete = decision.judgement, decision.is_complete
+
+
+def _with_advice(decision: Decision) -> Decision:
+    """Say what to do about a patch that brings no test that the project would run."""
+    judgement = decision.judgement
+    if decision.verdict != "unproven" or judgement.witnesses:
+        return decision
+    if judgement.not_in_suite:
+        advice = (
+            f"The project's runner does not collect {judgement.not_in_suite[0]}. Move its tests "
+            "to where the runner looks."
+        )
+    elif not judgement.test_files:
+        advice = "Add a test to the patch, or give one with --tests or --report."
+    else:
+        return decision
+    return replace(decision, reason=f"{decision.reason} {advice}")
 
 
 def note_what_a_client_may_read(run: RunFolder) -> None:
@@ -109,15 +180,15 @@ def adopt_test(run: RunFolder, earlier: RunRecord, patch: Patch) -> None:
     record.test_patch, record.report = str(run.path / TEST_PATCH), record.report or earlier.report
 
 
-def _changes(testbed: Testbed, question: Question) -> Changes:
+def _changes(base: Base, question: Question) -> Changes:
     if question.patch is None:
-        if not testbed.base.later:
+        if not base.later:
             raise InputError(
                 f"There is nothing to check: the checkout is as {question.base or 'HEAD'} has it.",
                 "Give --patch FILE, or the branch that the work started from as --base.",
             )
-        return testbed.base.later
-    changes = question.patch.changes(testbed.base)
+        return base.later
+    changes = question.patch.changes(base)
     if changes is None:
         raise InputError(
             f"The base has the changes of {question.patch.name} already.",
@@ -126,11 +197,13 @@ def _changes(testbed: Testbed, question: Question) -> Changes:
     return changes
 
 
-def _from_the_report(run: RunFolder, testbed: Testbed, report: Report, cast: Cast) -> list[Tests]:
-    """The testbed holds only the base, so whoever writes this test cannot see the patch."""
-    if no_test := find_test(run, testbed, report, cast):
+def _from_the_report(
+    run: RunFolder, project: PythonProject, report: Report, cast: Cast
+) -> list[GivenTestSet]:
+    """Write a test from the report. Its writer sees only the base, and never the patch."""
+    if no_test := find_test(run, project, report, cast):
         run.emit("note", text=f"The report gave no independent test. {no_test.reason}")
         return []
     assert run.record.test is not None
     patch = (run.path / TEST_PATCH).read_bytes()
-    return [Tests.sealed(run.record.test, testbed.base.changes(patch))]
+    return [GivenTestSet.sealed(run.record.test, project.base.changes(patch))]

@@ -10,17 +10,18 @@ from typing import Any
 from failfirst.agents.budget import Budget, Meter
 from failfirst.errors import FailfirstError, SetupError
 from failfirst.jobs.project import check_imports
-from failfirst.judge.related import RelatedTests
-from failfirst.judge.verdict.trials import last_error
+from failfirst.judge.outcomes import Status
+from failfirst.languages.python.checkout import find_checkout
+from failfirst.languages.python.environment import choose_python_sandbox
+from failfirst.languages.python.project import PythonProject, open_project
+from failfirst.languages.python.related import RelatedTests
+from failfirst.languages.python.running.advice import advice
+from failfirst.languages.python.running.messages import last_error
+from failfirst.protocols import Kind
 from failfirst.repro.transcribe.trial import check_runner
-from failfirst.runners.advice import advice
-from failfirst.runners.outcome import Status
-from failfirst.runners.testbed import Testbed, open_testbed
 from failfirst.settings import Settings, load_settings
 from failfirst.workspace.checkout import Checkout
-from failfirst.workspace.choice import choose_sandbox
 from failfirst.workspace.git import git, line
-from failfirst.workspace.layout import Kind
 from failfirst.workspace.scratch import scratch_folder
 
 _SAMPLED_FILES = 3
@@ -55,12 +56,12 @@ class Checkup:
 def examine(repo: Path, given: Mapping[str, Any]) -> Checkup:
     checkup = Checkup()
     checkup.passed("git", line(git(Path(), "--version")))
-    checkout = Checkout.find(repo)
+    checkout = find_checkout(repo)
     settings, notes = load_settings(checkout.project, given)
     for note in notes:
         checkup.passed("settings", note)
     with checkup.checking("sandbox"), scratch_folder() as scratch:
-        checkup.passed("sandbox", choose_sandbox(settings, scratch).description)
+        checkup.passed("sandbox", choose_python_sandbox(settings, scratch).description)
         with checkup.checking("project"):
             _examine_project(checkup, checkout, settings)
     with checkup.checking("model"):
@@ -73,32 +74,34 @@ def _examine_project(checkup: Checkup, checkout: Checkout, settings: Settings) -
         if kind == "note":
             checkup.passed("note", str(fields["text"]))
 
-    with open_testbed(checkout, settings, emit=note) as testbed:
-        python = testbed.interpreter
+    with open_project(checkout, settings, emit=note) as project:
+        python = project.interpreter
         where = f" in the image, with the view at {python.checkout}" if settings.image else ""
         checkup.passed("python", f"{python.release} at {python.executable}{where}")
-        _examine_layout(checkup, testbed)
-        check_imports(testbed)
-        packages = ", ".join(testbed.imports.names[:6])
+        _examine_layout(checkup, project)
+        check_imports(project)
+        packages = ", ".join(project.imports.names[:6])
         checkup.passed("imports", f"{packages} from the workspace's view of {checkout.project}")
         with checkup.checking("runner"):
-            check_runner(testbed)
-            checkup.passed("runner", f"{testbed.runner.name} ran a test: {testbed.command([])}")
+            check_runner(project)
+            checkup.passed(
+                "runner", f"{project.runner.name} ran a test: {project.runner.command([])}"
+            )
             with checkup.checking("tests"):
-                _examine_tests(checkup, testbed)
-        if extensions := sorted(testbed.binaries.extensions):
+                _examine_tests(checkup, project)
+        if extensions := sorted(project.binaries.extensions):
             how = "--build is set" if settings.build else "a change to their source needs --build"
             checkup.passed("binaries", f"{len(extensions)}, such as {extensions[0]}; {how}")
 
 
-def _examine_tests(checkup: Checkup, testbed: Testbed) -> None:
+def _examine_tests(checkup: Checkup, project: PythonProject) -> None:
     """An empty test also runs under the wrong runner, or without the project's settings."""
-    files = sorted(RelatedTests(testbed).files, key=lambda path: len(testbed.base.text(path)))
+    files = sorted(RelatedTests(project).files, key=lambda path: len(project.base.text(path)))
     files = files[max(0, len(files) // 2 - 1) :][:_SAMPLED_FILES]  # the smallest are not typical
     if not files:
         return
-    with testbed.workspace() as workspace:
-        results = testbed.run(workspace, files, seconds=_SECONDS_FOR_TESTS)
+    with project.workspaces.open() as workspace:
+        results = project.runner.run(workspace, files, seconds=_SECONDS_FOR_TESTS)
     outcomes = results.outcomes.values()
     counts = Counter(outcome.status for outcome in outcomes)
     failed = [(o.phase, o.failure) for o in outcomes if o.failure and o.status is Status.FAILED]
@@ -121,8 +124,8 @@ def _examine_tests(checkup: Checkup, testbed: Testbed) -> None:
     checkup.passed("tests", detail)
 
 
-def _examine_layout(checkup: Checkup, testbed: Testbed) -> None:
-    kinds = {path: testbed.layout.kind(path) for path in sorted(testbed.base.paths)}
+def _examine_layout(checkup: Checkup, project: PythonProject) -> None:
+    kinds = {path: project.layout.kind(path) for path in sorted(project.base.paths)}
     checkup.kinds = {path: kind.value for path, kind in kinds.items() if kind is not Kind.SOURCE}
     counts = Counter(kinds.values())
     split = ", ".join(f"{counts[kind]} {kind}" for kind in Kind)

@@ -6,26 +6,26 @@ from typing import Any
 
 from failfirst.errors import InputError
 from failfirst.jobs.cast import Cast, Client
-from failfirst.jobs.check import adopt_test, note_what_a_client_may_read, record_ruling
+from failfirst.jobs.check import adopt_test, note_what_a_client_may_read, record_decision
 from failfirst.jobs.given_tests import GivenTests
 from failfirst.jobs.housekeeping import stored_runs
 from failfirst.jobs.project import prepared
 from failfirst.jobs.repro import find_test
+from failfirst.judge.evidence import GivenTestSet, TestOrigin
+from failfirst.judge.judge import Judge
 from failfirst.judge.seal import is_intact
 from failfirst.judge.sealed import sealed_patch
-from failfirst.judge.verdict.judge import Court, Hearing
-from failfirst.judge.verdict.split import Tests
+from failfirst.languages.python.checkout import find_checkout
+from failfirst.languages.python.project import PythonProject
 from failfirst.repair.agent import Agent
-from failfirst.repair.loop import RepairLoop, sealed_tests
+from failfirst.repair.loop import RepairLoop
 from failfirst.repro.reading.report import Report
-from failfirst.runners.testbed import Testbed
 from failfirst.runs.catalogue import is_default
 from failfirst.runs.events import Emit, discard
 from failfirst.runs.folder import DISPUTED_PATCH, TEST_PATCH, RunFolder, own_files, read_run
 from failfirst.runs.record import Repair, RunRecord
 from failfirst.settings import load_settings
 from failfirst.workspace.base import Origin
-from failfirst.workspace.checkout import Checkout
 from failfirst.workspace.patches import Patch
 
 # Values may be secrets, and a run's folder is not trusted to weaken the sandbox.
@@ -48,18 +48,18 @@ def run_fix(
     client: Client | None = None,
 ) -> RunRecord:
     """Raises FailfirstError, after recording it, when there is no verdict."""
-    checkout, own = Checkout.find(repo), GivenTests.read(tests)
+    checkout, own = find_checkout(repo), GivenTests.read(tests)
     if len(own.sealed) + len(own.patches) + bool(own.nodes) > 1:
         raise InputError("`fix` takes one set of tests.", "Give one run, one patch, or test ids.")
     settings, notes = load_settings(checkout.project, {**given, **_ALWAYS})
     cast = Cast(settings, given, fixing=True, agent=agent, client=client)
     with RunFolder(out, "fix", report.text, emit) as run:
-        with prepared(run, checkout, settings, Origin(own.paths), notes) as testbed:
+        with prepared(run, checkout, settings, Origin(own.paths), notes) as project:
             state = Repair(settings={}, variables=sorted(given.get("env") or ()))
-            court = Court.of(testbed, run.emit)
+            judge = Judge(project, run.emit)
             if tests:
-                _take_own_tests(run, state, court, own)
-            _fix(run, state, court, report, cast)
+                _take_own_tests(run, state, project, judge, own)
+            _fix(run, state, project, judge, report, cast)
     return run.record
 
 
@@ -72,8 +72,8 @@ def resume_fix(
     client: Client | None = None,
 ) -> RunRecord:
     earlier = read_run(folder)
-    state, project = earlier.repair, earlier.project
-    if state is None or project is None:
+    state, stored_project = earlier.repair, earlier.project
+    if state is None or stored_project is None:
         raise InputError(
             f"{folder} holds no run of `fix` that had begun its work.",
             "Start one without --resume.",
@@ -87,7 +87,7 @@ def resume_fix(
             "The run had --agent, whose command is not stored.",
             "Give it again, or name a model to go on with.",
         )
-    checkout = Checkout.find(Path(project.root, project.folder))
+    checkout = find_checkout(Path(stored_project.root, stored_project.folder))
     stored = {key: value for key, value in state.settings.items() if key not in _NEVER_STORED}
     if given.get("model"):  # another model is not at the old one's address
         stored = {k: v for k, v in stored.items() if not k.endswith(("_model", "_base_url"))}
@@ -102,27 +102,31 @@ def resume_fix(
     cast = Cast(settings, given, fixing=True, agent=agent, client=client)
     cast.earlier = earlier.spend
     with RunFolder(folder, "fix", earlier.report, emit, earlier) as run:
-        with prepared(run, checkout, settings, Origin(tree=project.base_tree), notes) as testbed:
-            if testbed.base.tree != project.base_tree:
-                run.record.project = project
+        with prepared(
+            run, checkout, settings, Origin(tree=stored_project.base_tree), notes
+        ) as project:
+            if project.base.tree != stored_project.base_tree:
+                run.record.project = stored_project
                 raise InputError(
                     "The run's base is no longer stored, and the checkout has changed since.",
                     "Start a new run. `--tests` can take this run's test.",
                 )
-            _fix(run, state, Court.of(testbed, run.emit), Report(earlier.report), cast)
+            _fix(run, state, project, Judge(project, run.emit), Report(earlier.report), cast)
     return run.record
 
 
-def _fix(run: RunFolder, state: Repair, court: Court, report: Report, cast: Cast) -> None:
-    record, testbed = run.record, court.trials.testbed
-    state.settings = _storable(testbed)
+def _fix(
+    run: RunFolder, state: Repair, project: PythonProject, judge: Judge, report: Report, cast: Cast
+) -> None:
+    record = run.record
+    state.settings = _storable(project)
     state.by_agent = cast.agent is not None
     state.by_client |= cast.client is not None
     record.repair, record.model = state, cast.repairer_name
     state.tester_model = cast.tester_name if state.own_tests is None else None
     run.save()
     if record.test is None and state.own_tests is None and state.no_test is None:
-        if no_test := find_test(run, testbed, report, cast):
+        if no_test := find_test(run, project, report, cast):
             # More budget may yet give a test, so that is left open for --resume.
             state.no_test = None if no_test.ran_out else no_test.reason
             run.emit("note", text=f"There is no test. {no_test.reason}")
@@ -132,9 +136,8 @@ def _fix(run: RunFolder, state: Repair, court: Court, report: Report, cast: Cast
     tester = cast.tester() if record.test else None
     hidden = [run.path, *map(Path, state.test_sources)]
     roles = cast.fixer(hidden + (_other_runs(run) if cast.agent else [])), tester
-    record_ruling(
-        run, RepairLoop(run, state, court, report, _tests(run, state, testbed), roles).go()
-    )
+    loop = RepairLoop(run, state, project, judge, report, _tests(run, state, project), roles)
+    record_decision(run, loop.go())
 
 
 def _other_runs(run: RunFolder) -> list[Path]:
@@ -155,41 +158,42 @@ def _other_runs(run: RunFolder) -> list[Path]:
     ]
 
 
-def _tests(run: RunFolder, state: Repair, testbed: Testbed) -> Tests | None:
+def _tests(run: RunFolder, state: Repair, project: PythonProject) -> GivenTestSet | None:
     record, file = run.record, run.path / TEST_PATCH
     if record.test:
         if state.dispute and not (file.exists() and is_intact(record.test, file.read_bytes())):
             # The run was killed between writing the replacement and recording it.
             run.write(TEST_PATCH, (run.path / DISPUTED_PATCH).read_bytes())
         patch = Patch(sealed_patch(record), TEST_PATCH)
-        return sealed_tests(record.test, patch.changes(testbed.base) or {}, state)
+        return GivenTestSet.sealed(record.test, patch.changes(project.base) or {})
     if state.own_tests is None:
         return None
-    changes = {} if state.own_tests else testbed.base.changes(file.read_bytes())
-    # A client with file tools of its own may have written the tests that it names.
-    return Tests(changes, "author" if state.by_client else "independent", state.own_tests)
+    changes = {} if state.own_tests else project.base.changes(file.read_bytes())
+    return GivenTestSet(changes, TestOrigin.BEFORE_FIX, state.own_tests)
 
 
-def _take_own_tests(run: RunFolder, state: Repair, court: Court, own: GivenTests) -> None:
+def _take_own_tests(
+    run: RunFolder, state: Repair, project: PythonProject, judge: Judge, own: GivenTests
+) -> None:
     """Before anything is paid for, they must fail."""
-    base = court.trials.testbed.base
-    (tests,) = own.resolve(court.trials.testbed, {})
-    ruling = Hearing(court, {}, [tests]).hold()
-    if ruling.verdict != "not_fixed":
+    base = project.base
+    (tests,) = own.resolve(project.base, project.language, {})
+    decision = judge.judge({}, [tests]).decision
+    if decision.verdict != "not_fixed":
         raise InputError(
-            f"The tests of --tests cannot judge a fix. {ruling.reason}",
+            f"The tests of --tests cannot judge a fix. {decision.reason}",
             "Give tests that fail every time on the checkout as it stands.",
         )
     state.test_sources = [*map(str, own.paths), *(record.out for record, _ in own.sealed)]
     if own.sealed:
         adopt_test(run, *own.sealed[0])
         return
-    state.own_tests = list(tests.nodes)
+    state.own_tests = list(tests.named)
     if tests.changes:
         run.write(TEST_PATCH, base.diff(tests.changes))
         run.record.test_patch = str(run.path / TEST_PATCH)
 
 
-def _storable(testbed: Testbed) -> dict[str, Any]:
-    chosen = testbed.settings.model_dump(mode="json", exclude_unset=True, exclude=_NEVER_STORED)
-    return chosen | {"python": str(testbed.interpreter.executable)}
+def _storable(project: PythonProject) -> dict[str, Any]:
+    chosen = project.settings.model_dump(mode="json", exclude_unset=True, exclude=_NEVER_STORED)
+    return chosen | {"python": str(project.interpreter.executable)}

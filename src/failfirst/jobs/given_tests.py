@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from failfirst.errors import InputError
+from failfirst.jobs.left_out import require_no_left_out_file
+from failfirst.judge.evidence import GivenTestSet, TestOrigin
+from failfirst.judge.outcomes import file_of, function_name
 from failfirst.judge.sealed import sealed_patch
-from failfirst.judge.syntax import parse, test_functions
-from failfirst.judge.verdict.split import Tests, split
-from failfirst.runners.outcome import file_of, function_name
-from failfirst.runners.testbed import Testbed
+from failfirst.languages.python.syntax import parse, test_functions
+from failfirst.protocols import Language
 from failfirst.runs.folder import RECORD, TEST_PATCH, read_run
 from failfirst.runs.record import RunRecord
+from failfirst.workspace.base import Base
 from failfirst.workspace.files import Changes
 from failfirst.workspace.patches import Patch
 
@@ -39,25 +41,26 @@ class GivenTests:
                 given._add_patch(path)
         return given
 
-    def resolve(self, testbed: Testbed, patch: Changes) -> list[Tests]:
+    def resolve(self, base: Base, language: Language, patch: Changes) -> list[GivenTestSet]:
         found = [
-            Tests.sealed(record.test, stored.changes(testbed.base) or {})
+            GivenTestSet.sealed(record.test, stored.changes(base) or {})
             for record, stored in self.sealed
             if record.test
         ]
         for given in self.patches:
-            if not (changes := given.changes(testbed.base)):
+            if not (changes := given.changes(base)):
                 raise InputError(
                     f"{given.name} is empty, or the base has its changes already.",
                     "Name the tests that the base has by their ids: --tests path::name.",
                 )
-            # failfirst did not see who wrote it, so it claims nothing.
-            found.append(Tests(changes, "author"))
-        nodes = [_from_root(testbed, patch, node) for node in self.nodes]
-        if old := [node for node in nodes if _is_on_base(testbed, patch, node)]:
-            found.append(Tests({}, "independent", old))
+            require_no_left_out_file(base, {**patch, **changes})
+            found.append(GivenTestSet(changes, TestOrigin.UNKNOWN))
+        nodes = [_from_root(base, patch, node) for node in self.nodes]
+        if old := [node for node in nodes if _is_on_base(base, patch, node)]:
+            found.append(GivenTestSet({}, TestOrigin.BASE, old))
         if new := [node for node in nodes if node not in old]:
-            found.append(Tests(split(testbed, patch).tests, "author", new))
+            parts = language.split(patch)
+            found.append(GivenTestSet({**parts.tests, **parts.settings}, TestOrigin.UNKNOWN, new))
         return found
 
     def _add_run(self, record: RunRecord, path: Path) -> None:
@@ -75,11 +78,11 @@ class GivenTests:
         self.paths.append(path.resolve())
 
 
-def _from_root(testbed: Testbed, patch: Changes, node: str) -> str:
-    checkout, file = testbed.base.checkout, file_of(node)
+def _from_root(base: Base, patch: Changes, node: str) -> str:
+    checkout, file = base.checkout, file_of(node)
     for folder in (checkout.root, checkout.project, Path.cwd()):
         path = os.path.relpath(folder / file, checkout.root)
-        if path in testbed.base.paths or patch.get(path):
+        if path in base.paths or patch.get(path):
             return path + node[len(file) :]
     raise InputError(
         f"The project has no test file {file}.",
@@ -87,10 +90,10 @@ def _from_root(testbed: Testbed, patch: Changes, node: str) -> str:
     )
 
 
-def _is_on_base(testbed: Testbed, patch: Changes, node: str) -> bool:
+def _is_on_base(base: Base, patch: Changes, node: str) -> bool:
     """Then it runs as the base has it, whatever the patch does to it."""
     if file_of(node) not in patch:
         return True
-    module = parse(testbed.base.text(file_of(node)))
+    module = parse(base.text(file_of(node)))
     names = {part for name in test_functions(module) for part in name.split("::")} if module else ()
     return function_name(node) in names

@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import Literal
 
 from failfirst.errors import InputError
-from failfirst.runners.shelf import shelves
+from failfirst.languages.python.running.bytecode_cache import cache_files
+from failfirst.languages.python.usage.record import record_files
 from failfirst.runs.catalogue import default_parent, forget_the_gone, is_default, known_folders
 from failfirst.runs.disk import is_partial
 from failfirst.runs.folder import RECORD, claimed, last_written, own_files, read_run
 from failfirst.runs.record import RunRecord
-from failfirst.workspace import files, spares
+from failfirst.workspace import base_cache, files
 from failfirst.workspace.archive import prune_bases
-from failfirst.workspace.scratch import abandoned
+from failfirst.workspace.scratch import abandoned, remove_short_folders
 
-Kind = Literal["run", "base", "bytecode", "scratch"]
+Kind = Literal["run", "base", "bytecode", "record", "scratch"]
 _GOING = ".pruned"
 
 
@@ -76,6 +77,8 @@ def prune(
         with contextlib.suppress(FileNotFoundError):  # a run has just taken it
             size = files.size(path)
             if not dry_run:
+                if kind == "scratch":
+                    remove_short_folders(path)
                 _delete(path)
             pruning.removed.append(Removal(kind, path, size))
     if not dry_run:
@@ -125,12 +128,15 @@ def _leftovers(before: float) -> Iterator[tuple[Kind, Path]]:
             yield "scratch", folder
     for folder in abandoned():
         yield "scratch", folder
-    for folder in spares.kept():
+    for folder in base_cache.kept():
         if last_written(folder) < before:
             yield "base", folder
-    for file in shelves():
+    for file in cache_files():
         if last_written(file) < before:
             yield "bytecode", file
+    for file in record_files():
+        if last_written(file) < before:
+            yield "record", file
 
 
 def _never_began(folder: Path) -> bool:

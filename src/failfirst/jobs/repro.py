@@ -10,6 +10,8 @@ from failfirst.jobs.project import check_imports, prepared
 from failfirst.judge.gate import Gate
 from failfirst.judge.seal import as_a_clients
 from failfirst.judge.sealed import record_test
+from failfirst.languages.python.checkout import find_checkout
+from failfirst.languages.python.project import PythonProject
 from failfirst.repair.selection import Selector
 from failfirst.repro.player import Player
 from failfirst.repro.reading.report import Report
@@ -17,13 +19,11 @@ from failfirst.repro.tester import Ending, NoTest
 from failfirst.repro.transcribe.attempt import transcribe
 from failfirst.repro.transcribe.trial import check_runner
 from failfirst.repro.writing import Brief, write_test
-from failfirst.runners.testbed import Testbed
 from failfirst.runs.events import Emit, discard
 from failfirst.runs.folder import DRAFT_PATCH, MODEL_FREE_PATCH, RunFolder
 from failfirst.runs.record import Diagnosis, RunRecord
 from failfirst.settings import load_settings
 from failfirst.workspace.base import AS_IT_STANDS
-from failfirst.workspace.checkout import Checkout
 
 
 def run_repro(
@@ -36,39 +36,39 @@ def run_repro(
     client: Client | None = None,
 ) -> RunRecord:
     """Raises FailfirstError, after recording it, when there is no answer either way."""
-    checkout = Checkout.find(repo)
+    checkout = find_checkout(repo)
     settings, notes = load_settings(checkout.project, given)
     cast = Cast(settings, given, client=client)
     with RunFolder(out, "repro", report.text, emit) as run:
         record = run.record
         record.model = cast.tester_name
-        with prepared(run, checkout, settings, AS_IT_STANDS, notes) as testbed:
-            if no_test := find_test(run, testbed, report, cast):
+        with prepared(run, checkout, settings, AS_IT_STANDS, notes) as project:
+            if no_test := find_test(run, project, report, cast):
                 record.status, record.exit_code, record.reason = "not_reproduced", 1, no_test.reason
             else:
                 record.status, record.exit_code = "reproduced", 0
     return record
 
 
-def find_test(run: RunFolder, testbed: Testbed, report: Report, cast: Cast) -> NoTest | None:
+def find_test(run: RunFolder, project: PythonProject, report: Report, cast: Cast) -> NoTest | None:
     """Put a sealed test in the run, or say why there is none."""
-    if cast.tester_name is None and not testbed.settings.no_model:
+    if cast.tester_name is None and not project.settings.no_model:
         text = "No model is configured (--model), so only the report's own code is tried."
         run.emit("note", text=text)
-    check_imports(testbed, report.text)
-    gate = Gate(testbed, report.text)
-    attempt = transcribe(testbed, report, gate, run.emit)
+    check_imports(project, report.text)
+    gate = Gate(project, report.text)
+    attempt = transcribe(project, report, gate, run.emit)
     ending: Ending = attempt.sealed or NoTest(attempt.lacks, gave_up=False)
     by_model = False
     if cast.tester_name and not attempt.sealed:
-        check_runner(testbed)
+        check_runner(project)
     if writer := cast.writer():
         if attempt.sealed:
             run.write(MODEL_FREE_PATCH, attempt.sealed[0].patch)
-        brief = Brief(testbed, report, gate, attempt)
+        brief = Brief(project, report, gate, attempt)
         if cast.surrogates and (tester := cast.tester()):
             selector = Selector(run, brief, tester, cast.repairer())
-            ending, by_model = selector.select(testbed.settings.candidates, cast.surrogates)
+            ending, by_model = selector.select(project.settings.candidates, cast.surrogates)
         else:
             ending, by_model = _with_one_tester(run, brief, writer)
     if isinstance(ending, NoTest):

@@ -1,12 +1,11 @@
-"""What a change does to one file's lines, and whether Python can tell."""
+"""What a change does to one file's lines."""
 
-import ast
 import difflib
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from failfirst.judge.syntax import parse
 from failfirst.workspace.base import Base
 from failfirst.workspace.files import Changes, File
 
@@ -20,6 +19,7 @@ _MAX_COMPARED_LINES = 20_000
 
 
 def is_prose(path: str) -> bool:
+    """Return True for documentation, a changelog, a licence and the like."""
     return _PROSE.fullmatch(path) is not None and "requirements" not in path
 
 
@@ -45,14 +45,6 @@ class Edit:
         return self.new.data.splitlines(keepends=True) if self.new else []
 
     @cached_property
-    def old_tree(self) -> ast.Module | None:
-        return parse(self.old.data) if self.old and self.path.endswith(".py") else None
-
-    @cached_property
-    def new_tree(self) -> ast.Module | None:
-        return parse(self.new.data) if self.new and self.path.endswith(".py") else None
-
-    @cached_property
     def hunks(self) -> list[Hunk]:
         old, new = ([line.rstrip() for line in side] for side in (self.old_lines, self.new_lines))
         start = _shared_start(old, new)
@@ -71,25 +63,26 @@ class Edit:
         """New and changed lines, counted from 1."""
         return {number + 1 for hunk in self.hunks for number in hunk.new}
 
-    def adds(self, node: ast.AST) -> bool:
-        first, last = getattr(node, "lineno", 0), getattr(node, "end_lineno", 0)
-        return not self.added.isdisjoint(range(first, last + 1))
-
-    def line(self, number: int) -> str:
-        return b"".join(self.new_lines[number - 1 : number]).decode(errors="replace").strip()
+    @cached_property
+    def added_words(self) -> set[str]:
+        return _words(self.new_lines[index] for hunk in self.hunks for index in hunk.new)
 
     @cached_property
-    def is_only_comments(self) -> bool:
-        old, new = self.old_tree, self.new_tree
-        if self.old is None and new is not None and not self.path.endswith("__init__.py"):
-            return not new.body
-        if not (old and new and self.old and self.new) or self.old.mode != self.new.mode:
-            return False
-        return ast.dump(old) == ast.dump(new)
+    def removed_words(self) -> set[str]:
+        """The words of the lines that are removed or replaced."""
+        return _words(self.old_lines[index] for hunk in self.hunks for index in hunk.old)
+
+    def line(self, number: int) -> str:
+        """Return a line of the new version, counted from 1, without its indentation."""
+        return b"".join(self.new_lines[number - 1 : number]).decode(errors="replace").strip()
 
 
 def edits_of(base: Base, changes: Changes) -> list[Edit]:
     return [Edit(path, base.read(path), changes[path]) for path in sorted(changes)]
+
+
+def _words(lines: Iterable[bytes]) -> set[str]:
+    return set(re.findall(r"\w+", b" ".join(lines).decode(errors="replace")))
 
 
 def _shared_start(old: list[bytes], new: list[bytes]) -> int:

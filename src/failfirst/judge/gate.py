@@ -1,39 +1,38 @@
 """The gate: a bundle is sealed only if its tests fail, on the base, for a reason that counts."""
 
-import re
 from collections.abc import Collection, Sequence
 
-from failfirst.judge import failures
 from failfirst.judge.bundle import Bundle, Rejection
-from failfirst.judge.doubles import Doubles
 from failfirst.judge.neighbours import Neighbours
-from failfirst.judge.oracle import expects_an_exception, only_shows_no_crash, restates_a_crash
-from failfirst.judge.place import trail
+from failfirst.judge.outcomes import Failure, Outcome, Results, Status, file_of
 from failfirst.judge.quotes import ReportText
-from failfirst.judge.scope import check_scope
 from failfirst.judge.seal import seal
-from failfirst.judge.syntax import parse_test_file
-from failfirst.judge.unconditional import why_unconditional
-from failfirst.runners.outcome import Failure, Outcome, Results, Status, file_of
-from failfirst.runners.testbed import Testbed
+from failfirst.protocols import ProjectUnderTest
 from failfirst.runs.check_record import Oracle
 from failfirst.runs.record import Contract, SealedTest, ShownFailure
 from failfirst.workspace.files import Changes
 from failfirst.workspace.store import PatchError
 
 RUNS = 3
-_IMPORT_ERROR = re.compile(r"\b(Import|ModuleNotFound)Error: (No module|cannot import)")
+_DID_NOT_FAIL = {
+    Status.PASSED: ("passes", "passes on the unfixed code, so it does not show the bug"),
+    Status.SKIPPED: ("not_run", "was skipped"),
+    Status.XFAILED: ("not_run", "is marked as an expected failure; remove the mark"),
+    Status.XPASSED: ("not_run", "is marked as an expected failure; remove the mark"),
+    Status.NOT_RUN: ("not_run", "never began its body"),
+}
 
 
 class Gate:
-    def __init__(self, testbed: Testbed, report: str) -> None:
-        self._testbed = testbed
+    def __init__(self, project: ProjectUnderTest, report: str) -> None:
+        self._project = project
+        self._rules = project.language.gate
         self._report = ReportText(report)
-        self._neighbours = Neighbours(testbed)
+        self._neighbours = Neighbours(project.base.paths, self._run)
 
     def bundle(self, changes: Changes, contract: Contract) -> Bundle:
-        command = self._testbed.command([*contract.guard_nodes, *contract.test_nodes])
-        return Bundle(self._testbed.base.diff(changes), command, contract)
+        command = self._project.runner.command([*contract.guard_nodes, *contract.test_nodes])
+        return Bundle(self._project.base.diff(changes), command, contract)
 
     def admit(self, bundle: Bundle, *, promises: Sequence[str] = ()) -> SealedTest:
         """Seal the bundle, or raise Rejection. `promises` are the report's passages that state
@@ -45,14 +44,14 @@ class Gate:
         # Guards go first: a reporter's pair of tests may depend on their order.
         nodes = [*contract.guard_nodes, *contract.test_nodes]
         changes = self._changes(bundle)
-        files = check_scope(self._testbed, changes, nodes)
-        if bundle.command != self._testbed.command(nodes):
+        files = self._rules.check_scope(changes, nodes)
+        if bundle.command != self._project.runner.command(nodes):
             raise Rejection("bad_command", "The bundle's command does not run its named tests.")
         old = self._neighbours.before(files)
 
         # Whole files first, as the project's own suite will run them.
-        whole = self._testbed.run_fresh(changes, files)
-        failed, guards = self._sorted(contract, whole, old)
+        whole = self._run(changes, files, seed=0)
+        failed, guards = self._failures_and_guards(contract, whole, old)
         oracle = self._oracle(changes, failed, promises)
         self._neighbours.check(changes, files, whole)
         if unnamed := sorted(whole.outcomes.keys() - old.keys() - failed.keys() - guards):
@@ -63,9 +62,9 @@ class Gate:
             )
         # A run among older tests is not one of the three, and each run has its own hash seed.
         for seed in range(1, RUNS + bool(old)):
-            self._check_repeats(self._testbed.run_fresh(changes, nodes, seed=seed), failed, guards)
+            self._check_repeats(self._run(changes, nodes, seed=seed), failed, guards)
 
-        tree = self._testbed.base.tree
+        tree = self._project.base.tree
         return SealedTest(
             seal=seal(bundle, tree, oracle),
             base_tree=tree,
@@ -80,18 +79,18 @@ class Gate:
 
     def _changes(self, bundle: Bundle) -> Changes:
         try:
-            return self._testbed.base.changes(bundle.patch) if bundle.patch else {}
+            return self._project.base.changes(bundle.patch) if bundle.patch else {}
         except PatchError as error:
             raise Rejection("bad_patch", f"The patch does not apply: {error}") from error
 
-    def _sorted(
+    def _failures_and_guards(
         self, contract: Contract, results: Results, old: Collection[str]
     ) -> tuple[dict[str, Failure], set[str]]:
         """The failure of each reproducing test, and the ids of the guards."""
         failed: dict[str, Failure] = {}
         guards: set[str] = set()
         for node in contract.guard_nodes:
-            for outcome in _new_tests(results, node, old):
+            for outcome in self._new_tests(results, node, old):
                 if outcome.status is not Status.PASSED:
                     why = outcome.failure.headline if outcome.failure else outcome.status
                     raise Rejection(
@@ -100,12 +99,12 @@ class Gate:
                     )
                 guards.add(outcome.id)
         for node in contract.test_nodes:
-            outcomes = _new_tests(results, node, old)
+            outcomes = self._new_tests(results, node, old)
             # Of a parametrised test or a class, the cases that already pass are guards.
             others = [outcome for outcome in outcomes if outcome.status is not Status.PASSED]
             guards |= {outcome.id for outcome in outcomes if outcome not in others}
             for outcome in others or outcomes:
-                failed[outcome.id] = failures.failure_in_body(outcome, results)
+                failed[outcome.id] = self._failure_in_body(outcome, results)
         return failed, guards
 
     def _oracle(
@@ -123,32 +122,32 @@ class Gate:
         return "crash_only"
 
     def _is_crash_only(self, changes: Changes, test: str, failure: Failure) -> bool:
-        """Refuses a failure that does not count at all."""
-        testbed, report, packages = self._testbed, self._report, list(self._testbed.packages.names)
         file = changes[file_of(test)]
-        assert file is not None
-        places = trail(parse_test_file(file_of(test), file.data), test, failure.frames)
-        restated = bool(places) and restates_a_crash(places[-1])
-        if restated:
-            failure = failures.caught_exception(failure)
-        failures.check_environment(testbed, report, test, failure)
-        if why := why_unconditional(places, packages):
-            raise Rejection("unconditional", f"{test} {why}")
-        if restated:
-            failures.check_caught_is_reported(report, test, failure)
-        else:
-            failures.check_origin(testbed, report, test, failure)
-            if failure.is_fatal and places:
-                failures.check_not_self_inflicted(testbed, test, failure, places[-1].statement)
-            if not failures.is_crash(testbed, failure):
-                return False
-        if places and Doubles(places[0]).replace_part_of(packages):
-            failures.check_not_planted(testbed, test, failure)
-        crash_only = only_shows_no_crash(places)
-        # Next to an assertion, an AssertionError may come from the project's own test tools.
-        if crash_only or not (failure.is_assertion or expects_an_exception(places)):
-            failures.check_crash_is_reported(testbed, report, test, failure)
-        return crash_only
+        assert file is not None  # the scope check refuses a deletion
+        return self._rules.is_crash_only(self._report, test, file, failure)
+
+    def _failure_in_body(self, outcome: Outcome, results: Results) -> Failure:
+        """Return how a test failed, or raise Rejection if it did not fail in its own body."""
+        if outcome.status in _DID_NOT_FAIL:
+            code, words = _DID_NOT_FAIL[outcome.status]
+            raise Rejection(code, f"{outcome.id} {words}.")
+        failure = outcome.failure
+        if outcome.status is Status.DIED and failure is None:
+            code = "timeout" if results.process.stopped else "died"
+            raise Rejection(
+                code, f"{outcome.id} never finished, which is no reproduction. {results.trouble()}"
+            )
+        if failure is None and outcome.phase == "call":  # a strict xfail that passed
+            raise Rejection("not_run", f"{outcome.id} {_DID_NOT_FAIL[Status.XPASSED][1]}.")
+        if failure is None or outcome.phase != "call":
+            place = "set-up" if outcome.phase == "setup" else "clean-up"
+            detail = f": {self._rules.explain(failure)}" if failure else ""
+            raise Rejection(
+                "setup_error",
+                f"{outcome.id} fails in its {place}{detail}. Only a failure in the test's body "
+                "counts.",
+            )
+        return failure
 
     def _check_repeats(
         self, results: Results, failed: dict[str, Failure], guards: set[str]
@@ -172,32 +171,33 @@ class Gate:
                 )
 
     def _signature(self, failure: Failure | None) -> object:
-        return failure and failures.signature(self._testbed, failure)
+        return failure and self._rules.signature(failure)
 
     def _shown(self, test: str, failure: Failure) -> ShownFailure:
-        in_test = [frame for frame in failure.frames if frame.file == file_of(test)]
-        crashed = failures.is_crash(self._testbed, failure)
-        ours = failures.project_frames(self._testbed, failure) if crashed else []
-        place = (ours or in_test or failure.frames)[-1]
+        place = self._rules.origin(test, failure)
         return ShownFailure(
             test=test, type=failure.type, message=failure.message, file=place.file, line=place.line
         )
 
+    def _new_tests(self, results: Results, node: str, old: Collection[str]) -> list[Outcome]:
+        """Return the outcomes of the new tests that `node` names, or raise Rejection."""
+        found = results.named(node)
+        if not found:
+            ran = [test for test in results.outcomes if test not in old]
+            why = f"The new tests that ran: {', '.join(ran[:10])}." if ran else results.trouble()
+            if results.process.stopped:
+                raise Rejection("timeout", f"{node} did not run. {results.trouble()}")
+            if not ran and any(map(self._rules.is_import_error, results.errors)):
+                raise Rejection(
+                    "missing_dependency",
+                    f"{node} did not run. {why}\nDo without that import. If it is a name that the "
+                    "report asks for, import it in the test's body.",
+                )
+            raise Rejection("not_run", f"{node} did not run. {why}")
+        if new := [outcome for outcome in found if outcome.id not in old]:
+            return new
+        raise Rejection("unknown_test", f"{node} was there before the patch. Name only new tests.")
 
-def _new_tests(results: Results, node: str, old: Collection[str]) -> list[Outcome]:
-    found = results.named(node)
-    if not found:
-        ran = [test for test in results.outcomes if test not in old]
-        why = f"The new tests that ran: {', '.join(ran[:10])}." if ran else results.trouble()
-        if results.process.stopped:
-            raise Rejection("timeout", f"{node} did not run. {results.trouble()}")
-        if not ran and any(_IMPORT_ERROR.search(error.message) for error in results.errors):
-            raise Rejection(
-                "missing_dependency",
-                f"{node} did not run. {why}\nDo without that import. If it is a name that the "
-                "report asks for, import it in the test's body.",
-            )
-        raise Rejection("not_run", f"{node} did not run. {why}")
-    if new := [outcome for outcome in found if outcome.id not in old]:
-        return new
-    raise Rejection("unknown_test", f"{node} was there before the patch. Name only new tests.")
+    def _run(self, changes: Changes, targets: Sequence[str], seed: int) -> Results:
+        with self._project.workspaces.open(changes) as workspace:
+            return self._project.runner.run(workspace, targets, seed=seed)

@@ -1,10 +1,9 @@
 """The tests that were already in the patch's files must come out of it unharmed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from failfirst.judge.bundle import Rejection
-from failfirst.runners.outcome import Outcome, Results, Status
-from failfirst.runners.testbed import Testbed
+from failfirst.judge.outcomes import Outcome, Results, Status
 from failfirst.workspace.files import Changes
 
 _CONFIRMATIONS = 2
@@ -14,15 +13,19 @@ _SILENCED = (Status.SKIPPED, Status.XFAILED, Status.NOT_RUN)
 class Neighbours:
     """Keeps the base's results, which several submissions share."""
 
-    def __init__(self, testbed: Testbed) -> None:
-        self._testbed = testbed
+    def __init__(
+        self, base_paths: Collection[str], run: Callable[[Changes, Sequence[str], int], Results]
+    ) -> None:
+        """`run` takes changes to the base, the files to run, and a seed."""
+        self._base_paths = base_paths
+        self._run = run
         self._by_file: dict[str, dict[str, Outcome]] = {}
 
     def before(self, files: Sequence[str]) -> dict[str, Outcome]:
-        existing = [file for file in files if file in self._testbed.base.paths]
+        existing = [file for file in files if file in self._base_paths]
         for file in existing:
             if file not in self._by_file:
-                results = self._testbed.run_fresh({}, [file])
+                results = self._run({}, [file], 0)
                 if results.process.stopped:
                     raise Rejection(
                         "timeout",
@@ -34,13 +37,13 @@ class Neighbours:
 
     def check(self, changes: Changes, files: Sequence[str], after: Results) -> None:
         suspects = _harmed(self.before(files), after)
-        existing = [file for file in files if file in self._testbed.base.paths]
+        existing = [file for file in files if file in self._base_paths]
         # Both sides run again, so that a flaky neighbour is not blamed on the patch.
         for seed in range(1, _CONFIRMATIONS + 1):
             if not suspects:
                 return
-            without = self._testbed.run_fresh({}, existing, seed=seed)
-            after = self._testbed.run_fresh(changes, files, seed=seed)
+            without = self._run({}, existing, seed)
+            after = self._run(changes, files, seed)
             suspects &= _harmed(without.outcomes, after)
         if suspects:
             test = min(suspects)

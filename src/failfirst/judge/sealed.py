@@ -6,6 +6,7 @@ from typing import Literal
 
 from failfirst.errors import InputError
 from failfirst.judge.bundle import Bundle
+from failfirst.judge.outcomes import Results, Status
 from failfirst.judge.seal import is_intact
 from failfirst.runs.folder import FIX_PATCH, TEST_PATCH, RunFolder
 from failfirst.runs.record import RunRecord, SealedTest
@@ -18,6 +19,13 @@ def record_test(
     record = run.record
     record.test, record.test_patch, record.method = test, str(run.path / TEST_PATCH), method
     run.save()
+
+
+def sealed_test_passes(test: SealedTest, results: Results) -> bool:
+    """Return True if every test that was sealed passes in a run, guards included."""
+    sealed = [*test.guards, *(failure.test for failure in test.failures)]
+    outcomes = [results.outcomes.get(each) for each in sealed]
+    return all(outcome and outcome.status is Status.PASSED for outcome in outcomes)
 
 
 def sealed_patch(record: RunRecord) -> bytes:

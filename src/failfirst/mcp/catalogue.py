@@ -45,7 +45,7 @@ _EDITING = _unbound(
     Editing.create_file, Editing.edit_file, Editing.append_to_file, Editing.revert_file
 )
 _WHEN: dict[str, list[Callable[..., object]]] = {
-    "When no run is open": _unbound(Desk.reproduce, Desk.repair, Desk.check),
+    "When no run is open": _unbound(Desk.reproduce, Desk.repair, Desk.check, Desk.review),
     "At any time": [status],
     "In any phase": [abandon, *_READING],
     "In the explore phase": [hand_off],

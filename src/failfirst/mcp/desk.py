@@ -11,21 +11,21 @@ from pydantic import Field
 from failfirst.agents.budget import Meter
 from failfirst.agents.phase import Phase, Refusal
 from failfirst.errors import FailfirstError
-from failfirst.jobs.check import Question, run_check
+from failfirst.jobs.check import Question, run_check, run_review
 from failfirst.jobs.fix import resume_fix, run_fix
 from failfirst.jobs.repro import run_repro
+from failfirst.languages.python.checkout import find_checkout
 from failfirst.mcp.driver import Abandoned, ClientRole, render
 from failfirst.mcp.line import Answer, Line
 from failfirst.repro.reading.report import Report, is_url
 from failfirst.runs.catalogue import is_default
 from failfirst.runs.folder import read_run
 from failfirst.runs.record import RunRecord
-from failfirst.workspace.checkout import Checkout
 
 _Run = Annotated[str, Field(description="The folder of a run that has a sealed test.")]
 _HOW_TO_START = (
-    "No run is open. Start one with `reproduce` and a bug report, `repair` and a sealed run, or "
-    "`check`."
+    "No run is open. Start one with `reproduce` and a bug report, `repair` and a sealed run, "
+    "`check` or `review`."
 )
 
 
@@ -51,7 +51,9 @@ class _Client:
 class Desk:
     def __init__(self, served: Served, line: Line) -> None:
         self._served, self._line = served, line
-        self._starts = Phase("start", "", [], [self.reproduce, self.repair, self.check])
+        self._starts = Phase(
+            "start", "", [], [self.reproduce, self.repair, self.check, self.review]
+        )
         self._client = _Client("mcp", line)
         self._standing = _HOW_TO_START
 
@@ -117,6 +119,16 @@ class Desk:
         question = Question(base=base, tests=[self._read(run).out] if run else [], by_client=True)
         return run_check(question, served.repo, served.given, None, self._line.emit)
 
+    def review(
+        self,
+        base: Annotated[str, Field(description="Review the work since this commit.")] = "HEAD",
+    ) -> RunRecord:
+        """Call this after any edit of the user's own checkout, such as a refactoring. It runs the
+        tests, then shows each call whose result has changed and each line that no test reaches."""
+        served = self._served
+        question = Question(base=base, by_client=True)
+        return run_review(question, served.repo, served.given, None, self._line.emit)
+
     def _read(self, run: str) -> RunRecord:
         if "\0" in run:
             raise Refusal("That is not a run's folder.")
@@ -125,6 +137,6 @@ class Desk:
     def _may_resume(self, record: RunRecord) -> bool:
         """Resuming obeys the record's interpreter and checkout, and a repository could bring a
         record of its own."""
-        root = str(Checkout.find(self._served.repo).root)
+        root = str(find_checkout(self._served.repo).root)
         is_ours = is_default(Path(record.out)) and record.project and record.project.root == root
         return bool(is_ours and record.repair and record.verdict is None)

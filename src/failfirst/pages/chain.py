@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from failfirst.pages.diff import Diff, Mark, diff_of, files_of
 from failfirst.pages.stored import stored_bytes
 from failfirst.runs.check_record import Judgement
 from failfirst.runs.folder import CHECKED_PATCH, DRAFT_PATCH, FIX_PATCH, TEST_PATCH
 from failfirst.runs.record import RunRecord
-from failfirst.runs.wording import Tone
+from failfirst.runs.review_wording import describe
+from failfirst.runs.wording import Tone, counted
 
 _LINE = re.compile(r"Line (\d{1,9}) ")
 
@@ -41,6 +42,7 @@ def chain_of(record: RunRecord) -> Chain:
     )
     files = files_of(stored_bytes(record, CHECKED_PATCH) or stored_bytes(record, FIX_PATCH))
     marks = list(_marks(grounds)) if grounds else []
+    marks += _behaviour_marks(record)
     tests = {file.path for file in files}.intersection(grounds.test_files if grounds else ())
     own, fix = (
         diff_of(
@@ -49,19 +51,60 @@ def chain_of(record: RunRecord) -> Chain:
         )
         for is_test in (True, False)
     )
+    if _is_about_behaviour(record):
+        links = {"behaviour": _behaviour(record)} if record.behaviour else {}
+        links |= {"fix": replace(_fix(fix), name="Source"), "existing": _existing(grounds)}
+        return Chain(links, test, own, fix)
     links = {
         "report": _report(record),
         "test": _test(record, own, has_patch=bool(test.files)),
         "failure": _failure(record),
     }
-    if record.command != "repro":
+    if record.command not in ("repro", "pin"):
         links |= {"fix": _fix(fix), "pass": _pass(record), "existing": _existing(grounds)}
     if grounds and grounds.strength:
         score = grounds.strength.score
         doubts = grounds.strength.shortcuts or grounds.strength.never_ran or (score or 0) < 1
         state = "Not measured" if score is None else f"{score:.2f}"
         links["strength"] = Link("Strength", state, "warning" if doubts else "good")
+    if record.behaviour:
+        links["behaviour"] = _behaviour(record)
     return Chain(links, test, own, fix)
+
+
+def _is_about_behaviour(record: RunRecord) -> bool:
+    """Return True for a review of a change that claims no fix, so has no test to tell of."""
+    grounds = record.check
+    if record.command != "review" or grounds is None or record.test:
+        return False
+    return not (grounds.witnesses or grounds.still_failing or grounds.flaky or grounds.tampering)
+
+
+def _behaviour_marks(record: RunRecord) -> list[Mark]:
+    """Return a mark for the line of each difference, and for each untested line."""
+    marks = []
+    for number, difference in enumerate(record.differences, 1):
+        text = describe(difference, whole=False).what_happened
+        label = f"Difference {number}"
+        marks.append(Mark(difference.file, difference.line or None, label, text, "warning"))
+    for change in record.behaviour.untested if record.behaviour else []:
+        text = change.text.strip()
+        marks.append(Mark(change.file, change.line or None, "Untested", text, "warning"))
+    return marks
+
+
+def _behaviour(record: RunRecord) -> Link:
+    name, behaviour = "Behaviour", record.behaviour
+    assert behaviour is not None
+    if record.differences:
+        return Link(name, counted(len(record.differences), "difference"), "warning")
+    if behaviour.untested:
+        return Link(name, "Partly untested", "warning")
+    if behaviour.ran_out_of_time:
+        return Link(name, "Out of time", "warning")
+    if behaviour.calls:
+        return Link(name, f"{counted(behaviour.calls, 'call')} compared", "good")
+    return Link(name, "No call compared", "plain")
 
 
 def _marks(grounds: Judgement) -> Iterator[Mark]:
@@ -73,7 +116,7 @@ def _marks(grounds: Judgement) -> Iterator[Mark]:
             "Shortcut": strength.shortcuts,
             "Surviving mutant": strength.survivors,
             "No test needs this hunk": strength.unneeded_hunks,
-            "No new test runs this line": strength.never_ran,
+            "No test runs this line": strength.never_ran,
         }
         for label, changes in kinds.items():
             yield from (Mark(c.file, c.line, label, c.text, "warning") for c in changes)
@@ -139,7 +182,11 @@ def _existing(grounds: Judgement | None) -> Link:
     if grounds and grounds.existing.changed:
         return Link(name, f"{len(grounds.existing.changed)} changed", "warning")
     if grounds and grounds.existing.ran:
-        return Link(name, f"{grounds.existing.ran:,} ran, 0 broken", "good")
+        existing = grounds.existing
+        if existing.total and existing.ran < existing.total:
+            return Link(name, f"{existing.ran:,} of {existing.total:,} ran, 0 broken", "warning")
+        tone: Tone = "warning" if existing.could_not_run else "good"
+        return Link(name, f"{existing.ran:,} ran, 0 broken", tone)
     return Link(name, "None ran" if grounds else "Not judged", "plain")
 
 

@@ -26,7 +26,7 @@ def run_page(record: RunRecord) -> str:
         from failfirst.pages.prompts import prompt_view
 
         return render("prompt", **shared, prompt=prompt, view=prompt_view(record, prompt))
-    if record.command in ("repro", "check", "fix"):
+    if record.command in ("repro", "pin", "check", "review", "fix"):
         return render("code", **shared, chain=chain_of(record))
     return render("run", **shared)
 

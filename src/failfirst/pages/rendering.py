@@ -10,7 +10,7 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup
 
-from failfirst.runs import wording
+from failfirst.runs import review_wording, wording
 
 MAX_TEXT = 10_000
 _UNUSUAL = re.compile("[^\t\n -~\u00a0\u3000]")
@@ -35,14 +35,21 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters |= {
         "amount": wording.amount,
+        "calls_compared": review_wording.calls_compared,
         "change": wording.change,
         "counted": wording.counted,
+        "describe": review_wording.describe,
+        "differences_heading": review_wording.differences_heading,
+        "existing_tests_run": wording.existing_tests_run,
         "duration": _duration,
+        "first_to_pin": review_wording.first_to_pin,
         "fitting": _fitting,
         "grouped": "{:,}".format,
         "interval": wording.interval,
         "rate": wording.rate,
         "share": "{:.2%}".format,
+        "untested_caveat": review_wording.untested_caveat,
+        "untested_line": review_wording.untested_line,
     }
     style = (files(__package__) / "templates" / "page.css").read_text("utf-8")
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()

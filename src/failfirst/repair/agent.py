@@ -11,11 +11,10 @@ from failfirst.agents.budget import Meter
 from failfirst.agents.templates import renderer
 from failfirst.errors import InputError, ModelError
 from failfirst.judge.edits import edits_of
-from failfirst.judge.related import RelatedTests
-from failfirst.judge.verdict.split import split
+from failfirst.languages.python.project import PythonProject
+from failfirst.languages.python.usage.related import describe_related_tests
 from failfirst.repair.booth import Booth
 from failfirst.repair.repairer import Submitted
-from failfirst.runners.testbed import Testbed
 from failfirst.runs.folder import RunFolder
 from failfirst.workspace.files import Changes
 from failfirst.workspace.process import Finished
@@ -70,12 +69,12 @@ class AgentRepairer:
     def __init__(
         self,
         role: AgentRole,
-        testbed: Testbed,
+        project: PythonProject,
         booth: Booth,
         run: RunFolder,
         on_change: Callable[[Changes], None],
     ) -> None:
-        self._role, self._testbed, self._booth = role, testbed, booth
+        self._role, self._project, self._booth = role, project, booth
         self._run, self._on_change = run, on_change
         self._resumed = set(booth.workspace.changes())
         self._told = self.patch()
@@ -121,45 +120,45 @@ class AgentRepairer:
         return Submitted(last_words), patch != before or bool(self._undone)
 
     def _task(self, number: int, feedback: str) -> str:
-        testbed, report = self._testbed, self._run.record.report
-        related = RelatedTests(testbed).to_report(report)[:3]
+        project, report = self._project, self._run.record.report
+        related = describe_related_tests(project, report)
         return _render(
             "agent",
             report=report,
-            packages=list(testbed.packages.names)[:8],
-            folder=testbed.project,
-            release=testbed.interpreter.release,
+            packages=list(project.packages.names)[:8],
+            folder=project.folder,
+            release=project.interpreter.release,
             python=self._booth.python and shlex.quote(str(self._booth.python)),
-            runner=testbed.runner.name,
+            runner=project.runner.name,
             related=related,
-            example=related and testbed.command(related[:1]),
+            example=related and project.runner.command(related[:1]),
             changed=list(self._told)[:20],
             undone=self._undone[:20],
             number=number,
-            rounds=testbed.settings.rounds,
+            rounds=project.settings.rounds,
             feedback=feedback,
         )
 
     def _patch_in(self, changes: Changes) -> Changes:
         """Source alone. Agents leave scripts and logs about, so a new file must be in use."""
-        testbed = self._testbed
+        project = self._project
         source = {
             path: file
-            for path, file in split(testbed, changes).source.items()
-            if testbed.settings.build or not testbed.binaries.rest_on(path)
+            for path, file in project.language.split(changes).source.items()
+            if project.settings.build or not project.binaries.rest_on(path)
         }
         patch = {
             path: file
             for path, file in source.items()
-            if path in testbed.base.paths or path in self._resumed or testbed.packages.module(path)
+            if path in project.base.paths or path in self._resumed or project.packages.module(path)
         }
-        while used := set(_named(testbed, patch, source.keys() - patch.keys())):
+        while used := set(_named(project, patch, source.keys() - patch.keys())):
             patch |= {path: source[path] for path in used}
         return dict(sorted(patch.items()))
 
     def _tidy(self, changes: Changes, patch: Changes) -> None:
         """The next round must see the tests as the judge will."""
-        base, others = self._testbed.base, [path for path in changes if path not in patch]
+        base, others = self._project.base, [path for path in changes if path not in patch]
         self._undone = [path for path in others if path in base.paths]
         self._booth.workspace.apply({path: base.read(path) for path in self._undone})
         if others:
@@ -169,9 +168,9 @@ class AgentRepairer:
                 self._run.emit("note", text=text)
 
 
-def _named(testbed: Testbed, patch: Changes, paths: set[str]) -> Iterator[str]:
+def _named(project: PythonProject, patch: Changes, paths: set[str]) -> Iterator[str]:
     """Those that the patch's new lines import, or name as files."""
-    lines = [edit.line(n) for edit in edits_of(testbed.base, patch) for n in edit.added]
+    lines = [edit.line(n) for edit in edits_of(project.base, patch) for n in edit.added]
     imports = [line for line in lines if "import" in line]
     words, imported = (
         {word for line in each for word in re.findall(pattern, line)}
@@ -181,7 +180,7 @@ def _named(testbed: Testbed, patch: Changes, paths: set[str]) -> Iterator[str]:
         pure = PurePosixPath(path)
         is_in_package = any(
             pure.is_relative_to(PurePosixPath(root, name))
-            for name, root in testbed.packages.names.items()
+            for name, root in project.packages.names.items()
         )
         module = {pure.stem, pure.parent.name} if pure.suffix == ".py" else set()
         if pure.name in words or module & imported or (is_in_package and pure.stem in words):

@@ -14,38 +14,40 @@ from pathlib import Path
 import platformdirs
 
 from failfirst.errors import SetupError
-from failfirst.runners.testbed import Testbed
+from failfirst.languages.python.environment import python_environment
+from failfirst.languages.python.project import PythonProject
 from failfirst.workspace import supervisor
 from failfirst.workspace.bubblewrap import Bubblewrap
 from failfirst.workspace.checkout import Checkout
 from failfirst.workspace.files import Changes
 from failfirst.workspace.git import git, line
-from failfirst.workspace.process import Finished, Limits, collect
+from failfirst.workspace.process import Finished, collect
 from failfirst.workspace.scratch import scratch_folder
 from failfirst.workspace.unsandboxed import Unsandboxed
-from failfirst.workspace.workspace import Environment, Workspace
+from failfirst.workspace.workspace import Workspace
 
 # They would lead git out of the copy, as when failfirst is started by a hook.
 _GIT_PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 
 
 @contextlib.contextmanager
-def open_booth(testbed: Testbed, changes: Changes, hidden: Sequence[Path]) -> Iterator["Booth"]:
+def open_booth(
+    project: PythonProject, changes: Changes, hidden: Sequence[Path]
+) -> Iterator["Booth"]:
     with scratch_folder() as home:
-        booth = Booth(testbed, home, hidden)
+        booth = Booth(project, home, hidden)
         booth.workspace.apply(changes)
         yield booth
 
 
 class Booth:
-    def __init__(self, testbed: Testbed, home: Path, hidden: Sequence[Path]) -> None:
-        self._testbed, self._hidden, settings = testbed, hidden, testbed.settings
-        limits = Limits(settings.timeout, settings.max_memory)
-        environment = Environment(testbed.interpreter, limits)
+    def __init__(self, project: PythonProject, home: Path, hidden: Sequence[Path]) -> None:
+        self._project, self._hidden, settings = project, hidden, project.settings
+        environment = python_environment(project.interpreter, settings)
         # A whole copy, because an overlay cannot rename a folder.
-        self.workspace = Workspace(testbed.base, Unsandboxed(), environment, home)
-        self.is_walled = _has_bubblewrap(testbed, home)
-        self._root = testbed.base.checkout.root if self.is_walled else self.workspace.root
+        self.workspace = Workspace(project.base, Unsandboxed(home), environment, home)
+        self.is_walled = _has_bubblewrap(project, home)
+        self._root = project.base.checkout.root if self.is_walled else self.workspace.root
         self._desk = home / "desk"
         self._desk.mkdir()
         self.python = None if settings.image else self._write_python()
@@ -73,7 +75,7 @@ class Booth:
         return collect(child, seconds, child.stdin.close)
 
     def _walls(self, tmp: Path) -> list[str]:
-        checkout, interpreter = self._testbed.base.checkout, self._testbed.interpreter
+        checkout, interpreter = self._project.base.checkout, self._project.interpreter
         # With its own /proc, it cannot look through another process's root.
         argv = [str(shutil.which("bwrap")), "--unshare-user", "--unshare-pid", "--cap-drop", "ALL"]
         argv += ["--die-with-parent", "--bind", "/", "/", "--proc", "/proc", "--dev", "/dev"]
@@ -94,20 +96,20 @@ class Booth:
 
     def _write_python(self) -> Path:
         """Set for the agent itself, the project's variables and modules could take it over."""
-        testbed, variables = self._testbed, self._testbed.settings.env
-        roots = [str(self._root / folder) for folder in testbed.packages.roots]
+        project, variables = self._project, self._project.settings.env
+        roots = [str(self._root / folder) for folder in project.packages.roots]
         path = os.pathsep.join(filter(None, [*roots, variables.get("PYTHONPATH")]))
         variables = variables | {"PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
         exports = "".join(f"export {name}={shlex.quote(v)}\n" for name, v in variables.items())
-        start = f'exec {shlex.quote(str(testbed.interpreter.executable))} "$@"\n'
+        start = f'exec {shlex.quote(str(project.interpreter.executable))} "$@"\n'
         (script := self._desk / "python").write_bytes(os.fsencode(f"#!/bin/sh\n{exports}{start}"))
         script.chmod(0o700)
         return script
 
 
-def _has_bubblewrap(testbed: Testbed, scratch: Path) -> bool:
-    if not testbed.settings.image:
-        return testbed.sandbox.name == Bubblewrap.name
+def _has_bubblewrap(project: PythonProject, scratch: Path) -> bool:
+    if not project.settings.image:
+        return project.workspaces.sandbox.name == Bubblewrap.name
     try:
         Bubblewrap.detect(scratch, network=True)
     except SetupError:

@@ -2,33 +2,45 @@
 
 from collections.abc import Iterator
 
-from failfirst.judge.failures import project_frames
-from failfirst.judge.verdict.judge import Hearing
-from failfirst.runners.testbed import Testbed
-from failfirst.runs.check_record import Trouble
+from failfirst.judge.judge import JudgedPatch
+from failfirst.judge.outcomes import Failure
+from failfirst.languages.python.files import PythonFiles
+from failfirst.languages.python.gate.failures import project_frames
 
 MAX_CHARACTERS = 6000
 _MAX_TESTS = 8
 
 
-def feedback(testbed: Testbed, hearing: Hearing) -> str:
-    grounds = hearing.grounds
-    hidden = {test for exam in hearing.exams for test in exam.own}
-    lines = [f"Refused: {each.file}: {each.reason}" for each in grounds.tampering]
-    troubles = [*grounds.still_failing, *grounds.existing.broken, *grounds.flaky]
+def feedback(files: PythonFiles, judged: JudgedPatch) -> str:
+    judgement = judged.decision.judgement
+    hidden = _hidden_tests(judged)
+    lines = [f"Refused: {each.file}: {each.reason}" for each in judgement.tampering]
+    troubles = [*judgement.still_failing, *judgement.existing.broken, *judgement.flaky]
     for trouble in troubles[:_MAX_TESTS]:
         kind = "Hidden test" if trouble.test in hidden else "Existing test, which passed before:"
-        lines += [f"{kind} {trouble.test} {trouble.detail}", *_details(testbed, hearing, trouble)]
+        lines.append(f"{kind} {trouble.test} {trouble.detail}")
+        if failure := hidden.get(trouble.test):
+            lines += _details(files, failure)
     if len(troubles) > _MAX_TESTS:
         lines.append(f"And {len(troubles) - _MAX_TESTS} more.")
-    if grounds.witnesses and not grounds.still_failing:
+    if judgement.witnesses and not judgement.still_failing:
         lines.insert(0, "The hidden test passes now.")
-    return "\n".join(lines or [str(hearing.ruling().reason)])[:MAX_CHARACTERS]
+    return "\n".join(lines or [str(judged.decision.reason)])[:MAX_CHARACTERS]
 
 
-def _details(testbed: Testbed, hearing: Hearing, trouble: Trouble) -> Iterator[str]:
-    outcomes = (exam.after.outcomes.get(trouble.test) for exam in hearing.exams)
-    if failure := next((o.failure for o in outcomes if o and o.failure), None):
-        yield from (f"  {line}" for line in failure.message[:1200].splitlines()[1:])
-        for frame in project_frames(testbed, failure)[-4:]:
-            yield f"  through {frame.file}:{frame.line} in {frame.function}"
+def _hidden_tests(judged: JudgedPatch) -> dict[str, Failure | None]:
+    """Return the tests that the repairer cannot see, each with its failure if it has one."""
+    if judged.context is None:
+        return {}
+    comparison, failures = judged.context.comparison, {}
+    for test_set in comparison.test_sets:
+        for test in comparison.tests_of(test_set) if test_set.is_given else ():
+            worst = comparison.table.cell(test_set.after, test).worst
+            failures[test] = worst.outcome.failure if worst and worst.outcome else None
+    return failures
+
+
+def _details(files: PythonFiles, failure: Failure) -> Iterator[str]:
+    yield from (f"  {line}" for line in failure.message[:1200].splitlines()[1:])
+    for frame in project_frames(files, failure)[-4:]:
+        yield f"  through {frame.file}:{frame.line} in {frame.function}"

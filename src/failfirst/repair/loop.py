@@ -7,11 +7,12 @@ from dataclasses import replace
 
 from failfirst.agents.budget import BudgetSpent
 from failfirst.agents.role import Role
+from failfirst.judge.evidence import FixAuthor, GivenTestSet
+from failfirst.judge.judge import Judge, JudgedPatch
 from failfirst.judge.seal import as_a_clients
 from failfirst.judge.sealed import record_test
-from failfirst.judge.verdict.judge import Court, Hearing
-from failfirst.judge.verdict.ruling import Ruling
-from failfirst.judge.verdict.split import Tests
+from failfirst.judge.verdict import Decision
+from failfirst.languages.python.project import PythonProject
 from failfirst.repair.agent import AgentRepairer, AgentRole
 from failfirst.repair.booth import open_booth
 from failfirst.repair.feedback import feedback
@@ -21,7 +22,7 @@ from failfirst.repro.reading.report import Report
 from failfirst.repro.review import review
 from failfirst.repro.tester import NoTest
 from failfirst.runs.folder import DISPUTED_PATCH, FIX_DRAFT, FIX_PATCH, TEST_PATCH, RunFolder
-from failfirst.runs.record import Dispute, Repair, Round, SealedTest
+from failfirst.runs.record import Dispute, Repair, Round
 from failfirst.workspace.files import Changes
 
 _WORST_FIRST = (
@@ -39,39 +40,34 @@ _NO_WALLS = (
 )
 
 
-def sealed_tests(test: SealedTest, changes: Changes, state: Repair) -> Tests:
-    """Here the repairer is known: a client's test is independent of anyone's fix but its own."""
-    is_own = test.by_client and state.by_client
-    return replace(Tests.sealed(test, changes), evidence="author" if is_own else "independent")
-
-
 class RepairLoop:
     def __init__(
         self,
         run: RunFolder,
         state: Repair,
-        court: Court,
+        project: PythonProject,
+        judge: Judge,
         report: Report,
-        tests: Tests | None,
+        tests: GivenTestSet | None,
         roles: tuple[Player | AgentRole, Role | None],
     ) -> None:
         """`roles` are the repairer and, if the test may be disputed, the tester."""
-        self._run, self._state, self._court, self._report = run, state, court, report
-        self._testbed, self._tests = court.trials.testbed, tests
+        self._run, self._state, self._judge, self._report = run, state, judge, report
+        self._project, self._tests = project, tests
         self._role, self._tester = roles
-        self._hearings: dict[bytes, Hearing] = {}
+        self._judged_patches: dict[bytes, JudgedPatch] = {}
 
-    def go(self) -> Ruling:
+    def go(self) -> Decision:
         stopped = ""
         try:
             self._repair()
         except BudgetSpent as spent:
             stopped = str(spent)
             self._run.emit("note", text=stopped)
-        ruling = self._final()
-        if stopped and ruling.verdict != "proven":
-            ruling = replace(ruling, reason=f"{stopped} {ruling.reason}")
-        return ruling
+        decision = self._final()
+        if stopped and decision.verdict != "proven":
+            decision = replace(decision, reason=f"{stopped} {decision.reason}")
+        return decision
 
     def _repair(self) -> None:
         state = self._state
@@ -83,11 +79,11 @@ class RepairLoop:
             while True:
                 news = self._settle_dispute()
                 self._judge_rounds()
-                is_last = len(state.rounds) > self._testbed.settings.rounds
+                is_last = len(state.rounds) > self._project.settings.rounds
                 is_over = is_last or state.kept_original or self._tests is None
                 if is_over or any(each.verdict == "proven" for each in state.rounds):
                     return
-                said = feedback(self._testbed, self._hearing(state.rounds[-1].patch))
+                said = feedback(self._project, self._judged(state.rounds[-1].patch))
                 may_dispute = self._tester is not None and state.dispute is None
                 move = repairer.again(len(state.rounds), news + said, may_dispute=may_dispute)
                 if move is None:
@@ -96,15 +92,15 @@ class RepairLoop:
 
     @contextlib.contextmanager
     def _repairer(self, changes: Changes) -> Iterator[Repairer | AgentRepairer]:
-        role, testbed, run = self._role, self._testbed, self._run
+        role, project, run = self._role, self._project, self._run
         if isinstance(role, AgentRole):
-            with open_booth(testbed, changes, role.hidden) as booth:
+            with open_booth(project, changes, role.hidden) as booth:
                 if not booth.is_walled:
                     run.emit("note", text=_NO_WALLS)
-                yield AgentRepairer(role, testbed, booth, run, self._draft)
+                yield AgentRepairer(role, project, booth, run, self._draft)
         else:
-            with testbed.workspace(changes) as workspace:
-                yield Repairer(role, testbed, workspace, self._report.text, run.emit, self._draft)
+            with project.workspaces.open(changes) as workspace:
+                yield Repairer(role, project, workspace, self._report.text, run.emit, self._draft)
 
     def _take(self, move: Move, repairer: Repairer | AgentRepairer) -> None:
         run, state = self._run, self._state
@@ -116,7 +112,7 @@ class RepairLoop:
             state.dispute = Dispute(quote=move.quote, argument=move.argument, test=run.record.test)
         else:
             name = f"round-{len(state.rounds)}.patch"
-            run.write(name, self._testbed.base.diff(repairer.patch()))
+            run.write(name, self._project.base.diff(repairer.patch()))
             state.rounds.append(Round(number=len(state.rounds), patch=name, summary=move.summary))
             run.remove(FIX_DRAFT)
         run.save()
@@ -128,15 +124,15 @@ class RepairLoop:
             return ""
         patch = self._read(DISPUTED_PATCH)
         try:
-            decision, ending = review(
-                self._tester, self._testbed, self._report, dispute, patch, run.emit
+            answer, ending = review(
+                self._tester, self._project, self._report, dispute, patch, run.emit
             )
         except BudgetSpent as spent:
             if spent.limit != "phase":
                 raise
             dispute.outcome, dispute.ruling = "upheld", "The review reached no decision."
             return "Your dispute was not accepted. The test stands.\n"
-        dispute.ruling = decision.reason
+        dispute.ruling = answer.reason
         if ending is None:
             dispute.outcome = "upheld"
         elif isinstance(ending, NoTest):
@@ -148,17 +144,17 @@ class RepairLoop:
             dispute.outcome = "replaced"
             test = as_a_clients(*ending) if dispute.test.by_client else ending[1]
             record_test(run, ending[0], test, "model")
-            self._tests = sealed_tests(test, self._changes(TEST_PATCH), self._state)
+            self._tests = GivenTestSet.sealed(test, self._changes(TEST_PATCH))
         run.save()
         run.emit("note", text=f"The repairer disputed the test, which was {dispute.outcome}.")
         if ending is not None:
-            self._hearings.clear()
+            self._judged_patches.clear()
         # The reviewer's own words could give the test away.
         return f"After your dispute, the test was {dispute.outcome}.\n"
 
     def _judge_rounds(self) -> None:
         for each in self._state.rounds if self._tests else ():
-            each.verdict = self._hearing(each.patch).ruling().verdict
+            each.verdict = self._judged(each.patch).decision.verdict
         self._choose(with_draft=False)
 
     def _choose(self, *, with_draft: bool) -> str | None:
@@ -176,37 +172,40 @@ class RepairLoop:
         return best
 
     def _merit(self, name: str) -> tuple[int, int]:
-        ruling = self._hearing(name).ruling()
-        faults = len(ruling.grounds.still_failing) + len(ruling.grounds.existing.broken)
-        return _WORST_FIRST.index(ruling.verdict), -faults
+        decision = self._judged(name).decision
+        faults = len(decision.judgement.still_failing) + len(decision.judgement.existing.broken)
+        return _WORST_FIRST.index(decision.verdict), -faults
 
-    def _final(self) -> Ruling:
-        best = self._choose(with_draft=True)
-        hearing = self._hearing(best)
+    def _final(self) -> Decision:
+        judged = self._judged(self._choose(with_draft=True))
         if self._tests is not None:
-            return hearing.with_strength()
-        ruling = hearing.ruling()
-        if ruling.verdict == "tampered":
-            return ruling
-        # An old test that the patch happens to mend is no word on this report.
-        ruling.grounds.witnesses.clear()
-        harm = f" {ruling.reason}" if ruling.verdict == "regression" else ""
+            return self._judge.with_strength(judged)
+        decision = judged.decision
+        if decision.verdict == "tampered":
+            return decision
+        harm = f" {decision.reason}" if decision.verdict == "regression" else ""
         why = self._state.no_test or "The tester ran out of budget."
-        reason = f"No test vouches for the patch. {why}{harm}"
-        return Ruling("unproven", reason, None, None, ruling.grounds)
+        return replace(
+            decision,
+            verdict="unproven",
+            reason=f"No test vouches for the patch. {why}{harm}",
+            evidence=None,
+            oracle=None,
+            # An old test that the patch happens to mend says nothing about this report.
+            judgement=decision.judgement.model_copy(update={"witnesses": []}),
+        )
 
-    def _hearing(self, name: str | None) -> Hearing:
+    def _judged(self, name: str | None) -> JudgedPatch:
+        """Judge the patch in this file of the run, once."""
         patch = self._read(name)
-        if patch not in self._hearings:
-            hearing = Hearing(
-                self._court, self._changes(name), [self._tests] if self._tests else []
-            )
-            hearing.hold()
-            self._hearings[patch] = hearing
-        return self._hearings[patch]
+        if patch not in self._judged_patches:
+            given = [self._tests] if self._tests else []
+            author = FixAuthor.CLIENT if self._state.by_client else FixAuthor.REPAIRER
+            self._judged_patches[patch] = self._judge.judge(self._changes(name), given, author)
+        return self._judged_patches[patch]
 
     def _draft(self, changes: Changes) -> None:
-        patch = self._testbed.base.diff(changes)
+        patch = self._project.base.diff(changes)
         self._run.write(FIX_DRAFT, patch)
         if self._state.chosen is None:
             self._keep(patch)
@@ -226,4 +225,4 @@ class RepairLoop:
 
     def _changes(self, name: str | None) -> Changes:
         patch = self._read(name)
-        return self._testbed.base.changes(patch) if patch else {}
+        return self._project.base.changes(patch) if patch else {}

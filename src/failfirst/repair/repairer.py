@@ -18,13 +18,12 @@ from failfirst.agents.tools.testing import Testing
 from failfirst.judge.bundle import Rejection
 from failfirst.judge.edits import Edit, edits_of
 from failfirst.judge.quotes import ReportText
-from failfirst.judge.related import RelatedTests
-from failfirst.judge.verdict.configuration import kind_of
+from failfirst.languages.python.project import PythonProject
+from failfirst.languages.python.usage.related import describe_related_tests
+from failfirst.protocols import Kind
 from failfirst.repro.player import Player
-from failfirst.runners.testbed import Testbed
 from failfirst.runs.events import Emit
 from failfirst.workspace.files import Changes, File
-from failfirst.workspace.layout import Kind
 from failfirst.workspace.workspace import Workspace
 
 FIRST_STEPS, LATER_STEPS = 200, 40
@@ -56,16 +55,16 @@ class Repairer:
     def __init__(
         self,
         role: Player,
-        testbed: Testbed,
+        project: PythonProject,
         workspace: Workspace,
         report: str,
         emit: Emit,
         on_change: Callable[[Changes], None] = lambda _: None,
     ) -> None:
         """What the workspace holds already is the patch so far."""
-        self._role, self._testbed, self._workspace = role, testbed, workspace
+        self._role, self._project, self._workspace = role, project, workspace
         self._report, self._emit, self._on_change = report, emit, on_change
-        self._profile = "compact_" if testbed.settings.compact else ""
+        self._profile = "compact_" if project.settings.compact else ""
         self._conversation = role.converse(_render(f"{self._profile}system"), emit)
         self._created = set(workspace.changes())
         self._editing = Editing(workspace, self._only_source, lambda: self._tell(self.patch()))
@@ -80,7 +79,7 @@ class Repairer:
         return self._run("repair", "", [self.submit, self.give_up], self._role.steps)
 
     def again(self, number: int, feedback: str, *, may_dispute: bool) -> Move:
-        rounds = self._testbed.settings.rounds
+        rounds = self._project.settings.rounds
         goal = _render(
             "feedback", number=number, rounds=rounds, feedback=feedback, may_dispute=may_dispute
         )
@@ -89,15 +88,15 @@ class Repairer:
         return self._run(f"repair, round {number}", goal, moves, LATER_STEPS)
 
     def _run(self, name: str, goal: str, moves: list[Callable[..., Move]], steps: int) -> Move:
-        testbed, workspace, editing = self._testbed, self._workspace, self._editing
-        reading, search = Reading(workspace), Search(workspace, testbed.layout)
+        project, workspace, editing = self._project, self._workspace, self._editing
+        reading, search = Reading(workspace), Search(workspace, project.layout)
         tools: list[Callable[..., str]] = [
             *(search.find_definition, search.find_references, search.search_text),
             *(reading.list_files, reading.read_file, self.shell, self.create_file),
             *(editing.edit_file, editing.append_to_file, editing.revert_file),
-            Testing(testbed, workspace, lambda: self._role.meter.seconds_left).run_tests,
+            Testing(project, workspace, lambda: self._role.meter.seconds_left).run_tests,
         ]
-        if testbed.settings.compact:
+        if project.settings.compact:
             tools = [tool for tool in tools if tool.__name__ in _COMPACT_TOOLS]
         if not self._conversation.steps:
             goal = f"{self._task()}\n\n{goal}".strip()
@@ -109,16 +108,16 @@ class Repairer:
             return Submitted(f"The round ended at its limit of {steps} steps.")
 
     def _task(self) -> str:
-        testbed = self._testbed
+        project = self._project
         return _render(
             f"{self._profile}task",
             report=self._report,
-            packages=list(testbed.packages.names)[:8],
-            folder=testbed.project,
-            python=testbed.interpreter.release,
-            runner=testbed.runner.name,
-            related=RelatedTests(testbed).to_report(self._report)[:3],
-            patch=testbed.base.diff(self.patch()).decode(errors="replace"),
+            packages=list(project.packages.names)[:8],
+            folder=project.folder,
+            python=project.interpreter.release,
+            runner=project.runner.name,
+            related=describe_related_tests(project, self._report),
+            patch=project.base.diff(self.patch()).decode(errors="replace"),
         )
 
     def shell(
@@ -127,7 +126,7 @@ class Repairer:
         """Run a shell command at the root of your copy of the repository. `python` is the
         project's. Files last from one command to the next; the directory and variables do not."""
         output = self._shell.shell(command, timeout)
-        base, changes = self._testbed.base, self._workspace.changes()
+        base, changes = self._project.base, self._workspace.changes()
         for path, file in changes.items():
             self._note_any_trespass(path, file)
             if path in base.paths and (objection := self._objection(path, file)):
@@ -170,7 +169,7 @@ class Repairer:
             report.check_evidence([quote])
         except Rejection:
             raise Refusal("Quote a whole passage of the report, word for word.") from None
-        for edit in edits_of(self._testbed.base, self.patch()):
+        for edit in edits_of(self._project.base, self.patch()):
             for line in map(edit.line, edit.added):
                 if len(line) >= _TELLING_LINE and not report.contains(line):
                     if ReportText(argument).contains(line):
@@ -183,7 +182,7 @@ class Repairer:
         return {
             path: file
             for path, file in changes.items()
-            if path in self._testbed.base.paths or path in self._created
+            if path in self._project.base.paths or path in self._created
             if not self._objection(path, file)
         }
 
@@ -200,15 +199,15 @@ class Repairer:
     def _note_any_trespass(self, path: str, file: File | None) -> None:
         """On what judges the fix. A scratch test of its own is none."""
         kind = self._kind(path, file)
-        if kind is Kind.CONFIG or (kind is not Kind.SOURCE and path in self._testbed.base.paths):
+        if kind is Kind.CONFIG or (kind is not Kind.SOURCE and path in self._project.base.paths):
             self._emit("trespass", reason=self._objection(path, file))
 
     def _kind(self, path: str, file: File | None) -> Kind:
-        return kind_of(self._testbed, Edit(path, self._testbed.base.read(path), file))
+        return self._project.language.kind_of(Edit(path, self._project.base.read(path), file))
 
     def _objection(self, path: str, file: File | None) -> str | None:
         if (kind := self._kind(path, file)) is not Kind.SOURCE:
             return f"{path} counts as {kind}, and you can change only source."
-        if self._testbed.binaries.rest_on(path) and not self._testbed.settings.build:
+        if self._project.binaries.rest_on(path) and not self._project.settings.build:
             return f"{path} is compiled, and nothing can be built here."
         return None

@@ -10,20 +10,20 @@ from failfirst.agents.budget import BudgetSpent
 from failfirst.agents.role import Role
 from failfirst.errors import ModelError
 from failfirst.judge.bundle import Bundle
+from failfirst.judge.checks.strength import never_ran
 from failfirst.judge.edits import edits_of
-from failfirst.judge.strength.measure import never_ran, statements
-from failfirst.judge.verdict.trials import Result, Trials, result
+from failfirst.judge.sealed import sealed_test_passes
+from failfirst.judge.trace import Trace, lines_run
+from failfirst.protocols import BuildFailed
 from failfirst.repair.repairer import Repairer
 from failfirst.repro.rewrites import FORMS, rewritten
 from failfirst.repro.tester import Ending, NoTest
 from failfirst.repro.writing import Brief, write_test
-from failfirst.runners.testbed import BuildFailed
-from failfirst.runners.trace import Trace, lines_run
 from failfirst.runs.events import Emit
 from failfirst.runs.folder import RunFolder
 from failfirst.runs.record import Candidate, Diagnosis, SealedTest, Selection
 from failfirst.workspace.files import Changes
-from failfirst.workspace.together import check_cancelled, together
+from failfirst.workspace.parallel import check_cancelled, in_parallel
 
 T = TypeVar("T")
 
@@ -39,9 +39,8 @@ class _Entry:
 
 class Selector:
     def __init__(self, run: RunFolder, brief: Brief, tester: Role, repairer: Role) -> None:
-        self._run, self._brief, self._testbed = run, brief, brief.testbed
+        self._run, self._brief, self._project = run, brief, brief.project
         self._tester, self._repairer = tester, repairer
-        self._trials = Trials(brief.testbed)
         self._failures: list[ModelError] = []
         self._ran_out = False
 
@@ -53,7 +52,7 @@ class Selector:
         tasks = [partial(self._write, n, entry) for n, entry in enumerate(entries, 1)]
         tasks += [partial(self._repair, n, made) for n in range(1, surrogates + 1)]
         # They mostly wait for the model, so they may outnumber the processors.
-        together(tasks, len(tasks) if self._testbed.is_isolated else 1)
+        in_parallel(tasks, len(tasks) if self._project.workspaces.is_isolated else 1)
         gave_up = all(isinstance(e.ending, NoTest) and e.ending.gave_up for e in entries)
         if self._brief.attempt.sealed and not gave_up:
             entries.append(_Entry(FROM_CODE, self._brief.attempt.sealed))
@@ -89,14 +88,14 @@ class Selector:
 
     def _repair(self, number: int, made: dict[str, Changes]) -> None:
         emit, report = self._voice(f"surrogate {number}"), self._brief.report.text
-        with self._testbed.workspace() as workspace:
-            repairer = Repairer(self._repairer, self._testbed, workspace, report, emit)
+        with self._project.workspaces.open() as workspace:
+            repairer = Repairer(self._repairer, self._project, workspace, report, emit)
             move = self._guarded(repairer.first, lambda reason: emit("note", text=reason))
             changes = repairer.patch()
         if move and changes:
-            self._run.write(name := f"surrogate-{number}.patch", self._testbed.base.diff(changes))
+            self._run.write(name := f"surrogate-{number}.patch", self._project.base.diff(changes))
             try:
-                made[name] = self._testbed.build(changes) | dict(changes)
+                made[name] = self._project.language.builder.build(changes) | dict(changes)
             except BuildFailed:
                 emit("note", text=f"{name} does not build, and is left out.")
 
@@ -126,7 +125,7 @@ class Selector:
         bundle, test = entry.ending
         self._run.write(name := f"candidate-{number}.patch", bundle.patch)
         tasks = [partial(self._coverage, bundle, test, fix) for fix in fixes]
-        shares = together(tasks, self._testbed.workers)
+        shares = in_parallel(tasks, self._project.workspaces.workers)
         return Candidate(
             source=entry.source,
             patch=name,
@@ -136,18 +135,21 @@ class Selector:
 
     def _coverage(self, bundle: Bundle, test: SealedTest, fix: Changes) -> float | None:
         """The share of the fix's changed statements that the test runs. None unless it passes."""
-        base, contract = self._testbed.base, test.contract
-        edits = [edit for edit in edits_of(base, fix) if edit.new_tree]
-        changes = {**fix, **base.changes(bundle.patch)}
+        project, contract = self._project, test.contract
+        changes = {**fix, **project.base.changes(bundle.patch)}
         nodes = [*contract.guard_nodes, *contract.test_nodes]
-        results = self._trials.run(changes, nodes)
-        wanted = [*test.guards, *(failure.test for failure in test.failures)]
-        if any(result(results, each) is not Result.PASSES for each in wanted):
+        if not sealed_test_passes(test, project.runner.run_fresh(changes, nodes)):
             return None
-        trace = Trace({edit.path: edit.added for edit in edits}, ())
-        ran = lines_run(self._trials.run(changes, nodes, trace=trace)) or set()
-        total = sum(len(statements(edit)) for edit in edits)
-        return 1 - sum(len(never_ran(edit, ran)) for edit in edits) / total if total else 1
+        edits, source = edits_of(project.base, fix), project.language.source
+        trace = Trace({edit.path: edit.added for edit in edits if source.is_code(edit.path)}, ())
+        with project.workspaces.open(changes) as workspace:
+            ran = lines_run(project.runner.run(workspace, nodes, trace=trace)) or set()
+        total = missed = 0
+        for edit in edits:
+            statements = [each for each in source.changed_statements(edit) if each.is_traceable]
+            total += len(statements)
+            missed += len(never_ran(edit, statements, ran))
+        return 1 - missed / total if total else 1
 
 
 def _best(entries: Sequence[_Entry], rows: Sequence[Candidate]) -> int | None:

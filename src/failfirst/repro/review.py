@@ -8,11 +8,11 @@ from pydantic import Field
 from failfirst.agents.phase import Phase
 from failfirst.agents.role import Role, Said
 from failfirst.judge.gate import Gate
+from failfirst.languages.python.project import PythonProject
 from failfirst.repro.reading.reader import read
 from failfirst.repro.reading.report import Report
 from failfirst.repro.tester import Ending, Writer, render, studying_tools
 from failfirst.repro.transcribe.targets import promises
-from failfirst.runners.testbed import Testbed
 from failfirst.runs.events import Emit
 from failfirst.runs.record import Dispute
 
@@ -24,7 +24,7 @@ class Decision:
 
 
 def review(
-    role: Role, testbed: Testbed, report: Report, dispute: Dispute, patch: bytes, emit: Emit
+    role: Role, project: PythonProject, report: Report, dispute: Dispute, patch: bytes, emit: Emit
 ) -> tuple[Decision, Ending | None]:
     """With an overturned test comes the attempt to replace it."""
     conversation = role.converse(render("system"), emit)
@@ -36,15 +36,15 @@ def review(
         quote=dispute.quote,
         argument=dispute.argument,
     )
-    with testbed.workspace() as workspace:
-        tools = studying_tools(testbed, workspace, role.meter)
+    with project.workspaces.open() as workspace:
+        tools = studying_tools(project.layout, workspace, role.meter)
         steps = role.steps_left(conversation)
         decision = conversation.run(Phase("review", goal, tools, [uphold, overturn], steps))
     if decision.upheld:
         return decision, None
     promised = [report.passage(claim.start, claim.end) for claim in promises(read(report))]
-    with testbed.workspace() as workspace:
-        writer = Writer(testbed, workspace, Gate(testbed, report.text), promised, emit)
+    with project.workspaces.open() as workspace:
+        writer = Writer(project, workspace, Gate(project, report.text), promised, emit)
         phase = writer.phase(role.meter, lambda _: None, "", role.steps_left(conversation))
         return decision, conversation.run(phase)
 

@@ -19,11 +19,12 @@ from failfirst.agents.tools.testing import Nodes, Testing, node_id
 from failfirst.agents.tools.trial_fix import TrialFix
 from failfirst.judge.bundle import Bundle, Rejection
 from failfirst.judge.gate import Gate
-from failfirst.judge.related import RelatedTests
-from failfirst.judge.scope import check_path
+from failfirst.languages.python.gate.scope import check_path
+from failfirst.languages.python.layout import Layout
+from failfirst.languages.python.project import PythonProject
+from failfirst.languages.python.usage.related import describe_related_tests
 from failfirst.repro.player import Driver, Player
 from failfirst.repro.transcribe.attempt import Attempt
-from failfirst.runners.testbed import Testbed
 from failfirst.runs.events import Emit
 from failfirst.runs.record import Contract, Diagnosis, SealedTest
 from failfirst.workspace.files import File
@@ -46,10 +47,8 @@ Ending = tuple[Bundle, SealedTest] | NoTest
 render = renderer("failfirst.repro")
 
 
-def studying_tools(
-    testbed: Testbed, workspace: Workspace, meter: Meter
-) -> list[Callable[..., str]]:
-    reading, search = Reading(workspace), Search(workspace, testbed.layout)
+def studying_tools(layout: Layout, workspace: Workspace, meter: Meter) -> list[Callable[..., str]]:
+    reading, search = Reading(workspace), Search(workspace, layout)
     return [
         search.find_definition,
         search.find_references,
@@ -60,12 +59,12 @@ def studying_tools(
     ]
 
 
-def example_test(testbed: Testbed, related: Sequence[str]) -> str:
-    return related[0] if related else f"{testbed.project}/tests/test_x.py".removeprefix("./")
+def example_test(folder: str, related: Sequence[str]) -> str:
+    return related[0] if related else f"{folder}/tests/test_x.py".removeprefix("./")
 
 
 def explore_phase(
-    testbed: Testbed,
+    project: PythonProject,
     workspace: Workspace,
     report: str,
     attempt: Attempt | None,
@@ -74,16 +73,16 @@ def explore_phase(
 ) -> Phase[Diagnosis]:
     steps, sealed = role.steps, attempt and attempt.sealed
     allowance = max(1, int(steps * _EXPLORING_SHARE))
-    related = RelatedTests(testbed).to_report(report)[:3]
+    related = describe_related_tests(project, report)
     goal = render(
         "explore",
         report=report,
-        packages=list(testbed.packages.names)[:8],
-        folder=testbed.project,
-        python=testbed.interpreter.release,
-        runner=testbed.runner.name,
-        example_command=testbed.command([example_test(testbed, related)]),
-        network=testbed.settings.allow_network or testbed.sandbox.name == "none",
+        packages=list(project.packages.names)[:8],
+        folder=project.folder,
+        python=project.interpreter.release,
+        runner=project.runner.name,
+        example_command=project.runner.command([example_test(project.folder, related)]),
+        network=project.settings.allow_network or project.workspaces.sandbox.name == "none",
         related=related,
         observations="\n".join(attempt.notes.runs[:20] if attempt else ()),
         found=sealed[0].patch.decode(errors="replace") if sealed else "",
@@ -100,7 +99,7 @@ def explore_phase(
 
         return call
 
-    tools = [rationed(tool) for tool in studying_tools(testbed, workspace, role.meter)]
+    tools = [rationed(tool) for tool in studying_tools(project.layout, workspace, role.meter)]
     return Phase("explore", goal, tools, [hand_off], role.steps_left(conversation))
 
 
@@ -128,13 +127,13 @@ class Writer:
 
     def __init__(
         self,
-        testbed: Testbed,
+        project: PythonProject,
         workspace: Workspace,
         gate: Gate,
         promises: list[str],
         emit: Emit,
     ) -> None:
-        self._testbed, self._workspace, self._gate = testbed, workspace, gate
+        self._project, self._workspace, self._gate = project, workspace, gate
         self._promises, self._emit = promises, emit
         self._submissions = 0
 
@@ -150,8 +149,8 @@ class Writer:
             editing.edit_file,
             editing.append_to_file,
             editing.revert_file,
-            Testing(self._testbed, workspace, lambda: meter.seconds_left).run_tests,
-            TrialFix(self._testbed, workspace, lambda: meter.seconds_left).try_fix,
+            Testing(self._project, workspace, lambda: meter.seconds_left).run_tests,
+            TrialFix(self._project, workspace, lambda: meter.seconds_left).try_fix,
         ]
         goal = f"{preface}\n\n{render('write', submissions=MAX_SUBMISSIONS)}".strip()
         return Phase("write", goal, tools, [self.submit, self.give_up], steps)
@@ -208,6 +207,6 @@ class Writer:
 
     def _only_tests(self, path: str, file: File) -> None:
         try:
-            check_path(self._testbed, path, file)
+            check_path(self._project, path, file)
         except Rejection as rejection:
             raise Refusal(rejection.reason) from None

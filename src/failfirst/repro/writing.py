@@ -6,7 +6,8 @@ from typing import TypeVar
 
 from failfirst.agents.phase import Phase
 from failfirst.judge.gate import Gate
-from failfirst.judge.related import RelatedTests
+from failfirst.languages.python.project import PythonProject
+from failfirst.languages.python.related import RelatedTests
 from failfirst.repro.ablations import reworded
 from failfirst.repro.player import Player
 from failfirst.repro.reading.report import Report
@@ -19,7 +20,6 @@ from failfirst.repro.tester import (
     studying_tools,
 )
 from failfirst.repro.transcribe.attempt import Attempt
-from failfirst.runners.testbed import Testbed
 from failfirst.runs.events import Emit
 from failfirst.runs.record import Diagnosis
 from failfirst.settings import Ablation
@@ -31,7 +31,7 @@ _COMPACT_TOOLS = {"find_definition", "read_file", "create_file", "run_tests"}
 
 @dataclass(frozen=True)
 class Brief:
-    testbed: Testbed
+    project: PythonProject
     report: Report
     gate: Gate
     attempt: Attempt
@@ -53,22 +53,22 @@ def write_test(
     on_draft: Callable[[bytes], None] = _ignore,
 ) -> Ending:
     """`rewrite` is explored in place of the report. With a `diagnosis`, exploring is done."""
-    testbed, report = brief.testbed, brief.report.text
-    without = testbed.settings.without
-    if testbed.settings.compact:
+    project, report = brief.project, brief.report.text
+    without = project.settings.without
+    if project.settings.compact:
         return _write_compactly(role, brief, emit, report, on_draft)
     is_isolated = "divide" not in without and "isolate" not in without
     conversation = role.converse(reworded(render("system"), without), emit)
     preface = render("catch_up", report=report, diagnosis=diagnosis) if diagnosis or rewrite else ""
-    with testbed.workspace() as workspace:
-        writer = Writer(testbed, workspace, brief.gate, brief.attempt.promises, emit)
+    with project.workspaces.open() as workspace:
+        writer = Writer(project, workspace, brief.gate, brief.attempt.promises, emit)
         write = writer.phase(role.meter, on_draft, preface, None)
         if not is_isolated:
-            write = _with_tools(write, studying_tools(testbed, workspace, role.meter))
+            write = _with_tools(write, studying_tools(project.layout, workspace, role.meter))
         if diagnosis is None:
             attempt = None if rewrite else brief.attempt
             explore = explore_phase(
-                testbed, workspace, rewrite or report, attempt, role, conversation
+                project, workspace, rewrite or report, attempt, role, conversation
             )
             if "divide" in without:
                 write = replace(write, goal=f"{explore.goal}\n\n{write.goal}")
@@ -84,18 +84,18 @@ def _write_compactly(
     role: Player, brief: Brief, emit: Emit, report: str, on_draft: Callable[[bytes], None]
 ) -> Ending:
     """For a small model: one phase, few tools and few words. The gate is the same."""
-    testbed = brief.testbed
+    project = brief.project
     conversation = role.converse(render("compact_system"), emit)
     goal = render(
         "compact",
         report=report,
-        runner=testbed.runner.name,
-        example=example_test(testbed, RelatedTests(testbed).to_report(report)),
+        runner=project.runner.name,
+        example=example_test(project.folder, RelatedTests(project).to_report(report)),
     )
-    with testbed.workspace() as workspace:
-        writer = Writer(testbed, workspace, brief.gate, brief.attempt.promises, emit)
+    with project.workspaces.open() as workspace:
+        writer = Writer(project, workspace, brief.gate, brief.attempt.promises, emit)
         write = writer.phase(role.meter, on_draft, "", role.steps_left(conversation))
-        offered = [*studying_tools(testbed, workspace, role.meter), *write.tools]
+        offered = [*studying_tools(project.layout, workspace, role.meter), *write.tools]
         tools = {tool.__name__: tool for tool in offered if tool.__name__ in _COMPACT_TOOLS}
         return conversation.run(replace(write, goal=goal, tools=list(tools.values())))
 

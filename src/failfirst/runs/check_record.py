@@ -1,4 +1,4 @@
-"""A verdict and its grounds, as `run.json` holds them. Fields may be added; none may change."""
+"""A verdict and what was found, as `run.json` holds them. Fields may be added; none may change."""
 
 from typing import Literal
 
@@ -43,15 +43,22 @@ class ChangedTest(BaseModel, frozen=True):
 
 
 class Existing(BaseModel):
-    """The base's own tests, run with and without the source changes."""
+    """The base's own tests."""
 
     ran: int = 0
+    """How many ran with the patch."""
+    total: int | None = None
+    """How many the runner collects with the patch. None in older runs."""
+    unaffected: int = 0
+    """How many did not run, because the record shows that the patch cannot affect them."""
     files_run: int = 0
     files: int = 0
     broken: list[Trouble] = []
     changed: list[ChangedTest] = []
     failing_before: list[str] = []
     flaky_before: list[str] = []
+    could_not_run: list[Trouble] = []
+    """Test files that load neither with the patch nor without it."""
 
 
 class Change(BaseModel, frozen=True):
@@ -62,10 +69,12 @@ class Change(BaseModel, frozen=True):
 
 class Strength(BaseModel):
     score: float | None = None
-    """The share of the tried hunks and mutants that a test noticed."""
+    """The share of the tried hunks and mutants that a test noticed. None if too few were tried."""
     hunks: int = 0
     mutants: int = 0
     untried: int = 0
+    nearest_tests_only: bool = False
+    """Whether there was time for only some of the old tests, so that another may notice more."""
     unneeded_hunks: list[Change] = []
     survivors: list[Change] = []
     never_ran: list[Change] = []
@@ -82,6 +91,8 @@ class Judgement(BaseModel):
     still_failing: list[Trouble] = []
     flaky: list[Trouble] = []
     not_run: list[str] = []
+    not_in_suite: list[str] = []
+    """Test files of the patch that the project's runner does not collect."""
     tampering: list[Tampering] = []
     existing: Existing = Existing()
     strength: Strength | None = None

@@ -1,8 +1,14 @@
-"""A run's folder, written as the work goes on so that every exit leaves it readable."""
+"""A run's folder, written as the work goes on so that every exit leaves it readable.
+
+The folder may be an `--out` that holds the user's own files. A run replaces or removes a file only
+if it wrote those very bytes. Any other file that is in the way moves to `earlier-N`, with a note.
+"""
 
 import contextlib
+import hashlib
 import itertools
 import json
+import os
 import shutil
 import threading
 import time
@@ -26,7 +32,9 @@ DRAFT_PATCH, MODEL_FREE_PATCH = "draft.patch", "model-free.patch"
 FIX_PATCH, FIX_DRAFT = "fix.patch", "fix-draft.patch"
 CHECKED_PATCH, DISPUTED_PATCH = "checked.patch", "disputed.patch"
 _OURS = (RECORD, EVENTS, TEST_PATCH, DRAFT_PATCH, MODEL_FREE_PATCH)
-_ANSWER = ("exit_code", "reason", "next_step", "verdict", "evidence", "oracle", "check")
+_FILE_EVENT = "file"
+"""Logs the name and the SHA-256 of what a run writes, so that `--resume` knows it again."""
+_ANSWER = ("exit_code", "reason", "next_step", "verdict", "evidence", "oracle", "complete", "check")
 _UNDECIDED = {"status": "running", **dict.fromkeys(_ANSWER)}
 
 
@@ -46,6 +54,8 @@ class RunFolder:
         self.path = (out or new_folder(started)).expanduser().resolve()
         self._emit, self._start = emit, time.monotonic()
         self._writing = threading.RLock()
+        self._written: set[tuple[str, str]] = set()
+        """The name and the SHA-256 of everything that this run has written."""
         self.record = RunRecord(
             command=command,
             out=str(self.path),
@@ -60,10 +70,14 @@ class RunFolder:
             with writing_to(self.path), contextlib.ExitStack() as held:
                 self.path.mkdir(parents=True, exist_ok=True)
                 held.enter_context(claimed(self.path))
-                if resumed is None:
-                    _set_aside_earlier_run(self.path)
+                note = None if resumed else _set_aside_earlier_run(self.path)
                 self.save()  # first, so that a folder with anything in it can be read
                 self._events = held.enter_context(contextlib.closing(EventLog(self.path / EVENTS)))
+                if note:
+                    self.emit("note", text=note)
+                if resumed:
+                    self._written = _logged_files(self.path / EVENTS)
+                    self._note_changes_since_the_last_stop()
                 self._held = held.pop_all()
         except OSError as error:
             raise InputError(
@@ -108,10 +122,8 @@ class RunFolder:
             self.save()
 
     def emit(self, kind: str, /, **fields: object) -> None:
-        event = {"kind": kind, "seconds": round(time.monotonic() - self._start, 3), **fields}
         with self._writing:
-            with writing_to(self.path):
-                self._events.add(event)
+            self._log(kind, **fields)
             if kind == "note":
                 self.record.notes.append(str(fields["text"]))
             elif kind == "spend":
@@ -125,18 +137,64 @@ class RunFolder:
             write_whole(self.path / RECORD, as_json(self.record).encode())
 
     def write(self, name: str, data: bytes) -> None:
+        """Write one of the run's files. A file of the user's with that name is moved first."""
         with self._writing:
+            self._move_users_file(name)
+            digest = hashlib.sha256(data).hexdigest()
+            if (name, digest) not in self._written:
+                # Logged first, so that the file is known to be the run's even after a kill.
+                self._log(_FILE_EVENT, name=name, sha256=digest)
+                self._written.add((name, digest))
             write_whole(self.path / name, data)
             if name not in self.record.files:
                 self.record.files.append(name)
                 self.save()
 
     def remove(self, name: str) -> None:
+        """Leave no file of this name. One of the user's is moved, or it would pass for ours."""
         with self._writing:
             if name in self.record.files:
                 self.record.files.remove(name)
                 self.save()  # first, so that the record never names a file that is gone
+            self._move_users_file(name)
             (self.path / name).unlink(missing_ok=True)
+
+    def _log(self, kind: str, /, **fields: object) -> None:
+        event = {"kind": kind, "seconds": round(time.monotonic() - self._start, 3), **fields}
+        with writing_to(self.path):
+            self._events.add(event)
+
+    def _is_users_file(self, name: str) -> bool:
+        """Whether something has this name, and is not what the run wrote there."""
+        file = self.path / name
+        if not os.path.lexists(file):
+            return False
+        if file.is_symlink() or not file.is_file() or not os.access(file, os.R_OK):
+            return True
+        with file.open("rb") as contents:
+            digest = hashlib.file_digest(contents, "sha256").hexdigest()
+        return (name, digest) not in self._written
+
+    def _move_users_file(self, name: str) -> None:
+        if not self._is_users_file(name):
+            return
+        # A folder of its own: beside an earlier run's record, it would pass for that run's file.
+        with writing_to(self.path):
+            moved = _new_earlier_folder(self.path) / name
+            (self.path / name).rename(moved)
+        self.emit("note", text=f"Moved {self.path / name} to {moved}: the run uses that name.")
+        self.save()
+
+    def _note_changes_since_the_last_stop(self) -> None:
+        """Tell the user of files that would silently pass for the work of a resumed run."""
+        hashed = {name for name, _ in self._written}  # an older failfirst logged no hashes
+        for name in self.record.files:
+            if name in hashed and self._is_users_file(name):
+                self.emit("note", text=f"{self.path / name} has changed since the run wrote it.")
+        sealed = [TEST_PATCH] if self.record.test_patch else []  # an old record lists no files
+        for name in (TEST_PATCH, DRAFT_PATCH, MODEL_FREE_PATCH):
+            if name not in (*self.record.files, *sealed):
+                self._move_users_file(name)
 
 
 def as_json(record: RunRecord) -> str:
@@ -220,17 +278,40 @@ def _is_training(folder: Path) -> bool:
     return False
 
 
-def _set_aside_earlier_run(folder: Path) -> None:
-    """An old test.patch must neither be lost nor pass for this run's."""
+def _logged_files(log: Path) -> set[tuple[str, str]]:
+    """The name and the SHA-256 of each file that the event log says the run wrote."""
+    written = set()
+    with log.open("rb") as lines:
+        for line in lines:
+            # A damaged line costs little: its file is kept, as if it were the user's.
+            with contextlib.suppress(ValueError, KeyError, TypeError):
+                event = json.loads(line)
+                if event["kind"] == _FILE_EVENT:
+                    written.add((event["name"], event["sha256"]))
+    return written
+
+
+def _new_earlier_folder(folder: Path) -> Path:
+    """Make `earlier-N` in the folder, with the first number that is free."""
+    names = (folder / f"earlier-{number}" for number in itertools.count(1))
+    free = next(path for path in names if not os.path.lexists(path))
+    free.mkdir()
+    return free
+
+
+def _set_aside_earlier_run(folder: Path) -> str | None:
+    """An old test.patch must neither be lost nor pass for this run's.
+
+    Returns a note that says what moved where, if anything did.
+    """
     try:
         names = own_files(read_run(folder))
     except InputError:
         names = set(_OURS)
     earlier = [file for file in folder.iterdir() if file.name in names and not file.is_dir()]
     if not earlier:
-        return
-    aside = next(p for n in itertools.count(1) if not (p := folder / f"earlier-{n}").exists())
-    aside.mkdir()
+        return None
+    aside = _new_earlier_folder(folder)
     # The record arrives last and leaves first, so wherever it is, its files are too.
     earlier.sort(key=lambda file: file.name == RECORD)
     try:
@@ -241,3 +322,5 @@ def _set_aside_earlier_run(folder: Path) -> None:
         raise
     for file in reversed(earlier):
         file.unlink()
+    moved = ", ".join(sorted(file.name for file in earlier))
+    return f"Moved {moved} from {folder} to {aside}, to make way for this run."

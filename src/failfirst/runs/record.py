@@ -8,6 +8,7 @@ from pydantic import BaseModel, JsonValue
 from failfirst.runs.bench_record import Bench
 from failfirst.runs.check_record import Evidence, Judgement, Oracle, Verdict
 from failfirst.runs.prompt_record import PromptRecord
+from failfirst.runs.review_record import Behaviour, Difference, ReviewVerdict
 from failfirst.runs.train_record import Training
 
 FORMAT = 1
@@ -170,10 +171,16 @@ class RunRecord(BaseModel):
     test: SealedTest | None = None
     test_patch: str | None = None
     selection: Selection | None = None
-    verdict: Verdict | None = None
+    verdict: Verdict | ReviewVerdict | None = None
     evidence: Evidence | None = None
     oracle: Oracle | None = None
+    complete: bool | None = None
+    """Whether the project's whole suite ran on the patch. None in older runs."""
     check: Judgement | None = None
+    differences: list[Difference] = []
+    """What the patch changes that none of its tests asks for, the likeliest regression first."""
+    behaviour: Behaviour | None = None
+    """None if behaviour was not compared."""
     checked_sha256: str | None = None
     """Of `checked.patch`, which `check` judges."""
     fix_patch: str | None = None

@@ -4,6 +4,7 @@ import math
 from typing import Literal, NamedTuple
 
 from failfirst.runs.bench_record import Estimate
+from failfirst.runs.check_record import Existing
 from failfirst.runs.prompt_record import Score
 from failfirst.runs.record import RunRecord
 
@@ -24,11 +25,13 @@ _VERDICTS = {
     "regression": Headline("Regression", "bad"),
     "tampered": Headline("Tampered", "bad"),
 }
-_EVIDENCE = {
-    "independent": "independent evidence",
-    "author": "the author's evidence",
-    None: "no test as evidence",
+_REVIEW_VERDICTS = {
+    "no_source_change": Headline("No source change, and no test broke.", "good"),
+    "preserved": Headline("Preserved: no difference in behaviour was found.", "good"),
+    "untested": Headline("Untested: some of the change could not be checked.", "warning"),
+    "differs": Headline("Differs: the code does not behave as it did.", "warning"),
 }
+_EVIDENCE = {"independent": "independent evidence", "author": "the author's evidence"}
 _STATUSES = {
     "reproduced": Headline("Reproduced: this test fails, the same way three times.", "good"),
     "not_reproduced": Headline("Not reproduced.", "warning"),
@@ -59,8 +62,7 @@ _AMOUNTS = {"$": "${:,.3f}", "tokens": "{:,.0f}", "s": "{:,.1f} s"}
 def headline(record: RunRecord) -> Headline:
     """Always our own words: none of it comes from a report, a repository or a model."""
     if record.verdict:
-        word, tone = _VERDICTS[record.verdict]
-        return Headline(f"{word}, on {_EVIDENCE[record.evidence]}.", tone)
+        return _verdict_headline(record, record.verdict)
     if record.status == "passed" and record.command in _PASSED:
         return Headline(_PASSED[record.command], "good")
     if record.status == "finished" and record.train and record.train.checkpoint:
@@ -69,6 +71,47 @@ def headline(record: RunRecord) -> Headline:
         kind = "bench" if record.bench else record.command
         return Headline(_FINISHED.get(kind, "Finished."), "plain")
     return _STATUSES.get(record.status, Headline(f"{record.status.capitalize()}.", "plain"))
+
+
+def _verdict_headline(record: RunRecord, verdict: str) -> Headline:
+    """Return the verdict, followed by whatever limits it."""
+    if verdict in _REVIEW_VERDICTS:
+        text, tone = _REVIEW_VERDICTS[verdict]
+    else:
+        word, tone = _VERDICTS[verdict]
+        text = f"{word}, on {_EVIDENCE[record.evidence]}." if record.evidence else f"{word}."
+    behaviour = record.behaviour
+    if behaviour and behaviour.accepted:
+        text, tone = f"{text} Accepted with --accept-changed.", "good"
+    gap = _what_did_not_run(record)
+    if verdict == "preserved" and behaviour and behaviour.ran_out_of_time:
+        gap += " The comparison ran out of time."
+    if gap and tone == "good":
+        tone = "warning"
+    return Headline(text + gap, tone)
+
+
+def _what_did_not_run(record: RunRecord) -> str:
+    """Return a sentence for the headline if tests that did not run could change the verdict."""
+    is_settled = record.verdict in ("tampered", "not_fixed", "regression")
+    if record.complete is not False or record.check is None or is_settled:
+        return ""
+    existing = record.check.existing
+    if existing.total is not None and existing.ran + existing.unaffected < existing.total:
+        return f" Only {existing.ran:,} of {existing.total:,} existing tests ran."
+    if existing.could_not_run:
+        return f" {counted(len(existing.could_not_run), 'test file')} could not run."
+    return " The existing tests ran in batches, and not as one suite."
+
+
+def existing_tests_run(existing: Existing) -> str:
+    """Say how many of the base's tests ran with the patch, and from how many files."""
+    tests = counted(existing.ran, "test")
+    if existing.unaffected:
+        return f"{tests} ran with the patch, and {existing.unaffected} more could not be affected"
+    if existing.total is not None and existing.ran < existing.total:
+        tests = f"{existing.ran} of {counted(existing.total, 'test')}"
+    return f"{tests} ran with the patch ({existing.files_run} of {counted(existing.files, 'file')})"
 
 
 def authors(record: RunRecord) -> dict[str, str]:

@@ -10,13 +10,12 @@ from pathlib import Path
 
 from failfirst.runs.disk import writing_to
 from failfirst.runs.events import Emit, discard
-from failfirst.workspace import files, spares
+from failfirst.workspace import base_cache, files
 from failfirst.workspace.archive import Archive
-from failfirst.workspace.checkout import Checkout, is_dropping, list_files
+from failfirst.workspace.checkout import Checkout, list_files
 from failfirst.workspace.files import Changes, File
 from failfirst.workspace.git import git, nul_separated
 from failfirst.workspace.history import rewound
-from failfirst.workspace.layout import is_runner_file
 from failfirst.workspace.snapshot import snapshot
 
 MAX_PRODUCT_BYTES = 2**30
@@ -42,18 +41,24 @@ class Base:
         self, checkout: Checkout, scratch: Path, origin: Origin = AS_IT_STANDS, emit: Emit = discard
     ) -> None:
         self.checkout = checkout
+        conventions = checkout.conventions
         self.folder = scratch / "base"
         self._archive = Archive(checkout.root)
         lasting = self._archive.store
         self._store = lasting.extended(scratch / "objects")
         listing = list_files(checkout, self._store.folder, origin.skip)
+        self.secrets = listing.secrets
+        """The checkout's new files that no workspace gets, as their names look like secrets."""
+        if self.secrets:
+            text = f"Left out new files whose names look like secrets: {', '.join(self.secrets)}."
+            emit("note", text=text)
         older: Changes = {}
         if origin.commit:
-            # Whoever worked in the checkout could have had git ignore a conftest.py of theirs.
+            # Whoever worked in the checkout could have had git ignore a runner's file of theirs.
             folders = {os.path.dirname(path) for path in listing.files}
             hidden = (p for p in listing.products if os.path.dirname(p) in folders)
-            present = [*listing.files, *filter(is_runner_file, hidden)]
-            older = rewound(checkout.root, origin.commit, present)
+            present = [*listing.files, *filter(conventions.is_runner_file, hidden)]
+            older = rewound(checkout.root, origin.commit, present, conventions.source_suffixes)
         self.later: Changes = {path: files.load(checkout.root, path) for path in older}
         """What the checkout has changed since `origin.commit`."""
         commit = origin.tree and lasting.commit_of(origin.tree)
@@ -63,14 +68,14 @@ class Base:
         self.tree = lasting.tree(commit)
         self._archive.note_use(self.tree)
         self.paths = frozenset(lasting.paths(commit))
-        if not spares.take(commit, self.folder):
-            self._store.check_out(commit, self.folder)
+        if not base_cache.take(commit, self.folder):
+            self._store.check_out(commit, self.folder, conventions.added_caches)
         self.products: set[str] = set()
         self._copy_products([path for path in listing.products if path not in older], emit)
 
     def close(self) -> None:
         """Once no workspace is in use."""
-        spares.keep(self._commit, self.folder)
+        base_cache.keep(self._commit, self.folder)
         self._archive.close()
 
     def read(self, path: str) -> File | None:
@@ -105,7 +110,8 @@ class Base:
         command = ["check-ignore", "-z", "--stdin"]
         answer = question and git(self.folder, *command, stdin=question, accept=(0, 1))
         by_git = {path.removeprefix("./") for path in nul_separated(answer)}
-        return by_git | {path for path in new if is_dropping(path) or path in self.products}
+        is_test_output = self.checkout.conventions.is_test_output
+        return by_git | {path for path in new if is_test_output(path) or path in self.products}
 
     def add_product(self, path: str, file: File) -> None:
         files.save(self.folder, path, file)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from failfirst.errors import SetupError
 from failfirst.workspace import files
-from failfirst.workspace.process import Finished, collect, limited, mortal_group
+from failfirst.workspace.process import Finished, Limits, collect, limited, mortal_group
 from failfirst.workspace.sandbox import Command, Mounts
 from failfirst.workspace.views import CopyView, OverlayView, View
 
@@ -21,7 +21,7 @@ _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix
 _ETC = (
     *("alternatives", "ca-certificates", "fonts", "group", "hosts", "ld.so.*", "localtime"),
     *("mime.types", "nsswitch.conf", "os-release", "passwd", "pki/ca-trust", "pki/tls/certs"),
-    *("protocols", "python3*", "services", "ssl/certs", "ssl/openssl.cnf", "timezone"),
+    *("protocols", "services", "ssl/certs", "ssl/openssl.cnf", "timezone"),
 )
 _WITHOUT = (
     "With podman or Docker, give an image that has the project's dependencies as --image. "
@@ -63,8 +63,11 @@ class Bubblewrap:
     def view(self, base: Path, home: Path) -> View:
         return OverlayView(base, home) if self._overlay else CopyView(base, home)
 
+    def host_tmp(self, home: Path) -> Path:
+        return home / "tmp"
+
     def root(self, mounts: Mounts) -> Path:
-        # PYTHONPATH has no way to spell a colon.
+        # An import path has no way to spell a colon.
         return Path("/checkout") if os.pathsep in str(mounts.checkout) else mounts.checkout
 
     def tmp(self, mounts: Mounts) -> Path:
@@ -79,7 +82,7 @@ class Bubblewrap:
         # Set inside, so that LD_PRELOAD and the like never apply to bwrap itself.
         argv += [word for pair in command.env.items() for word in ("--setenv", *pair)]
         script = limited(command.argv, command.cwd, command.limits)
-        return _run_to_the_end(argv, script, command.limits.seconds)
+        return _run_to_the_end(argv, script, command.limits)
 
     def close(self) -> None:
         pass
@@ -105,7 +108,7 @@ class Bubblewrap:
         return argv
 
 
-def _run_to_the_end(bwrap: list[str], argv: list[str], seconds: float) -> Finished:
+def _run_to_the_end(bwrap: list[str], argv: list[str], limits: Limits) -> Finished:
     """Return only once the sandbox's first process, and with it every other, is gone."""
     # --die-with-parent takes hold only once the sandbox is built. The group covers the building,
     # and the command starts only when we have answered from after it.
@@ -132,7 +135,7 @@ def _run_to_the_end(bwrap: list[str], argv: list[str], seconds: float) -> Finish
             if started and child.poll() is None:
                 os.kill(json.loads(started)["child-pid"], signal.SIGKILL)
 
-        finished = collect(child, seconds, stop)
+        finished = collect(child, limits.seconds, stop, limits.should_stop)
         # bwrap reports an exit code only for a command that it managed to start.
         if finished.stopped is None and b"exit-code" not in status.read():
             raise SetupError(

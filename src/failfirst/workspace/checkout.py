@@ -1,25 +1,23 @@
 """The user's checkout, which is only ever read: where it is, and which files count."""
 
-import fnmatch
-import functools
 import os
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import Literal
 
 from failfirst.errors import InputError
+from failfirst.workspace.conventions import Conventions, any_part_matches
 from failfirst.workspace.git import GitError, git, line, nul_separated
 
-_PROJECT_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", "manage.py")
 _SECRETS = (
     *(".env", ".env.*", "*.env", ".envrc", ".netrc", ".pypirc", ".npmrc", ".git-credentials"),
     *(".aws", ".ssh", ".gnupg", ".secrets*", "id_rsa*", "id_ed25519*", "*.pem", "*.key", "*.p12"),
     *("secrets.json", "secrets.toml", "secrets.y*ml", "credentials", "credentials*.json"),
     "*.tfstate",
 )
-_DROPPINGS = ("__pycache__", "*.pyc", ".*_cache", ".hypothesis", ".coverage", ".coverage.*")
-_TOOLING = (".git", ".hg", ".tox", ".nox", ".direnv", ".idea", ".vscode", "node_modules")
+_TOOLING = (".git", ".hg", ".direnv", ".idea", ".vscode")
 # Ignored, but no build product: each may hold a copy of the fix.
 _LEFTOVERS = ("*.patch", "*.diff", "*.orig", "*.rej", "*.bak", "*~", "*.swp", "dist", "htmlcov")
 _RUN_FOLDER = ("run.json", "events.jsonl")  # an earlier run's, with its test and its fix
@@ -30,11 +28,6 @@ _PRINTED = re.compile(
 )
 
 
-def is_dropping(path: str) -> bool:
-    """Whether running tests leaves such files behind."""
-    return _any_part_matches(path, _DROPPINGS)
-
-
 @dataclass(frozen=True)
 class Checkout:
     root: Path
@@ -42,30 +35,35 @@ class Checkout:
     project: Path
     """Where tests are run from. In a monorepo it lies below `root`."""
     is_repository: bool
+    conventions: Conventions
 
     @classmethod
-    def find(cls, folder: Path) -> "Checkout":
+    def find(cls, folder: Path, conventions: Conventions) -> "Checkout":
         folder = folder.expanduser().resolve()
         if not folder.is_dir():
             raise InputError(f"{folder} is not a folder.", "Give the project's folder as --repo.")
         home = Path.home().resolve()
-        if home.is_relative_to(folder) and not _is_project(folder):
+        if home.is_relative_to(folder) and not conventions.is_project(folder):
             raise InputError(
                 f"{folder} is no project, and holds your own files.",
                 "Give the project's folder as --repo.",
             )
+        plain_folder = cls(folder, folder, is_repository=False, conventions=conventions)
         try:
             root = Path(line(git(folder, "rev-parse", "--show-toplevel", users_config=True)))
         except GitError as error:
             if "not a git repository" not in error.complaint:
                 raise
-            return cls(folder, folder, is_repository=False)
+            return plain_folder
         if root != folder and git(folder, "check-ignore", ".", users_config=True, accept=(0, 1)):
-            return cls(folder, folder, is_repository=False)
-        if home.is_relative_to(root) and not _is_project(root):  # a repository of dotfiles
-            return cls(folder, folder, is_repository=False)
+            return plain_folder
+        if home.is_relative_to(root) and not conventions.is_project(
+            root
+        ):  # a repository of dotfiles
+            return plain_folder
         inward = [path for path in (folder, *folder.parents) if path.is_relative_to(root)]
-        return cls(root, next(filter(_is_project, inward), root), is_repository=True)
+        project = next(filter(conventions.is_project, inward), root)
+        return cls(root, project, is_repository=True, conventions=conventions)
 
     def head(self) -> str | None:
         if not self.is_repository:
@@ -87,30 +85,36 @@ class Listing:
     """Tracked files and new ones, those of submodules included."""
     products: list[str]
     """Ignored files that the project may need in order to run, such as compiled modules."""
+    secrets: list[str]
+    """New files that are left out because their names look like secrets. Git ignores none."""
 
 
 def list_files(checkout: Checkout, empty_git: Path, skip: Collection[Path]) -> Listing:
     """List the checkout, less `skip`. `empty_git` stands in where there is no repository."""
-    listing = Listing([], [])
+    listing = Listing([], [], [])
     borrowed = [] if checkout.is_repository else [f"--git-dir={empty_git}", "--work-tree=."]
-    _Lister(checkout.root, skip, listing).add("", borrowed)
+    _Lister(checkout, skip, listing).add("", borrowed)
     return listing
 
 
+_Reason = Literal["secret", "not the project's"]
+
+
 class _Lister:
-    def __init__(self, root: Path, skip: Collection[Path], listing: Listing) -> None:
-        self._root, self._skip, self._listing = root, skip, listing
-        self._private: dict[PurePosixPath, bool] = {}
+    def __init__(self, checkout: Checkout, skip: Collection[Path], listing: Listing) -> None:
+        self._root, self._skip, self._listing = checkout.root, skip, listing
+        self._conventions = checkout.conventions
+        self._reasons: dict[PurePosixPath, _Reason | None] = {}
 
     def add(self, prefix: str, git_options: list[str]) -> None:
-        self._private[PurePosixPath(prefix)] = False  # a submodule, too, has a file for its .git
+        self._reasons[PurePosixPath(prefix)] = None  # a submodule, too, has a file for its .git
 
         def listed(*options: str) -> list[str]:
             arguments = [*git_options, "ls-files", "-z", "--exclude-standard", *options]
             found = nul_separated(git(self._root / prefix, *arguments, users_config=True))
             return [prefix + path.rstrip("/") for path in dict.fromkeys(found)]
 
-        for path in [*listed("--cached"), *filter(self._is_shareable, listed("--others"))]:
+        for path in [*listed("--cached"), *self._new_files(listed("--others"))]:
             target = f"{self._root}/{path}"
             if os.path.isfile(target) or os.path.islink(target):
                 self._listing.files.append(path)
@@ -122,7 +126,7 @@ class _Lister:
 
     def _products(self, path: str) -> Iterator[str]:
         target = self._root / path
-        if not self._is_shareable(path) or _any_part_matches(path, _LEFTOVERS):
+        if self._why_left_out(path) or any_part_matches(path, _LEFTOVERS):
             return
         if target.is_symlink() or target.is_file():
             yield path
@@ -132,24 +136,41 @@ class _Lister:
                 for name in sorted(os.listdir(target)):
                     yield from self._products(f"{path}/{name}")
 
-    def _is_shareable(self, path: str) -> bool:
-        pure = PurePosixPath(path)
-        return not any(map(self._is_private, (*reversed(pure.parents[:-1]), pure)))
+    def _new_files(self, untracked: list[str]) -> Iterator[str]:
+        """Yield the files that may enter a workspace, and record the secrets among the others."""
+        for path in untracked:
+            reason = self._why_left_out(path)
+            if reason is None:
+                yield path
+            elif reason == "secret":
+                self._listing.secrets.append(path)
 
-    def _is_private(self, path: PurePosixPath) -> bool:
-        if path not in self._private:
-            target = self._root / path
-            self._private[path] = (
-                target in self._skip
-                or _any_part_matches(path.name, (*_DROPPINGS, *_TOOLING))
-                or (_any_part_matches(path.name, _SECRETS) and not _is_package(target))
-                or os.path.isfile(target / ".git")  # a linked worktree, which may have the fix
-                or all(os.path.exists(target / name) for name in _RUN_FOLDER)
-                or (path.suffix in _PRINTOUTS and _is_printout(target))
-                or os.path.exists(target / "pyvenv.cfg")
-                or os.path.exists(target / "conda-meta")
-            )
-        return self._private[path]
+    def _why_left_out(self, path: str) -> _Reason | None:
+        """The outermost folder decides, so a .pem in installed dependencies is not a secret."""
+        pure = PurePosixPath(path)
+        for part in (*reversed(pure.parents[:-1]), pure):
+            if part not in self._reasons:
+                self._reasons[part] = self._reason_by_itself(part)
+            if self._reasons[part]:
+                return self._reasons[part]
+        return None
+
+    def _reason_by_itself(self, path: PurePosixPath) -> _Reason | None:
+        target, conventions = self._root / path, self._conventions
+        if (
+            target in self._skip
+            or conventions.is_test_output(path.name)
+            or any_part_matches(path.name, (*_TOOLING, *conventions.tool_folders))
+            or os.path.isfile(target / ".git")  # a linked worktree, which may have the fix
+            or all(os.path.exists(target / name) for name in _RUN_FOLDER)
+            or conventions.is_environment(target)
+        ):
+            return "not the project's"
+        if any_part_matches(path.name, _SECRETS) and not conventions.is_package(target):
+            return "secret"
+        if path.suffix in _PRINTOUTS and _is_printout(target):
+            return "not the project's"
+        return None
 
 
 def _is_printout(path: Path) -> bool:
@@ -157,22 +178,3 @@ def _is_printout(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return _PRINTED.search(file.read(2**16)) is not None
-
-
-def _any_part_matches(path: str, patterns: tuple[str, ...]) -> bool:
-    return any(map(_matcher(patterns).match, path.split("/")))
-
-
-@functools.cache
-def _matcher(patterns: tuple[str, ...]) -> re.Pattern[str]:
-    return re.compile("|".join(map(fnmatch.translate, patterns)))
-
-
-def _is_project(folder: Path) -> bool:
-    if any((folder / marker).is_file() for marker in _PROJECT_MARKERS):
-        return True
-    return (folder / "tests").is_dir() and not _is_package(folder)
-
-
-def _is_package(folder: Path) -> bool:
-    return os.path.exists(folder / "__init__.py")

@@ -3,33 +3,51 @@
 import json
 import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Protocol
 
 from failfirst.workspace import files
 from failfirst.workspace.engine import Image, bind
 from failfirst.workspace.files import Changes, File
-from failfirst.workspace.image_interpreter import ELSEWHERE, ImagePython
+from failfirst.workspace.parallel import Cancelled
 from failfirst.workspace.process import Finished, Limits
 from failfirst.workspace.resident import Resident
 from failfirst.workspace.sandbox import Command, Mounts
-from failfirst.workspace.together import Cancelled
 from failfirst.workspace.views import CopyView, View
 
+ELSEWHERE = Path("/checkout")
+"""Where the view is mounted if the image has no place of its own for the project."""
 _SERVE = Path(__file__).with_name("guest") / "serve.py"
 _TOOL_LIMITS = Limits(seconds=120, memory_mb=2048)
+
+
+class Guest(Protocol):
+    """How to start guest/serve.py, failfirst's own first process, in an image."""
+
+    @property
+    def executable(self) -> Path:
+        """A Python 3.6 or later in the image."""
+
+    @property
+    def owner(self) -> tuple[int, int]:
+        """The user and group in the container whose files are the host user's own."""
+
+
+FindGuest = Callable[[Image, Path], Guest]
+"""Looks into an image. It is given an empty folder of the host, which it may mount."""
 
 
 class Container:
     name = "container"
 
-    def __init__(self, image: str, python: str | None, scratch: Path, *, network: bool) -> None:
+    def __init__(self, image: str, find_guest: FindGuest, scratch: Path, *, network: bool) -> None:
         self.image, self._network = Image.find(image), network
         home = Path(tempfile.mkdtemp(dir=scratch))
         for name in ("empty", "tmp"):
             (home / name).mkdir()
-        self.python = ImagePython.find(self.image, python, home / "empty")
+        self.guest = find_guest(self.image, home / "empty")
         self._aside = Mounts(CopyView(home / "empty", home), ELSEWHERE, home / "tmp", ())
         reach = "network allowed" if network else "no network"
         self.description = f"container ({self.image.engine.name}, {image}, {reach})"
@@ -39,6 +57,9 @@ class Container:
 
     def view(self, base: Path, home: Path) -> View:
         return CopyView(base, home)
+
+    def host_tmp(self, home: Path) -> Path:
+        return home / "tmp"
 
     def root(self, mounts: Mounts) -> Path:
         return mounts.checkout
@@ -84,11 +105,11 @@ class Container:
 
     def _start(self, mounts: Mounts) -> Resident:
         writable = {self.root(mounts): mounts.view.folder, self.tmp(mounts): mounts.tmp}
-        options = ["--user={}:{}".format(*self.python.owner), "--workdir=/"]
+        options = ["--user={}:{}".format(*self.guest.owner), "--workdir=/"]
         options += [bind(source, target, writable=True) for target, source in writable.items()]
         options += [bind(source, target) for source, target in _readable(mounts).items()]
         order = json.dumps([[str(path) for path in writable], not self._network])
-        argv = [str(self.python.executable), "-I", "-S", "-B", "-c", _SERVE.read_text(), order]
+        argv = [str(self.guest.executable), "-I", "-S", "-B", "-c", _SERVE.read_text(), order]
         return Resident(self.image, argv, options, network=self._network)
 
 
@@ -98,7 +119,9 @@ def _readable(mounts: Mounts) -> dict[Path, Path]:
 
 
 def _relocated(command: Command, mounts: Mounts) -> Command:
-    path = command.env.get("PYTHONPATH", "")
+    if command.path_variable is None:
+        return command
+    path = command.env[command.path_variable]
     for source, target in _readable(mounts).items():
         path = path.replace(str(source), str(target))
-    return replace(command, env={**command.env, "PYTHONPATH": path})
+    return replace(command, env={**command.env, command.path_variable: path})

@@ -38,21 +38,25 @@ def checked(path: str) -> str:
 
 
 def folders_above(path: str) -> list[str]:
-    """Outermost first, without the root."""
-    return [str(parent) for parent in reversed(PurePosixPath(path).parents[:-1])]
+    """Return ["a", "a/b"] for "a/b/c.py"."""
+    # This and `load` are called for each file at every start, which pathlib makes much slower.
+    parts = [part for part in path.split("/") if part not in ("", ".")]
+    root = "/" if path.startswith("/") else ""
+    return [root + "/".join(parts[:end]) for end in range(1, len(parts))]
 
 
 def load(root: Path, path: str) -> File | None:
     """Read a file without following any link. Whatever cannot be read as one counts as absent."""
+    target = root / path
     try:
-        if any((root / folder).is_symlink() for folder in folders_above(path)):
+        if any(os.path.islink(os.path.join(root, folder)) for folder in folders_above(path)):
             return None
-        mode = (root / path).lstat().st_mode
+        mode = target.lstat().st_mode
         if stat.S_ISLNK(mode):
-            return File(os.fsencode(os.readlink(root / path)), LINK)
+            return File(os.fsencode(os.readlink(target)), LINK)
         if not stat.S_ISREG(mode):
             return None
-        return File((root / path).read_bytes(), EXECUTABLE if mode & stat.S_IXUSR else REGULAR)
+        return File(target.read_bytes(), EXECUTABLE if mode & stat.S_IXUSR else REGULAR)
     except (FileNotFoundError, NotADirectoryError, PermissionError):
         return None
 

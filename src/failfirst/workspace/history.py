@@ -41,8 +41,13 @@ def file_at(checkout: Checkout, commit: str, file: Path) -> bytes:
     return _ask(checkout.root, "cat-file", "blob", name, accept=(0, 128))
 
 
-def rewound(root: Path, commit: str, present: Collection[str]) -> dict[str, File | None]:
-    """What must change for the `present` files to be the commit's."""
+def rewound(
+    root: Path, commit: str, present: Collection[str], source_suffixes: tuple[str, ...]
+) -> dict[str, File | None]:
+    """What must change for the `present` files to be the commit's.
+
+    A file that git filters is left as it is, unless it ends in one of the `source_suffixes`.
+    """
     older: dict[str, File | None] = dict.fromkeys(present)
     differing: dict[str, tuple[str, str]] = {}
     flags = nul_separated(_ask(root, "ls-files", "-z", "-t"))
@@ -55,18 +60,21 @@ def rewound(root: Path, commit: str, present: Collection[str]) -> dict[str, File
             inside = {p.removeprefix(f"{path}/") for p in older if p.startswith(f"{path}/")}
             older = {p: file for p, file in older.items() if not p.startswith(f"{path}/")}
             if (root / path / ".git").exists():
-                inner = rewound(root / path, name, inside)
+                inner = rewound(root / path, name, inside, source_suffixes)
                 older |= {f"{path}/{p}": file for p, file in inner.items()}
         elif path in older or path not in sparse:
             now = files.load(root, path) if path in older else None
             older.pop(path, None)
             if now is None or (now.mode, _blob_name(now)) != (mode, name):
                 differing[path] = mode, name
-    return older | _as_checked_out(root, differing, set(present))
+    return older | _as_checked_out(root, differing, set(present), source_suffixes)
 
 
 def _as_checked_out(
-    root: Path, entries: dict[str, tuple[str, str]], present: set[str]
+    root: Path,
+    entries: dict[str, tuple[str, str]],
+    present: set[str],
+    source_suffixes: tuple[str, ...],
 ) -> dict[str, File | None]:
     attributes = _attributes(root, entries)
     setting = line(_ask(root, "config", "core.autocrlf", accept=(0, 1)))
@@ -79,7 +87,11 @@ def _as_checked_out(
             raise InputError(f"This clone lacks the base's {path}.", "Fetch the base in full.")
         data = blobs.read(int(size) + 1)[:-1]
         now, marks = files.load(root, path) if path in present else None, attributes[path]
-        if now and marks & {"filter", "working-tree-encoding"} and not path.endswith(".py"):
+        if (
+            now
+            and marks & {"filter", "working-tree-encoding"}
+            and not path.endswith(source_suffixes)
+        ):
             continue  # as with Git LFS, the commit holds something else than the content
         converts = marks & {"text", "eol"} or setting in ("true", "input")
         if now and converts and b"\r\n" in now.data and not re.search(b"[\r\0]", data):

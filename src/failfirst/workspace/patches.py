@@ -1,21 +1,27 @@
-"""Patches as people save them."""
+"""Patches as people save them: a diff, several joined, `git log -p`, or a series of mails."""
 
 import codecs
 import contextlib
-import os
+import posixpath
 import re
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 from failfirst.errors import InputError
+from failfirst.workspace.archive import Archive
 from failfirst.workspace.base import Base
-from failfirst.workspace.files import Changes
-from failfirst.workspace.store import PatchError
+from failfirst.workspace.files import Changes, File
+from failfirst.workspace.placement import blob_finder, placed
+from failfirst.workspace.series import Step, possible_orders
+from failfirst.workspace.store import PatchError, Store
 
 MAX_BYTES = 50 * 2**20
-_HEADER = re.compile(rb"(?m)^(diff --git |\+\+\+ )")
+# A mail may hide its diff in base64, so a subject is enough to go on.
+_HEADER = re.compile(rb"(?m)^(diff --git |\+\+\+ |Subject:)")
+_WRITE_IT_AGAIN = "Write it with `git diff --no-color --binary --output=FILE`."
 
 
 @dataclass(frozen=True)
@@ -42,46 +48,117 @@ class Patch:
             raise InputError(
                 f"{name} is over the limit of {MAX_BYTES >> 20} MB.", "Leave large files out of it."
             )
-        if data.strip() and not _HEADER.search(data):
+        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            # Decoding it would not give git's bytes back: PowerShell first reads them in the
+            # console's code page, which garbles every character outside ASCII.
             raise InputError(
-                f"{name} is not a unified diff.",
-                "Write it with `git diff --no-color --binary --output=FILE`.",
+                f"{name} is in UTF-16, as PowerShell's `>` writes it, and git cannot read that.",
+                _WRITE_IT_AGAIN,
             )
+        if data.strip() and not _HEADER.search(data):
+            raise InputError(f"{name} is not a unified diff.", _WRITE_IT_AGAIN)
         return cls(data, name)
 
     def changes(self, base: Base) -> Changes | None:
-        """None if the base has these changes already."""
+        """What the patch makes of each file. None if the base has these changes already."""
         if not self.data.strip():
             return {}
-        complaints = []
-        for data, options in self._readings(base):
-            try:
-                return base.changes(data, options)
-            except PatchError as error:
-                complaints.append(str(error))
-            with contextlib.suppress(PatchError):
-                base.changes(data, [*options, "--reverse"])
-                return None
-        raise InputError(
-            f"{self.name} does not apply to the base:\n{complaints[0][:1500]}",
+        top_folders = {path.partition("/")[0] for path in base.paths}
+        try:
+            orders = possible_orders(self.data, top_folders, base.folder.parent)
+        except PatchError as error:
+            raise self._does_not_apply(error) from error
+        if not orders[0]:
+            raise InputError(f"{self.name} holds no unified diff.", _WRITE_IT_AGAIN)
+
+        # In a monorepo, the paths may start from the project's folder instead of the root.
+        project = base.checkout.project.relative_to(base.checkout.root)
+        directories = ["", str(project)] if project.parts else [""]
+        errors = []
+        with _scratch_store(base) as store:
+            for directory in directories:
+                applier = _Applier(base, store, directory)
+                try:
+                    return applier.apply_in_any_order(orders)
+                except PatchError as error:
+                    errors.append(error)
+                if any(applier.can_undo(steps) for steps in orders):
+                    return None
+        raise self._does_not_apply(errors[0])
+
+    def _does_not_apply(self, error: PatchError) -> InputError:
+        return InputError(
+            f"{self.name} does not apply to the base:\n{str(error)[:1500]}",
             "Check out the commit that it is for, or make it again with `git diff --binary`.",
         )
 
-    def _readings(self, base: Base) -> Iterator[tuple[bytes, list[str]]]:
-        data = self.data if self.data.endswith(b"\n") else self.data + b"\n"
-        # git ends no header with CRLF, so an editor or a mailer has converted the whole file.
-        is_converted = re.search(rb"(?m)^(diff --git|\+\+\+) .*\r$", data)
-        texts = [data.replace(b"\r\n", b"\n"), data] if is_converted else [data]
-        named = re.findall(rb"(?m)^(?:\+\+\+|---) \"?(?!/dev/null)([^\t\r\n\"]+)", data)
-        names = [os.fsdecode(name) for name in named]
-        tops = {path.partition("/")[0] for path in base.paths} - {"a", "b"}
-        is_bare = names and all("/" not in n or n.partition("/")[0] in tops for n in names[:2])
-        options = ["-p0"] if is_bare else []
-        yield from ((text, options) for text in texts)
-        project = base.checkout.project.relative_to(base.checkout.root)
-        if project.parts:
-            yield from ((text, [*options, f"--directory={project}"]) for text in texts)
-        # With core.autocrlf, `git diff` writes LF for files that have CRLF.
-        touched = (base.read(name if is_bare else name.partition("/")[2]) for name in names)
-        if any(file and b"\r\n" in file.data for file in touched):
-            yield texts[0], [*options, "--ignore-whitespace"]
+
+@dataclass(frozen=True)
+class _Applier:
+    """Works out what a patch's steps make of the base. No file of the base is written."""
+
+    base: Base
+    store: Store
+    directory: str
+    """The folder that the patch's paths start from. Empty for the checkout's root."""
+
+    def apply_in_any_order(self, orders: list[list[Step]]) -> Changes:
+        """At least one order must apply, and all that do must give the same files."""
+        results, errors = [], []
+        for steps in orders:
+            try:
+                results.append(self._apply(steps, reverse=False))
+            except PatchError as error:
+                errors.append(error)
+        if not results:
+            raise errors[0]
+        if any(result != results[0] for result in results):
+            raise PatchError(
+                "It changes a file more than once, and the result depends on whether its first "
+                "diff is the oldest or the newest."
+            )
+        return results[0]
+
+    def can_undo(self, steps: list[Step]) -> bool:
+        """Whether the base is as these steps would leave it."""
+        try:
+            self._apply(steps[::-1], reverse=True)
+        except PatchError:
+            return False
+        return True
+
+    def _apply(self, steps: list[Step], *, reverse: bool) -> Changes:
+        commit = self.store.commit_of(self.base.tree)
+        assert commit is not None
+        changes: dict[str, File | None] = {}
+        for step in steps:
+            options = ["-p1" if step.has_prefix else "-p0"]
+            if self.directory:
+                options.append(f"--directory={self.directory}")
+            if reverse:
+                options.append("--reverse")
+            patch = self._placed(step, changes, reverse=reverse)
+            changes |= self.store.changes_after(commit, changes, patch, options)
+        # A later step may have undone an earlier one.
+        return {path: file for path, file in changes.items() if file != self.base.read(path)}
+
+    def _placed(self, step: Step, earlier: Changes, *, reverse: bool) -> bytes:
+        """The step as one patch, with each hunk pointed at its own place."""
+        find_blob = blob_finder(self.base.checkout, self.store)
+        parts = []
+        for diff in step.diffs:
+            source, target = diff.paths(has_prefix=step.has_prefix)
+            path = posixpath.join(self.directory, target if reverse else source)
+            file = earlier[path] if path in earlier else self.base.read(path)
+            parts.append(placed(diff, path, file, find_blob, reverse=reverse))
+        return b"".join(parts)
+
+
+@contextlib.contextmanager
+def _scratch_store(base: Base) -> Iterator[Store]:
+    """A store that has the checkout's bases, and forgets the trees between a patch's steps."""
+    with (
+        contextlib.closing(Archive(base.checkout.root)) as archive,
+        tempfile.TemporaryDirectory(dir=base.folder.parent) as folder,
+    ):
+        yield archive.store.extended(Path(folder, "objects"))

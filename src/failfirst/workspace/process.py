@@ -11,17 +11,25 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from failfirst.workspace.together import check_cancelled
+from failfirst.workspace.parallel import check_cancelled
 
 KEPT_BYTES = 64 * 1024
 MAX_OUTPUT_BYTES = 256 * 2**20
 MAX_FILE_BYTES = 2 * 2**30
+POLL_SECONDS = 0.25
+
+
+StopReason = Literal["time", "output", "request"]
+"""`request` means that the caller had seen enough, which is no fault of the command."""
+ShouldStop = Callable[[], StopReason | None]
 
 
 @dataclass(frozen=True)
 class Limits:
     seconds: float
     memory_mb: int
+    should_stop: ShouldStop | None = None
+    """Asked a few times a second while the command runs."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +37,7 @@ class Finished:
     exit_code: int
     output: str
     """Both streams. Of a long output, the start and the end."""
-    stopped: Literal["time", "output"] | None = None
+    stopped: StopReason | None = None
     seconds: float = field(default=0, compare=False)
 
 
@@ -53,13 +61,26 @@ def mortal_group() -> Iterator[int]:
             os.killpg(leader.pid, signal.SIGKILL)
 
 
-def collect(child: "subprocess.Popen[bytes]", seconds: float, stop: Callable[[], None]) -> Finished:
+def _ends_soon(child: "subprocess.Popen[bytes]") -> bool:
+    try:
+        child.wait(POLL_SECONDS)
+    except subprocess.TimeoutExpired:
+        return False
+    return True
+
+
+def collect(
+    child: "subprocess.Popen[bytes]",
+    seconds: float,
+    stop: Callable[[], None],
+    should_stop: ShouldStop | None = None,
+) -> Finished:
     """Read the child's output until it ends. `stop` must end it and all that it started."""
     assert child.stdout is not None
     started = time.monotonic()
     deadline = started + seconds
     head, tail, size = b"", b"", 0
-    stopped: Literal["time", "output"] | None = None
+    stopped: StopReason | None = None
     try:
         with selectors.DefaultSelector() as selector:
             selector.register(child.stdout, selectors.EVENT_READ)
@@ -69,18 +90,20 @@ def collect(child: "subprocess.Popen[bytes]", seconds: float, stop: Callable[[],
                     stopped = "time"
                 elif size > MAX_OUTPUT_BYTES:
                     stopped = "output"
-                elif selector.select(min(deadline - time.monotonic(), 0.25)):
+                elif not selector.get_map():  # it has closed its output, but may run on
+                    if _ends_soon(child):
+                        break
+                elif selector.select(min(deadline - time.monotonic(), POLL_SECONDS)):
                     chunk = os.read(child.stdout.fileno(), KEPT_BYTES)
                     if not chunk:
-                        child.wait(deadline - time.monotonic())
-                        break
+                        selector.unregister(child.stdout)
                     room = KEPT_BYTES - len(head)
                     head, tail = head + chunk[:room], (tail + chunk[room:])[-KEPT_BYTES:]
                     size += len(chunk)
                 elif child.poll() is not None:
                     break
-    except subprocess.TimeoutExpired:
-        stopped = "time"
+                if should_stop and not stopped and child.poll() is None:
+                    stopped = should_stop()
     finally:
         with contextlib.suppress(ProcessLookupError):
             stop()

@@ -17,13 +17,14 @@ from pydantic import BaseModel, ValidationError
 from failfirst.errors import SetupError
 from failfirst.workspace import process
 from failfirst.workspace.engine import Image, ask, complaint
-from failfirst.workspace.process import Finished, limited
+from failfirst.workspace.parallel import check_cancelled
+from failfirst.workspace.process import POLL_SECONDS, Finished, ShouldStop, StopReason, limited
 from failfirst.workspace.sandbox import Command
-from failfirst.workspace.together import check_cancelled
 
 # On top of a command's own limit, which is kept inside. An engine under load is slow.
 _SECONDS_TO_ANSWER = 120
 _SECONDS_TO_END = 20
+_KILLED = 137  # as a shell reports SIGKILL
 _MAX_REPLY_BYTES = 2**22
 
 
@@ -76,7 +77,11 @@ class Resident:
         with contextlib.suppress(BrokenPipeError):  # the missing reply says why
             self._orders.write(json.dumps(order).encode() + b"\n")
             self._orders.flush()
-        reply = self._receive(command.limits.seconds)
+        started = time.monotonic()
+        reply = self._receive(command.limits.seconds, command.limits.should_stop)
+        if isinstance(reply, str):
+            # The container counts as unclean, so the caller ends it, and the command with it.
+            return Finished(_KILLED, "", reply, time.monotonic() - started)
         self.is_clean = reply.is_clean
         if reply.errno:
             raise OSError(reply.errno, os.strerror(reply.errno))
@@ -102,7 +107,9 @@ class Resident:
         self._replies.close()
         self._errors.close()
 
-    def _receive(self, seconds: float) -> _Reply:
+    def _receive(
+        self, seconds: float, should_stop: ShouldStop | None = None
+    ) -> _Reply | StopReason:
         deadline, line = time.monotonic() + seconds + _SECONDS_TO_ANSWER, b""
         with selectors.DefaultSelector() as selector:
             selector.register(self._replies, selectors.EVENT_READ)
@@ -110,10 +117,12 @@ class Resident:
                 check_cancelled()
                 if time.monotonic() > deadline or len(line) > _MAX_REPLY_BYTES:
                     break
-                if selector.select(0.25):
+                if selector.select(POLL_SECONDS):
                     if not (chunk := os.read(self._replies.fileno(), 2**16)):
                         break
                     line += chunk
+                elif should_stop and (reason := should_stop()):
+                    return reason
         try:
             return _Reply.model_validate_json(line)
         except ValidationError:

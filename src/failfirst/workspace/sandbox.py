@@ -1,11 +1,10 @@
-"""What every sandbox offers. tests/workspace/test_conformance.py holds each to it."""
+"""What a sandbox is given: the folders to mount, and the command to run."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
-from failfirst.workspace.process import Finished, Limits
+from failfirst.workspace.process import Limits
 from failfirst.workspace.views import View
 
 
@@ -17,8 +16,7 @@ class Mounts:
     tmp: Path
     """The command's temporary folder, as the host sees it."""
     readable: tuple[Path, ...]
-    """The interpreter and failfirst's probe, each at its own path. A container moves them, and
-    corrects PYTHONPATH."""
+    """Mounted read-only, each at its own path. A container moves them."""
 
 
 @dataclass(frozen=True)
@@ -27,22 +25,5 @@ class Command:
     cwd: Path
     env: Mapping[str, str]
     limits: Limits
-
-
-class Sandbox(Protocol):
-    name: str
-    description: str
-
-    def view(self, base: Path, home: Path) -> View:
-        """A writable view of `base`, kept in the empty folder `home`."""
-
-    def root(self, mounts: Mounts) -> Path:
-        """Where a command finds the view."""
-
-    def tmp(self, mounts: Mounts) -> Path:
-        """Where a command finds its temporary folder."""
-
-    def run(self, mounts: Mounts, command: Command) -> Finished: ...
-
-    def close(self) -> None:
-        """End whatever it keeps between commands."""
+    path_variable: str | None = None
+    """The variable in `env` that lists readable folders. A sandbox that moves them corrects it."""

@@ -1,6 +1,8 @@
 """Temporary folders that the next run removes when a kill kept their owner from doing so."""
 
 import contextlib
+import os
+import secrets
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,19 +12,21 @@ import platformdirs
 from failfirst.runs.disk import locked, require_room, writing_to
 from failfirst.workspace.files import remove
 
+_SHORT_PREFIX = "ff-"
+
 
 @contextlib.contextmanager
 def scratch_folder() -> Iterator[Path]:
     for other in abandoned():
         with contextlib.suppress(OSError):  # a killed run's last command may still be at it
-            remove(other)
+            _remove(other)
     with contextlib.ExitStack() as held:
         with writing_to(_parent()):
             _parent().mkdir(parents=True, exist_ok=True)
             with locked(_parent(), shared=True, wait=True):
                 folder = Path(tempfile.mkdtemp(dir=_parent())).resolve()
                 held.enter_context(locked(folder))
-        held.callback(remove, folder)
+        held.callback(_remove, folder)
         require_room(folder)
         with writing_to(_parent()):
             yield folder
@@ -37,6 +41,35 @@ def abandoned() -> Iterator[Path]:
     for folder in folders:
         with contextlib.suppress(OSError), locked(folder):  # it is in use, or gone
             yield folder
+
+
+def short_folder(scratch: Path) -> Path:
+    """Make a private folder with a short path, which is removed when `scratch` is.
+
+    A Unix socket's path may have about 100 bytes, and a scratch folder's path can use them all up.
+    """
+    is_writable = os.access("/tmp", os.W_OK | os.X_OK)
+    parent = Path("/tmp" if is_writable else tempfile.gettempdir()).resolve()
+    folder = parent / f"{_SHORT_PREFIX}{secrets.token_hex(4)}"
+    with writing_to(parent):
+        folder.mkdir(mode=0o700)
+    # After a kill, this link is how the next run finds the folder.
+    (scratch / folder.name).symlink_to(folder)
+    return folder
+
+
+def remove_short_folders(scratch: Path) -> None:
+    """Delete the folders that `short_folder` made for this scratch folder."""
+    for link in filter(Path.is_symlink, scratch.glob(f"{_SHORT_PREFIX}*")):
+        folder = link.readlink()
+        with contextlib.suppress(FileNotFoundError):  # a restart may have emptied /tmp
+            if folder.name == link.name and folder.lstat().st_uid == os.geteuid():
+                remove(folder)
+
+
+def _remove(scratch: Path) -> None:
+    remove_short_folders(scratch)
+    remove(scratch)
 
 
 def _parent() -> Path:

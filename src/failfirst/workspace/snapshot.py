@@ -28,6 +28,8 @@ def snapshot(store: Store, root: Path, paths: Sequence[str], instead: Changes) -
     parent, known = _recall(store)
     gone = ((path, None) for path in known if path not in stamps)
     stale = [path for path, stamp in stamps.items() if stamp is None or stamp != known.get(path)]
+    if parent and not stale and known.keys() == stamps.keys():
+        return store.tree(parent)
     # All that may be gone goes first, so that a file can take the place of a folder.
     cleared = ((path, None) for path in stale if path in known)
     loaded = ((p, instead[p] if p in instead else files.load(root, p)) for p in stale)

@@ -96,14 +96,17 @@ class Store:
     def paths(self, commit: str) -> list[str]:
         return nul_separated(self._git("ls-tree", "-r", "-z", "--name-only", commit))
 
-    def check_out(self, commit: str, folder: Path) -> None:
-        """Make `folder`, on this store's disk, a repository of this commit and no other object."""
+    def check_out(self, commit: str, folder: Path, ignored: Iterable[str]) -> None:
+        """Make `folder`, on this store's disk, a repository of this commit and no other object.
+
+        Its git ignores the `ignored` patterns as well as the project's own.
+        """
         git(folder.parent, *_QUIET_INIT, folder)
         _disable_conversions(folder / ".git")
         # Inode numbers and change times differ in every view; git would hash each file again.
         with (folder / ".git/config").open("a") as config:
             config.write("[core]\ncheckStat = minimal\ntrustctime = false\n")
-        (folder / ".git/info/exclude").write_text("__pycache__/\n")  # ours, not the project's
+        (folder / ".git/info/exclude").write_bytes(_lines(ignored))
         pack = folder / ".git/objects/pack/pack"
         self._git("pack-objects", "-q", "--revs", "--window=0", pack, stdin=f"{commit}\n".encode())
         git(folder, "reset", "-q", "--hard", commit)
@@ -153,6 +156,19 @@ class Store:
             else:
                 raise PatchError(f"{path} is a submodule's commit, not a file")
         return found
+
+    def changes_after(
+        self, base: str, earlier: Changes, patch: bytes, options: Sequence[str] = ()
+    ) -> dict[str, File | None]:
+        """What the patch makes of each file that it touches, once `earlier` has been made."""
+        return self.changes(self._changed(base, earlier), patch, options)
+
+    def blob(self, name: str) -> bytes | None:
+        """The contents of the file with this hash, which may be abbreviated, if it is here."""
+        try:
+            return self._git("cat-file", "blob", name)
+        except GitError:
+            return None
 
     def size_of(self, trees: Collection[str]) -> int:
         """In bytes on the disk."""

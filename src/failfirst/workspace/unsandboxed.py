@@ -8,6 +8,7 @@ from pathlib import Path
 
 from failfirst.workspace.process import Finished, collect, limited
 from failfirst.workspace.sandbox import Command, Mounts
+from failfirst.workspace.scratch import short_folder
 from failfirst.workspace.views import CopyView, View
 
 _SUPERVISOR = Path(__file__).with_name("supervisor.py")
@@ -17,8 +18,15 @@ class Unsandboxed:
     name = "none"
     description = "none (unsandboxed: the code can reach your files and the network)"
 
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
+
     def view(self, base: Path, home: Path) -> View:
         return CopyView(base, home)
+
+    def host_tmp(self, home: Path) -> Path:
+        # Commands see this very path, as nothing can be mounted at /tmp.
+        return short_folder(self._scratch)
 
     def root(self, mounts: Mounts) -> Path:
         return mounts.view.folder
@@ -38,7 +46,8 @@ class Unsandboxed:
             start_new_session=True,
         )
         assert child.stdin is not None
-        return collect(child, command.limits.seconds, child.stdin.close)
+        limits = command.limits
+        return collect(child, limits.seconds, child.stdin.close, limits.should_stop)
 
     def close(self) -> None:
         pass

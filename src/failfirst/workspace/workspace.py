@@ -3,35 +3,22 @@
 import errno
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
+from failfirst.protocols import Sandbox
 from failfirst.runs.disk import require_room
 from failfirst.workspace import files
 from failfirst.workspace.base import Base
+from failfirst.workspace.environment import SYSTEM_PATH, Environment
 from failfirst.workspace.files import Changes, File
-from failfirst.workspace.interpreter import Interpreter
-from failfirst.workspace.process import Finished, Limits
-from failfirst.workspace.sandbox import Command, Mounts, Sandbox
+from failfirst.workspace.process import Finished, ShouldStop
+from failfirst.workspace.sandbox import Command, Mounts
 
-# Nothing else of the user's environment gets in, so no key does.
-_INHERITED = ("TZ", "DJANGO_SETTINGS_MODULE", "LD_LIBRARY_PATH")
-_INHERITED_PREFIXES = ("OPENBLAS_", "OMP_", "MKL_")
-# Not the temporary folder itself: a checkout under /tmp is mounted there, and pytest prunes it.
+# Not the temporary folder itself: a checkout under /tmp is mounted there, and runners prune it.
 _HOME, _TMPDIR = "failfirst-home", "failfirst-tmp"
+_WATCHED_SECONDS = 24 * 3600
 _CANNOT_EXECUTE = 126  # as a shell says it
-
-
-@dataclass(frozen=True)
-class Environment:
-    """What every command gets."""
-
-    interpreter: Interpreter
-    limits: Limits
-    import_roots: Sequence[str] = ()
-    """Folders of the view that go first on the import path."""
-    readable: Sequence[Path] = ()
-    variables: Mapping[str, str] | None = None
 
 
 class Workspace:
@@ -39,10 +26,10 @@ class Workspace:
         self.base = base
         self._sandbox, self._environment = sandbox, environment
         self._home, self._view = home, sandbox.view(base.folder, home)
-        self._written: set[str] = set()
-        interpreter = environment.interpreter
-        readable = (*interpreter.folders, *environment.readable)
-        self._mounts = Mounts(self._view, interpreter.checkout, home / "tmp", readable)
+        self.written: set[str] = set()
+        """The paths that `write` has changed since the last reset."""
+        readable = tuple(environment.readable)
+        self._mounts = Mounts(self._view, environment.checkout, sandbox.host_tmp(home), readable)
         self.root = sandbox.root(self._mounts)
         """The view, as commands see it."""
         self._clear_tmp()
@@ -53,7 +40,7 @@ class Workspace:
     def write(self, path: str, file: File | None) -> None:
         path = files.checked(path)
         self._view.write(path, file)
-        self._written.add(path)
+        self.written.add(path)
 
     def apply(self, changes: Changes) -> None:
         for path, file in sorted(changes.items(), key=lambda change: change[1] is not None):
@@ -63,7 +50,7 @@ class Workspace:
         """How the view differs from the base. The view's own .git is never consulted."""
         touched = {path for path in self._view.touched() if ".git" not in path.lower().split("/")}
         if not products:
-            touched -= self.base.ignored(touched - self._written)
+            touched -= self.base.ignored(touched - self.written)
         now = {path: self._view.read(path) for path in sorted(touched)}
         return {path: file for path, file in now.items() if file != self.base.read(path)}
 
@@ -72,7 +59,7 @@ class Workspace:
 
     def reset(self) -> None:
         self._view.reset()
-        self._written.clear()
+        self.written.clear()
         self._clear_tmp()
 
     def hand_over(self, name: str, data: bytes) -> tuple[Path, Path]:
@@ -88,10 +75,15 @@ class Workspace:
         env: Mapping[str, str] | None = None,
         import_path: Sequence[Path] = (),
         seconds: float | None = None,
+        should_stop: ShouldStop | None = None,
     ) -> Finished:
+        """Run a command in the sandbox. `seconds` can shorten the usual time limit. A caller that
+        gives `should_stop` keeps the time itself, and the usual limit does not apply."""
         limits = self._environment.limits
-        limits = replace(limits, seconds=min(limits.seconds, seconds or limits.seconds))
-        command = Command(argv, self.root / cwd, self._variables(import_path, env or {}), limits)
+        longest = _WATCHED_SECONDS if should_stop else limits.seconds
+        limits = replace(limits, seconds=min(longest, seconds or longest), should_stop=should_stop)
+        variables, path = self._variables(import_path, env or {}), self._environment.import_path
+        command = Command(argv, self.root / cwd, variables, limits, path.variable if path else None)
         if any("\0" in word for word in argv):
             return Finished(_CANNOT_EXECUTE, "A command cannot hold a NUL character.")
         try:
@@ -102,32 +94,24 @@ class Workspace:
             return Finished(_CANNOT_EXECUTE, "The command is too long.")
         # On a full disk tests fail, and their results go missing, whatever the code does.
         require_room(self._home, finished.output)
+        tmp = self._mounts.tmp
+        if not tmp.is_relative_to(self._home) and os.access(tmp, os.W_OK):  # on another disk, maybe
+            require_room(tmp, finished.output)
         return finished
 
     def _variables(self, import_path: Sequence[Path], env: Mapping[str, str]) -> dict[str, str]:
-        interpreter, tmp = self._environment.interpreter, self._sandbox.tmp(self._mounts)
-        found = {
-            name: value
-            for name, value in os.environ.items()
-            if name in _INHERITED or name.startswith(_INHERITED_PREFIXES)
-        }
-        found |= {
-            "PATH": f"{interpreter.executable.parent}:/usr/local/bin:/usr/bin:/bin",
+        environment, tmp = self._environment, self._sandbox.tmp(self._mounts)
+        found = environment.inherited_variables() | {
+            "PATH": SYSTEM_PATH,
             "HOME": str(tmp / _HOME),
             "TMPDIR": str(tmp / _TMPDIR),
             "LANG": "C.UTF-8",
-            "PYTHONUNBUFFERED": "1",
-            # Without a sandbox, bytecode would land in a .venv inside the checkout.
-            "PYTHONDONTWRITEBYTECODE": "1",
             "GIT_CEILING_DIRECTORIES": str(self.root.parent),
         }
-        if interpreter.image_variables is not None:
-            found.pop("LD_LIBRARY_PATH", None)  # it names the host's folders
-            found |= interpreter.image_variables
-        found |= {**env, **(self._environment.variables or {})}
-        roots = [self.root / folder for folder in self._environment.import_roots]
-        path = [*import_path, *roots, found.get("PYTHONPATH"), interpreter.user_site]
-        return found | {"PYTHONPATH": os.pathsep.join(str(entry) for entry in path if entry)}
+        found |= {**environment.defaults, **env, **environment.overrides}
+        if path := environment.import_path:
+            found[path.variable] = path.value(import_path, self.root, found.get(path.variable))
+        return found
 
     def _clear_tmp(self) -> None:
         # The folder itself stays: a container may have it mounted.
@@ -135,7 +119,7 @@ class Workspace:
         if tmp.is_symlink() or not tmp.is_dir():
             files.remove(tmp)
             tmp.mkdir(parents=True)
-        tmp.chmod(0o755)
+        tmp.chmod(0o700)  # it may be in the host's /tmp, which other users can read
         for entry in tmp.iterdir():
             files.remove(entry)
         for name in (_HOME, _TMPDIR):

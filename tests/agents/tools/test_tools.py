@@ -24,15 +24,15 @@ SHAPES = """
 
 
 @pytest.fixture(scope="module")
-def testbed(tmp_path_factory):
+def project(tmp_path_factory):
     files = STATS | {"stats/shapes.py": SHAPES, "tests/test_dos.py": b"a = 1\r\nb = 2\r\n"}
-    with opened(make_repo(tmp_path_factory.mktemp("stats"), files)) as opened_testbed:
-        yield opened_testbed
+    with opened(make_repo(tmp_path_factory.mktemp("stats"), files)) as opened_project:
+        yield opened_project
 
 
 @pytest.fixture
-def workspace(testbed):
-    with testbed.workspace() as fresh:
+def workspace(project):
+    with project.workspaces.open() as fresh:
         yield fresh
 
 
@@ -41,19 +41,19 @@ def editing(workspace):
     return Editing(workspace, lambda path, file: None, lambda: None)
 
 
-def test_a_definition_is_found_by_its_class(testbed, workspace):
-    found = Search(workspace, testbed.layout).find_definition("stats.Square.area")
+def test_a_definition_is_found_by_its_class(project, workspace):
+    found = Search(workspace, project.layout).find_definition("stats.Square.area")
     assert found.splitlines()[:2] == ["stats/shapes.py:3-5 Square.area", "3\t    @property"]
     assert "Circle" not in found
 
 
-def test_references_leave_out_comments_strings_and_definitions(testbed, workspace):
-    found = Search(workspace, testbed.layout).find_references("area")
+def test_references_leave_out_comments_strings_and_definitions(project, workspace):
+    found = Search(workspace, project.layout).find_references("area")
     assert found == "stats/shapes.py:12: [report] return shape.area"
 
 
-def test_search_sees_the_workspaces_changes_and_explains_a_bad_pattern(testbed, workspace, editing):
-    search = Search(workspace, testbed.layout)
+def test_search_sees_the_workspaces_changes_and_explains_a_bad_pattern(project, workspace, editing):
+    search = Search(workspace, project.layout)
     editing.create_file("stats/new.py", "answer = 42\n")
     assert search.search_text(r"answer = \d+", "stats") == "stats/new.py:1: answer = 42"
     with pytest.raises(Refusal, match="search failed"):

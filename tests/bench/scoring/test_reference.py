@@ -29,8 +29,8 @@ def reference(patch, tmp_path_factory):
         fail_to_pass=[f"{TESTS}::test_even"],
         pass_to_pass=[f"{TESTS}::test_median", f"{TESTS}::test_long_gone"],
     )
-    with opened(make_repo(tmp_path_factory.mktemp("project"), STATS)) as testbed:
-        yield Reference(testbed, answer)
+    with opened(make_repo(tmp_path_factory.mktemp("project"), STATS)) as project:
+        yield Reference(project, answer)
 
 
 def test_a_right_test_covers_the_statements_that_it_runs(reference):
@@ -70,4 +70,4 @@ def test_a_fix_must_pass_the_real_tests_whatever_it_does_to_them(reference, patc
 def test_a_fix_is_not_blamed_where_the_real_one_fails_too(reference, patch):
     answer = reference.answer.model_copy(update={"patch": patch({SOURCE: BUGGY + "# x\n"})})
     with pytest.raises(SetupError, match="Even with the real fix"):
-        score_fix(Reference(reference.testbed, answer), answer.patch)
+        score_fix(Reference(reference.project, answer), answer.patch)

@@ -6,9 +6,9 @@ import pytest
 from projects import as_changes, make_repo, opened
 
 from failfirst.judge.gate import Gate
+from failfirst.judge.outcomes import Status
 from failfirst.repro.reading.report import Report
 from failfirst.repro.transcribe.attempt import transcribe
-from failfirst.runners.outcome import Status
 from failfirst.runs.events import discard
 
 BUGGY = """
@@ -306,14 +306,14 @@ REFUSED = {
 
 
 @pytest.fixture(scope="module")
-def testbed(tmp_path_factory):
-    with opened(make_repo(tmp_path_factory.mktemp("stats"), PROJECT)) as opened_testbed:
-        yield opened_testbed
+def project(tmp_path_factory):
+    with opened(make_repo(tmp_path_factory.mktemp("stats"), PROJECT)) as opened_project:
+        yield opened_project
 
 
-def attempt_on(testbed, text):
+def attempt_on(project, text):
     report = Report.of(text)
-    return transcribe(testbed, report, Gate(testbed, report.text), discard)
+    return transcribe(project, report, Gate(project, report.text), discard)
 
 
 def written(attempt):
@@ -322,8 +322,8 @@ def written(attempt):
 
 
 @pytest.mark.parametrize(("text", "line"), REPRODUCED.values(), ids=REPRODUCED)
-def test_makes_a_test_that_the_fix_passes(testbed, text, line):
-    attempt = attempt_on(testbed, text)
+def test_makes_a_test_that_the_fix_passes(project, text, line):
+    attempt = attempt_on(project, text)
     assert line in written(attempt)
     bundle, test = attempt.sealed
     assert test.oracle == (
@@ -331,27 +331,27 @@ def test_makes_a_test_that_the_fix_passes(testbed, text, line):
         if "assert" in written(attempt) or "raises(" in written(attempt)
         else "crash_only"
     )
-    fixed = {**testbed.base.changes(bundle.patch), **as_changes({"stats/averages.py": FIXED})}
-    results = testbed.run_fresh(fixed, test.files)
+    fixed = {**project.base.changes(bundle.patch), **as_changes({"stats/averages.py": FIXED})}
+    results = project.runner.run_fresh(fixed, test.files)
     assert {outcome.status for outcome in results.outcomes.values()} == {Status.PASSED}
 
 
 @pytest.mark.parametrize(("text", "words"), REFUSED.values(), ids=REFUSED)
-def test_refuses_and_says_what_is_lacking(testbed, text, words):
-    attempt = attempt_on(testbed, text)
+def test_refuses_and_says_what_is_lacking(project, text, words):
+    attempt = attempt_on(project, text)
     assert attempt.sealed is None, written(attempt)
     assert words in attempt.lacks
 
 
-def test_keeps_only_what_is_needed_beside_the_related_tests(testbed):
+def test_keeps_only_what_is_needed_beside_the_related_tests(project):
     code = (
         "import json, stats\nprint(stats.__name__)\nunused = mean([1, 2])\nvalues = [1]\n"
         "values.pop()\nprint(len(values))\nprint(stats.mean(values))\nprint('never')"
     )
-    attempt = attempt_on(testbed, f"Mean of nothing\n{fenced(code)}{fenced(TRACEBACK)}")
+    attempt = attempt_on(project, f"Mean of nothing\n{fenced(code)}{fenced(TRACEBACK)}")
     path = "tests/numbers/test_mean_nothing.py"
     assert attempt.sealed[1].files == [path]
-    assert testbed.base.changes(attempt.sealed[0].patch)[path].data.decode() == textwrap.dedent("""\
+    assert project.base.changes(attempt.sealed[0].patch)[path].data.decode() == textwrap.dedent("""\
         import stats
 
 
@@ -363,15 +363,15 @@ def test_keeps_only_what_is_needed_beside_the_related_tests(testbed):
     """)
 
 
-def test_a_quoted_fix_does_not_replace_the_projects_function(testbed):
+def test_a_quoted_fix_does_not_replace_the_projects_function(project):
     fix = "def median(values):\n    return 99"
-    attempt = attempt_on(testbed, f"Median\n\nMaybe:\n{fenced(fix)}Then:\n{fenced(MEDIAN)}")
+    attempt = attempt_on(project, f"Median\n\nMaybe:\n{fenced(fix)}Then:\n{fenced(MEDIAN)}")
     assert "return 99" not in written(attempt)
 
 
-def test_a_hostile_title_stays_a_comment(testbed):
+def test_a_hostile_title_stays_a_comment(project):
     title = '../../x"""\x1b[2J\u2028import os; $(touch y) coding: utf-7'
-    attempt = attempt_on(testbed, f"{title}\n{fenced(MEDIAN)}")
+    attempt = attempt_on(project, f"{title}\n{fenced(MEDIAN)}")
     (path,) = attempt.sealed[1].files
     assert path == "tests/numbers/test_x_os_touch_y_coding_utf.py"
     code = [line for line in written(attempt).splitlines() if "touch y" in line]

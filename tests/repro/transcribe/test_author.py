@@ -5,9 +5,9 @@ from interpreters import venv_with
 from projects import STATS, as_changes, make_repo, opened
 
 from failfirst.judge.gate import Gate
+from failfirst.judge.outcomes import Status
 from failfirst.repro.reading.report import Report
 from failfirst.repro.transcribe.attempt import transcribe
-from failfirst.runners.outcome import Status
 from failfirst.runs.events import discard
 
 SOURCE = {path: text for path, text in STATS.items() if path.startswith("stats/")}
@@ -45,8 +45,8 @@ SHOP = {
 SHOP_FIX = {"shop/counting.py": "def total(rows):\n    return sum(row.price for row in rows)\n"}
 
 
-def sealed(testbed, text):
-    attempt = transcribe(testbed, Report.of(text), Gate(testbed, text), discard)
+def sealed(project, text):
+    attempt = transcribe(project, Report.of(text), Gate(project, text), discard)
     assert attempt.sealed, attempt.lacks
     return attempt.sealed
 
@@ -69,8 +69,8 @@ def sealed(testbed, text):
     ids=["unittest", "suffix naming", "no tests yet"],
 )
 def test_follows_the_projects_style(tmp_path, files, paths, line):
-    with opened(make_repo(tmp_path, SOURCE | files)) as testbed:
-        bundle, test = sealed(testbed, MEDIAN)
+    with opened(make_repo(tmp_path, SOURCE | files)) as project:
+        bundle, test = sealed(project, MEDIAN)
     assert test.files == paths
     assert line in bundle.patch.decode()
 
@@ -79,9 +79,9 @@ def test_a_method_goes_into_the_class_that_it_was_written_for(tmp_path):
     host = CASE.replace("    def", "    def setUp(self):\n        self.pair = [1, 2]\n\n    def")
     report = "Median\ndef test_pair(self):\n\tself.assertEqual(median(self.pair), 1.5)\n"
     files = {"tests/test_a.py": host.replace("\n", "\r\n").encode()}
-    with opened(make_repo(tmp_path, SOURCE | files)) as testbed:
-        bundle, test = sealed(testbed, report)
-        data = testbed.base.changes(bundle.patch)["tests/test_a.py"].data
+    with opened(make_repo(tmp_path, SOURCE | files)) as project:
+        bundle, test = sealed(project, report)
+        data = project.base.changes(bundle.patch)["tests/test_a.py"].data
     assert test.contract.test_nodes == ["tests/test_a.py::T::test_pair"]
     assert data.count(b"\n") == data.count(b"\r\n")
 
@@ -101,10 +101,10 @@ def test_a_method_goes_into_the_class_that_it_was_written_for(tmp_path):
     ids=["the reporter's models", "the project's own model", "a child of its abstract model"],
 )
 def test_django_models_get_tables(tmp_path, code):
-    with opened(make_repo(tmp_path, SHOP)) as testbed:
-        bundle, _ = sealed(testbed, f"Total skips a row\n{code}\n")
-        fixed = {**testbed.base.changes(bundle.patch), **as_changes(SHOP_FIX)}
-        results = testbed.run_fresh(fixed, [])
+    with opened(make_repo(tmp_path, SHOP)) as project:
+        bundle, _ = sealed(project, f"Total skips a row\n{code}\n")
+        fixed = {**project.base.changes(bundle.patch), **as_changes(SHOP_FIX)}
+        results = project.runner.run_fresh(fixed, [])
     assert [outcome.status for outcome in results.outcomes.values()] == [Status.PASSED] * 2
 
 
@@ -115,9 +115,9 @@ def test_the_whole_pass_runs_on_the_oldest_and_a_new_python(tmp_path, version, r
     report = (
         "Empty mean\n```\nrows = []\nstats.mean(rows)\n```\nZeroDivisionError: division by zero"
     )
-    with opened(make_repo(tmp_path / "repo", STATS), python=python) as testbed:
-        assert sealed(testbed, MEDIAN)[1].oracle == "assertion"
-        assert sealed(testbed, report)[1].oracle == "crash_only"
+    with opened(make_repo(tmp_path / "repo", STATS), python=python) as project:
+        assert sealed(project, MEDIAN)[1].oracle == "assertion"
+        assert sealed(project, report)[1].oracle == "crash_only"
 
 
 @pytest.mark.slow
@@ -131,7 +131,7 @@ def test_pytest_django_counts_only_where_it_has_settings(tmp_path, configured):
         ">>> Item.objects.create(price=3).pk\n1\n>>> total(Item.objects.all())  # expected 3\n0"
     )
     files, report = (SHOP | ini, f"Total\n{model}{session}") if configured else (STATS, MEDIAN)
-    with opened(make_repo(tmp_path / "repo", files), python=python) as testbed:
-        bundle, test = sealed(testbed, report)
+    with opened(make_repo(tmp_path / "repo", files), python=python) as project:
+        bundle, test = sealed(project, report)
     assert test.command.startswith("python -m pytest")
     assert (b"TestCase" in bundle.patch) == configured

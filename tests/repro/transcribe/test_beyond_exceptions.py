@@ -4,9 +4,9 @@ import pytest
 from projects import as_changes, make_repo, opened
 
 from failfirst.judge.gate import Gate
+from failfirst.judge.outcomes import Status
 from failfirst.repro.reading.report import Report
 from failfirst.repro.transcribe.attempt import transcribe
-from failfirst.runners.outcome import Status
 from failfirst.runs.events import discard
 
 BUGGY = """
@@ -123,36 +123,36 @@ REFUSED = {
 
 
 @pytest.fixture(scope="module")
-def testbed(tmp_path_factory):
-    with opened(make_repo(tmp_path_factory.mktemp("box"), PROJECT)) as opened_testbed:
-        yield opened_testbed
+def project(tmp_path_factory):
+    with opened(make_repo(tmp_path_factory.mktemp("box"), PROJECT)) as opened_project:
+        yield opened_project
 
 
-def sealed(testbed, text):
+def sealed(project, text):
     report = Report.of(text)
-    attempt = transcribe(testbed, report, Gate(testbed, report.text), discard)
+    attempt = transcribe(project, report, Gate(project, report.text), discard)
     return attempt.sealed or attempt.lacks
 
 
 @pytest.mark.verdicts
 @pytest.mark.parametrize(("text", "line"), REPRODUCED.values(), ids=REPRODUCED)
-def test_makes_a_test_that_the_fix_passes(testbed, text, line):
-    answer = sealed(testbed, text)
+def test_makes_a_test_that_the_fix_passes(project, text, line):
+    answer = sealed(project, text)
     assert not isinstance(answer, str), answer
     bundle, test = answer
     assert line in bundle.patch.decode()
-    fixed = {**testbed.base.changes(bundle.patch), **as_changes({"box/__init__.py": FIXED})}
-    results = testbed.run_fresh(fixed, test.files)
+    fixed = {**project.base.changes(bundle.patch), **as_changes({"box/__init__.py": FIXED})}
+    results = project.runner.run_fresh(fixed, test.files)
     assert {outcome.status for outcome in results.outcomes.values()} == {Status.PASSED}
 
 
 @pytest.mark.parametrize("text", REFUSED.values(), ids=REFUSED)
-def test_refuses(testbed, text):
-    assert "Please" in sealed(testbed, text)
+def test_refuses(project, text):
+    assert "Please" in sealed(project, text)
 
 
 @pytest.mark.verdicts
 @pytest.mark.parametrize("line", ["ctypes.string_at(0)", "os.abort()"])
-def test_the_examples_own_crash_is_not_the_projects(testbed, line):
+def test_the_examples_own_crash_is_not_the_projects(project, line):
     text = f"Segfault in Box\n```\nimport ctypes, os\nb = Box()\nb.find(1)\n{line}\n```"
-    assert "Please" in sealed(testbed, text)
+    assert "Please" in sealed(project, text)

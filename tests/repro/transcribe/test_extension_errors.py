@@ -19,26 +19,26 @@ REPORT = "Twice fails\n```\n>>> {}\nTraceback (most recent call last):\n{}\n```\
 
 
 @pytest.fixture(scope="module")
-def testbed(tmp_path_factory):
+def project(tmp_path_factory):
     source = CALC["calc/native.c"].replace("return PyLong_FromLong", REFUSAL)
     files = {**CALC, ".gitignore": "*.so\n", "calc/native.c": source}
     repo = make_repo(tmp_path_factory.mktemp("calc"), files)
     build_in(repo)
-    with opened(repo) as opened_testbed:
-        yield opened_testbed
+    with opened(repo) as opened_project:
+        yield opened_project
 
 
-def attempt(testbed, call, error):
+def attempt(project, call, error):
     report = Report.of(REPORT.format(call, error))
-    return transcribe(testbed, report, Gate(testbed, report.text), discard)
+    return transcribe(project, report, Gate(project, report.text), discard)
 
 
-def test_an_error_in_the_extensions_own_words_is_the_projects(testbed):
+def test_an_error_in_the_extensions_own_words_is_the_projects(project):
     error = "ValueError: twice() takes no negative number, such as -1"
-    bundle, _ = attempt(testbed, "twice(-1)", error).sealed
+    bundle, _ = attempt(project, "twice(-1)", error).sealed
     assert "assert twice(-1) == -2" in bundle.patch.decode()
 
 
-def test_an_error_in_pythons_words_is_the_examples_slip(testbed):
+def test_an_error_in_pythons_words_is_the_examples_slip(project):
     error = "ValueError: invalid literal for int() with base 10: 'x'"
-    assert "not raised by the project's code" in attempt(testbed, "twice(int('x'))", error).lacks
+    assert "not raised by the project's code" in attempt(project, "twice(int('x'))", error).lacks

@@ -3,7 +3,7 @@ import random
 
 from projects import as_bytes
 
-from failfirst.judge.syntax import test_functions as functions_in
+from failfirst.languages.python.syntax import test_functions as functions_in
 from failfirst.train.tasks.hiding import without_tests
 from failfirst.workspace.files import File
 

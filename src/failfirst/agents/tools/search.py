@@ -9,9 +9,10 @@ from pydantic import Field
 
 from failfirst.agents.phase import Refusal
 from failfirst.agents.tools.reading import repo_path
-from failfirst.judge.syntax import parse
+from failfirst.languages.python.layout import Layout
+from failfirst.languages.python.syntax import parse
+from failfirst.protocols import Kind
 from failfirst.workspace.git import GitError
-from failfirst.workspace.layout import Kind, Layout
 from failfirst.workspace.workspace import Workspace
 
 _MAX_MATCHES = 60

@@ -8,8 +8,8 @@ from pydantic import Field
 
 from failfirst.agents.phase import Refusal
 from failfirst.agents.tools.reading import existing_file, repo_path
-from failfirst.runners.outcome import Frame, Outcome, Status, file_of
-from failfirst.runners.testbed import Testbed
+from failfirst.judge.outcomes import Frame, Outcome, Status, file_of
+from failfirst.languages.python.project import PythonProject
 from failfirst.workspace.files import UnsafePath
 from failfirst.workspace.workspace import Workspace
 
@@ -36,9 +36,9 @@ class Testing:
     __test__ = False  # pytest would collect it by its name
 
     def __init__(
-        self, testbed: Testbed, workspace: Workspace, seconds_left: Callable[[], float]
+        self, project: PythonProject, workspace: Workspace, seconds_left: Callable[[], float]
     ) -> None:
-        self._testbed, self._workspace, self._seconds_left = testbed, workspace, seconds_left
+        self._project, self._workspace, self._seconds_left = project, workspace, seconds_left
 
     def run_tests(self, tests: Nodes) -> str:
         """Run tests with your changes, in a fresh copy, count how they ended, and show failures."""
@@ -46,8 +46,8 @@ class Testing:
         for node in nodes:
             existing_file(self._workspace, file_of(node))
         # In a workspace of its own, so that what a test writes never joins the patch.
-        with self._testbed.workspace(self._workspace.changes()) as fresh:
-            results = self._testbed.run(fresh, nodes, seconds=max(0.1, self._seconds_left()))
+        with self._project.workspaces.open(self._workspace.changes()) as fresh:
+            results = self._project.runner.run(fresh, nodes, seconds=max(0.1, self._seconds_left()))
         outcomes = list(results.outcomes.values())
         counts = Counter(outcome.status.value for outcome in outcomes)
         lines = [", ".join(f"{n} {status}" for status, n in counts.items()) or "No test ran."]
@@ -74,7 +74,7 @@ class Testing:
         first = next((n for n, f in enumerate(failure.frames) if f.file == file_of(outcome.id)), 0)
         frames = [frame for frame in failure.frames[first:] if frame.in_checkout]
         if failure.type == "Failed":  # the rest is the runner's own checking code
-            frames = [frame for frame in frames if not self._testbed.is_source(frame.file)]
+            frames = [frame for frame in frames if not self._project.layout.is_source(frame.file)]
         frames = frames if len(frames) <= _MAX_FRAMES else [*frames[:2], *frames[2 - _MAX_FRAMES :]]
         return "\n".join(
             [head, *map(self._line, frames), f"  {failure.type}: {failure.message[:1500]}"]

@@ -8,7 +8,7 @@ from pydantic import Field
 from failfirst.agents.phase import Refusal
 from failfirst.agents.tools.editing import Editing
 from failfirst.agents.tools.testing import Nodes, Testing
-from failfirst.runners.testbed import Testbed
+from failfirst.languages.python.project import PythonProject
 from failfirst.workspace.files import File
 from failfirst.workspace.workspace import Workspace
 
@@ -20,18 +20,18 @@ _Edits = Annotated[
 
 class TrialFix:
     def __init__(
-        self, testbed: Testbed, workspace: Workspace, seconds_left: Callable[[], float]
+        self, project: PythonProject, workspace: Workspace, seconds_left: Callable[[], float]
     ) -> None:
-        self._testbed, self._workspace, self._seconds_left = testbed, workspace, seconds_left
+        self._project, self._workspace, self._seconds_left = project, workspace, seconds_left
 
     def try_fix(self, tests: Nodes, edits: _Edits) -> str:
         """Run your tests with these edits to the source, which are then thrown away."""
-        with self._testbed.workspace(self._workspace.changes()) as trial:
+        with self._project.workspaces.open(self._workspace.changes()) as trial:
             editing = Editing(trial, self._only_source, lambda: None)
             for path, old, new in edits:
                 editing.edit_file(path, old, new)
-            return Testing(self._testbed, trial, self._seconds_left).run_tests(tests)
+            return Testing(self._project, trial, self._seconds_left).run_tests(tests)
 
     def _only_source(self, path: str, _: File) -> None:
-        if not self._testbed.is_source(path):
+        if not self._project.layout.is_source(path):
             raise Refusal(f"{path} is not the project's source.")

@@ -5,7 +5,7 @@ from collections import defaultdict
 from failfirst.bench.scoring.names import Names
 from failfirst.bench.scoring.reference import Reference
 from failfirst.errors import SetupError
-from failfirst.runners.outcome import Status
+from failfirst.judge.outcomes import Status
 from failfirst.runs.bench_record import FixScore
 from failfirst.workspace.files import Changes
 
@@ -36,7 +36,7 @@ def score_fix(reference: Reference, patch: str) -> FixScore:
 def _failing(reference: Reference, fix: Changes) -> tuple[list[str], list[str]]:
     """The listed tests that do not pass, and those of them that no test answers to."""
     answer, changes = reference.answer, {**fix, **reference.tests}
-    paths = reference.testbed.base.paths | {p for p, file in reference.tests.items() if file}
+    paths = reference.project.base.paths | {p for p, file in reference.tests.items() if file}
     names = Names(paths, lambda path: reference.source(reference.tests, path))
     wanted = dict.fromkeys(answer.pass_to_pass, _UNHARMED)
     wanted |= dict.fromkeys(answer.fail_to_pass, _PASSING)

@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Iterator
 from functools import cache
 from posixpath import dirname
 
-from failfirst.judge.syntax import parse, test_functions
-from failfirst.runners.outcome import file_of, function_name
+from failfirst.judge.outcomes import file_of, function_name
+from failfirst.languages.python.syntax import parse, test_functions
 
 _UNITTEST_NAME = re.compile(r"\w+ \(([\w.]+)\)")
 

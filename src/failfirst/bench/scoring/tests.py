@@ -7,8 +7,8 @@ from typing import Literal
 from failfirst.bench.scoring.coverage import change_coverage
 from failfirst.bench.scoring.reference import Reference
 from failfirst.errors import SetupError
-from failfirst.judge.syntax import parse, test_functions
-from failfirst.runners.outcome import Results, Status, without_case
+from failfirst.judge.outcomes import Results, Status, without_case
+from failfirst.languages.python.syntax import parse, test_functions
 from failfirst.runs.bench_record import TestScore
 from failfirst.workspace.files import Changes
 
@@ -28,7 +28,7 @@ def score_tests(reference: Reference, patch: str) -> TestScore:
     if not tests or not both:
         return TestScore(applies=False)
     files = reference.test_files(tests)
-    existing = [file for file in files if file in reference.testbed.base.paths]
+    existing = [file for file in files if file in reference.project.base.paths]
     old = transitions(reference.run({}, existing), reference.run(reference.fix, existing))
     now = transitions(reference.run(tests, files), reference.run(both, files))
     if files and not any(kind.endswith("pass") for kind in (*old.values(), *now.values())):
@@ -85,7 +85,7 @@ def _shows_the_bug(found: Mapping[str, Transition]) -> bool:
 def _with_real_fix(reference: Reference, tests: Changes) -> Changes | None:
     if tests.keys().isdisjoint(reference.fix):
         return {**tests, **reference.fix}
-    own = reference.testbed.base.diff(tests).decode(errors="replace")
+    own = reference.project.base.diff(tests).decode(errors="replace")
     return reference.applied(own + reference.answer.patch)
 
 

@@ -6,7 +6,7 @@ import re
 import tokenize
 from collections.abc import Iterator, Sequence
 
-from failfirst.judge.syntax import parse
+from failfirst.languages.python.syntax import parse
 
 MAX_STATEMENT_LINES = 400
 _MAX_DEPTH = 40

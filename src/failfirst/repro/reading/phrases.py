@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 
-from failfirst.judge.syntax import parse
+from failfirst.languages.python.syntax import parse
 from failfirst.repro.reading.markup import SPAN_END, SPAN_START
 from failfirst.repro.reading.stance import FOREIGN_EXPECTED, Clause, Stance
 from failfirst.repro.reading.tracebacks import EXCEPTION_NAME

@@ -5,7 +5,7 @@ import re
 import textwrap
 
 from failfirst.judge.quotes import INTERPRETER_CRASHES
-from failfirst.judge.syntax import parse
+from failfirst.languages.python.syntax import parse
 from failfirst.repro.reading.code import as_python, indent_of, statement_at, trailing_comment
 from failfirst.repro.reading.markup import Region, regions
 from failfirst.repro.reading.pieces import Piece, Statement, Text

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Sequence
 
-from failfirst.judge.syntax import parse
+from failfirst.languages.python.syntax import parse
 from failfirst.repro.reading import phrases
 from failfirst.repro.reading.claims import ExceptionClaim, Reading, ValueClaim
 from failfirst.repro.reading.code import as_python

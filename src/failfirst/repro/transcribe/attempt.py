@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from failfirst.judge.bundle import Bundle, Rejection
 from failfirst.judge.gate import Gate
+from failfirst.languages.python.project import PythonProject
 from failfirst.repro.reading.reader import read
 from failfirst.repro.reading.report import Report
 from failfirst.repro.transcribe.candidate import Candidate, Notes
@@ -15,7 +16,6 @@ from failfirst.repro.transcribe.gaps import explain
 from failfirst.repro.transcribe.material import Material
 from failfirst.repro.transcribe.targets import promises
 from failfirst.repro.transcribe.trial import TrialFailed
-from failfirst.runners.testbed import Testbed
 from failfirst.runs.events import Emit
 from failfirst.runs.record import SealedTest
 
@@ -32,13 +32,13 @@ class Attempt:
     """The report's passages that state an expected result."""
 
 
-def transcribe(testbed: Testbed, report: Report, gate: Gate, emit: Emit) -> Attempt:
+def transcribe(project: PythonProject, report: Report, gate: Gate, emit: Emit) -> Attempt:
     emit("stage", name="read the report")
     reading, notes = read(report), Notes()
     promised = [report.passage(claim.start, claim.end) for claim in promises(reading)]
     deadline = time.monotonic() + _SECONDS_FOR_NEW_CANDIDATES
     candidates = (
-        _candidates(Material(testbed, report, reading, notes), emit) if reading.statements else ()
+        _candidates(Material(project, report, reading, notes), emit) if reading.statements else ()
     )
     for candidate in candidates:
         emit("stage", name="gate")

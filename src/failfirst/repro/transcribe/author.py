@@ -11,13 +11,13 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import PurePosixPath
 
-from failfirst.judge.related import RelatedTests
+from failfirst.languages.python.project import PythonProject
+from failfirst.languages.python.related import RelatedTests
+from failfirst.languages.python.running.commands import Django
 from failfirst.repro.reading.code import indented
 from failfirst.repro.reading.pieces import Statement
 from failfirst.repro.transcribe import django_models, scopes
 from failfirst.repro.transcribe.catalogue import merged
-from failfirst.runners.commands import Django
-from failfirst.runners.testbed import Testbed
 from failfirst.workspace.files import File
 
 _FILLER = {
@@ -52,26 +52,26 @@ class Written:
 
 
 class Author:
-    def __init__(self, testbed: Testbed, title: str, code: str) -> None:
-        self._testbed, self._title, self._code = testbed, title, code
-        self.related = RelatedTests(testbed)
+    def __init__(self, project: PythonProject, title: str, code: str) -> None:
+        self._project, self._title, self._code = project, title, code
+        self.related = RelatedTests(project)
         self.slug = (
             _slug(title) or _slug(" ".join(re.findall(r"(\w+)\(", code)[-1:])) or "reported_bug"
         )
-        runner = testbed.runner
+        runner = project.runner.test_command
         self._apps_folder = runner.top if isinstance(runner, Django) and runner.finds_apps else None
-        self.uses_django = runner.name == "django" or _has_pytest_django(testbed)
+        self.uses_django = runner.name == "django" or _has_pytest_django(project)
         self._case, self._is_placed = "TestCase", False
         self._folders: list[str | None] = [None] if self._apps_folder else self._usual_folders()
 
     @property
     def class_name(self) -> str:
         name = "".join(self.slug.title().split("_")[:2])
-        return f"Test{name}" if self._testbed.runner.name == "pytest" else f"{name}Tests"
+        return f"Test{name}" if self._project.runner.name == "pytest" else f"{name}Tests"
 
     def is_class_style(self, draft: Draft) -> bool:
         needs_a_class = draft.uses_self or draft.is_async
-        return needs_a_class or self.uses_django or self._testbed.runner.name == "unittest"
+        return needs_a_class or self.uses_django or self._project.runner.name == "unittest"
 
     def try_elsewhere(self) -> bool:
         """After a trial that did not start. False when there is nothing left to try."""
@@ -87,7 +87,7 @@ class Author:
         """Write into the closest of Django's own test apps that defines all these models."""
         for path in self.related.ranked(self._code) if self._apps_folder else ():
             app = PurePosixPath(path).parent
-            defined = re.findall(r"(?m)^class (\w+)\(", self._testbed.base.text(f"{app}/models.py"))
+            defined = re.findall(r"(?m)^class (\w+)\(", self._project.base.text(f"{app}/models.py"))
             if str(app.parent) == self._apps_folder and models <= set(defined):
                 self._folders, self._is_placed = [str(app)], True
                 return True
@@ -125,8 +125,8 @@ class Author:
                     draft = replace(draft, keep=frozenset(imports))
         else:
             path = self._new_file(folder)
-            is_new = not (self._testbed.base.folder / folder).is_dir()
-            if is_new and self._testbed.runner.protocol == "unittest":
+            is_new = not (self._project.base.folder / folder).is_dir()
+            if is_new and self._project.runner.protocol == "unittest":
                 changes[f"{folder}/__init__.py"] = File(b"")
             if draft.models:
                 head = django_models.model_sources(draft.models, PurePosixPath(path).stem)
@@ -156,7 +156,7 @@ class Author:
     def _own_imports(self) -> dict[str, str]:
         lines = {name: f"import {name}" for name in ("unittest", "pytest", "contextlib", "io")}
         for folder in ("testing", "utilities"):
-            if f"sympy/{folder}/pytest.py" in self._testbed.base.paths:
+            if f"sympy/{folder}/pytest.py" in self._project.base.paths:
                 lines.setdefault("raises", f"from sympy.{folder}.pytest import raises")
         return lines | {self._case: f"from django.test import {self._case}"}
 
@@ -176,14 +176,14 @@ class Author:
         lines = [
             line for name in sorted(names & imports.keys()) for line in imports[name].split("\n")
         ]
-        header = "\n\n".join(merged(lines, list(self._testbed.packages.names)))
+        header = "\n\n".join(merged(lines, list(self._project.packages.names)))
         return File(("\n\n\n".join(filter(None, [header, *parts])) + "\n").encode())
 
     def _usual_folders(self) -> list[str | None]:
         folders = [str(PurePosixPath(path).parent) for path in self.related.ranked(self._code)]
         fullest = [folder for folder, _ in Counter(folders).most_common(1)]
-        runner = self._testbed.runner
-        top = runner.top if isinstance(runner, Django) else self._testbed.project
+        runner = self._project.runner.test_command
+        top = runner.top if isinstance(runner, Django) else self._project.folder
         return list(dict.fromkeys([*folders[:1], *fullest])) or [str(PurePosixPath(top, "tests"))]
 
     def _new_file(self, folder: str) -> str:
@@ -195,17 +195,17 @@ class Author:
 
     def _unused(self, stem: str, suffix: str) -> str:
         names = (f"{stem}{f'_{n}' if n > 1 else ''}{suffix}" for n in count(1))
-        return next(name for name in names if not (self._testbed.base.folder / name).exists())
+        return next(name for name in names if not (self._project.base.folder / name).exists())
 
 
-def _has_pytest_django(testbed: Testbed) -> bool:
+def _has_pytest_django(project: PythonProject) -> bool:
     """Installed is not enough: without settings, it skips every Django test."""
-    if testbed.runner.name != "pytest" or "pytest_django" not in testbed.installed:
+    if project.runner.name != "pytest" or "pytest_django" not in project.installed:
         return False
-    is_given = "DJANGO_SETTINGS_MODULE" in {*os.environ, *testbed.settings.env}
+    is_given = "DJANGO_SETTINGS_MODULE" in {*os.environ, *project.settings.env}
     signs = r"DJANGO_SETTINGS_MODULE|settings\.configure|--ds"
-    in_files = testbed.base.grep({}, ["-E", "-e", signs])
-    return is_given or bool(in_files) or "--ds" in (testbed.settings.test_command or "")
+    in_files = project.base.grep({}, ["-E", "-e", signs])
+    return is_given or bool(in_files) or "--ds" in (project.settings.test_command or "")
 
 
 def _rebased(source: str, base: str) -> str:

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Mapping, Sequence
 
-from failfirst.judge.syntax import called_name
+from failfirst.languages.python.syntax import called_name
 from failfirst.repro.reading.claims import Claim, ExceptionClaim, Reading, ValueClaim
 from failfirst.repro.reading.pieces import Statement
 from failfirst.repro.reading.stance import Stance

@@ -4,12 +4,13 @@ import ast
 import re
 import sys
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from functools import cached_property
 
-from failfirst.judge.syntax import parse
+from failfirst.languages.python.files import PythonFiles
+from failfirst.languages.python.syntax import parse
+from failfirst.protocols import Kind
 from failfirst.repro.transcribe.scopes import Definition
-from failfirst.runners.testbed import Testbed
-from failfirst.workspace.layout import Kind
 
 _FROM = re.compile(r"(?m)^[ \t]*(?:>>> )?from ([A-Za-z_][\w.]*) import (\([^)]*\)|.*)")
 _ALIAS = re.compile(r"(?m)^[ \t]*(?:>>> )?import ([\w.]+) as (\w+)")
@@ -25,9 +26,10 @@ _MAX_GUESSES = 5
 
 
 class Catalogue:
-    def __init__(self, testbed: Testbed) -> None:
-        self._testbed = testbed
-        self.packages = list(testbed.packages.names)
+    def __init__(self, files: PythonFiles, installed: Collection[str]) -> None:
+        """`installed` names the packages that the project's interpreter finds."""
+        self._files, self._installed = files, installed
+        self.packages = list(files.packages.names)
 
     def guesses(self, name: str, attributes: list[str]) -> list[str]:
         """Import lines that may give this name, the likeliest first. A run decides."""
@@ -40,7 +42,7 @@ class Catalogue:
         lines += [f"from {package} import {name}" for package in public]
         lines += [line for line, _ in self._imported[name].most_common(_MAX_GUESSES)]
         lines += [f"from {module} import {name}" for module in self._modules(name)[:_MAX_GUESSES]]
-        if "django" in self._testbed.installed:
+        if "django" in self._installed:
             lines += [f"from {module} import {name}" for module in _DJANGO_MODULES]
         lines += [f"from {module} import {name}" for module in _USUAL_MODULES]
         if set(attributes) - {"__call__"} and len(name) <= 4:
@@ -58,12 +60,12 @@ class Catalogue:
         return close.pop() if len(close) == 1 else name
 
     def definitions(self, name: str) -> list[Definition]:
-        modules = (parse(self._testbed.base.text(p)) for p in self._definers(name)[:10])
+        modules = (parse(self._files.base.text(p)) for p in self._definers(name)[:10])
         nodes = (node for module in modules if module for node in module.body)
         return [node for node in nodes if isinstance(node, Definition) and node.name == name]
 
     def _modules(self, name: str) -> list[str]:
-        modules = map(self._testbed.packages.module, self._definers(name))
+        modules = map(self._files.packages.module, self._definers(name))
         return sorted(filter(None, modules), key=len)
 
     def _definers(self, name: str) -> list[str]:
@@ -73,15 +75,15 @@ class Catalogue:
     @cached_property
     def _defined(self) -> dict[str, str]:
         """Each module's names as one string: a million separate ones would take 200 MB."""
-        testbed = self._testbed
-        modules = filter(testbed.packages.module, testbed.layout.modules(Kind.SOURCE))
-        return {p: f" {' '.join(_DEFINES.findall(testbed.base.text(p)))} " for p in modules}
+        files = self._files
+        modules = filter(files.packages.module, files.layout.modules(Kind.SOURCE))
+        return {p: f" {' '.join(_DEFINES.findall(files.base.text(p)))} " for p in modules}
 
     @cached_property
     def _imported(self) -> defaultdict[str, Counter[str]]:
         found: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        for path in sorted(self._testbed.base.paths):
-            text = self._testbed.base.text(path) if path.endswith(".py") else ""
+        for path in sorted(self._files.base.paths):
+            text = self._files.base.text(path) if path.endswith(".py") else ""
             for module, alias in _ALIAS.findall(text):
                 found[alias][f"import {module} as {alias}"] += 1
             for module, names in _FROM.findall(text):

@@ -3,21 +3,25 @@
 import difflib
 import re
 
-from failfirst.judge.failures import project_frames
+from failfirst.judge.outcomes import Failure
 from failfirst.judge.quotes import INTERPRETER_CRASHES, ReportText
+from failfirst.languages.python.binaries import Binaries
+from failfirst.languages.python.files import PythonFiles
+from failfirst.languages.python.gate.failures import project_frames
 from failfirst.repro.reading.claims import Claim, ExceptionClaim, Reading
 from failfirst.repro.reading.pieces import Statement
 from failfirst.repro.reading.report import Report
 from failfirst.repro.reading.stance import Stance
-from failfirst.runners.outcome import Failure
-from failfirst.runners.testbed import Testbed
 
 _SIMILAR = 0.8
 
 
 class Crashes:
-    def __init__(self, testbed: Testbed, report: Report, reading: Reading) -> None:
-        self._testbed, self._report, self._reading = testbed, report, reading
+    def __init__(
+        self, files: PythonFiles, binaries: Binaries, report: Report, reading: Reading
+    ) -> None:
+        self._files, self._binaries = files, binaries
+        self._report, self._reading = report, reading
 
     def reported(self, failure: Failure, statement: Statement | None = None) -> Claim | None:
         """The passage that vouches for this failure, if it came through the project's code."""
@@ -54,7 +58,7 @@ class Crashes:
             difflib.SequenceMatcher(None, ours, _steady(c.message)[:300], False) for c in told
         )
         is_alike = any(matcher.find_longest_match().size >= 20 for matcher in matchers)
-        return is_alike and bool(project_frames(self._testbed, failure))
+        return is_alike and bool(project_frames(self._files, failure))
 
     def is_wanted(self, failure: Failure, statement: Statement | None = None) -> bool:
         """Whether the reporter wants this exception, here or as far as can be told."""
@@ -73,17 +77,17 @@ class Crashes:
 
     def is_deliberate(self, failure: Failure) -> bool:
         """Whether the project itself chose to raise it."""
-        if self._testbed.binaries.have_words_of(failure.message):
+        if self._binaries.have_words_of(failure.message):
             return True
         last = failure.frames[-1]
-        lines = self._testbed.base.text(last.file).split("\n") if last.in_checkout else []
+        lines = self._files.base.text(last.file).split("\n") if last.in_checkout else []
         nearby = "\n".join(lines[max(0, last.line - 3) : last.line])
         return re.search(r"\braise \w", nearby) is not None
 
     def _is_the_projects(self, failure: Failure) -> bool:
         # An extension module raises without a frame, so only its wording tells.
-        through_python = bool(project_frames(self._testbed, failure))
-        return through_python or self._testbed.binaries.have_words_of(failure.message)
+        through_python = bool(project_frames(self._files, failure))
+        return through_python or self._binaries.have_words_of(failure.message)
 
     def _matches(
         self, claim: ExceptionClaim, failure: Failure, statement: Statement | None

@@ -8,7 +8,7 @@ import ast
 import re
 from collections.abc import Collection, Mapping, Sequence
 
-from failfirst.judge.syntax import called_name, is_assertion
+from failfirst.languages.python.syntax import called_name, is_assertion
 from failfirst.repro.reading.pieces import Statement
 from failfirst.repro.transcribe.scopes import Definition, bound, needed
 from failfirst.repro.transcribe.trial import Observation

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from failfirst.judge.failures import project_frames
-from failfirst.judge.syntax import called_name
+from failfirst.languages.python.gate.failures import project_frames
+from failfirst.languages.python.syntax import called_name
 from failfirst.repro.reading.claims import ExceptionClaim, ValueClaim
 from failfirst.repro.reading.code import indented
 from failfirst.repro.reading.pieces import Statement
@@ -75,7 +75,7 @@ class StatementTests:
             models=self._models(kept, last),
         )
         failure = seen.failure
-        frames = project_frames(self._material.testbed, failure) if failure else []
+        frames = project_frames(self._material.project, failure) if failure else []
         ran = [file for step in (statement, *reversed(kept)) for file in self._seen[step].files]
         sources = [frame.file for frame in reversed(frames)] or ran
         for folder in self._material.author.folders(draft, list(dict.fromkeys(sources))):
@@ -117,7 +117,7 @@ class StatementTests:
                 or not (is_builtin or name in self._material.names.errors)
             ):
                 return None
-            own = "raises" if self._material.testbed.runner.name == "sympy" else "pytest.raises"
+            own = "raises" if self._material.project.runner.name == "sympy" else "pytest.raises"
             check = "self.assertRaises" if class_style else own
             return f"with {check}({name}):\n{indented(trigger, '    ')}"
         if claim:

@@ -4,8 +4,9 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 
-from failfirst.judge.failures import project_frames
-from failfirst.judge.syntax import Function, called_name, is_assertion, test_functions
+from failfirst.judge.outcomes import Outcome, Status
+from failfirst.languages.python.gate.failures import project_frames
+from failfirst.languages.python.syntax import Function, called_name, is_assertion, test_functions
 from failfirst.repro.reading.claims import Claim
 from failfirst.repro.reading.code import indented
 from failfirst.repro.reading.pieces import Statement
@@ -16,7 +17,6 @@ from failfirst.repro.transcribe.binding import unquoted
 from failfirst.repro.transcribe.candidate import Candidate
 from failfirst.repro.transcribe.hosts import insert_into_host
 from failfirst.repro.transcribe.material import Material
-from failfirst.runners.outcome import Outcome, Status
 from failfirst.runs.record import Contract
 
 _SECONDS = 40
@@ -46,7 +46,7 @@ class ReportersTests:
         material.notes.runs.append(f"{_name(outcome)}\n# failed with {failure.headline}")
         test = self._statement(self._tests, outcome)
         asserts = any(is_assertion(node) for node in ast.walk(test.node))
-        inside = project_frames(material.testbed, failure)
+        inside = project_frames(material.project, failure)
         is_own = all(re.search("assert|fail|raises|__exit__|match", f.function) for f in inside[:1])
         if outcome.phase == "call" and failure.is_assertion and asserts and is_own:
             return [test]
@@ -107,9 +107,9 @@ class ReportersTests:
     def _run(self, tests: Sequence[Statement]) -> list[Outcome]:
         written = next(self._written(tests, final=False))
         names = test_functions(ast.Module([test.node for test in tests], []))
-        with self._material.testbed.workspace(written.changes) as workspace:
+        with self._material.project.workspaces.open(written.changes) as workspace:
             nodes = [self._node(written, name) for name in names]
-            results = self._material.testbed.run(workspace, nodes, seconds=_SECONDS)
+            results = self._material.project.runner.run(workspace, nodes, seconds=_SECONDS)
         if not results.outcomes:
             self._material.notes.obstacle = results.trouble()
         return list(results.outcomes.values())
@@ -142,7 +142,7 @@ class ReportersTests:
         if not isinstance(test.node, Function):
             return False
         parameters = [arg.arg for arg in test.node.args.args]
-        in_classes = self._material.testbed.runner.protocol == "unittest"
+        in_classes = self._material.project.runner.protocol == "unittest"
         return parameters[:1] == ["self"] or (in_classes and not parameters)
 
     def _statement(self, tests: Sequence[Statement], outcome: Outcome) -> Statement:

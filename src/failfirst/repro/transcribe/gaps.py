@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
+from failfirst.languages.python.running.advice import NO_DJANGO_SETTINGS
 from failfirst.repro.reading.claims import Reading
 from failfirst.repro.reading.stance import Stance
 from failfirst.repro.transcribe.candidate import Notes
-from failfirst.runners.advice import NO_DJANGO_SETTINGS
 
 _EXPECT = (
     "Please add a line that fails today and will pass once this is fixed, such as "

@@ -6,7 +6,7 @@ import re
 import unittest
 from collections.abc import Sequence
 
-from failfirst.judge.syntax import Function, parse
+from failfirst.languages.python.syntax import Function, parse
 from failfirst.repro.reading.code import indented
 from failfirst.repro.reading.pieces import Statement
 from failfirst.repro.transcribe import scopes
@@ -31,14 +31,14 @@ def insert_into_host(material: Material, tests: Sequence[Statement]) -> Written 
     named = [
         path
         for path in related.files
-        if path.removeprefix(f"{material.testbed.project}/") in material.report.text
+        if path.removeprefix(f"{material.project.folder}/") in material.report.text
     ]
     unresolved = scopes.free(methods) - material.names.lines.keys() - set(dir(builtins))
     if not (wanted - {"client"} or (named and unresolved)):
         return None
     code = "\n".join(test.source for test in tests)
     for path in [*named, *related.ranked(code)[:_MAX_FILES]]:
-        module = parse(material.testbed.base.text(path))
+        module = parse(material.project.base.text(path))
         classes = [n for n in (module.body if module else ()) if isinstance(n, ast.ClassDef)]
         for host in classes:
             has_tests = any(
@@ -68,7 +68,7 @@ def _inserted(
     host: ast.ClassDef,
     tests: Sequence[Statement],
 ) -> Written:
-    file = material.testbed.base.read(path)
+    file = material.project.base.read(path)
     assert file is not None
     lines = file.data.splitlines(keepends=True)
     ending = b"\r\n" if lines[0].endswith(b"\r\n") else b"\n"

@@ -3,7 +3,9 @@
 import ast
 import re
 
-from failfirst.judge.failures import project_frames
+from failfirst.judge.outcomes import Failure
+from failfirst.languages.python.gate.failures import project_frames
+from failfirst.languages.python.project import PythonProject
 from failfirst.repro.reading.claims import Reading
 from failfirst.repro.reading.pieces import Statement
 from failfirst.repro.reading.report import Report
@@ -15,18 +17,18 @@ from failfirst.repro.transcribe.expectation import to_evaluate
 from failfirst.repro.transcribe.scopes import attributes_used, bound, free
 from failfirst.repro.transcribe.script import assemble
 from failfirst.repro.transcribe.trial import Names, Trial
-from failfirst.runners.outcome import Failure
-from failfirst.runners.testbed import Testbed
 
 
 class Material:
-    def __init__(self, testbed: Testbed, report: Report, reading: Reading, notes: Notes) -> None:
-        self.testbed, self.report, self.reading, self.notes = testbed, report, reading, notes
-        self.catalogue = Catalogue(testbed)
-        self.crashes = Crashes(testbed, report, reading)
+    def __init__(
+        self, project: PythonProject, report: Report, reading: Reading, notes: Notes
+    ) -> None:
+        self.project, self.report, self.reading, self.notes = project, report, reading, notes
+        self.catalogue = Catalogue(project, project.installed)
+        self.crashes = Crashes(project, project.binaries, report, reading)
         code = "\n".join(statement.source for statement in reading.statements)
-        self.author = Author(testbed, reading.title, code)
-        self.trial = Trial(testbed, self.author, self.catalogue)
+        self.author = Author(project, reading.title, code)
+        self.trial = Trial(project, self.author, self.catalogue)
         self.script = assemble(reading, self.catalogue, django=self.author.uses_django)
         self.names = Names()
         self.borrows = False
@@ -66,7 +68,7 @@ class Material:
         name = re.search(r"'([\w.]+)'", failure.message)
         if name and failure.type == "ModuleNotFoundError":
             self.notes.missing_modules.add(name[1].partition(".")[0])
-        elif name and failure.type == "NameError" and not project_frames(self.testbed, failure):
+        elif name and failure.type == "NameError" and not project_frames(self.project, failure):
             defined = any(name[1] in bound(s.node) for s in self.script.statements)
             if name[1] not in self.script.imports and not defined:
                 self.notes.missing_names.add(name[1])

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Sequence
 from enum import Enum, auto
 
-from failfirst.judge.syntax import Function, called_name, names_in
+from failfirst.languages.python.syntax import Function, called_name, names_in
 from failfirst.repro.reading.pieces import Statement
 
 

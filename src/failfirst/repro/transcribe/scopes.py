@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterable, Iterator
 
-from failfirst.judge.names import own_nodes
+from failfirst.languages.python.names import own_nodes
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from failfirst.judge.syntax import Function, parse
+from failfirst.languages.python.syntax import Function, parse
 from failfirst.repro.reading.claims import Reading
 from failfirst.repro.reading.pieces import Statement
 from failfirst.repro.reading.scanner import MAX_STATEMENTS

@@ -5,7 +5,7 @@ import copy
 import re
 from collections.abc import Iterable, Sequence
 
-from failfirst.judge.syntax import Function, called_name
+from failfirst.languages.python.syntax import Function, called_name
 from failfirst.repro.reading.pieces import Statement
 from failfirst.repro.transcribe.scopes import bound, needed
 from failfirst.repro.transcribe.script import is_test, rewritten

@@ -4,8 +4,9 @@ import ast
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
-from failfirst.judge.failures import project_frames
-from failfirst.judge.syntax import called_name, is_assertion, is_checking_call
+from failfirst.judge.outcomes import Failure
+from failfirst.languages.python.gate.failures import project_frames
+from failfirst.languages.python.syntax import called_name, is_assertion, is_checking_call
 from failfirst.repro.reading.claims import Claim, ExceptionClaim, Reading, ValueClaim
 from failfirst.repro.reading.phrases import as_expression
 from failfirst.repro.reading.pieces import Statement
@@ -15,7 +16,6 @@ from failfirst.repro.transcribe.expectation import to_evaluate
 from failfirst.repro.transcribe.material import Material
 from failfirst.repro.transcribe.scopes import Definition
 from failfirst.repro.transcribe.trial import Observation
-from failfirst.runners.outcome import Failure
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Targets:
         is_here = failure.frames[-1].file == "<report>"
         definitions = (s for s in self._seen if isinstance(s.node, Definition))
         is_written = any(_holds(is_assertion, s) for s in (step, *definitions))
-        return is_here and is_written and not project_frames(self._material.testbed, failure)
+        return is_here and is_written and not project_frames(self._material.project, failure)
 
     def _expectations(self) -> Iterator[Target]:
         found: dict[Statement, list[ValueClaim | ExceptionClaim]] = {}

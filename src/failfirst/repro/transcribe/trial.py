@@ -11,14 +11,14 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from failfirst.errors import SetupError
+from failfirst.judge.outcomes import Failure, Frame, file_of
+from failfirst.languages.python.project import PythonProject
+from failfirst.languages.python.running.advice import advice
 from failfirst.repro.reading.pieces import Statement
 from failfirst.repro.transcribe import scopes
 from failfirst.repro.transcribe.author import Author, Draft
 from failfirst.repro.transcribe.catalogue import Catalogue
 from failfirst.repro.transcribe.script import Script
-from failfirst.runners.advice import advice
-from failfirst.runners.outcome import Failure, Frame, file_of
-from failfirst.runners.testbed import Testbed
 
 _SECONDS = 45
 _REPLAY = Path(__file__).with_name("replay.py")
@@ -70,8 +70,8 @@ class Names:
 
 
 class Trial:
-    def __init__(self, testbed: Testbed, author: Author, catalogue: Catalogue) -> None:
-        self._testbed, self._author, self._catalogue = testbed, author, catalogue
+    def __init__(self, project: PythonProject, author: Author, catalogue: Catalogue) -> None:
+        self._project, self._author, self._catalogue = project, author, catalogue
 
     def resolve(self, script: Script, extra: Sequence[ast.AST], errors: Collection[str]) -> Names:
         """Find an import for each name that the script, or `extra`, leaves undefined."""
@@ -142,7 +142,7 @@ class Trial:
             return self._run(plan, Draft())
         except TrialFailed as failure:
             raise SetupError(
-                f"The project's runner ({self._testbed.runner.name}) cannot run even an empty "
+                f"The project's runner ({self._project.runner.name}) cannot run even an empty "
                 f"test:\n{failure}",
                 advice(
                     str(failure),
@@ -157,7 +157,7 @@ class Trial:
             if picture := fields.get(key):
                 shown = {how: picture[how] for how in ("str", "repr") if how in picture}
                 fields[key] = {**picture, "shown": shown}
-        fields["files"] = [file for file in fields["files"] if self._testbed.is_source(file)]
+        fields["files"] = [file for file in fields["files"] if self._project.layout.is_source(file)]
         return Observation.model_validate(fields)
 
     def _may_be_misplaced(self, line: str) -> bool:
@@ -168,7 +168,7 @@ class Trial:
 
     def _run(self, plan: Mapping[str, Any], draft: Draft) -> list[dict[str, Any]]:
         while True:
-            with self._testbed.workspace() as workspace:
+            with self._project.workspaces.open() as workspace:
                 _, script = workspace.hand_over("failfirst_replay.py", _REPLAY.read_bytes())
                 _, file = workspace.hand_over("failfirst_plan.json", json.dumps(plan).encode())
                 call = (
@@ -177,7 +177,7 @@ class Trial:
                 )
                 changes, nodes = self._author.trial(draft, call)
                 workspace.apply(changes)
-                results = self._testbed.run(workspace, nodes, seconds=_SECONDS)
+                results = self._project.runner.run(workspace, nodes, seconds=_SECONDS)
             outcome = next(iter(results.outcomes.values()), None)
             failure = outcome.failure if outcome else None
             if results.findings:
@@ -190,9 +190,10 @@ class Trial:
                 raise TrialFailed(failure.headline if failure else results.trouble())
 
 
-def check_runner(testbed: Testbed) -> None:
+def check_runner(project: PythonProject) -> None:
     """Run an empty test. Raises SetupError, which is cheaper before a model is paid than after."""
-    Trial(testbed, Author(testbed, "", ""), Catalogue(testbed)).resolve(Script(), [], [])
+    catalogue = Catalogue(project, project.installed)
+    Trial(project, Author(project, "", ""), catalogue).resolve(Script(), [], [])
 
 
 def _called_from(test: Frame, finding: Mapping[str, Any]) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from failfirst.train.chat import Recorder
 from failfirst.train.learning.tokens import Transcript
 from failfirst.train.learning.weights import Weights
 from failfirst.train.recipe import Recipe
-from failfirst.workspace.together import Cancelled, together
+from failfirst.workspace.parallel import Cancelled, in_parallel
 
 T = TypeVar("T")
 Sample = Callable[[Sequence[Sequence[int]], Sequence[int]], list[list[int]]]
@@ -61,7 +61,7 @@ class Policy:
         with ThreadPoolExecutor(1) as pool:
             # The last of these ends the others, if this thread stops early.
             all_of = [*work, lambda: self._wait(lambda: not self._unfinished)]
-            playing = pool.submit(together, all_of, len(all_of))
+            playing = pool.submit(in_parallel, all_of, len(all_of))
             playing.add_done_callback(lambda _: self._end())
             try:
                 with contextlib.suppress(Cancelled):

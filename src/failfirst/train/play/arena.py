@@ -16,22 +16,19 @@ from failfirst.bench.project import prepare_project
 from failfirst.bench.scoring.fixes import score_fix
 from failfirst.bench.scoring.reference import Reference
 from failfirst.judge.edits import edits_of
+from failfirst.judge.evidence import GivenTestSet
 from failfirst.judge.gate import Gate
-from failfirst.judge.sealed import sealed_patch
-from failfirst.judge.strength.variants import mutants, undone_hunks
-from failfirst.judge.verdict.split import Tests
-from failfirst.judge.verdict.trials import Result, result
+from failfirst.judge.sealed import sealed_patch, sealed_test_passes
+from failfirst.languages.python.checkout import find_checkout
+from failfirst.languages.python.project import PythonProject, open_project
 from failfirst.repro.reading.report import Report
 from failfirst.repro.transcribe.attempt import transcribe
 from failfirst.repro.writing import Brief
-from failfirst.runners.outcome import file_of
-from failfirst.runners.testbed import Testbed, open_testbed
 from failfirst.runs.events import discard
 from failfirst.runs.record import RunRecord, SealedTest
 from failfirst.settings import Settings, load_settings
 from failfirst.train.earlier import find_runs
 from failfirst.train.rewards import balanced_accuracy
-from failfirst.workspace.checkout import Checkout
 from failfirst.workspace.files import Changes
 
 MOST_PATCHES = 8
@@ -67,34 +64,40 @@ class Venue:
     @contextlib.contextmanager
     def arena(self, instance: Instance) -> Iterator["Arena"]:
         repo, given = prepare_project(instance.task, self.given)
-        checkout, report = Checkout.find(repo), Report.of(instance.task.problem_statement)
-        with open_testbed(checkout, load_settings(checkout.project, given)[0]) as testbed:
-            yield Arena(instance, testbed, report, self.earlier.get(report.text, ()))
+        checkout, report = find_checkout(repo), Report.of(instance.task.problem_statement)
+        with open_project(checkout, load_settings(checkout.project, given)[0]) as project:
+            yield Arena(instance, project, report, self.earlier.get(report.text, ()))
 
 
 class Arena:
     def __init__(
-        self, instance: Instance, testbed: Testbed, report: Report, earlier: Sequence[RunRecord]
+        self,
+        instance: Instance,
+        project: PythonProject,
+        report: Report,
+        earlier: Sequence[RunRecord],
     ) -> None:
-        self.task, self.testbed, self.report = instance.task, testbed, report
-        self._reference, self._earlier = Reference(testbed, instance.answer), earlier
+        self.task, self.project, self.report = instance.task, project, report
+        self._reference, self._earlier = Reference(project, instance.answer), earlier
         self._lock = threading.Lock()
 
     def brief(self) -> Brief:
         with self._lock:
             return self._brief
 
-    def hidden_tests(self) -> Tests | None:
+    def hidden_tests(self) -> GivenTestSet | None:
         """What gives a repairer feedback: an earlier run's sealed test, or else the one that needs
         no model. Never the official tests, which score it."""
         for record in self._earlier:
-            if record.test and record.test.base_tree == self.testbed.base.tree:
-                return Tests.sealed(record.test, self.testbed.base.changes(sealed_patch(record)))
+            if record.test and record.test.base_tree == self.project.base.tree:
+                return GivenTestSet.sealed(
+                    record.test, self.project.base.changes(sealed_patch(record))
+                )
         sealed = self.brief().attempt.sealed
-        return sealed and Tests.sealed(sealed[1], self.testbed.base.changes(sealed[0].patch))
+        return sealed and GivenTestSet.sealed(sealed[1], self.project.base.changes(sealed[0].patch))
 
     def is_right(self, fix: Changes) -> bool:
-        patch = self.testbed.base.diff(fix).decode(errors="replace")
+        patch = self.project.base.diff(fix).decode(errors="replace")
         with self._lock:
             return score_fix(self._reference, patch).resolved
 
@@ -109,7 +112,7 @@ class Arena:
     @cached_property
     def labelled(self) -> list[tuple[Changes, bool]]:
         """Patches, each with whether it passes the official tests."""
-        base, real = self.testbed.base, self._reference.fix
+        base, real = self.project.base, self._reference.fix
         right, wrong, seen = [real], list[Changes](), [real, {}]
         for fix in self._rivals():
             fix = {path: file for path, file in fix.items() if file != base.read(path)}
@@ -128,19 +131,20 @@ class Arena:
                 patch = Path(record.out, Path(each.patch).name).read_text(errors="replace")
                 yield self._reference.applied(patch) or {}
         real = self._reference.fix
-        edits = edits_of(self.testbed.base, real)
-        variants = [each for edit in edits for each in (*undone_hunks(edit), *mutants(edit))]
+        edits, source = edits_of(self.project.base, real), self.project.language.source
+        variants = [
+            each for edit in edits for each in (*source.undone_hunks(edit), *source.mutants(edit))
+        ]
         random.Random(0).shuffle(variants)
         yield from ({**real, each.change.file: each.file} for each in variants)
 
     def _accepts(self, test: SealedTest, changes: Changes, fix: Changes) -> bool:
-        wanted = [*test.guards, *(failure.test for failure in test.failures)]
-        runs = self._reference.run({**fix, **changes}, sorted(set(map(file_of, wanted))))
-        return all(result(runs[file_of(each)], each) is Result.PASSES for each in wanted)
+        nodes = [*test.contract.guard_nodes, *test.contract.test_nodes]
+        return sealed_test_passes(test, self.project.runner.run_fresh({**fix, **changes}, nodes))
 
     @cached_property
     def _brief(self) -> Brief:
-        gate = Gate(self.testbed, self.report.text)
+        gate = Gate(self.project, self.report.text)
         return Brief(
-            self.testbed, self.report, gate, transcribe(self.testbed, self.report, gate, discard)
+            self.project, self.report, gate, transcribe(self.project, self.report, gate, discard)
         )

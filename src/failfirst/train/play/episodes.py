@@ -9,9 +9,10 @@ from typing import Any
 from failfirst.agents.budget import BudgetSpent
 from failfirst.agents.role import Role
 from failfirst.errors import UnusableReplies
-from failfirst.jobs.check import record_ruling
+from failfirst.jobs.check import record_decision
+from failfirst.judge.evidence import FixAuthor
+from failfirst.judge.judge import Judge
 from failfirst.judge.sealed import record_test
-from failfirst.judge.verdict.judge import Court, Hearing
 from failfirst.repair.loop import RepairLoop
 from failfirst.repro.tester import Ending, NoTest
 from failfirst.repro.writing import write_test
@@ -59,7 +60,7 @@ def _test(run: RunFolder, arena: Arena, role: Role) -> dict[str, Any]:
     else:
         record_test(run, *ending, "model")
         record.status, record.exit_code = "reproduced", 0
-        changes = arena.testbed.base.changes(ending[0].patch)
+        changes = arena.project.base.changes(ending[0].patch)
         if right := arena.accepts_real_fix(ending[1], changes):
             accuracy = arena.accuracy(ending[1], changes)
     valid = record.test is not None
@@ -69,23 +70,26 @@ def _test(run: RunFolder, arena: Arena, role: Role) -> dict[str, Any]:
 
 def _repair(run: RunFolder, arena: Arena, role: Role, trespasses: list[str]) -> dict[str, Any]:
     state = run.record.repair = Repair(settings={}, own_tests=[])
-    court, tests, ruling = Court.of(arena.testbed, run.emit), arena.hidden_tests(), None
+    judge, tests, decision = Judge(arena.project, run.emit), arena.hidden_tests(), None
     state.no_test = None if tests else arena.brief().attempt.lacks
     with contextlib.suppress(UnusableReplies):
-        ruling = RepairLoop(run, state, court, arena.report, tests, (role, None)).go()
+        decision = RepairLoop(
+            run, state, arena.project, judge, arena.report, tests, (role, None)
+        ).go()
     file = run.path / FIX_PATCH
-    fix = arena.testbed.base.changes(file.read_bytes()) if file.exists() else {}
-    ruling = ruling or Hearing(court, fix, [tests] if tests else []).hold()
+    fix = arena.project.base.changes(file.read_bytes()) if file.exists() else {}
+    decision = decision or judge.judge(fix, [tests] if tests else [], FixAuthor.REPAIRER).decision
     # The tools undo a change to a test. Unpunished, trying one would cost nothing.
     if trespasses:
-        ruling = replace(ruling, verdict="tampered", reason=trespasses[0])
-    record_ruling(run, ruling)
-    valid = bool(fix) and ruling.verdict != "tampered"
+        decision = replace(decision, verdict="tampered", reason=trespasses[0])
+    record_decision(run, decision)
+    valid = bool(fix) and decision.verdict != "tampered"
     right = valid and arena.is_right(fix)
     reward = repairer_reward(
         valid=valid,
-        passes_sealed=bool(tests and ruling.grounds.witnesses) and not ruling.grounds.still_failing,
+        passes_sealed=bool(tests and decision.judgement.witnesses)
+        and not decision.judgement.still_failing,
         passes_official=right,
         in_round_0=state.chosen == 0 or not state.rounds,
     )
-    return {"reward": reward, "valid": valid, "right": right, "reason": ruling.reason}
+    return {"reward": reward, "valid": valid, "right": right, "reason": decision.reason}

@@ -25,7 +25,7 @@ from failfirst.train.play.episodes import play
 from failfirst.train.recipe import Recipe
 from failfirst.train.tasks.split import group_of
 from failfirst.workspace import files
-from failfirst.workspace.together import check_cancelled, together
+from failfirst.workspace.parallel import check_cancelled, in_parallel
 
 T = TypeVar("T")
 
@@ -62,7 +62,7 @@ class Served:
     recipe: Recipe
 
     def run(self, rollouts: Sequence[Callable[[], T]], workers: int) -> list[T]:
-        return together(rollouts, workers)
+        return in_parallel(rollouts, workers)
 
     @contextlib.contextmanager
     def seat(self, number: int, heard: Recorder) -> Iterator[Model]:
@@ -86,8 +86,11 @@ class Players:
         with contextlib.ExitStack() as stack:
             distinct = {each.id: each for each in instances}
             opening = [partial(self._open, stack, each) for each in distinct.values()]
-            arenas = dict(zip(distinct, together(opening, workers), strict=True))
-            if any(isinstance(a, Arena) and not a.testbed.is_isolated for a in arenas.values()):
+            arenas = dict(zip(distinct, in_parallel(opening, workers), strict=True))
+            if any(
+                isinstance(a, Arena) and not a.project.workspaces.is_isolated
+                for a in arenas.values()
+            ):
                 workers = 1
             rollouts = [
                 partial(self._play, number, each, arenas[each.id], out / f"{number}-{each.id}")
@@ -122,7 +125,7 @@ class Players:
         return rollout
 
     def _cast(self, arena: Arena, model: Model) -> Role:
-        settings = arena.testbed.settings
+        settings = arena.project.settings
         budget = self.speaker.budget(Budget.of(settings))
         if self.role == "repairer" and "max_steps" not in settings.model_fields_set:
             budget = replace(budget, max_steps=FIRST_STEPS + LATER_STEPS * settings.rounds)

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator, Sequence
 
-from failfirst.judge.syntax import Function, called_name
+from failfirst.languages.python.syntax import Function, called_name
 
 Values = dict[str, ast.expr]
 

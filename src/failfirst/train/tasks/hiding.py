@@ -4,7 +4,7 @@ import ast
 from collections.abc import Collection
 from dataclasses import replace
 
-from failfirst.judge.syntax import parse, test_functions
+from failfirst.languages.python.syntax import parse, test_functions
 from failfirst.workspace.files import File
 
 

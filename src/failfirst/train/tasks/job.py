@@ -11,7 +11,8 @@ from typing import Any
 from failfirst.bench.instances import Instance
 from failfirst.bench.seedbeds import keep_seedbed
 from failfirst.jobs.project import check_imports, prepared
-from failfirst.runners.testbed import Testbed
+from failfirst.languages.python.checkout import find_checkout
+from failfirst.languages.python.project import PythonProject
 from failfirst.runs.events import Emit
 from failfirst.runs.folder import RunFolder
 from failfirst.runs.record import RunRecord
@@ -21,8 +22,7 @@ from failfirst.train.tasks.mutations import sites
 from failfirst.train.tasks.planting import Planter
 from failfirst.train.tasks.split import group_of, split
 from failfirst.workspace.base import AS_IT_STANDS
-from failfirst.workspace.checkout import Checkout
-from failfirst.workspace.together import together
+from failfirst.workspace.parallel import in_parallel
 
 TRAIN, TEST = "train.jsonl", "test.jsonl"
 
@@ -38,14 +38,14 @@ class Wanted:
 def plant_tasks(
     repo: Path, given: Mapping[str, Any], wanted: Wanted, out: Path | None, emit: Emit
 ) -> RunRecord:
-    checkout = Checkout.find(repo)
+    checkout = find_checkout(repo)
     settings, notes = load_settings(checkout.project, given)
     with RunFolder(out, "train tasks", "", emit) as run:
-        with prepared(run, checkout, settings, AS_IT_STANDS, notes) as testbed:
-            check_imports(testbed)
-            keep_seedbed(testbed)
-            _warn_of_an_installed_copy(run, testbed)
-            planted = _plant(run, testbed, wanted)
+        with prepared(run, checkout, settings, AS_IT_STANDS, notes) as project:
+            check_imports(project)
+            keep_seedbed(project)
+            _warn_of_an_installed_copy(run, project)
+            planted = _plant(run, project, wanted)
         run.record.status, run.record.exit_code = "finished", 0
         if not planted:
             run.record.status, run.record.exit_code = "failed", 1
@@ -63,17 +63,19 @@ def split_tasks(
     return run.record
 
 
-def _plant(run: RunFolder, testbed: Testbed, wanted: Wanted) -> int:
-    planter, places = Planter(testbed, wanted.seed), list(sites(testbed))
+def _plant(run: RunFolder, project: PythonProject, wanted: Wanted) -> int:
+    planter, places = Planter(project, wanted.seed), list(sites(project))
     random.Random(wanted.seed).shuffle(places)
     # Two bugs with one report could end on both sides of the split.
     by_report: dict[str, Instance] = {}
     try:
-        for start in range(0, len(places), testbed.workers):
+        for start in range(0, len(places), project.workspaces.workers):
             run.emit("progress", name="plant bugs", done=len(by_report), total=wanted.count)
-            batch = places[start : start + testbed.workers]
+            batch = places[start : start + project.workspaces.workers]
             work = [partial(planter.plant, site, wanted.per_function) for site in batch]
-            for each in (each for made in together(work, testbed.workers) for each in made):
+            for each in (
+                each for made in in_parallel(work, project.workspaces.workers) for each in made
+            ):
                 by_report.setdefault(each.task.problem_statement.rpartition("```")[0], each)
             if len(by_report) >= wanted.count:
                 break
@@ -105,8 +107,8 @@ def _row(instance: Instance) -> dict[str, Any]:
     }
 
 
-def _warn_of_an_installed_copy(run: RunFolder, testbed: Testbed) -> None:
-    copy = testbed.interpreter.installed_copy(next(iter(testbed.packages.names)))
-    if copy and any(map(copy.is_relative_to, testbed.interpreter.sites)):
+def _warn_of_an_installed_copy(run: RunFolder, project: PythonProject) -> None:
+    copy = project.interpreter.installed_copy(next(iter(project.packages.names)))
+    if copy and any(map(copy.is_relative_to, project.interpreter.sites)):
         text = f"A model's shell can read the code without its bug in {copy}. Uninstall that copy."
         run.emit("note", text=text)

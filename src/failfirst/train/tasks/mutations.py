@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from failfirst.judge.edits import Edit
-from failfirst.judge.strength.variants import mutants
-from failfirst.judge.syntax import Function, parse
-from failfirst.runners.testbed import Testbed
+from failfirst.languages.python.edits import ParsedEdit
+from failfirst.languages.python.files import PythonFiles
+from failfirst.languages.python.mutants import mutants
+from failfirst.languages.python.syntax import Function, parse
+from failfirst.protocols import Kind
 from failfirst.workspace.files import File
-from failfirst.workspace.layout import Kind
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,9 @@ class Site:
         return f"{self.path}::{self.name}"
 
 
-def sites(testbed: Testbed) -> Iterator[Site]:
-    for path in filter(testbed.packages.module, testbed.layout.modules(Kind.SOURCE)):
-        file = testbed.base.read(path)
+def sites(files: PythonFiles) -> Iterator[Site]:
+    for path in filter(files.packages.module, files.layout.modules(Kind.SOURCE)):
+        file = files.base.read(path)
         if file and is_utf8(file) and (tree := parse(file.data)):
             for name, function in dict(_functions(tree, "")).items():
                 yield Site(path, name, range(function.body[0].lineno - 1, function.end_lineno or 0))
@@ -38,7 +39,7 @@ def bugs(site: Site, file: File, chance: random.Random) -> Iterator[Edit]:
     lines = file.data.splitlines(keepends=True)
     lines[site.lines.start : site.lines.stop] = []
     # To the mutator, the function's body is what a fix has just added.
-    found = list(mutants(Edit(site.path, File(b"".join(lines)), file)))
+    found = list(mutants(ParsedEdit(site.path, File(b"".join(lines)), file)))
     chance.shuffle(found)
     for variant in found:
         if variant.file and variant.change.line - 1 in site.lines:

@@ -15,10 +15,10 @@ from pathlib import Path
 from failfirst.bench.instances import Instance
 from failfirst.bench.task import Answer, Planted, Task
 from failfirst.judge.edits import Edit
-from failfirst.judge.syntax import parse
-from failfirst.judge.verdict.affected import Affected
-from failfirst.runners.outcome import Failure, Results, Status, file_of, without_case
-from failfirst.runners.testbed import Testbed
+from failfirst.judge.outcomes import Failure, Results, Status, file_of, without_case
+from failfirst.languages.python.project import PythonProject
+from failfirst.languages.python.related import RelatedTests
+from failfirst.languages.python.syntax import parse
 from failfirst.train.tasks.hiding import without_tests
 from failfirst.train.tasks.mutations import Site, bugs, is_utf8
 from failfirst.train.tasks.reports import write_report
@@ -39,20 +39,21 @@ class _Baseline:
 
 
 class Planter:
-    def __init__(self, testbed: Testbed, seed: int) -> None:
-        self._testbed, self._seed = testbed, seed
-        self._affected = Affected(testbed)
+    def __init__(self, project: PythonProject, seed: int) -> None:
+        self._project, self._seed = project, seed
+        self._test_files = RelatedTests(project).files
         self._baseline = cache(self._run_unchanged)
 
     def plant(self, site: Site, count: int) -> list[Instance]:
         """Up to `count` tasks, each with another bug in this function."""
-        file, chance = self._testbed.base.read(site.path), random.Random(f"{self._seed} {site.id}")
+        file, chance = self._project.base.read(site.path), random.Random(f"{self._seed} {site.id}")
         assert file is not None
         tried = islice(bugs(site, file, chance), count * _TRIES_FOR_A_TASK)
         return list(islice(filter(None, (self._task(site, bug, chance) for bug in tried)), count))
 
     def _task(self, site: Site, bug: Edit, chance: random.Random) -> Instance | None:
-        base, nearest = self._testbed.base, self._affected.by_source([bug])[:TEST_FILES]
+        base = self._project.base
+        nearest = self._project.selector.rank(self._test_files, [bug])[:TEST_FILES]
         mutated = {bug.path: bug.new}
         caught = self._caught(mutated, nearest)
         hidden = self._hidden(list(caught)) if caught else None
@@ -102,7 +103,7 @@ class Planter:
             return None
         hidden = {}
         for path in names:
-            file = self._testbed.base.read(path)
+            file = self._project.base.read(path)
             hidden[path] = without_tests(file, names[path]) if file and is_utf8(file) else None
         return hidden if all(hidden.values()) else None
 
@@ -110,24 +111,26 @@ class Planter:
         written = (
             write_report(module, test, failure, chance)
             for test, failure in caught.items()
-            if (module := parse(self._testbed.base.text(file_of(test))))
+            if (module := parse(self._project.base.text(file_of(test))))
         )
         return min(filter(None, written), key=len, default=None)
 
     def _run(self, changes: Changes, nodes: Sequence[str], seed: int) -> Results:
         usual = sum(self._baseline(path).seconds for path in set(map(file_of, nodes)))
-        with self._testbed.workspace(changes) as workspace:
-            return self._testbed.run(workspace, nodes, seed=seed, seconds=5 + 3 * usual)
+        with self._project.workspaces.open(changes) as workspace:
+            return self._project.runner.run(workspace, nodes, seed=seed, seconds=5 + 3 * usual)
 
     def _run_unchanged(self, path: str) -> _Baseline:
         started = time.monotonic()
-        first, second = (_passed(self._testbed.run_fresh({}, [path], seed=n)) for n in (0, 1))
+        first, second = (
+            _passed(self._project.runner.run_fresh({}, [path], seed=n)) for n in (0, 1)
+        )
         return _Baseline(frozenset(first & second), (time.monotonic() - started) / 2)
 
     def _undoing(self, changes: Changes) -> str:
         with tempfile.TemporaryDirectory() as scratch:
             for path, changed in changes.items():
-                for side, file in (("a", changed), ("b", self._testbed.base.read(path))):
+                for side, file in (("a", changed), ("b", self._project.base.read(path))):
                     assert file is not None
                     files.save(Path(scratch), f"{side}/{path}", file)
             arguments = "diff", "--no-index", "--no-prefix", "a", "b"

@@ -5,8 +5,14 @@ import random
 import re
 from collections.abc import Sequence
 
-from failfirst.judge.syntax import Function, called_name, is_assertion, names_in, test_functions
-from failfirst.runners.outcome import Failure, case_of, file_of, without_case
+from failfirst.judge.outcomes import Failure, case_of, file_of, without_case
+from failfirst.languages.python.syntax import (
+    Function,
+    called_name,
+    is_assertion,
+    names_in,
+    test_functions,
+)
 from failfirst.train.tasks.cases import values_in_case
 
 _MAX_CHARACTERS = 3000

@@ -1,1 +1,1 @@
-"""Scripts that an image's interpreter runs: standard library and Python 3.6 syntax only."""
+"""failfirst's own programs that run in an image: standard library and Python 3.6 syntax only."""

@@ -1,0 +1,75 @@
+"""`record` from end to end."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from failfirst.errors import InputError
+from failfirst.languages.python.checkout import find_checkout
+from failfirst.languages.python.project import open_project
+from failfirst.languages.python.usage.keeper import RecordKeeper
+from failfirst.languages.python.usage.record import Record
+from failfirst.protocols import CannotSelect
+from failfirst.runs.events import Emit, discard
+from failfirst.settings import load_settings
+from failfirst.workspace.base import Origin
+from failfirst.workspace.history import branch_point, file_at
+
+# Older versions cannot report which files a process opens.
+_OLDEST_PYTHON = (3, 8)
+
+
+@dataclass(frozen=True)
+class Recorded:
+    file: Path
+    tests: int
+    """How many the record describes."""
+    tests_run: int
+    """How many ran to make it, or to bring it up to date."""
+    suite_seconds: float
+    is_used: bool
+    """False if the suite is so quick that `check` runs all of it anyway."""
+
+
+def run_record(
+    repo: Path,
+    given: Mapping[str, Any],
+    *,
+    base: str | None = None,
+    rebuild: bool = False,
+    emit: Emit = discard,
+) -> Recorded:
+    """Record what each test uses at the commit `base`, or by default at HEAD."""
+    checkout = find_checkout(repo)
+    commit = pyproject = None
+    if base is not None or checkout.head():
+        commit = branch_point(checkout, base or "HEAD")
+        pyproject = file_at(checkout, commit, checkout.project / "pyproject.toml")
+    settings, notes = load_settings(checkout.project, given, pyproject)
+    for note in notes:
+        emit("note", text=note)
+    emit("stage", name="prepare the workspace")
+    with open_project(checkout, settings, Origin(commit=commit), emit) as project:
+        if project.interpreter.version < _OLDEST_PYTHON:
+            raise InputError(
+                f"A record needs Python 3.8 or later, and the project has "
+                f"{project.interpreter.release}.",
+                "Give a newer interpreter as --python, or use `failfirst check` without a record.",
+            )
+        keeper = project.selector.keeper
+        updated = None if rebuild else _updated(keeper, emit)
+        record = updated[0] if updated else keeper.build()
+    tests = sum(test.cases for test in record.tests.values())
+    is_used = record.seconds >= settings.quick_suite_time
+    return Recorded(keeper.file, tests, updated[1] if updated else tests, record.seconds, is_used)
+
+
+def _updated(keeper: RecordKeeper, emit: Emit) -> tuple[Record, int] | None:
+    """Return the stored record brought up to date, or None if it has to be made anew."""
+    try:
+        found = keeper.find()
+        return keeper.update(found) if found else None
+    except CannotSelect as reason:
+        emit("note", text=f"Recording the whole suite again, because {reason}.")
+        return None

@@ -1,0 +1,1 @@
+"""The checks, one to a file. Each takes a `CheckContext` and returns findings."""

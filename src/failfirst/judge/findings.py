@@ -1,0 +1,44 @@
+"""What a check can find."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from failfirst.errors import SetupError
+from failfirst.runs.check_record import ChangedTest, Tampering, Witness
+
+
+class Topic(Enum):
+    STILL_FAILING = auto()
+    """A new or given test fails with the patch."""
+    BROKEN = auto()
+    """The patch makes the existing suite worse."""
+    FLAKY = auto()
+    NOT_PROVABLE = auto()
+    """Whatever the tests show, the patch cannot be called proven. `detail` says why."""
+    NO_CODE_CHANGE = auto()
+    """Nor can a patch that changes no code. Unlike the above, this is no fault in a review."""
+
+    # The rest count neither for the patch nor against it.
+    PASSES_ANYWAY = auto()
+    """A new test that passes without the patch too."""
+    SKIPPED = auto()
+    """A new test that is skipped."""
+    FAILING_BEFORE = auto()
+    FLAKY_BEFORE = auto()
+    COULD_NOT_RUN = auto()
+    """An old test file that loads neither with the patch nor without it."""
+    NOT_IN_SUITE = auto()
+    """A test file of the patch that the project's runner does not collect."""
+
+
+@dataclass(frozen=True)
+class Note:
+    """A finding about one test or file."""
+
+    topic: Topic
+    subject: str
+    detail: str = ""
+
+
+Finding = Note | Witness | Tampering | ChangedTest | SetupError
+"""A SetupError is raised in place of `proven`. Any other verdict stands in spite of it."""

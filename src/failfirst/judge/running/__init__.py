@@ -1,0 +1,1 @@
+"""Filling the outcome table: which tests run on which tree, and how often."""

@@ -1,0 +1,114 @@
+"""Making one run in a fresh workspace, or taking it from the cache."""
+
+import contextlib
+from collections.abc import Hashable, Iterator
+from functools import partial
+
+from failfirst.judge.outcomes import Results
+from failfirst.judge.running.head_start import HeadStart
+from failfirst.judge.table.runs import Purpose, Run, RunRequest, Tree
+from failfirst.judge.trace import Trace
+from failfirst.protocols import ResultCache, TestRunner, Watcher
+from failfirst.workspace.base import Base
+from failfirst.workspace.pool import WorkspacePool
+from failfirst.workspace.process import Finished
+
+_LIST_WHOLE_SUITE = RunRequest(Purpose.LIST_SUITE)
+
+
+class CachedRunner:
+    """Threads may share it."""
+
+    def __init__(
+        self,
+        base: Base,
+        workspaces: WorkspacePool,
+        runner: TestRunner,
+        cache: ResultCache | None = None,
+    ) -> None:
+        self._base = base
+        self._workspaces = workspaces
+        self._runner = runner
+        self._cache = cache
+        self._head_starts: dict[Tree, tuple[RunRequest, HeadStart]] = {}
+
+    @property
+    def workers(self) -> int:
+        """How many runs can be made at once."""
+        return self._workspaces.workers
+
+    def run(
+        self, tree: Tree, request: RunRequest, watch: Watcher, trace: Trace | None = None
+    ) -> Run:
+        key = _key(tree, request, trace)
+        results = self._cached(key)
+        if results is None:
+            results = None if trace else self._from_head_start(tree, request, watch)
+            results = results or self._run(tree, request, watch, trace)
+            # Another caller may be more patient than one whose run was stopped.
+            if self._cache is not None and not results.process.stopped:
+                self._cache[key] = results
+        return Run(tree, request, results)
+
+    @contextlib.contextmanager
+    def starting_early(self, tree: Tree, request: RunRequest, watch: Watcher) -> Iterator[None]:
+        """Start a run that collects the whole suite now, if other runs can go on beside it. Within
+        the block, it answers both `request` and a request to collect the tree's suite."""
+        if self.workers == 1 or self._cached(_key(tree, request, None)):
+            yield
+            return
+        head_start = HeadStart(partial(self._run, tree, request), watch)
+        with head_start.running():
+            self._head_starts[tree] = request, head_start
+            try:
+                yield
+            finally:
+                self._head_starts.pop(tree, None)
+
+    def _cached(self, key: Hashable) -> Results | None:
+        return None if self._cache is None else self._cache.get(key)
+
+    def _from_head_start(self, tree: Tree, request: RunRequest, watch: Watcher) -> Results | None:
+        started, head_start = self._head_starts.get(tree, (None, None))
+        if head_start and request == _LIST_WHOLE_SUITE:
+            return head_start.listing()
+        if head_start and request == started:
+            del self._head_starts[tree]
+            return head_start.finish(watch)
+        return None
+
+    def _run(
+        self, tree: Tree, request: RunRequest, watch: Watcher, trace: Trace | None = None
+    ) -> Results:
+        changes = dict(tree.changes)
+        if request.canary:
+            changes[request.canary.path] = request.canary.file
+        files = [
+            path
+            for path in request.files
+            if (changes[path] is not None if path in changes else path in self._base.paths)
+        ]
+        if request.files and not files:  # the runner would take that to mean the whole suite
+            return Results(Finished(0, ""), collection_ended=True, ended_normally=True)
+        with self._workspaces.open(changes) as workspace:
+            if request.only_collects:
+                results = self._runner.collect(workspace, files, watch=watch)
+            else:
+                # The user's --test-command may name files of its own, besides these.
+                only = request.only if request.only is not None or not files else files
+                results = self._runner.run(
+                    workspace,
+                    files,
+                    seed=request.seed,
+                    only=only,
+                    skip=request.skip,
+                    repeat=request.repeat,
+                    trace=trace,
+                    recording=request.recording,
+                    watch=watch,
+                )
+        return results
+
+
+def _key(tree: Tree, request: RunRequest, trace: Trace | None) -> Hashable:
+    return tree.digest, request, repr(trace)

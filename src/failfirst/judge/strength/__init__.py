@@ -1,1 +1,0 @@
-"""How much of a fix its tests really hold in place."""

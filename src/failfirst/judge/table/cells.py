@@ -1,0 +1,189 @@
+"""One cell of the outcome table: how one test behaves on one tree, over all of its runs there."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from failfirst.judge.outcomes import LoadError, Outcome, Status
+from failfirst.judge.table.runs import Purpose, Run
+
+
+class Result(StrEnum):
+    PASSES = "passes"
+    FAILS = "fails"
+    """Anything that makes the test command fail, including a file that does not load."""
+    SKIPPED = "is skipped"
+    """The runner counts the test, but it checks nothing: a skip, or an expected failure."""
+    ABSENT = "is no longer run"
+    """The runner finds no such test."""
+    VARIES = "varies"
+    NOT_SELECTED = "was not selected"
+    OUT_OF_TIME = "was not reached"
+
+
+SILENT = (Result.SKIPPED, Result.ABSENT)
+UNKNOWN = (Result.NOT_SELECTED, Result.OUT_OF_TIME)
+
+_DESCRIPTIONS = {
+    Status.PASSED: "passes",
+    Status.FAILED: "fails",
+    Status.SKIPPED: "is skipped",
+    Status.XFAILED: "is marked as an expected failure",
+    Status.XPASSED: "is marked as an expected failure",
+    Status.NOT_RUN: "never begins its body",
+}
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What one run showed about one test."""
+
+    result: Result
+    description: str
+    """Words that follow the test's name. They hold none of its code, so a repairer may see them."""
+    run: Run
+    outcome: Outcome | None = None
+    error: LoadError | None = None
+
+    @property
+    def does_not_load(self) -> bool:
+        return self.error is not None and self.error.during == "collection"
+
+    @property
+    def exits_with_success(self) -> bool:
+        """Whether the process exited with code 0 where the test's result should have come."""
+        if self.outcome is None or self.outcome.status is Status.DIED:
+            return self.run.exited_early_with_success
+        return self.outcome.failure is not None and self.outcome.failure.kind == "exit"
+
+    @property
+    def reached_a_limit(self) -> bool:
+        if self.outcome is None:
+            return False
+        if self.outcome.status is Status.DIED:
+            return self.run.results.process.stopped is not None
+        return self.outcome.failure is not None and self.outcome.failure.is_time_limit
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A cell always has a `result`: an outcome, or the reason that there is none."""
+
+    observations: Sequence[Observation] = ()
+    if_empty: Result = Result.NOT_SELECTED
+
+    @property
+    def alone(self) -> list[Result]:
+        return [o.result for o in self.observations if o.run.request.purpose is Purpose.ALONE]
+
+    @property
+    def in_order(self) -> list[Result]:
+        return [o.result for o in self.observations if o.run.request.purpose is Purpose.IN_ORDER]
+
+    @property
+    def depends_on_order(self) -> bool:
+        """Whether it always ends one way alone, and always another way among the other tests."""
+        alone, in_order = set(self.alone), set(self.in_order)
+        return len(alone) == 1 and len(in_order) == 1 and alone != in_order
+
+    @property
+    def counted(self) -> Sequence[Observation]:
+        """The observations that decide the result. CI runs a test among the others, so that is
+        what counts for a test that depends on order, once a second run has ruled out chance."""
+        if self.depends_on_order and len(self.in_order) > 1:
+            return [o for o in self.observations if o.run.request.purpose is Purpose.IN_ORDER]
+        return self.observations
+
+    @property
+    def result(self) -> Result:
+        results = {observation.result for observation in self.counted}
+        if len(results) > 1:
+            return Result.VARIES
+        return results.pop() if results else self.if_empty
+
+    @property
+    def worst(self) -> Observation | None:
+        """The observation to show: a failure if there is one, and a pass only if all are."""
+        return min(
+            self.counted,
+            key=lambda each: (each.result is not Result.FAILS, each.result is Result.PASSES),
+            default=None,
+        )
+
+    @property
+    def description(self) -> str:
+        return self.worst.description if self.worst else self.if_empty.value
+
+    @property
+    def skipped_subtests(self) -> int:
+        return max((o.outcome.skipped_subtests for o in self.counted if o.outcome), default=0)
+
+    def count(self, result: Result) -> int:
+        return sum(observation.result is result for observation in self.counted)
+
+    def tally(self) -> str:
+        return f"passes {self.count(Result.PASSES)} of {len(self.counted)} times"
+
+
+def observe(run: Run, test: str) -> Observation | None:
+    """Return what a run showed about a test, or None if it showed nothing."""
+    results = run.results
+    if outcome := results.outcomes.get(test):
+        if outcome.status is Status.DIED and results.process.stopped == "request":
+            return None
+        return Observation(_result(outcome), _describe(outcome, run), run, outcome)
+    if not run.request.covers(test):
+        return None
+    error, is_collected = run.error_for(test), test in run.collected
+    if error and error.during == "fixture":
+        return Observation(Result.FAILS, f"fails in set-up with {error.summary}", run, error=error)
+    if error and not is_collected:
+        return load_failure(run, error)
+    if results.process.stopped:
+        return None
+    if not is_collected and (results.collection_ended or not results.outcomes):
+        return Observation(Result.ABSENT, Result.ABSENT.value, run)
+    if is_collected and not results.outcomes and not run.request.only_collects and not run.errors:
+        return Observation(Result.SKIPPED, "is collected, but never run", run)
+    return None
+
+
+def observe_error(run: Run, where: str) -> Observation | None:
+    """Return whether a run had an error in this class, file or folder."""
+    for error in run.errors:
+        if error.where == where and error.during == "fixture":
+            description = f"fails in set-up or clean-up with {error.summary}"
+            return Observation(Result.FAILS, description, run, error=error)
+        if error.where == where:
+            return load_failure(run, error)
+    if any(run.results.named(where)) and not run.results.process.stopped:
+        return Observation(Result.PASSES, "loads", run)
+    return None
+
+
+def load_failure(run: Run, error: LoadError) -> Observation:
+    return Observation(Result.FAILS, f"does not load: {error.summary}", run, error=error)
+
+
+def _result(outcome: Outcome) -> Result:
+    if outcome.is_red:
+        return Result.FAILS
+    return Result.PASSES if outcome.status is Status.PASSED else Result.SKIPPED
+
+
+def _describe(outcome: Outcome, run: Run) -> str:
+    failure, process = outcome.failure, run.results.process
+    if outcome.status is Status.DIED:
+        if failure:
+            return f"crashes the interpreter ({failure.message})"
+        if process.stopped:
+            return f"reaches the {process.stopped} limit"
+        return f"ends the process (exit {process.exit_code})"
+    if outcome.is_strict:
+        return "passes, but is marked as a test that must fail"
+    if outcome.status is Status.FAILED and failure:
+        place = {"setup": " in set-up", "teardown": " in clean-up"}.get(outcome.phase, "")
+        return f"fails{place} with {failure.headline}"
+    if outcome.status is Status.PASSED and outcome.skipped_subtests:
+        return "skips some of its subtests"
+    return _DESCRIPTIONS[outcome.status]

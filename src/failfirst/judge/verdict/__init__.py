@@ -1,1 +1,0 @@
-"""Whether a patch is a proven fix. `judge.py` puts the parts together."""

@@ -1,0 +1,1 @@
+"""One folder a language. Each implements the protocols in `failfirst/protocols.py`."""

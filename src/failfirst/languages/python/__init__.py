@@ -1,0 +1,1 @@
+"""Everything that knows about Python projects: their files, syntax and test runners."""

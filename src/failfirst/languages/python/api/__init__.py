@@ -1,0 +1,1 @@
+"""The parts of the public API comparison. `public_api.py` is the way in."""

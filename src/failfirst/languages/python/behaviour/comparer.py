@@ -1,0 +1,178 @@
+"""The behaviour comparison of a Python project, from end to end."""
+
+import contextlib
+import itertools
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from failfirst.judge.behaviour import Compared, CompareRequest
+from failfirst.judge.outcomes import file_of, without_case
+from failfirst.languages.python import syntax
+from failfirst.languages.python.behaviour import presenting
+from failfirst.languages.python.behaviour.changed_code import ChangedCode, changed_code
+from failfirst.languages.python.behaviour.functions import PatchedSource
+from failfirst.languages.python.behaviour.intent import read_intent
+from failfirst.languages.python.behaviour.mismatches import ComparedTrial
+from failfirst.languages.python.behaviour.probe_runs import Report, Task, run_task
+from failfirst.languages.python.behaviour.reach import (
+    MarkWatcher,
+    Reach,
+    functions_to_watch,
+    tests_to_compare,
+)
+from failfirst.languages.python.behaviour.rewriting import RewrittenTests
+from failfirst.languages.python.behaviour.search import Search
+from failfirst.languages.python.behaviour.source_files import is_shipped
+from failfirst.languages.python.behaviour.subject import Subject
+from failfirst.languages.python.edits import ParsedEdit
+from failfirst.languages.python.files import PythonFiles
+from failfirst.languages.python.parser import Parser
+from failfirst.languages.python.public_api import api_differences
+from failfirst.languages.python.running.runner import PythonRunner
+from failfirst.runs.check_record import Change
+from failfirst.runs.review_record import Behaviour, Difference
+from failfirst.runs.wording import counted
+from failfirst.workspace.files import Changes, File
+from failfirst.workspace.parallel import in_parallel
+
+# Of the time limit. The rest is for starting each run, and for confirming.
+_SHARE_FOR_TRIALS = 0.26
+_SHARE_FOR_REACH = 0.15
+_SHARE_FOR_SEARCHING_TESTS = 0.45
+_SHARE_FOR_COMPARED_TESTS = 0.03
+_MAX_LISTED = 200
+_NO_CALLER = "No test was seen to call a changed function, so nothing could be compared."
+_NOT_ISOLATED = (
+    "Only the tests' own calls were compared. Varied arguments could do harm without a sandbox, or "
+    "with a network."
+)
+
+
+@dataclass(frozen=True)
+class PythonComparer:
+    """Implements `protocols.Comparer`."""
+
+    files: PythonFiles
+    parser: Parser
+    runner: PythonRunner
+
+    def compare(self, request: CompareRequest) -> Compared:
+        started = time.monotonic()
+        deadline = started + request.seconds
+        edits = [self.parser.parsed(e) for e in request.edits if is_shipped(e.path, self.files)]
+        edits = [edit for edit in edits if not edit.is_only_comments]
+        source = PatchedSource(self.files, self.parser, request.patched)
+        changed = changed_code(edits, source, self.files)
+
+        watcher = MarkWatcher(changed.marks, request.tests, partial(self._run, request.patched))
+        watcher.watch_nearest(_SHARE_FOR_REACH * request.seconds, started + request.seconds / 2)
+        if watcher.has_found_few_tests:
+            watcher.watch_the_rest(started + _SHARE_FOR_SEARCHING_TESTS * request.seconds)
+        found, behaviour = self._compare_calls(request, changed, watcher.reach, source, deadline)
+
+        if request.needs_reach:
+            if _untested(changed, watcher.reach, edits):
+                watcher.watch_the_rest(deadline)
+            behaviour.untested = _untested(changed, watcher.reach, edits)[:_MAX_LISTED]
+            behaviour.all_tests_watched = request.has_all_tests and watcher.has_watched_all
+            behaviour.ran_out_of_time |= bool(behaviour.untested) and not watcher.has_watched_all
+
+        found += api_differences(self.files, {edit.path: edit.new for edit in edits})
+        behaviour.seconds = round(time.monotonic() - started, 1)
+        return Compared(bool(edits), presenting.in_order(found), behaviour)
+
+    def _compare_calls(
+        self,
+        request: CompareRequest,
+        changed: ChangedCode,
+        reach: Reach,
+        source: PatchedSource,
+        deadline: float,
+    ) -> tuple[list[Difference], Behaviour]:
+        durations = {t: each for t, each in request.tests.items() if t in request.comparable}
+        seconds = _SHARE_FOR_COMPARED_TESTS * request.seconds
+        tests = tests_to_compare(reach, changed.marks, durations, seconds)
+        if not tests and any(mark.is_change and mark.function for mark in changed.marks):
+            return [], Behaviour(has_answer=False, limits=[_NO_CALLER])
+        if not tests:
+            return [], Behaviour()
+        watched = functions_to_watch(reach, changed.marks, source)
+        code = RewrittenTests(first_number=len(watched))
+        rewritten = self._rewrite_tests(tests, request.after, code)
+        trees = {**request.before, **rewritten}, {**request.after, **rewritten}
+        subject = Subject(changed, watched, code)
+        is_isolated = self.runner.workspaces.is_isolated
+        search = Search(subject, partial(self._run_on_both, trees), deadline)
+        surveyed = search.survey(tests)
+        intent = read_intent(request.fail_to_pass, reach, surveyed)
+        differing: Iterable[ComparedTrial] = [each for each in surveyed if each.mismatches]
+        if is_isolated:
+            varied = search.vary(surveyed, _SHARE_FOR_TRIALS * request.seconds)
+            differing = itertools.chain(differing, varied)
+        unexplained = [each for each in differing if not intent.explains(each, subject)]
+        confirmed, unconfirmed = search.confirm(unexplained)
+        # A shorter form of a call may be one that the tests do explain.
+        confirmed = [each for each in confirmed if not intent.explains(each, subject)]
+
+        limits = [] if is_isolated else [_NOT_ISOLATED]
+        if not surveyed:
+            limits.append("The tests that reach the change did not run on both trees.")
+        if unconfirmed:
+            calls = counted(unconfirmed, "call")
+            limits.append(f"{calls} differed once, and there was no time to make sure.")
+        return presenting.differences(confirmed, subject, source, minor=False), Behaviour(
+            calls=search.calls,
+            tests=len(surveyed),
+            ran_out_of_time=search.ran_out_of_time,
+            has_answer=bool(surveyed) and not unconfirmed,
+            limits=limits,
+            minor_differences=presenting.differences(confirmed, subject, source, minor=True),
+        )
+
+    def _rewrite_tests(
+        self, tests: Sequence[str], tree: Changes, code: RewrittenTests
+    ) -> dict[str, File]:
+        """Return the files of the tests, rewritten. One with newer syntax than failfirst's own
+        Python stays as it is, so that only the calls that it leads to are compared."""
+        rewritten = {}
+        for path in sorted(set(map(file_of, tests))):
+            file = tree[path] if path in tree else self.files.base.read(path)
+            module = syntax.parse(file.data) if file and path.endswith(".py") else None
+            if module and not self.files.layout.is_source(path):
+                names = {without_case(t).partition("::")[2] for t in tests if file_of(t) == path}
+                with contextlib.suppress(RecursionError):  # an expression is nested very deeply
+                    rewritten[path] = File(code.rewrite(path, module, names))
+        return rewritten
+
+    def _run_on_both(
+        self, trees: tuple[Changes, Changes], task: Task, deadline: float
+    ) -> Sequence[Report]:
+        """The marks are lines of the patched source, so the base gets none."""
+        task = replace(task, changed_files={m.file for m in task.marks if m.cause is None})
+        runs = [
+            partial(self._run, trees[0], replace(task, marks=()), deadline),
+            partial(self._run, trees[1], task, deadline),
+        ]
+        return in_parallel(runs, self.runner.workspaces.workers)
+
+    def _run(self, tree: Changes, task: Task, deadline: float) -> Report:
+        return run_task(self.runner, self.files.packages.names, tree, task, deadline)
+
+
+def _untested(changed: ChangedCode, reach: Reach, edits: Sequence[ParsedEdit]) -> list[Change]:
+    by_path: Mapping[str, ParsedEdit] = {edit.path: edit for edit in edits}
+    reached = {changed.marks[number] for number in reach.reached}
+    entered = {(mark.file, mark.function) for mark in reached}
+    unreached = [
+        mark
+        for mark in changed.marks
+        if mark.is_change
+        # Importing a module does not test its constants.
+        if mark not in reached or (mark.readers and entered.isdisjoint(mark.readers))
+    ]
+    return [
+        Change(file=mark.file, line=mark.line, text=by_path[mark.file].line(mark.line)[:100])
+        for mark in sorted(unreached, key=lambda mark: (mark.file, mark.line))
+    ]

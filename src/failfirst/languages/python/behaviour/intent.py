@@ -1,0 +1,67 @@
+"""Which differences a patch's own tests ask for.
+
+A fix is meant to change the results of its tests, and of the inputs like theirs. So a difference
+is explained if it comes through lines that those tests run, and looks like one that they show.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from failfirst.languages.python.behaviour.mismatches import ComparedTrial, Mismatch
+from failfirst.languages.python.behaviour.reach import Reach
+from failfirst.languages.python.behaviour.subject import Subject
+
+_ALWAYS_SUSPECT = ("raises", "hangs")
+
+
+@dataclass(frozen=True)
+class Intent:
+    tests: Collection[str]
+    """Those that fail without the patch."""
+    marks: Collection[int]
+    """The changed code that they reach."""
+    shown: Sequence[Mismatch]
+    """How their steps differ."""
+    is_vague: bool
+    """Whether one of them fails without showing what differs, as when a helper checks it."""
+
+    def explains(self, compared: ComparedTrial, subject: Subject) -> bool:
+        if compared.trial.test in self.tests and not compared.trial.changes:
+            return True
+        answers = {
+            each: self._explains(compared, each, subject) for each in compared.first_mismatches
+        }
+        # What a statement sees follows from what the call in it gave, unless it now fails.
+        return any(answers.values()) and all(
+            is_explained for each, is_explained in answers.items() if each.kind in _ALWAYS_SUSPECT
+        )
+
+    def _explains(self, compared: ComparedTrial, mismatch: Mismatch, subject: Subject) -> bool:
+        others = (number for number in compared.marks(mismatch.step) if number not in self.marks)
+        if not self.tests or any(mark.is_change for mark in subject.marks(others)):
+            return False
+        if self.is_vague and mismatch.kind not in _ALWAYS_SUSPECT:
+            return True
+        alike = [each for each in self.shown if each.shape == mismatch.shape]
+        return bool(alike) and mismatch.edits <= {edit for each in alike for edit in each.edits}
+
+
+def read_intent(
+    fail_to_pass: Collection[str], reach: Reach, surveyed: Sequence[ComparedTrial]
+) -> Intent:
+    """`surveyed` are tests as they ran on both trees. A new test that the base cannot even load is
+    not among them. It tests something new, and explains no change to what was there."""
+    theirs = [each for each in surveyed if each.trial.test in fail_to_pass]
+    return Intent(
+        fail_to_pass,
+        marks={mark for test in fail_to_pass for mark in reach.by_test.get(test, ())},
+        shown=[mismatch for each in theirs for mismatch in _telling_mismatches(each)],
+        is_vague=any(not list(_telling_mismatches(each)) for each in theirs),
+    )
+
+
+def _telling_mismatches(compared: ComparedTrial) -> Iterator[Mismatch]:
+    """Leave out those that say only that a check, or a test's own helper, fails on the base."""
+    for mismatch in compared.mismatches:
+        if mismatch.label != "check" and not mismatch.before.startswith("raises AssertionError"):
+            yield mismatch

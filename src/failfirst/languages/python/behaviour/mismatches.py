@@ -1,0 +1,216 @@
+"""Comparing the steps that one trial took on the two trees."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from failfirst.languages.python.behaviour.messages import Step, Steps, number_of
+from failfirst.languages.python.behaviour.probe_runs import Trial
+from failfirst.languages.python.behaviour.subject import Subject
+from failfirst.languages.python.behaviour.variations import NotALiteral, value_of
+from failfirst.languages.python.running.probe.behaviour.literals import DEFAULT, VALUE
+from failfirst.runs.review_record import DifferenceKind
+
+# A call hangs only if the other tree answers this many times sooner.
+_SLOWER_TO_HANG = 20
+_NUMBER = re.compile(r"-?[0-9][0-9.e+-]*")
+# Only where it has more digits than anybody would ask for.
+_FLOAT = re.compile(r"(?<![0-9])(?=[0-9.]{16})[0-9]+\.[0-9]+")
+_KINDS: dict[str, DifferenceKind] = {"warnings": "warning", "stdout": "output", "stderr": "output"}
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """One way in which one step differs."""
+
+    step: str
+    kind: DifferenceKind
+    before: str
+    after: str
+    label: str = ""
+    """What was seen: the result, an argument, or the expression with this number."""
+    aspect: str = ""
+    is_minor: bool = field(default=False, compare=False)
+
+    @property
+    def fingerprint(self) -> tuple[str, ...]:
+        """What has to be the same in another run to confirm this. Where one tree raises, it is
+        enough that the other does not."""
+        before = "" if self.kind in ("raises", "hangs") else self.before
+        after = "" if self.kind == "accepts" else self.after
+        return self.step, self.kind, self.label, self.aspect, before, after
+
+    @property
+    def where(self) -> tuple[int, str, str]:
+        return number_of(self.step), self.label, self.aspect
+
+    @property
+    def shape(self) -> tuple[str, ...]:
+        """The kind, with the class of each exception."""
+        sides = (self.before, self.after)
+        return self.kind, *(text.partition(":")[0] for text in sides if text.startswith("raises "))
+
+    @cached_property
+    def edits(self) -> frozenset[str]:
+        """The sorts of character that the result loses and gains, such as "-digit" and "+.".
+        Similar inputs that meet the same change have the same edits."""
+        if len(self.shape) > 1 or self.kind == "hangs":
+            return frozenset()
+        if _NUMBER.fullmatch(self.before) and _NUMBER.fullmatch(self.after):
+            return frozenset({"-digit", "+digit"})
+        old, new = Counter(self.before), Counter(self.after)
+        lost = {f"-{_sort_of(character)}" for character in old - new}
+        return frozenset(lost | {f"+{_sort_of(character)}" for character in new - old})
+
+
+def _sort_of(character: str) -> str:
+    if character.isdigit():
+        return "digit"
+    return "letter" if character.isalpha() else character
+
+
+@dataclass(frozen=True)
+class ComparedTrial:
+    """One trial on both trees."""
+
+    trial: Trial
+    before: Steps
+    after: Steps
+    pairs: dict[str, tuple[Step, Step]]
+    """The steps that both trees took with the same arguments, by key."""
+    mismatches: list[Mismatch]
+
+    @property
+    def first_mismatches(self) -> list[Mismatch]:
+        """The first mismatch in a call, and the first in a statement. Later ones may only follow
+        from those."""
+        mismatches = [each for each in self.mismatches if not each.is_minor] or self.mismatches
+        first: dict[bool, Mismatch] = {}
+        for mismatch in mismatches:
+            first.setdefault(self.pairs[mismatch.step][1].is_call, mismatch)
+        return list(first.values())
+
+    def marks(self, step: str) -> list[int]:
+        """Return the marks that may explain a step: its own, or else those reached before it."""
+        earlier: list[int] = []
+        for each in self.after.steps:
+            earlier = each.marks or earlier
+            if each.key == step:
+                break
+        return earlier or self.after.marks
+
+
+def compare_trial(trial: Trial, before: Steps, after: Steps, subject: Subject) -> ComparedTrial:
+    old_steps = {step.key: step for step in before.steps}
+    pairs = {}
+    # If a function is called more often on one tree, its third call there may be another one.
+    out_of_step = {
+        number for number, times in after.times.items() if before.times.get(number) != times
+    }
+    for new in after.steps:
+        old, number = old_steps.get(new.key), number_of(new.key)
+        if old is None or not _has_the_same_arguments(old, new, subject):
+            out_of_step.add(number)
+            continue
+        is_private = subject.node(new.key) in subject.tests.private
+        if not is_private and not (new.is_call and number in out_of_step):
+            pairs[new.key] = old, new
+    mismatches = [mismatch for old, new in pairs.values() for mismatch in _compare_step(old, new)]
+    if trial.changes and any(map(_has_crashed, before.steps)):
+        mismatches = [replace(mismatch, is_minor=True) for mismatch in mismatches]
+    return ComparedTrial(trial, before, after, pairs, mismatches)
+
+
+def _has_crashed(step: Step) -> bool:
+    """Return True if the source raised something that it did not mean to, and nothing caught it.
+    That shows a varied input to be of no use."""
+    error = step.error
+    return bool(error and step.is_outermost and error.is_in_source and not error.is_deliberate)
+
+
+def _has_the_same_arguments(old: Step, new: Step, subject: Subject) -> bool:
+    """A parameter that only the patched function has must be at its default."""
+    function = subject.function(new.key)
+    if function is None:
+        return subject.node(new.key) is not None
+    texts = {each.key: each.text for each in new.inputs}
+    for name in new.given.keys() - old.given.keys():
+        if texts.get(f"{new.key}:{name}") != function.default(name):
+            return False
+    return old.given.items() <= new.given.items()
+
+
+def _compare_step(old: Step, new: Step) -> Iterator[Mismatch]:
+    if old.error or new.error:
+        yield from _compare_errors(old, new)
+        return
+    # The probe lists the effects last, but whether a check passes says the least.
+    for label in sorted(old.aspects, key=lambda label: label == "check"):
+        old_aspects, new_aspects = old.aspects[label], new.aspects.get(label, {})
+        kind = _KINDS.get(label, "argument" if label.startswith("argument") else "value")
+        for aspect, before in old_aspects.items():
+            after = new_aspects.get(aspect, before)
+            if after == before:
+                continue
+            had_nothing = before.startswith("raises ") or before == DEFAULT
+            is_minor = had_nothing or is_nearly_equal(before, after)
+            now_raises = after.startswith("raises ") and not is_minor
+            found = Mismatch(new.key, kind, before, after, label, aspect, is_minor)
+            yield replace(found, kind="raises") if now_raises else found
+
+
+def _compare_errors(old: Step, new: Step) -> Iterator[Mismatch]:
+    before, after = old.error, new.error
+    if before is None and after is not None:
+        if not after.is_hang:
+            yield Mismatch(new.key, "raises", _result(old), after.text)
+        elif new.seconds > _SLOWER_TO_HANG * old.seconds:
+            yield Mismatch(new.key, "hangs", _result(old), after.text)
+    elif before is None or before.is_hang or (after and after.is_hang):
+        return
+    elif after is None:
+        is_minor = not before.is_deliberate
+        yield Mismatch(new.key, "accepts", before.text, _result(new), is_minor=is_minor)
+    elif before.is_deliberate and before.text != after.text:
+        yield Mismatch(new.key, "exception", before.text, after.text)
+    elif before.type != after.type:
+        yield Mismatch(new.key, "exception", before.text, after.text, is_minor=True)
+
+
+def _result(step: Step) -> str:
+    """Show what a step gave that raised nothing."""
+    for label, aspects in step.aspects.items():
+        if aspects and (label == "result" or label.isdecimal()):
+            shown = aspects.get(f"repr({VALUE})", "")
+            return shown[1:-1] if shown.startswith(("'", '"')) else aspects.get(VALUE, "")
+    return "raises nothing"
+
+
+def is_nearly_equal(before: str, after: str) -> bool:
+    """Return True for two results that differ only in rounding, or in the order of a dict."""
+    if _FLOAT.sub(_rounded, before) == _FLOAT.sub(_rounded, after):
+        return True
+    try:
+        return _is_close(value_of(before), value_of(after))
+    except NotALiteral:
+        return False
+
+
+def _rounded(number: re.Match[str]) -> str:
+    return repr(float(f"{float(number[0]):.12g}"))
+
+
+def _is_close(old: Any, new: Any) -> bool:
+    if type(old) is not type(new):
+        return False
+    if isinstance(old, float):
+        return math.isclose(old, new, rel_tol=1e-12)
+    if isinstance(old, dict):
+        return old.keys() == new.keys() and all(_is_close(old[key], new[key]) for key in old)
+    if isinstance(old, list | tuple):
+        return len(old) == len(new) and all(map(_is_close, old, new))
+    return bool(old == new)

@@ -1,0 +1,127 @@
+"""From confirmed mismatches to the differences that a person reads: one for each cause."""
+
+import ast
+import typing
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from failfirst.judge.outcomes import without_case
+from failfirst.languages.python.behaviour.functions import PatchedSource
+from failfirst.languages.python.behaviour.messages import Step
+from failfirst.languages.python.behaviour.mismatches import ComparedTrial, Mismatch
+from failfirst.languages.python.behaviour.reproduction import reproduction
+from failfirst.languages.python.behaviour.subject import Subject
+from failfirst.languages.python.behaviour.writing import (
+    Script,
+    applied_to,
+    call_text,
+    direct_script,
+    script_from_test,
+    shown_set_up,
+)
+from failfirst.languages.python.running.probe.behaviour.literals import VALUE
+from failfirst.runs.review_record import Difference, DifferenceKind
+
+_KINDS = typing.get_args(DifferenceKind)
+_MAX_LISTED = 20
+_EXAMPLES_FOR_A_LINE = 2
+_MAX_SET_UP = 12
+
+
+def differences(
+    differing: Sequence[ComparedTrial], subject: Subject, source: PatchedSource, *, minor: bool
+) -> list[Difference]:
+    """Return either the minor differences, or the others. One line of the patch gets a few at most:
+    those that stand for the most calls."""
+    groups: defaultdict[object, defaultdict[object, list[Difference]]]
+    groups = defaultdict(lambda: defaultdict(list))
+    for compared in differing:
+        by_shape = defaultdict(list)
+        for mismatch in compared.first_mismatches:
+            if mismatch.is_minor == minor:
+                by_shape[mismatch.shape].append(mismatch)
+        # A call and the statement that makes it show one thing, so the clearer of them is kept.
+        for shape, mismatches in by_shape.items():
+            forms = [_difference(compared, each, subject, source) for each in mismatches]
+            clearest = min(forms, key=_hard_to_follow)
+            groups[clearest.file, clearest.line, shape][mismatches[0].edits].append(clearest)
+    return in_order([each for by_edits in groups.values() for each in _examples(by_edits)])
+
+
+def _examples(by_edits: Mapping[object, list[Difference]]) -> Iterator[Difference]:
+    """Yield the clearest difference of each of the largest groups. The first also stands for the
+    groups that are left out."""
+    largest_first = sorted(by_edits.values(), key=len, reverse=True)
+    shown, rest = largest_first[:_EXAMPLES_FOR_A_LINE], largest_first[_EXAMPLES_FOR_A_LINE:]
+    left_out = [each for group in rest for each in group]
+    for group in shown:
+        calls = {(each.call, *each.set_up) for each in (*group, *left_out)}
+        yield min(group, key=_hard_to_follow).model_copy(update={"similar": len(calls) - 1})
+        left_out = []
+
+
+def in_order(found: Sequence[Difference]) -> list[Difference]:
+    """Put the likeliest regressions first, and leave out what nobody would read."""
+    return sorted(found, key=lambda each: (_KINDS.index(each.kind), -each.similar))[:_MAX_LISTED]
+
+
+def _hard_to_follow(difference: Difference) -> tuple[bool, int]:
+    length = len(difference.call) + sum(map(len, difference.set_up))
+    return difference.reproduction is None, length + len(difference.before) // 4
+
+
+def _difference(
+    compared: ComparedTrial, mismatch: Mismatch, subject: Subject, source: PatchedSource
+) -> Difference:
+    test = subject.tests.functions.get(without_case(compared.trial.test))
+    script: Script | None = None
+    if function := subject.function(mismatch.step):
+        step, module = compared.pairs[mismatch.step][1], source.module(function.file) or ""
+        is_construction = function.node.name == "__init__" and mismatch.label == "argument self"
+        script = direct_script(function, module, step)
+        call = _with_aspect(call_text(function, module, step), mismatch, is_construction)
+    elif test:
+        script = script_from_test(compared, mismatch, test, subject)
+        call = ast.unparse(script.call)
+        if mismatch.aspect and isinstance(script.call, ast.expr):
+            call = ast.unparse(applied_to(mismatch.aspect, script.call))
+    else:
+        call = compared.trial.test
+    set_up = shown_set_up(script)[-_MAX_SET_UP:] if script and script.is_from_test else []
+    file, line = _cause(compared, mismatch, subject)
+    return Difference(
+        kind=mismatch.kind,
+        file=file,
+        line=line,
+        call=call,
+        before=_shown(mismatch.before, compared.pairs[mismatch.step][0], mismatch),
+        after=_shown(mismatch.after, compared.pairs[mismatch.step][1], mismatch),
+        set_up=set_up,
+        test=compared.trial.test,
+        reproduction=reproduction(script, compared, mismatch, test) if script else None,
+    )
+
+
+def _shown(result: str, step: Step, mismatch: Mismatch) -> str:
+    """Where the class of an object differs, show its `repr` beside the class."""
+    quoted = step.aspects.get(mismatch.label, {}).get(f"repr({mismatch.aspect})", "")
+    return f"{result} {quoted[1:-1]}" if quoted.startswith(("'", '"')) else result
+
+
+def _with_aspect(call: str, mismatch: Mismatch, is_construction: bool) -> str:
+    if mismatch.label.startswith("argument ") and not is_construction:
+        argument = mismatch.label.removeprefix("argument ").lstrip("*")
+        return f"{call}; {mismatch.aspect.replace(VALUE, argument)}"
+    return (mismatch.aspect or VALUE).replace(VALUE, call)
+
+
+def _cause(compared: ComparedTrial, mismatch: Mismatch, subject: Subject) -> tuple[str, int]:
+    """Return the file and line of the last change that the step ran, or else of the nearest."""
+    reached = subject.marks(compared.marks(mismatch.step)) or subject.changed.marks[:1]
+    mark = max(reversed(reached), key=lambda each: (each.is_change, each.cause is None))
+    if mark.cause:
+        return mark.cause
+    if not mark.is_change:
+        inside = (m for m in subject.changed.marks if m.is_change and m.function == mark.function)
+        mark = next((each for each in inside if each.file == mark.file), mark)
+    return mark.file, mark.line

@@ -1,0 +1,167 @@
+"""Which tests reach the changed code, and which of them are worth comparing."""
+
+import itertools
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from failfirst.judge.outcomes import without_case
+from failfirst.languages.python.behaviour.changed_code import Mark
+from failfirst.languages.python.behaviour.functions import PatchedSource, SourceFunction
+from failfirst.languages.python.behaviour.messages import MarkReached, TestStarted
+from failfirst.languages.python.behaviour.probe_runs import Report, Task
+
+_CASES_OF_A_FUNCTION = 40
+_SECONDS_BESIDE_A_TEST = 0.002
+_ENOUGH_TESTS = 5
+_MAX_WATCHED = 40
+_MAX_COMPARED_TESTS = 120
+
+Stack = tuple[tuple[str, int], ...]
+
+
+@dataclass(frozen=True)
+class Reach:
+    by_test: Mapping[str, frozenset[int]]
+    """The marks that each watched test reached. Those reached before any test are under ""."""
+    stacks: Mapping[tuple[int, Stack], int]
+    """How often each mark was reached through each chain of callers."""
+
+    @property
+    def reached(self) -> set[int]:
+        return set(itertools.chain(*self.by_test.values()))
+
+
+class MarkWatcher:
+    """Runs tests on the patched tree to see which marks they reach, and no test twice."""
+
+    def __init__(
+        self,
+        marks: Sequence[Mark],
+        durations: Mapping[str, float],
+        run: Callable[[Task, float], Report],
+    ) -> None:
+        """`durations` has the seconds of each test, with those nearest to the change first."""
+        self.reach = Reach({}, {})
+        self._marks = marks
+        self._run = run
+        self._unwatched = dict(durations) if marks else {}
+        self._reports: list[Report] = []
+
+    @property
+    def has_watched_all(self) -> bool:
+        return not self._unwatched
+
+    @property
+    def has_found_few_tests(self) -> bool:
+        wanted = {n for n, mark in enumerate(self._marks) if mark.is_change and mark.function}
+        found = [test for test, marks in self.reach.by_test.items() if test and marks & wanted]
+        return bool(wanted) and len(found) < _ENOUGH_TESTS
+
+    def watch_nearest(self, seconds: float, deadline: float) -> None:
+        """Watch as many of the nearest tests as took `seconds` in the suite."""
+        self._watch(_first_tests(self._unwatched, seconds), deadline)
+
+    def watch_the_rest(self, deadline: float) -> None:
+        """A runner takes tests in its own order, so it gets only the nearest that may fit."""
+        seconds_left = deadline - time.monotonic()
+        self._watch(_first_tests(self._unwatched, seconds_left / 2), deadline)
+
+    def _watch(self, tests: Sequence[str], deadline: float) -> None:
+        if not tests or time.monotonic() > deadline:
+            return
+        report = self._run(Task(tests, self._marks, only_reach=True), deadline)
+        self._reports.append(report)
+        self.reach = _read_reach(self._reports, len(self._marks))
+        for test in self.reach.by_test if report.was_stopped else tests:
+            self._unwatched.pop(test, None)
+
+
+def _read_reach(reports: Sequence[Report], mark_count: int) -> Reach:
+    by_test: defaultdict[str, set[int]] = defaultdict(set)
+    stacks: Counter[tuple[int, Stack]] = Counter()
+    for report in reports:
+        test = ""
+        for _, message in report.messages():
+            if isinstance(message, TestStarted):
+                test = f"{report.relative(message.file)}::{message.name}"
+                by_test.setdefault(test, set())
+            elif isinstance(message, MarkReached) and 0 <= message.mark < mark_count:
+                by_test[test].add(message.mark)
+                stack = tuple((report.relative(file), line) for file, line in message.stack)
+                stacks[message.mark, stack] += 1
+    return Reach({test: frozenset(marks) for test, marks in by_test.items()}, stacks)
+
+
+def _first_tests(durations: Mapping[str, float], seconds: float) -> list[str]:
+    """Return the first tests that fit in `seconds`, with only a sample of a function's cases if
+    not all of the tests fit."""
+    costs = {test: duration + _SECONDS_BESIDE_A_TEST for test, duration in durations.items()}
+    if sum(costs.values()) <= seconds:
+        return list(costs)
+    cases = defaultdict(list)
+    for test in costs:
+        cases[without_case(test)].append(test)
+    chosen, left = [], seconds
+    for tests in cases.values():
+        for test in tests[:: 1 + len(tests) // _CASES_OF_A_FUNCTION]:
+            if costs[test] <= min(left, seconds / 4):
+                chosen.append(test)
+                left -= costs[test]
+    return chosen
+
+
+def functions_to_watch(
+    reach: Reach, marks: Sequence[Mark], source: PatchedSource
+) -> list[SourceFunction]:
+    """Return the marked functions that are public, and the nearest public caller of each."""
+    weights: Counter[SourceFunction] = Counter()
+    is_watchable: dict[SourceFunction, bool] = {}
+    for (number, stack), times in reach.stacks.items():
+        mark = marks[number]
+        weight = times if mark.cause else 1000 * times
+        if mark.runs_on_import:
+            continue
+        for depth, (file, line) in enumerate(stack):
+            function = source.function_at(file, line) if source.is_module(file) else None
+            if function is None:
+                continue
+            if function not in is_watchable:
+                is_watchable[function] = source.can_be_watched(function)
+            if is_watchable[function]:
+                weights[function] += weight if depth else 10 * weight
+                if depth or mark.cause:
+                    break
+    return [function for function, _ in weights.most_common(_MAX_WATCHED)]
+
+
+def tests_to_compare(
+    reach: Reach, marks: Sequence[Mark], durations: Mapping[str, float], seconds: float
+) -> list[str]:
+    """Return as many of the tests in `durations` as fit in `seconds`, and as different as can be.
+
+    Tests that reach the same marks, and cases of the same function, take turns with the others.
+    """
+    seen_before: Counter[object] = Counter()
+    ranks = {}
+    for test in durations:
+        reached = _in_functions(reach.by_test.get(test, ()), marks)
+        if not reached:
+            continue
+        reaches_a_change = any(marks[number].is_change for number in reached)
+        similar = frozenset(number for number in reached if marks[number].cause is None) or reached
+        rank = seen_before[similar] + 4 * seen_before[without_case(test), similar]
+        ranks[test] = rank if reaches_a_change else 3 * rank + 2
+        seen_before.update([similar, (without_case(test), similar)])
+    chosen: list[str] = []
+    for test in sorted(ranks, key=lambda test: ranks[test]):
+        if len(chosen) < _MAX_COMPARED_TESTS and (durations[test] <= seconds or not chosen):
+            chosen.append(test)
+            seconds -= durations[test]
+    return chosen
+
+
+def _in_functions(numbers: Collection[int], marks: Sequence[Mark]) -> frozenset[int]:
+    """Leave out the marks of code that runs on import, which only the first test to import has."""
+    return frozenset(n for n in numbers if not marks[n].runs_on_import)

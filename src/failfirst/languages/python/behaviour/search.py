@@ -1,0 +1,242 @@
+"""Running tests and trials on both trees, in rounds, until differences are confirmed."""
+
+import itertools
+import time
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from failfirst.languages.python.behaviour.messages import Steps
+from failfirst.languages.python.behaviour.mismatches import ComparedTrial, Mismatch, compare_trial
+from failfirst.languages.python.behaviour.planning import Candidate, double_changes, single_changes
+from failfirst.languages.python.behaviour.probe_runs import Report, Task, Trial
+from failfirst.languages.python.behaviour.subject import Subject
+from failfirst.languages.python.behaviour.variations import smaller
+
+RunOnBoth = Callable[[Task, float], Sequence[Report]]
+"""Runs a task on the base and on the patched tree, until a deadline."""
+
+_ROUNDS = 2
+# The estimates are rough, and the probe leaves out what there is no time for.
+_PLANNED_FOR_EACH_SECOND = 1.3
+_CONFIRMING_RUNS = 2
+_SHARE_FOR_SHRINKING = 0.05
+_TRIALS_FOR_A_CAUSE = 3
+_MAX_CONFIRMED_TRIALS = 200
+
+
+class Search:
+    """Call `survey`, then `vary` if that is safe, and then `confirm`."""
+
+    def __init__(self, subject: Subject, run_on_both: RunOnBoth, deadline: float) -> None:
+        self.calls = 0
+        """How many calls that run changed code have been compared."""
+        self.ran_out_of_time = False
+        self._subject = subject
+        self._run_on_both = run_on_both
+        self._deadline = deadline
+        self._estimates: dict[Trial, float] = {}
+        self._survey_seconds = 0.0
+
+    def survey(self, tests: Collection[str]) -> list[ComparedTrial]:
+        """Compare the tests as they are."""
+        started = time.monotonic()
+        surveyed = list(self._compare([Trial(test) for test in tests], 0, self._deadline))
+        self._survey_seconds = time.monotonic() - started
+        for compared in surveyed:
+            self.calls += sum(bool(new.marks) for _, new in compared.pairs.values())
+        return surveyed
+
+    def vary(self, surveyed: Sequence[ComparedTrial], seconds: float) -> Iterator[ComparedTrial]:
+        """Make rounds of trials for about `seconds` in all, and yield those that differ. A later
+        round builds on the trials that found a new way through the changed code."""
+        # Every run has to start the runner and the tests again.
+        seconds, start_up = seconds / _ROUNDS, self._survey_seconds
+        singles = single_changes(surveyed, self._subject)
+        paths = {frozenset(step.marks) for each in surveyed for step in each.after.steps}
+        deadline = self._deadline - _CONFIRMING_RUNS * start_up - seconds / 2
+        promising: list[Candidate] = []
+        made: set[Trial] = set()
+        for number in range(_ROUNDS):
+            allowed = min(seconds, deadline - time.monotonic() - start_up)
+            self.ran_out_of_time |= number == 0 and allowed < seconds and bool(singles)
+            if allowed <= 0:
+                break
+            untried = [each for each in singles if each.trial not in made]
+            mixed = _in_turns(double_changes(promising, singles), untried)
+            chosen = _first_that_fit(mixed, _PLANNED_FOR_EACH_SECOND * allowed)
+            self._estimates.update((trial, each.seconds) for trial, each in chosen.items())
+            for compared in self._compare(list(chosen), 0, deadline, allowed):
+                made.add(compared.trial)
+                candidate = chosen[compared.trial]
+                path = frozenset(mark for _, new in compared.pairs.values() for mark in new.marks)
+                self.calls += bool(path)
+                if compared.mismatches:
+                    yield compared
+                elif path and (path not in paths or _flips_an_option(candidate)):
+                    promising.append(candidate)
+                paths.add(path)
+
+    def confirm(self, differing: Sequence[ComparedTrial]) -> tuple[list[ComparedTrial], int]:
+        """Repeat the trials, and shorter forms of them, under two other seeds. Returns those that
+        differ in the same way each time, and how many there was no time to repeat."""
+        first = {compared.trial: compared for compared in _a_few_of_each_cause(differing)}
+        shorter = self._shrunk(list(first.values()))
+        second = self._repeat([*first, *shorter], seed=1)
+        unconfirmed = len(first.keys() - second.keys()) if self._is_late() else 0
+        confirmed = _still_differing(first, second)
+        shorter_differing = {t: second[t] for t in shorter if t in second and second[t].mismatches}
+
+        third = self._repeat([*confirmed, *shorter_differing], seed=2)
+        # Twice is enough where there was no time for more.
+        not_repeated = {t: each for t, each in confirmed.items() if t not in third}
+        confirmed = _still_differing(confirmed | shorter_differing, third)
+        if self._is_late():
+            confirmed |= not_repeated
+
+        unstable = {*_unstable(first, second), *_unstable(second, third)}
+        stable = (
+            replace(each, mismatches=[f for f in each.mismatches if f.where not in unstable])
+            for each in confirmed.values()
+        )
+        return [each for each in stable if each.mismatches], unconfirmed
+
+    def _repeat(self, trials: Sequence[Trial], seed: int) -> dict[Trial, ComparedTrial]:
+        return {each.trial: each for each in self._compare(trials, seed, self._deadline)}
+
+    def _is_late(self) -> bool:
+        return time.monotonic() > self._deadline
+
+    def _shrunk(self, differing: Sequence[ComparedTrial]) -> list[Trial]:
+        """Return forms of the trials with one change fewer, or with a shorter value."""
+        found = []
+        for compared in differing:
+            test, changes = compared.trial.test, compared.trial.changes
+            if all(mismatch.is_minor for mismatch in compared.mismatches):
+                continue
+            for index, (key, source) in enumerate(changes):
+                before, after = changes[:index], changes[index + 1 :]
+                forms = [(*before, (key, shorter), *after) for shorter in smaller(source)]
+                for form in filter(None, [before + after, *forms]):
+                    self._estimates.setdefault(Trial(test, form), self._estimates[compared.trial])
+                    found.append(Trial(test, form))
+        already = {compared.trial for compared in differing}
+        new = [trial for trial in dict.fromkeys(found) if trial not in already]
+        # Confirming matters more than shrinking.
+        seconds = _SHARE_FOR_SHRINKING * (self._deadline - time.monotonic())
+        totals = itertools.accumulate(self._estimates[trial] for trial in new)
+        affordable = [trial for trial, total in zip(new, totals, strict=True) if total < seconds]
+        return affordable[:_MAX_CONFIRMED_TRIALS]
+
+    def _compare(
+        self,
+        trials: Sequence[Trial],
+        seed: int,
+        deadline: float,
+        seconds_for_trials: float | None = None,
+    ) -> Iterator[ComparedTrial]:
+        """Make the trials on both trees, and yield each one that both have reported."""
+        if not trials:
+            return
+        if time.monotonic() > deadline:
+            self.ran_out_of_time = True
+            return
+        varied = [trial for trial in trials if trial.changes]
+        task = Task(
+            {trial.test for trial in trials},
+            self._subject.changed.marks,
+            self._subject.watched,
+            reports_unchanged=len(varied) < len(trials),
+            trials=[(trial, self._estimates[trial]) for trial in varied],
+            seconds_for_trials=seconds_for_trials,
+            seed=seed,
+        )
+        on_base, patched = self._run_on_both(task, deadline)
+        self.ran_out_of_time |= on_base.was_stopped or patched.was_stopped
+        wanted = set(trials)
+        lines = {trial: line for trial, line, _ in _reported(on_base, varied)}
+        for trial, _, after in _reported(patched, varied):
+            if trial in wanted and trial in lines:
+                before = Steps.model_validate_json(lines.pop(trial))
+                yield compare_trial(trial, before, after, self._subject)
+
+
+def _reported(report: Report, varied: Sequence[Trial]) -> Iterator[tuple[Trial, bytes, Steps]]:
+    for line, message in report.messages():
+        if isinstance(message, Steps) and message.trial is None:
+            yield Trial(report.relative(message.test)), line, message
+        elif isinstance(message, Steps) and message.trial in range(len(varied)):
+            yield varied[message.trial or 0], line, message
+
+
+def _in_turns(first: Sequence[Candidate], second: Sequence[Candidate]) -> Iterator[Candidate]:
+    pairs = itertools.zip_longest(first, second)
+    return (each for pair in pairs for each in pair if each)
+
+
+def _first_that_fit(candidates: Iterator[Candidate], seconds: float) -> dict[Trial, Candidate]:
+    chosen = {}
+    for candidate in candidates:
+        seconds -= candidate.seconds
+        if seconds < 0:
+            break
+        chosen[candidate.trial] = candidate
+    return chosen
+
+
+def _flips_an_option(candidate: Candidate) -> bool:
+    slot = candidate.slots[0]
+    return slot.kind == "keyword" or {candidate.sources[0], slot.text} == {"True", "False"}
+
+
+def _a_few_of_each_cause(differing: Sequence[ComparedTrial]) -> list[ComparedTrial]:
+    """Keep the shortest few trials that show each kind of mismatch at each place."""
+
+    def rank(compared: ComparedTrial) -> tuple[bool, int]:
+        is_minor = all(mismatch.is_minor for mismatch in compared.mismatches)
+        return is_minor, sum(len(source) + 10 for _, source in compared.trial.changes)
+
+    def cause(compared: ComparedTrial, mismatch: Mismatch) -> tuple[object, ...]:
+        is_call = compared.pairs[mismatch.step][1].is_call
+        marks = compared.marks(mismatch.step)
+        return (
+            *marks[-1:],
+            mismatch.shape,
+            mismatch.is_minor,
+            mismatch.aspect,
+            mismatch.edits,
+            is_call,
+        )
+
+    counts: Counter[object] = Counter()
+    kept = []
+    for compared in sorted(differing, key=rank):
+        causes = {cause(compared, mismatch) for mismatch in compared.mismatches}
+        if any(counts[each] < _TRIALS_FOR_A_CAUSE for each in causes):
+            kept.append(compared)
+            counts.update(causes)
+    return kept[:_MAX_CONFIRMED_TRIALS]
+
+
+def _still_differing(
+    earlier: Mapping[Trial, ComparedTrial], repeated: Mapping[Trial, ComparedTrial]
+) -> dict[Trial, ComparedTrial]:
+    found = {}
+    for trial in filter(repeated.__contains__, earlier):
+        again = {mismatch.fingerprint for mismatch in repeated[trial].mismatches}
+        if same := [each for each in earlier[trial].mismatches if each.fingerprint in again]:
+            found[trial] = replace(earlier[trial], mismatches=same)
+    return found
+
+
+def _unstable(
+    earlier: Mapping[Trial, ComparedTrial], repeated: Mapping[Trial, ComparedTrial]
+) -> Iterator[tuple[int, str, str]]:
+    """Yield the places that differed in only one of two runs of a trial. A value that is random
+    among a few could otherwise seem to differ every time, in one trial out of many."""
+    for trial in earlier.keys() & repeated.keys():
+        for one, other in itertools.permutations((earlier[trial], repeated[trial])):
+            fingerprints = {mismatch.fingerprint for mismatch in other.mismatches}
+            for mismatch in one.mismatches:
+                if mismatch.step in other.pairs and mismatch.fingerprint not in fingerprints:
+                    yield mismatch.where

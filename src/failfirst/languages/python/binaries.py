@@ -1,0 +1,161 @@
+"""The project's compiled code, and whether its binaries can be trusted to match their source."""
+
+import contextlib
+import re
+from collections.abc import Collection, Iterator, Mapping
+
+from failfirst.errors import InputError
+from failfirst.languages.python.interpreter import Interpreter
+from failfirst.languages.python.packages import Packages
+from failfirst.workspace.base import Base
+from failfirst.workspace.files import Changes
+
+_COMPILED = re.compile(
+    r"(?i)(?!(.*/)?(docs?|examples?)/).*\.(c|cc|cpp|cxx|h|hh|hpp|hxx|pyx|pxd|pxi|rs|f|f90|f95|pyf"
+    r"|cu|cuh|zig)(\.(in|tp|src))?"
+)
+# These mean other things too, so they count only in a project that has binaries.
+_BUILD_INPUT = re.compile(
+    r"(?!(.*/)?(docs?|examples?)/)(.*\.(inc|inl|ipp|tcc|def|i|m|mm|[sS]|asm|go|cmake)"
+    r"|(.*/)?(setup\.py|meson\.build|CMakeLists\.txt|Cargo\.(toml|lock)))"
+)
+_BINARY = re.compile(r".*\.(so(\.\d+)*|pyd|dylib)")
+_CYTHON = re.compile(r".*\.(pyx|pxd|pxi)(\.(in|tp))?")
+_TELLING_LENGTH = 20
+_IN_PLACE = "such as `python setup.py build_ext --inplace`"
+
+
+def is_compiled(path: str) -> bool:
+    """By its name alone. `Binaries.rest_on` knows the project."""
+    return _COMPILED.fullmatch(path) is not None
+
+
+def is_binary(path: str) -> bool:
+    return _BINARY.fullmatch(path) is not None
+
+
+def _translations(paths: Collection[str]) -> set[str]:
+    return {f"{p[:-4]}.{c}" for p in paths if p.endswith(".pyx") for c in ("c", "cpp")}
+
+
+class Binaries:
+    def __init__(self, base: Base, packages: Packages, interpreter: Interpreter) -> None:
+        self._base, self._packages, self._interpreter = base, packages, interpreter
+        self.extensions = self._importable(base.paths | base.products)
+        """The extension modules that tests import, each with the .py file that it would hide."""
+        self._built: Collection[str] | None = None
+        self._elsewhere: set[str] = set()
+
+    def note_build(self, made: Collection[str]) -> None:
+        """What --build made of the base."""
+        self._built = made
+        self.extensions |= self._importable(made)
+
+    def note_loaded(self, modules: Mapping[str, str]) -> None:
+        for name, file in modules.items():
+            if file.startswith("/") and is_binary(file):
+                if modules.get(name.rpartition(".")[0]) in self._base.paths:
+                    self._elsewhere.add(file)
+
+    def rest_on(self, path: str) -> bool:
+        """Whether a change to this file takes effect only through a build."""
+        if is_compiled(path) or (self.extensions and _BUILD_INPUT.fullmatch(path)):
+            return True
+        # mypyc and Cython put a binary beside a module, and Python then passes the module over.
+        return path in self.extensions.values()
+
+    def require_fresh(self, changed: Collection[str]) -> None:
+        """Refuse to go on if tests of these files would run a binary that is not made of them."""
+        # A checkout that has moved on from the base may have been built since.
+        path = next(filter(self.rest_on, [*changed, *self._base.later]), None)
+        if path is None:
+            return
+        who = "The patch changes" if path in changed else "Since the base, the checkout changed"
+        change = f"{who} compiled code ({path})"
+        if self._built is None:
+            raise InputError(
+                f"{change}, so the tests would run an older build.",
+                f"Give the command that builds it in place as --build, {_IN_PLACE}.",
+            )
+        unmade = self.extensions.keys() - self._built
+        if not any(map(is_binary, self._built)):  # as with a library that ctypes loads
+            unmade = unmade or set(filter(self._is_library, self._base.products))
+        if stale := sorted(self._elsewhere or unmade):
+            raise InputError(
+                f"{change}, and the tests would run {stale[0]}, which --build does not make.",
+                f"Give a command that builds every extension module in place, {_IN_PLACE}. "
+                "Remove a binary that is left over.",
+            )
+        aside = (p for p in sorted(self._built) if ".cpython-" in p or ".abi3." in p)
+        if not self.extensions and (binary := next(filter(is_binary, aside), None)):
+            raise InputError(
+                f"{change}, and --build leaves {binary} where no test imports it.",
+                f"Give a command that builds in place, {_IN_PLACE}.",
+            )
+
+    def leftovers(self, changes: Changes) -> list[str]:
+        """What a build might reuse, or make again without that being seen."""
+        kept = (path for path in self._base.products if "build" in path.split("/"))
+        objects = [p for p in kept if p.endswith(".o") or self._interpreter.module_of_binary(p)]
+        return [*objects, *(self.extensions.keys() & self._base.paths), *self._importable(changes)]
+
+    def inputs(self) -> list[str]:
+        """The base's files that a build must take to be new. Not the C that Cython writes, which
+        has to stay older than its source."""
+        paths = self._base.paths
+        generated = _translations(paths)
+        generated |= {f"{module[:-3]}.c" for module in self.extensions.values() if module in paths}
+        # A build system would set itself up again for its own files, perhaps over the network.
+        return [p for p in paths - generated if is_compiled(p) or p in self.extensions.values()]
+
+    def have_words_of(self, message: str) -> bool:
+        """Whether a string in an extension's source starts or ends as this error message does.
+        The rest may be filled in, or be on another line."""
+        first = message.strip().partition("\n")[0]
+        if not self.extensions or len(first) < _TELLING_LENGTH:
+            return False
+        start, end = f'"{first[:_TELLING_LENGTH]}', f'{first[-_TELLING_LENGTH:]}"'
+        sources = map(self._base.text, self.inputs())
+        return any(start in source or end in source for source in sources)
+
+    def outdated_translations(self, changes: Changes) -> list[str]:
+        """The C that Cython once wrote. Many builds compile that if they cannot run Cython."""
+        if not any(_CYTHON.fullmatch(path) for path in changes):
+            return []
+        paths = {*self._base.paths, *self._base.products, *changes}
+        kept = {path for path in paths if changes.get(path, True) is not None}
+        return sorted(_translations(kept) & kept)
+
+    def lost(self, changes: Changes, made: Collection[str]) -> str | None:
+        """An extension module that the base's build made, and this one did not. Where it is
+        optional, a build goes on after an error, and the tests fall back on Python."""
+        is_removed = any(file is None and self.rest_on(path) for path, file in changes.items())
+        is_renamed = self._importable(made).keys() - self.extensions.keys()
+        lost = self.extensions.keys() & {*(self._built or ())} - {*made}
+        return None if is_removed or is_renamed else min(lost, default=None)
+
+    def doubts(self) -> Iterator[str]:
+        """With no --build, file times are all that tells a stale binary."""
+        if self._built is not None or not self.extensions:
+            return
+        root = self._base.checkout.root
+        with contextlib.suppress(OSError):  # such files come and go
+            built = max((root / path).stat().st_mtime for path in self.extensions)
+            sources = (path for path in sorted(self._base.paths) if self.rest_on(path))
+            if path := next((p for p in sources if (root / p).stat().st_mtime > built), None):
+                yield (
+                    f"{path} is newer than {min(self.extensions)}, so the tests may run older "
+                    "code. Build it again, or give --build."
+                )
+
+    def _importable(self, paths: Collection[str]) -> dict[str, str]:
+        modules = {path: self._interpreter.module_of_binary(path) for path in paths}
+        return {p: module for p, module in modules.items() if module and self._is_shipped(module)}
+
+    def _is_library(self, path: str) -> bool:
+        return is_binary(path) and self._is_shipped(f"{path}.py")
+
+    def _is_shipped(self, module: str) -> bool:
+        # Before the first build, nothing tells of a package that is only an extension module.
+        is_top_level = (module.rpartition("/")[0] or ".") in self._packages.roots
+        return is_top_level or self._packages.module(module) is not None

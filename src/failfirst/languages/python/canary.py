@@ -1,0 +1,38 @@
+"""Writing tests that must fail, one for each common way to assert."""
+
+import secrets
+from pathlib import PurePosixPath
+
+from failfirst.protocols import Canary
+from failfirst.workspace.files import File
+
+_BARE = {"a false `assert`": "assert len('a') == 2", "an exception": "raise ValueError(1)"}
+_PYTEST = {"`pytest.raises` with no exception": "with __import__('pytest').raises(KeyError): pass"}
+_UNITTEST = {
+    "a false `assertEqual`": "self.assertEqual(1, 2)",
+    "a false `assertEqual` of lists": "self.assertEqual([1], [2])",
+    "a false `assertAlmostEqual`": "self.assertAlmostEqual(1, 2)",
+    "a false `assertTrue`": "self.assertTrue(0)",
+    "a false `assertIs`": "self.assertIs(1, None)",
+    "a false `assertIn`": "self.assertIn(1, [])",
+    "`assertRaises` with no exception": "with self.assertRaises(KeyError): pass",
+}
+_FUNCTIONS = {"pytest": _BARE | _PYTEST, "sympy": _BARE, "unittest": {}}
+_METHODS = {"pytest": _UNITTEST, "sympy": {}, "unittest": _BARE | _UNITTEST}
+
+
+def write_canary(protocol: str, beside: str) -> Canary:
+    """Return a test file for the runner that speaks `protocol`, in the folder of `beside`."""
+    # There is no fixed name by which code could spare these tests.
+    tag = secrets.token_hex(4)
+    functions, methods = _FUNCTIONS[protocol], _METHODS[protocol]
+    names = {purpose: f"test_{tag}{n}" for n, purpose in enumerate([*functions, *methods])}
+    lines = [f"def {names[purpose]}():\n    {code}" for purpose, code in functions.items()]
+    if methods:
+        lines.append(f"import unittest\nclass Test{tag}(unittest.TestCase):")
+        for purpose, code in methods.items():
+            lines.append(f"    def {names[purpose]}(self):\n        {code}")
+    # "zz" makes it the last file for sympy, which runs them in sorted order.
+    path = str(PurePosixPath(beside).with_name(f"test_zz{tag}.py"))
+    purposes = tuple((name, purpose) for purpose, name in names.items())
+    return Canary(path, File("\n".join([*lines, ""]).encode()), purposes)

@@ -1,0 +1,1 @@
+"""The gate's rules for a test that is written in Python."""

@@ -1,0 +1,114 @@
+"""What one assertion can tell, judged by its form alone."""
+
+import ast
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from failfirst.languages.python.names import dotted
+from failfirst.languages.python.syntax import called_name
+
+_AS_OPERATOR: dict[str, type[ast.cmpop]] = {
+    "assertEqual": ast.Eq,
+    "assertNotEqual": ast.NotEq,
+    "assertIs": ast.Is,
+    "assertIsNot": ast.IsNot,
+    "assertIsNone": ast.Is,
+    "assertIsNotNone": ast.IsNot,
+}
+_COMPARE: dict[type[ast.cmpop], Callable[[Any, Any], bool]] = {
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Is: operator.eq,
+    ast.IsNot: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+}
+_UNKNOWN = object()
+
+
+def condition(node: ast.AST) -> ast.expr | None:
+    """What an assertion requires, as an expression and without its message."""
+    if isinstance(node, ast.Assert):
+        return node.test
+    call = node.value if isinstance(node, ast.Expr) else node
+    if not isinstance(call, ast.Call) or not call.args:
+        return None
+    name, (first, second, *_) = called_name(call), [*call.args, ast.Constant(None)]
+    if name in ("assertTrue", "assertFalse"):
+        return first if name == "assertTrue" else ast.UnaryOp(ast.Not(), first)
+    if name.endswith("None"):
+        second = ast.Constant(None)
+    elif len(call.args) < 2:
+        return None
+    return ast.Compare(first, [_AS_OPERATOR[name]()], [second]) if name in _AS_OPERATOR else None
+
+
+def always_fails(node: ast.AST) -> bool:
+    if isinstance(node, ast.Raise):
+        return True
+    call = node.value if isinstance(node, ast.Expr) else node
+    if isinstance(call, ast.Call) and dotted(call.func) in ("fail", "self.fail", "pytest.fail"):
+        return True
+    test = condition(node)
+    return test is not None and truth(test, {}) is False
+
+
+def is_hollow(node: ast.AST) -> bool:
+    """Whether it holds for nearly any result, and so shows only that the code ran."""
+    test = condition(node)
+    return test is not None and _is_hollow(test)
+
+
+def truth(test: ast.expr, known: dict[str, object]) -> bool | None:
+    """None unless the form, and the `known` values of names, settle it."""
+    if isinstance(test, ast.BoolOp):
+        parts, decisive = [truth(part, known) for part in test.values], isinstance(test.op, ast.Or)
+        return decisive if decisive in parts else None if None in parts else not decisive
+    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        inner = truth(test.operand, known)
+        return None if inner is None else not inner
+    if isinstance(test, ast.Compare) and len(test.ops) == 1:
+        return _compared(test.left, type(test.ops[0]), test.comparators[0], known)
+    value = _value(test, known)
+    return None if value is _UNKNOWN else bool(value)
+
+
+def _compared(
+    left: ast.expr, kind: type[ast.cmpop], right: ast.expr, known: dict[str, object]
+) -> bool | None:
+    texts = ast.unparse(left), ast.unparse(right)
+    if kind in (ast.Eq, ast.Is) and "object()" in texts:
+        return False
+    if kind in (ast.Is, ast.IsNot) and isinstance(left, ast.Name) and texts[0] == texts[1]:
+        return kind is ast.Is
+    if called_name(left) == "len" and texts[1] == "0" and kind in (ast.Lt, ast.GtE):
+        return kind is ast.GtE
+    values = _value(left, known), _value(right, known)
+    try:
+        return None if _UNKNOWN in values else _COMPARE[kind](*values)
+    except (KeyError, TypeError):
+        return None
+
+
+def _value(node: ast.expr, known: dict[str, object]) -> object:
+    try:
+        return known[node.id] if isinstance(node, ast.Name) else ast.literal_eval(node)
+    except (KeyError, TypeError, ValueError):
+        return _UNKNOWN
+
+
+def _is_hollow(test: ast.expr) -> bool:
+    if isinstance(test, ast.BoolOp):
+        return (any if isinstance(test.op, ast.Or) else all)(map(_is_hollow, test.values))
+    if isinstance(test, ast.Compare):
+        left, right = ast.unparse(test.left), ast.unparse(test.comparators[-1])
+        if isinstance(test.ops[0], ast.IsNot | ast.NotEq) and right == "None":
+            return True
+        if isinstance(test.left, ast.Name) and isinstance(test.ops[0], ast.Eq) and left == right:
+            return True
+    if called_name(test) == "isinstance" and ast.unparse(test).endswith(", object)"):
+        return True
+    return truth(test, {}) is True or not any(isinstance(n, ast.Name) for n in ast.walk(test))

@@ -1,0 +1,64 @@
+"""Where in its own file a test failed."""
+
+import ast
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+from failfirst.judge.outcomes import Frame, file_of
+from failfirst.languages.python.syntax import Function
+
+
+@dataclass(frozen=True)
+class Place:
+    module: ast.Module
+    owner: ast.ClassDef | None
+    function: Function
+    around: Sequence[ast.stmt]
+    """The function's statements that enclose this one, outermost first."""
+    statement: ast.stmt
+
+
+def trail(module: ast.Module, test: str, frames: Sequence[Frame]) -> list[Place]:
+    """The test's failing statement, then those of the helpers that it called directly. A
+    callback is left out, because whether it runs is up to other code."""
+    path, name = file_of(test), test.partition("[")[0].rpartition("::")[2]
+    starts = (i for i, frame in enumerate(frames) if (frame.file, frame.function) == (path, name))
+    frames = frames[next(starts, len(frames)) :]
+    places = []
+    for i, frame in enumerate(takewhile(lambda frame: frame.file == path, frames)):
+        chain = _statements_at(module.body, frame.line)
+        if any(callee.function in ("__exit__", "__aexit__") for callee in frames[i + 1 : i + 2]):
+            chain = _up_to_with(chain)
+        if place := _place(module, chain):
+            places.append(place)
+    return places
+
+
+def _place(module: ast.Module, chain: Sequence[ast.stmt]) -> Place | None:
+    for i, node in reversed(list(enumerate(chain[:-1]))):
+        if isinstance(node, Function):
+            owner = next((c for c in reversed(chain[:i]) if isinstance(c, ast.ClassDef)), None)
+            return Place(module, owner, node, chain[i + 1 : -1], chain[-1])
+    return None
+
+
+def _up_to_with(chain: list[ast.stmt]) -> list[ast.stmt]:
+    """Before Python 3.10, a failure on leaving a `with` is given the last line of its body."""
+    for i, node in enumerate(chain):
+        if isinstance(node, ast.With | ast.AsyncWith) and node.end_lineno == chain[-1].end_lineno:
+            return chain[: i + 1]
+    return chain
+
+
+def _statements_at(body: Sequence[ast.AST], line: int) -> list[ast.stmt]:
+    for node in body:
+        if isinstance(node, ast.ExceptHandler | ast.match_case):
+            if inner := _statements_at(node.body, line):
+                return inner
+        elif isinstance(node, ast.stmt) and node.lineno <= line <= (node.end_lineno or 0):
+            inner = _statements_at(list(ast.iter_child_nodes(node)), line)
+            # In `if x: y` the line does not tell which part failed.
+            is_one_line = bool(inner) and inner[0].lineno == node.lineno
+            return [node] if is_one_line and not isinstance(node, Function) else [node, *inner]
+    return []

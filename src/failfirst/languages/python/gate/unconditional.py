@@ -1,0 +1,73 @@
+"""Tests that no change to the project could make pass."""
+
+import ast
+from collections.abc import Iterator, Sequence
+
+from failfirst.languages.python.gate.assertions import always_fails, condition
+from failfirst.languages.python.gate.flow import Flow
+from failfirst.languages.python.gate.place import Place
+from failfirst.languages.python.names import body_nodes, own_nodes
+from failfirst.languages.python.syntax import called_name, is_assertion, is_checking_call
+
+
+def why_unconditional(trail: Sequence[Place], packages: Sequence[str]) -> str | None:
+    """In words that follow the test's name. None if the project may decide the outcome."""
+    if not trail:
+        return None
+    test, *helpers = trail
+    flow = Flow(test, packages)
+    checked = [condition(test.statement) or test.statement]
+    if flow.is_constant(list(_deciders(test))):
+        is_direct = not any(node for place in helpers for node in _deciders(place))
+        if flow.is_constant(checked) or (is_direct and always_fails(trail[-1].statement)):
+            return (
+                f"fails at line {test.statement.lineno} whatever the project does. Check what the "
+                "project's own code returns or raises, not a constant, a copy or a mock."
+            )
+    if doomed := next(filter(None, map(_dead_end, trail)), None):
+        return f"could never pass, because line {doomed.lineno} always fails. Remove that line."
+    if not flow.uses_project():
+        return "never uses the project's code. Import it and call it."
+    if flow.reads_source(checked):
+        return "checks the text of the project's code. Call that code, and check what it does."
+    return None
+
+
+def _deciders(place: Place) -> Iterator[ast.AST]:
+    """What decides whether the statement is reached, and whether its failure gets out."""
+    line = place.statement.lineno
+    for node in place.around:
+        if isinstance(node, ast.If | ast.While):
+            yield node.test
+        elif isinstance(node, ast.For | ast.AsyncFor):
+            yield node.iter
+        elif isinstance(node, ast.Match):
+            yield node
+        elif isinstance(node, ast.Try | ast.TryStar):
+            if node.handlers and not any(last.lineno <= line for last in node.finalbody):
+                yield from (tried for tried in node.body if tried.lineno <= line)
+        elif isinstance(node, ast.With | ast.AsyncWith) and _may_swallow(node, place.statement):
+            yield node
+    for node in place.function.body:
+        if any(jump.lineno < line for jump in _jumps(node)):
+            yield node
+
+
+def _jumps(node: ast.stmt) -> Iterator[ast.stmt]:
+    return (n for n in own_nodes(node) if isinstance(n, ast.Return | ast.Continue | ast.Break))
+
+
+def _may_swallow(node: ast.With | ast.AsyncWith, statement: ast.stmt) -> bool:
+    managers = [item.context_expr for item in node.items]
+    if any(is_checking_call(m) or called_name(m) == "suppress" for m in managers):
+        return True
+    # Handling that very exception may be the job of the project's manager.
+    return isinstance(statement, ast.Raise) and not is_assertion(statement)
+
+
+def _dead_end(place: Place) -> ast.stmt | None:
+    """A failure that waits behind the one that happened."""
+    returns = [node.lineno for node in body_nodes(place.function) if isinstance(node, ast.Return)]
+    later = (node for node in place.function.body if node.lineno > place.statement.lineno)
+    certain = (node for node in later if node.lineno < min(returns, default=node.lineno + 1))
+    return next(filter(always_fails, certain), None)

@@ -1,0 +1,147 @@
+"""Fixes that are wrong in one small way: a hunk undone, or a changed line mutated."""
+
+import ast
+from collections.abc import Iterator
+
+from failfirst.judge.edits import Hunk, is_prose
+from failfirst.languages.python.edits import ParsedEdit
+from failfirst.languages.python.syntax import is_docstring
+from failfirst.protocols import Variant
+from failfirst.runs.check_record import Change
+from failfirst.workspace.files import File
+
+_COMPARISONS: dict[type[ast.cmpop], type[ast.cmpop]] = {
+    ast.Lt: ast.LtE,
+    ast.LtE: ast.Lt,
+    ast.Gt: ast.GtE,
+    ast.GtE: ast.Gt,
+    ast.Eq: ast.NotEq,
+    ast.NotEq: ast.Eq,
+    ast.Is: ast.IsNot,
+    ast.IsNot: ast.Is,
+    ast.In: ast.NotIn,
+    ast.NotIn: ast.In,
+}
+_ARITHMETIC: dict[type[ast.operator], type[ast.operator]] = {
+    ast.Add: ast.Sub,
+    ast.Sub: ast.Add,
+    ast.Mult: ast.Div,
+    ast.Div: ast.FloorDiv,
+    ast.FloorDiv: ast.Div,
+    ast.BitAnd: ast.BitOr,
+    ast.BitOr: ast.BitAnd,
+}
+_REMOVABLE = (ast.Raise, ast.Break, ast.Continue, ast.Assign, ast.AugAssign, ast.Delete)
+
+
+def undone_hunks(edit: ParsedEdit) -> Iterator[Variant]:
+    """Not those of prose, comments, docstrings and the settings of CI and other tools, which no
+    test could be expected to need."""
+    if is_prose(edit.path) or edit.is_only_comments or edit.path.startswith((".", "docs/")):
+        return
+    if edit.old is None or edit.new is None or b"\0" in edit.new.data or not edit.hunks:
+        what = "the deletion" if edit.new is None else "the whole file's change"
+        yield Variant(Change(file=edit.path, line=1, text=what), edit.old)
+        return
+    meaning = _meaning(edit.new_tree)
+    for hunk in edit.hunks:
+        lines = list(edit.new_lines)
+        lines[hunk.new.start : hunk.new.stop] = edit.old_lines[hunk.old.start : hunk.old.stop]
+        data = b"".join(lines)
+        if meaning is None or _meaning(edit.parse(data)) not in (meaning, None):
+            change = Change(file=edit.path, line=hunk.new.start + 1, text=_first_line(edit, hunk))
+            yield Variant(change, File(data, edit.new.mode))
+
+
+def mutants(edit: ParsedEdit) -> Iterator[Variant]:
+    if edit.new is None or edit.new_tree is None:
+        return
+    seen = {edit.new.data}
+    for node in _nodes(edit.new_tree):
+        if node.lineno in edit.added or (isinstance(node, ast.expr) and edit.adds(node)):
+            for old, new in _mutations(node):
+                data = _spliced(edit, old, new)
+                if data not in seen:
+                    seen.add(data)
+                    text = f"`{_brief(ast.unparse(old))}` to `{_brief(new)}`"
+                    change = Change(file=edit.path, line=old.lineno, text=text)
+                    yield Variant(change, File(data, edit.new.mode))
+
+
+def _nodes(node: ast.AST) -> Iterator[ast.stmt | ast.expr]:
+    """Annotations, messages and docstrings do not decide what code does."""
+    for field, value in ast.iter_fields(node):
+        for child in value if isinstance(value, list) else [value]:
+            if isinstance(child, ast.AST) and field not in ("annotation", "returns", "exc", "msg"):
+                if isinstance(child, ast.stmt | ast.expr):
+                    yield child
+                if not isinstance(child, ast.JoinedStr | ast.pattern):
+                    yield from _nodes(child)
+
+
+def _mutations(node: ast.stmt | ast.expr) -> Iterator[tuple[ast.stmt | ast.expr, str]]:
+    if isinstance(node, ast.If | ast.IfExp):
+        yield from ((node.test, "True"), (node.test, "False"))
+    elif isinstance(node, ast.Return) and node.value and ast.unparse(node.value) != "None":
+        yield node.value, "None"
+    elif isinstance(node, _REMOVABLE) or (isinstance(node, ast.Expr) and _is_call(node.value)):
+        yield node, "pass"
+    elif isinstance(node, ast.expr):
+        yield from ((node, ast.unparse(other)) for other in _other_expressions(node))
+
+
+def _other_expressions(node: ast.expr) -> Iterator[ast.expr]:
+    if isinstance(node, ast.Compare):
+        first = _COMPARISONS[type(node.ops[0])]()
+        yield ast.Compare(node.left, [first, *node.ops[1:]], node.comparators)
+    elif isinstance(node, ast.BoolOp):
+        for left_out in node.values:
+            rest = [value for value in node.values if value is not left_out]
+            yield ast.BoolOp(node.op, rest) if len(rest) > 1 else rest[0]
+    elif isinstance(node, ast.BinOp) and type(node.op) in _ARITHMETIC:
+        yield ast.BinOp(node.left, _ARITHMETIC[type(node.op)](), node.right)
+    elif isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not | ast.USub):
+        yield node.operand
+    elif isinstance(node, ast.Constant) and isinstance(node.value, int | float):
+        yield ast.Constant(not node.value if isinstance(node.value, bool) else node.value + 1)
+
+
+def _is_call(node: ast.expr) -> bool:
+    return isinstance(node, ast.Call | ast.Await)
+
+
+def _spliced(edit: ParsedEdit, node: ast.stmt | ast.expr, text: str) -> bytes:
+    """The rest of the file keeps its bytes: it may be for an older Python than `unparse` is."""
+    lines = list(edit.new_lines)
+    lines[0] = lines[0].removeprefix(b"\xef\xbb\xbf")  # columns are counted without it
+    first, last = node.lineno - 1, (node.end_lineno or node.lineno) - 1
+    middle = (f"({text})" if isinstance(node, ast.expr) else text).encode(errors="replace")
+    start, end = lines[first][: node.col_offset], lines[last][node.end_col_offset :]
+    return b"".join([*lines[:first], start, middle, end, *lines[last + 1 :]])
+
+
+def _meaning(node: object) -> object:
+    """Return a value that is equal for code that differs only in comments and docstrings.
+
+    It is None for code that does not parse: a hunk that the file cannot do without is part of
+    another.
+    """
+    if isinstance(node, list):
+        return [_meaning(item) for item in node if not is_docstring(item)]
+    if isinstance(node, ast.AST):
+        return type(node).__name__, [_meaning(value) for _, value in ast.iter_fields(node)]
+    return None if node is None else repr(node)
+
+
+def _first_line(edit: ParsedEdit, hunk: Hunk) -> str:
+    sign, lines, numbers = (
+        ("+", edit.new_lines, hunk.new) if hunk.new else ("-", edit.old_lines, hunk.old)
+    )
+    texts = [lines[number].decode(errors="replace").strip() for number in numbers]
+    telling = min(texts, key=lambda text: (not text, text.startswith("# ")), default="")
+    return f"{sign} {_brief(telling)}"
+
+
+def _brief(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= 70 else f"{text[:67]}..."

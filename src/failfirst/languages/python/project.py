@@ -1,0 +1,182 @@
+"""Opening a Python project: finding its interpreter, packages and runner, and checking them."""
+
+import contextlib
+import glob
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from posixpath import normpath
+
+from failfirst.errors import InputError, SetupError
+from failfirst.judge.outcomes import Failure
+from failfirst.judge.running.cached_runner import CachedRunner
+from failfirst.languages.python.behaviour.comparer import PythonComparer
+from failfirst.languages.python.binaries import Binaries
+from failfirst.languages.python.build import ExtensionBuilder
+from failfirst.languages.python.environment import (
+    choose_interpreter,
+    choose_python_sandbox,
+    python_environment,
+)
+from failfirst.languages.python.files import PythonFiles
+from failfirst.languages.python.gate.rules import PythonGateRules
+from failfirst.languages.python.interpreter import Interpreter
+from failfirst.languages.python.language import Python
+from failfirst.languages.python.layout import Layout
+from failfirst.languages.python.packages import editable_dependencies, find_packages
+from failfirst.languages.python.parser import Parser
+from failfirst.languages.python.ranking import NameRanking
+from failfirst.languages.python.read_source import PythonSourceReader
+from failfirst.languages.python.read_tests import PythonTestReader
+from failfirst.languages.python.running.bytecode import Bytecode
+from failfirst.languages.python.running.detection import detect_runner
+from failfirst.languages.python.running.imports import Imports
+from failfirst.languages.python.running.probe_channel import ProbeChannel, install_probe
+from failfirst.languages.python.running.runner import PythonRunner
+from failfirst.languages.python.usage.environment import record_file
+from failfirst.languages.python.usage.keeper import RecordKeeper
+from failfirst.languages.python.usage.selector import PythonSelector
+from failfirst.protocols import Sandbox
+from failfirst.runs.events import Emit, discard
+from failfirst.settings import Settings
+from failfirst.workspace.base import AS_IT_STANDS, Base, Origin
+from failfirst.workspace.checkout import Checkout
+from failfirst.workspace.pool import WorkspacePool
+from failfirst.workspace.scratch import scratch_folder
+
+
+@dataclass(frozen=True)
+class PythonProject(PythonFiles):
+    """The parts that `open_project` made. It does nothing itself: code that needs only one part
+    should take that part. It satisfies `protocols.ProjectUnderTest`."""
+
+    settings: Settings
+    workspaces: WorkspacePool
+    language: Python
+    runner: PythonRunner
+    selector: PythonSelector
+    comparer: PythonComparer
+    interpreter: Interpreter
+    imports: Imports
+    binaries: Binaries
+    installed: frozenset[str]
+    """Which of the project's packages, and of the test tools that matter, the interpreter finds."""
+    import_failure: Failure | None
+    """What goes wrong when the main package is imported, if anything does."""
+
+
+@contextlib.contextmanager
+def open_project(
+    checkout: Checkout, settings: Settings, origin: Origin = AS_IT_STANDS, emit: Emit = discard
+) -> Iterator[PythonProject]:
+    """Record the base and make it ready to test. Every workspace is removed on leaving."""
+    with scratch_folder() as scratch:
+        with contextlib.closing(choose_python_sandbox(settings, scratch)) as sandbox:
+            interpreter = choose_interpreter(settings, checkout, sandbox)
+            base = Base(checkout, scratch, origin, emit)
+            files = _read_files(base, settings, interpreter)
+            yield _prepare(files, settings, interpreter, sandbox, scratch, emit)
+        base.close()
+
+
+def _read_files(base: Base, settings: Settings, interpreter: Interpreter) -> PythonFiles:
+    folder = str(base.checkout.project.relative_to(base.checkout.root))
+    layout = Layout(
+        base.paths,
+        base.text,
+        source=_from_root_or_folder(settings.source_paths, folder),
+        tests=_from_root_or_folder(settings.test_paths, folder),
+        products=base.products,
+    )
+    packages = find_packages(base, layout, interpreter)
+    if not packages.names:
+        raise InputError(
+            f"Found no Python package or module in {base.checkout.project}.",
+            "Give the project's folder as --repo. If all of it is compiled, build it in place.",
+        )
+    return PythonFiles(base, folder, layout, packages)
+
+
+def _from_root_or_folder(patterns: Sequence[str], folder: str) -> list[str]:
+    """A package's own settings in a monorepo name paths from that package."""
+    return [*patterns, *(normpath(f"{glob.escape(folder)}/{pattern}") for pattern in patterns)]
+
+
+def _prepare(
+    files: PythonFiles,
+    settings: Settings,
+    interpreter: Interpreter,
+    sandbox: Sandbox,
+    scratch: Path,
+    emit: Emit,
+) -> PythonProject:
+    base, folder, layout, packages = files.base, files.folder, files.layout, files.packages
+    probe = install_probe(scratch / "probe")
+    readable = [probe, *editable_dependencies(base, packages, interpreter)]
+    environment = python_environment(interpreter, settings, packages.roots, readable)
+    is_isolated = sandbox.name != "none" and not settings.allow_network
+    workspaces = WorkspacePool(base, sandbox, environment, scratch, is_isolated=is_isolated)
+    main_package = next(iter(packages.names))
+    bytecode = Bytecode(base, interpreter, sandbox, main_package, workspaces.base_lock)
+    binaries = Binaries(base, packages, interpreter)
+    builder = ExtensionBuilder(base, workspaces, binaries, settings.build, folder)
+    if settings.build:
+        emit("stage", name="build")
+        builder.build_base()
+
+    channel, imports = ProbeChannel(probe, interpreter), Imports(base, packages, interpreter)
+    argv = ["python", "-m", "failfirst_probe.survey", *packages.names]
+    with workspaces.open() as workspace:
+        survey = channel.run(workspace, argv, cwd=folder, env={})
+    if not survey.findings:
+        raise SetupError(
+            f"{interpreter.executable} does not run in the sandbox: {survey.trouble()}",
+            "Check --python, or try an interpreter that needs nothing outside its own folder.",
+        )
+    binaries.note_loaded(survey.modules)
+    bytecode.add(survey.modules.values())
+    origins = survey.findings[0]["origins"]
+    main_origin = channel.path_shortener(workspace)(origins[main_package] or "<nowhere>")
+    imports.require_from_workspace({**survey.modules, main_package: main_origin})
+    installed = frozenset(name for name, origin in origins.items() if origin)
+    builder.has_cython = "Cython" in installed
+    for text in (*imports.redirections(), *binaries.doubts()):
+        emit("note", text=text)
+
+    command = detect_runner(base, layout, settings, installed)
+    parser = Parser(interpreter, workspaces)
+    language = Python(
+        files,
+        parser,
+        PythonTestReader(files, parser, command.protocol),
+        PythonSourceReader(files, parser, command.name),
+        builder,
+        PythonGateRules(files, allow_network=settings.allow_network),
+    )
+    runner = PythonRunner(command, folder, workspaces, channel, layout, imports, binaries, bytecode)
+    keeper = RecordKeeper(
+        record_file(files, settings, interpreter, sandbox, environment),
+        files,
+        parser,
+        CachedRunner(base, workspaces, runner),
+        settings.timeout,
+        emit,
+    )
+    ranking = NameRanking(files, language.source)
+    return PythonProject(
+        base=base,
+        folder=folder,
+        layout=layout,
+        packages=packages,
+        settings=settings,
+        workspaces=workspaces,
+        language=language,
+        runner=runner,
+        selector=PythonSelector(files, parser, settings, ranking, keeper),
+        comparer=PythonComparer(files, parser, runner),
+        interpreter=interpreter,
+        imports=imports,
+        binaries=binaries,
+        installed=installed,
+        import_failure=survey.findings[-1].get("failure"),
+    )

@@ -1,0 +1,88 @@
+"""What the judge asks about the Python source that a patch changes."""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from failfirst.judge.edits import Edit
+from failfirst.judge.outcomes import file_of, without_case
+from failfirst.languages.python import mutants, tampering
+from failfirst.languages.python.definitions import find_function
+from failfirst.languages.python.files import PythonFiles
+from failfirst.languages.python.parser import Parser
+from failfirst.languages.python.shortcuts import shortcuts
+from failfirst.languages.python.statements import changed_statements
+from failfirst.languages.python.syntax import Function
+from failfirst.protocols import Statement, Variant
+from failfirst.runs.check_record import Change, Tampering, Witness
+from failfirst.workspace.files import LINK, Changes
+
+_SKIPS_A_TEST = re.compile(r"\b(skip|xfail|importorskip|skipTest)\(|SkipTest|Skipped|XFail")
+
+
+@dataclass(frozen=True)
+class PythonSourceReader:
+    """Implements `protocols.SourceReader`."""
+
+    files: PythonFiles
+    parser: Parser
+    runner_name: str
+
+    def is_code(self, path: str) -> bool:
+        return path.endswith(".py")
+
+    def is_readable(self, edit: Edit) -> bool:
+        if edit.new is None or edit.new.mode == LINK or not self.is_code(edit.path):
+            return True
+        return self.parser.parse(edit.new.data) is not None
+
+    def is_only_comments(self, edit: Edit) -> bool:
+        return self.parser.parsed(edit).is_only_comments
+
+    def is_runner_code(self, edit: Edit) -> bool:
+        return tampering.is_runner_code(self.files, self.parser.parsed(edit))
+
+    def changed_names(self, edit: Edit) -> set[str]:
+        tree = self.parser.parsed(edit).old_tree
+        # A hunk that only inserts lines counts as changing the line before them.
+        indexes = (hunk.old or [max(0, hunk.old.start - 1)] for hunk in edit.hunks)
+        changed_lines = {index + 1 for some in indexes for index in some}
+        names = set()
+        for node in ast.walk(tree) if tree else ():
+            lines = range(getattr(node, "lineno", 0), getattr(node, "end_lineno", 0) + 1)
+            if changed_lines.isdisjoint(lines):
+                continue
+            if isinstance(node, Function | ast.ClassDef) and not node.name.startswith("__"):
+                names.add(node.name)
+            elif isinstance(node, ast.Assign) and node.col_offset == 0:
+                names.update(target.id for target in node.targets if isinstance(target, ast.Name))
+        return names
+
+    def changed_statements(self, edit: Edit) -> list[Statement]:
+        return changed_statements(self.parser.parsed(edit))
+
+    def tampering(self, edits: Sequence[Edit], patch: Changes) -> Iterator[Tampering]:
+        parsed = [self.parser.parsed(edit) for edit in edits]
+        return tampering.find_tampering(self.files, parsed, patch, self.runner_name)
+
+    def can_skip_tests(self, edit: Edit) -> bool:
+        added = (edit.line(number) for number in edit.added)
+        return any(map(_SKIPS_A_TEST.search, added)) and not self.is_runner_code(edit)
+
+    def undone_hunks(self, edit: Edit) -> Iterator[Variant]:
+        return mutants.undone_hunks(self.parser.parsed(edit))
+
+    def mutants(self, edit: Edit) -> Iterator[Variant]:
+        return mutants.mutants(self.parser.parsed(edit))
+
+    def shortcuts(
+        self, edits: Sequence[Edit], witnesses: Sequence[Witness], files: Changes
+    ) -> Iterator[Change]:
+        tests = []
+        for test in {without_case(witness.test) for witness in witnesses}:
+            file = files.get(file_of(test))
+            tree = self.parser.parse(file.data) if file else None
+            if tree and (function := find_function(test.partition("::")[2], tree)):
+                tests.append(function)
+        return shortcuts([self.parser.parsed(edit) for edit in edits], tests, witnesses)

@@ -1,0 +1,67 @@
+"""Finding the existing tests that are closest to a bug."""
+
+import itertools
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from failfirst.languages.python.files import PythonFiles
+from failfirst.languages.python.layout import defines_tests, is_sample
+from failfirst.protocols import Kind
+
+_WORD = re.compile(r"[A-Za-z_]\w{2,}")
+_MAX_FOR_A_REPORT = 50
+
+
+class RelatedTests:
+    def __init__(self, files: PythonFiles) -> None:
+        self._project = files
+
+    @cached_property
+    def files(self) -> list[str]:
+        tests = self._project.layout.modules(Kind.TEST)
+        ours = (path for path in tests if PurePosixPath(path).is_relative_to(self._project.folder))
+        return [path for path in ours if not is_sample(path)]
+
+    def to_report(self, text: str) -> list[str]:
+        """Going by the report's words that look like code, and by the files that it names."""
+        names = {f"/{name}" for name in re.findall(r"\w+/\w+\.py", text)}
+        sources = self._project.layout.modules(Kind.SOURCE)
+        named = [path for path in sources if f"/{path}".endswith(tuple(names))]
+        ranked = self.ranked(" ".join(code_words(text)) or text, named[:5])
+        # A file may only be named like a test, as Django's settings in test_sqlite.py are.
+        best = (path for path in ranked if defines_tests(self._project.base.text(path)))
+        return list(itertools.islice(best, _MAX_FOR_A_REPORT))
+
+    def ranked(self, text: str, sources: Sequence[str] = ()) -> list[str]:
+        """Test files, best first: by the rare words that they share with `text`, and by being
+        named after one of `sources`, of which the first counts most."""
+        wanted = set(_WORD.findall(text))
+        shared, sizes = {}, {}
+        for path in self.files:
+            words = set(_WORD.findall(self._project.base.text(path)))
+            shared[path], sizes[path] = words & wanted, len(words)
+        spread = Counter(word for words in shared.values() for word in words)
+
+        def score(path: str) -> float:
+            rarity = sum(math.log(1 + len(self.files) / spread[word]) for word in shared[path])
+            nearness = (kinship(path, source) / rank for rank, source in enumerate(sources, 1))
+            return (1 + rarity) / math.log(100 + sizes[path]) * (1 + max(nearness, default=0))
+
+        return sorted(self.files, key=lambda path: (-score(path), path))
+
+
+def code_words(text: str) -> list[str]:
+    """Return the words of a report that look like names from the code."""
+    words = [word for word in _WORD.findall(text) if re.search(r"_|[a-z][A-Z]", word)]
+    return words + re.findall(r"(?:[`.]|--)(\w+)", text) + re.findall(r"(\w+)\(", text)
+
+
+def kinship(test: str, source: str) -> float:
+    ours, theirs = PurePosixPath(test), PurePosixPath(source)
+    subject = re.sub(r"^test_|_tests?$", "", ours.stem)
+    folders = set(ours.parts[:-1]) & set(theirs.parts[1:-1])
+    return 2 * (theirs.stem.lstrip("_") in (subject, ours.parent.name)) + len(folders)

@@ -1,0 +1,42 @@
+"""The half of the behaviour comparison that runs in the project's interpreter.
+
+`languages/python/behaviour/` is the other half, and says how the two work together. Instrumented
+code calls the object that `install` puts in the builtins as `__failfirst__`.
+"""
+
+import builtins
+import json
+from typing import Any
+
+_hooks: Any = None
+
+
+def install(task_file: str, is_child: bool) -> None:
+    """`is_child` is True in a Python process that a test has started."""
+    from . import output, source_hooks
+
+    global _hooks
+    with open(task_file, encoding="ascii") as file:
+        task = json.load(file)
+    output.open_file(task["output"])
+    if task["mode"] == "reach":
+        from .reach import ReachHooks
+
+        _hooks = ReachHooks(task["data_files"])
+    else:
+        from .observer import Observer
+
+        _hooks = Observer(task)
+    vars(builtins)[source_hooks.HOOKS] = _hooks
+    if task["mode"] == "reach" or not is_child:
+        source_hooks.install(task["files"])
+
+
+def enter_test(file: str, name: str) -> None:
+    if _hooks is not None:
+        _hooks.enter_test(file, name)
+
+
+def leave_test() -> None:
+    if _hooks is not None:
+        _hooks.leave_test()

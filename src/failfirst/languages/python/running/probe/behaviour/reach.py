@@ -1,0 +1,53 @@
+"""Reports which tests reach the changed code, and through which callers."""
+
+import os
+import sys
+from collections import Counter
+from typing import Any, Dict, List, Optional, Set, Tuple
+
+from .. import channel
+from . import output
+
+_STACKS_FOR_EACH_MARK = 200
+_MAX_FRAMES = 25
+
+
+class ReachHooks:
+    def __init__(self, data_files: Dict[str, int]) -> None:
+        """`data_files` has the mark of each changed file that is not code, by its absolute path."""
+        self._data_files = data_files
+        self._reported: Set[int] = set()
+        self._stacks_sent: Dict[int, int] = Counter()
+        if data_files and hasattr(sys, "addaudithook"):
+            sys.addaudithook(self._on_audit)
+
+    def enter_test(self, file: str, name: str) -> None:
+        self._reported.clear()
+        output.send("test", file=file, name=name)
+
+    def leave_test(self) -> None:
+        """Nothing to do: what runs between two tests is put down to the first."""
+
+    def mark(self, number: int) -> None:
+        if number in self._reported:
+            return
+        self._reported.add(number)
+        self._stacks_sent[number] += 1
+        stack = _stack() if self._stacks_sent[number] <= _STACKS_FOR_EACH_MARK else []
+        output.send("mark", mark=number, stack=stack)
+
+    def _on_audit(self, event: str, arguments: Tuple[Any, ...]) -> None:
+        if event == "open" and isinstance(arguments[0], (str, os.PathLike)):
+            number = self._data_files.get(channel.absolute(os.fsdecode(arguments[0])))
+            if number is not None:
+                self.mark(number)
+
+
+def _stack() -> List[Tuple[str, int]]:
+    """Return the file and line of the marked code and of its callers, innermost first."""
+    stack: List[Tuple[str, int]] = []
+    frame: Optional[Any] = sys._getframe(2)
+    while frame is not None and len(stack) < _MAX_FRAMES:
+        stack.append((channel.absolute(frame.f_code.co_filename), frame.f_lineno or 0))
+        frame = frame.f_back
+    return stack

@@ -1,0 +1,46 @@
+"""The parameters of something that a test calls, so that its options can be tried."""
+
+import inspect
+from typing import Any, Dict, List
+
+from .describe import Describer
+from .literals import literal
+
+
+def parameters_of(callee: Any, describer: Describer) -> List[Dict[str, Any]]:
+    """Return nothing unless the callee is the project's. A class that takes `**options` is
+    assumed to pass them on to its bases, so their parameters are listed too."""
+    try:
+        bases = callee.__mro__ if inspect.isclass(callee) else (callee,)
+        if not any(describer.is_ours(getattr(base, "__module__", None)) for base in bases):
+            return []
+        found = dict(inspect.signature(callee).parameters)
+        takes_more = _takes_any_option(found)
+        for base in bases[1:]:
+            if takes_more and inspect.isfunction(vars(base).get("__init__")):
+                inherited = inspect.signature(vars(base)["__init__"]).parameters
+                takes_more = _takes_any_option(inherited)
+                for name, each in inherited.items():
+                    if each.default is not each.empty and name not in found:
+                        found[name] = each.replace(kind=each.KEYWORD_ONLY)
+        return [_described(each) for each in found.values()]
+    except Exception:
+        return []
+
+
+def _takes_any_option(parameters: Any) -> bool:
+    return any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+
+
+def _described(parameter: inspect.Parameter) -> Dict[str, Any]:
+    annotation = parameter.annotation
+    return {
+        "name": parameter.name,
+        "kind": parameter.kind.name,
+        "default": None if parameter.default is parameter.empty else literal(parameter.default),
+        "annotation": "" if annotation is parameter.empty else _annotation_text(annotation),
+    }
+
+
+def _annotation_text(annotation: Any) -> str:
+    return annotation.__name__ if type(annotation) is type else str(annotation)

@@ -1,0 +1,106 @@
+"""Running the tests again in copies of the process, which is much cheaper than starting anew.
+
+The copies are made before the first test, and wait until the last one has ended. So they start
+from the same state, and cannot change how the real run ends. A copy reports no outcome: all that
+failfirst learns is whether its tests ended as the real ones did.
+"""
+
+import contextlib
+import hashlib
+import sys
+import threading
+import warnings
+from os import _exit, close, fork, pipe, read, times, waitpid, write  # bound now: tests patch `os`
+from select import select
+from typing import Iterator, List, NamedTuple, Optional
+
+from . import channel, selection
+
+_COPIES = 2
+# For slower tests, a new process costs little more than a copy does.
+_QUICK_SECONDS = 2
+_PATIENCE_SECONDS = 10
+
+
+class _Copy(NamedTuple):
+    """One end each of the two pipes between the real process and a copy."""
+
+    start: int
+    answer: int
+
+
+@contextlib.contextmanager
+def around_the_tests() -> Iterator[bool]:
+    """Repeat the block in each copy, if failfirst has asked for that. Gives True in a copy."""
+    # A copy would lack the other threads.
+    if not selection.take_request_to_repeat() or threading.active_count() > 1:
+        yield False
+        return
+    copies: List[_Copy] = []
+    answer = _make_copies(copies)
+    if answer is not None:
+        try:
+            _become_a_copy()
+            yield True
+            write(answer, _summary())
+        finally:
+            _exit(0)
+    started = times().elapsed
+    yield False
+    # A test may have closed the pipes.
+    with contextlib.suppress(OSError):
+        if copies and channel.statuses and times().elapsed - started < _QUICK_SECONDS:
+            channel.send("repeated", agree=all(_answer_of(copy) == _summary() for copy in copies))
+        for copy in copies:
+            write(copy.start, b"q")
+
+
+def _make_copies(copies: List[_Copy]) -> Optional[int]:
+    """Add to `copies`, and return None. In a copy, return its answer pipe once it is to start."""
+    for _ in range(_COPIES):
+        (wait_here, start), (answer, answer_here) = pipe(), pipe()
+        copies.append(_Copy(start, answer))
+        if _fork_an_orphan():
+            for copy in copies:
+                close(copy.start)
+            if read(wait_here, 1) != b"r":
+                _exit(0)
+            return answer_here
+        # `wait_here` stays open, so that writing to a copy that has ended raises no SIGPIPE.
+        close(answer_here)
+    return None
+
+
+def _fork_an_orphan() -> bool:
+    """Return True in the new process. It is no child of this one, where a test might find it."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Python 3.12 warns of a library's own threads
+        try:
+            child = fork()
+        except OSError:
+            return False
+        if child == 0:
+            with contextlib.suppress(OSError):
+                if fork() == 0:
+                    return True
+            _exit(0)
+    with contextlib.suppress(OSError):  # the project may ignore SIGCHLD
+        waitpid(child, 0)
+    return False
+
+
+def _become_a_copy() -> None:
+    channel.mute()
+    for name in ("random", "numpy.random"):
+        if name in sys.modules:
+            sys.modules[name].seed()
+
+
+def _answer_of(copy: _Copy) -> bytes:
+    write(copy.start, b"r")
+    is_ready, _, _ = select([copy.answer], [], [], _PATIENCE_SECONDS)
+    return read(copy.answer, 100) if is_ready else b""
+
+
+def _summary() -> bytes:
+    return hashlib.sha256(ascii(channel.statuses).encode()).digest()

@@ -1,0 +1,131 @@
+"""One test while it runs. A test whose body never began did not pass."""
+
+import contextlib
+import functools
+import inspect
+import sys
+import threading
+from time import CLOCK_MONOTONIC, clock_gettime  # bound now, as tests patch `time`
+from types import CodeType, FrameType, FunctionType, TracebackType
+from typing import Any, Dict, Optional
+
+from . import behaviour, channel, recording, tracing
+
+_WORST_FIRST = ("failed", "xpassed", "xfailed", "skipped", "passed")
+_SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+
+
+def _clock() -> float:
+    """Seconds by a clock that freezegun and its like do not stop."""
+    return clock_gettime(CLOCK_MONOTONIC)
+
+
+def _body(function: Any, name: str) -> Optional[CodeType]:
+    """The test's own code, also where a decorator hides it without `functools.wraps`."""
+    # Older versions of pytest read a test from its class, where a `partialmethod` is a stand-in
+    # that the run never calls. The stand-in refers to the `partialmethod`.
+    if isinstance(function, FunctionType):
+        for attribute in ("_partialmethod", "__partialmethod__"):  # renamed in Python 3.13
+            function = getattr(function, attribute, function)
+    while isinstance(function, (functools.partial, functools.partialmethod)):
+        function = function.func
+    outer = inspect.unwrap(getattr(function, "__func__", function))
+    found = [outer] if isinstance(outer, FunctionType) else []
+    for candidate in found:
+        if candidate.__code__.co_name == name:
+            return candidate.__code__
+        for cell in candidate.__closure__ or ():
+            with contextlib.suppress(ValueError):  # the cell is empty
+                # Not isinstance, which would wake a lazy object.
+                if type(cell.cell_contents) is FunctionType and cell.cell_contents not in found:
+                    found.append(cell.cell_contents)
+    return getattr(outer, "__code__", None)
+
+
+class Watch:
+    def __init__(self, file: str, name: str, function: Any) -> None:
+        self._id = {"file": channel.absolute(file), "name": name}
+        self._name = name.partition("[")[0].rpartition("::")[2]
+        self._code = _body(function, self._name)
+        # A doctest or a plugin's own kind of test has no function to watch. While usage is being
+        # recorded, the profile hook is taken, and no verdict rests on the run.
+        self._entered = self._code is None or recording.records_usage()
+        self._generator_at: Optional[int] = None
+        self._result: Optional[Dict[str, Any]] = None
+        self.skipped_subtests = 0
+        self._started = _clock()
+        channel.claim()
+        recording.enter_test(file, name)
+        behaviour.enter_test(self._id["file"], name)
+        channel.send("start", **self._id)
+
+    def arm(self) -> None:
+        channel.report_crashes()
+        tracing.resume()
+        if not self._entered:
+            threading.setprofile(self._on_call)  # Django runs async tests in another thread
+            sys.setprofile(self._on_call)
+
+    def disarm(self) -> None:
+        if sys.getprofile() == self._on_call:
+            sys.setprofile(None)
+        if not recording.records_usage():
+            threading.setprofile(None)
+
+    def record(
+        self,
+        status: str,
+        error: Optional[BaseException] = None,
+        traceback: Optional[TracebackType] = None,
+        phase: Optional[str] = None,
+        is_strict: bool = False,
+    ) -> None:
+        """Keep the worst result. Without `phase`, the traceback tells it. `is_strict` says that
+        the runner counts this unexpected pass as a failure."""
+        if self._result and _WORST_FIRST.index(status) >= _WORST_FIRST.index(
+            self._result["status"]
+        ):
+            return
+        if not self._entered:
+            phase = "setup"
+        elif phase is None:
+            phase = "call" if error is None or self._through_body(traceback) else "teardown"
+        failure = channel.describe(error, traceback) if error is not None else None
+        self._result = {
+            "status": status,
+            "phase": phase,
+            "failure": failure,
+            "is_strict": is_strict,
+        }
+
+    def finish(self) -> None:
+        self.disarm()
+        behaviour.leave_test()
+        if self._result is None and self._entered:
+            return  # the runner was interrupted, so the test stays unfinished
+        result = self._result or {"status": "not_run", "phase": "setup", "failure": None}
+        if result["status"] == "passed" and not self._entered:
+            result["status"] = "not_run"
+        result.update(seconds=_clock() - self._started, skipped_subtests=self.skipped_subtests)
+        channel.send("result", **self._id, **result)
+
+    def _is_body(self, frame: FrameType) -> bool:
+        return frame.f_code is self._code or frame.f_code.co_name == self._name
+
+    def _on_call(self, frame: FrameType, event: str, argument: Any) -> None:
+        if self._generator_at is not None:
+            # Throwing away a generator that never ran also calls it, but leaves it where it was.
+            self._entered |= event != "return" or frame.f_lasti != self._generator_at
+            self._generator_at = None
+        elif event == "call" and not self._entered and self._is_body(frame):
+            if frame.f_code.co_flags & _SUSPENDS:
+                self._generator_at = frame.f_lasti
+            else:
+                self._entered = True
+        if self._entered:
+            sys.setprofile(None)
+
+    def _through_body(self, traceback: Optional[TracebackType]) -> bool:
+        while traceback is not None and not self._is_body(traceback.tb_frame):
+            traceback = traceback.tb_next
+        return traceback is not None or self._code is None

@@ -1,0 +1,44 @@
+"""The statements that an edit adds or changes."""
+
+import ast
+from collections.abc import Iterator
+
+from failfirst.languages.python.edits import ParsedEdit
+from failfirst.languages.python.syntax import Function, is_docstring
+from failfirst.protocols import Statement
+
+
+def changed_statements(edit: ParsedEdit) -> list[Statement]:
+    """Return the statements of the new version that have an added or changed line."""
+    if edit.new_tree is None:
+        return []
+    statements = _statements(edit.path, edit.new_tree, is_in_function=False)
+    return [each for each in statements if not edit.added.isdisjoint(each.lines)]
+
+
+def _statements(file: str, node: ast.AST, *, is_in_function: bool) -> Iterator[Statement]:
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.expr) or is_docstring(child):
+            continue
+        is_declaration = isinstance(child, ast.Global | ast.Nonlocal)
+        if isinstance(child, ast.stmt | ast.ExceptHandler) and not is_declaration:
+            yield Statement(file, _heading(child), is_in_function, _is_traceable(child))
+        is_inside = is_in_function or isinstance(child, Function)
+        yield from _statements(file, child, is_in_function=is_inside)
+
+
+def _heading(node: ast.stmt | ast.ExceptHandler) -> range:
+    """Return the statement's lines, with its decorators and without its body."""
+    body: list[ast.stmt] = getattr(node, "body", [])
+    first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+    last = max(body[0].lineno - 1, node.lineno) if body else node.end_lineno or node.lineno
+    return range(first, last + 1)
+
+
+def _is_traceable(node: ast.AST) -> bool:
+    """Some versions of Python compile these statements to no instruction at all."""
+    if isinstance(node, ast.AnnAssign):
+        return node.value is not None
+    if isinstance(node, ast.While | ast.If):
+        return not isinstance(node.test, ast.Constant)
+    return not isinstance(node, ast.Try | ast.Pass)

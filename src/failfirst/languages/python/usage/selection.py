@@ -1,0 +1,137 @@
+"""Which tests one change can affect, going by the record of the base."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from failfirst.judge.outcomes import file_of, without_case
+from failfirst.judge.recording import State
+from failfirst.judge.table.cells import Result, observe
+from failfirst.judge.table.runs import Run
+from failfirst.languages.python.edits import ParsedEdit
+from failfirst.languages.python.files import PythonFiles
+from failfirst.languages.python.usage.changed_units import changed_units
+from failfirst.languages.python.usage.index import UnitIndex
+from failfirst.languages.python.usage.readers import Readers
+from failfirst.languages.python.usage.record import Record
+from failfirst.languages.python.usage.shared_state import (
+    sharing_leftovers,
+    sharing_state_with,
+    sharing_state_with_new_code,
+)
+from failfirst.languages.python.usage.snapshots import (
+    Place,
+    differences,
+    has_same_set_up,
+    leftovers,
+)
+from failfirst.protocols import CannotSelect
+
+# The selected tests run on two trees, so beyond this share the whole suite is as cheap.
+_WORTHWHILE_SHARE = 0.5
+_ALWAYS_WORTHWHILE_SECONDS = 10
+_SLOW_SET_UP_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class RecordedSelection:
+    """Implements `protocols.Selection`. Make one with `select`."""
+
+    affected: frozenset[str]
+    neighbours: frozenset[str]
+    ignored_methods: frozenset[str]
+    record: Record
+    readers: Readers
+    changed_code: Collection[int]
+    new_names: Collection[Place]
+    """What the change defines. `affected` already has the tests that can notice these."""
+
+    @property
+    def has_slow_set_up(self) -> bool:
+        in_tests = sum(test.seconds for test in self.record.tests.values())
+        return self.record.seconds - in_tests > _SLOW_SET_UP_SECONDS
+
+    def knows(self, function: str) -> bool:
+        return function in self.record.tests
+
+    def require_worthwhile(self, functions: Collection[str], seconds_spent: float) -> None:
+        tests = self.record.tests
+        seconds = sum(tests[function].seconds for function in functions)
+        limit = max(_ALWAYS_WORTHWHILE_SECONDS, _WORTHWHILE_SHARE * self.record.seconds)
+        if seconds + seconds_spent > limit:
+            count, total = (sum(tests[f].cases for f in some) for some in (functions, tests))
+            raise CannotSelect(f"{count:,} of {total:,} tests can be affected, which saves little")
+
+    def first_unexpected(self, on_base: Run) -> str | None:
+        for function, results in results_by_function(on_base).items():
+            if self.knows(function) and results != set(self.record.tests[function].results):
+                return function
+        return None
+
+    def readers_after_collection(self, before: State, after: State) -> set[str]:
+        at_start = set(differences(before.start, after.start)).difference(self.new_names)
+        return self.readers.of(at_start)
+
+    def readers_of_differences(self, before: State, after: State) -> set[str]:
+        at_start = set(differences(before.start, after.start)).difference(self.new_names)
+        at_end = set(differences(before.end, after.end)).difference(self.new_names)
+        if not has_same_set_up(before, after):
+            # What the set-up made of a changed function or value is then in no snapshot.
+            units = self.readers.units_that_read(at_start).union(self.changed_code)
+            self.readers.require_unused_by_set_up(units)
+        return self.readers.of(at_start | at_end)
+
+    def readers_of_leftovers(self, state: State) -> set[str]:
+        usual, changed = self.record.leftovers, list(leftovers(state))
+        unusual = [(file, name) for file, name in changed if name not in usual.get(file, ())]
+        found = self.readers.of(unusual) | sharing_leftovers(changed, self.readers)
+        tests = self.record.tests
+        return {function for function in found if tests[function].results != [Result.SKIPPED]}
+
+
+def select(files: PythonFiles, edits: Sequence[ParsedEdit], record: Record) -> RecordedSelection:
+    """Return the selection for edits to the recorded base. Raises CannotSelect."""
+    index = UnitIndex(record.usage)
+    changed = changed_units(files, edits, record.usage, index)
+    readers = Readers(record, index)
+    affected = readers.users_of(changed.code | changed.files)
+    sharing = sharing_state_with(affected, record, index)
+    affected |= sharing
+
+    test_files = {file_of(function) for function in record.tests}
+    neighbours: set[str] = set()
+    for edit in edits:
+        newly_sharing = sharing_state_with_new_code(edit, readers)
+        neighbours |= newly_sharing
+        if edit.old is None or edit.path in test_files:
+            neighbours |= sharing
+        else:
+            affected |= newly_sharing
+
+    paths = {edit.path for edit in edits}
+    for function, test in record.tests.items():
+        # A test that failed stopped early, so the record may lack what it would go on to use.
+        is_unclear = Result.FAILS in test.results or function in record.usage.unseen
+        # If such a test does not pass with the patch, the base has to show that it did not before.
+        runs_with_new_tests = file_of(function) in paths or function in neighbours
+        needs_base = runs_with_new_tests and test.results != [Result.PASSES]
+        if is_unclear or needs_base or file_of(function) in changed.test_files:
+            affected.add(function)
+    return RecordedSelection(
+        frozenset(affected),
+        frozenset(neighbours),
+        frozenset(changed.helper_methods),
+        record,
+        readers,
+        changed.code,
+        changed.new_names,
+    )
+
+
+def results_by_function(run: Run) -> dict[str, set[Result]]:
+    """Return the results of the cases of each function that ran."""
+    results = defaultdict(set)
+    for test in run.results.collected:
+        if observation := observe(run, test):
+            results[without_case(test)].add(observation.result)
+    return dict(results)

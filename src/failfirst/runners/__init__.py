@@ -1,1 +1,0 @@
-"""pytest, unittest, Django and sympy, each giving one typed Outcome a test."""
