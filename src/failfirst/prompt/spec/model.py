@@ -72,6 +72,8 @@ class Tool(Part):
     """A JSON Schema for the result."""
     failure_modes: Texts = []
     retry_policy: RetryPolicy = RetryPolicy()
+    read_only: bool | None = None
+    """True if a call changes nothing, false if it may. Left out, the spec does not say."""
 
     def output_field(self, path: str) -> dict[str, Any] | None:
         """The schema of a field such as `items.0.sku`, if the output schema lists it."""
