@@ -1,5 +1,7 @@
 """The model-free pass on a real project. A test counts only if the right fix makes it pass."""
 
+import subprocess
+import sys
 import textwrap
 
 import pytest
@@ -377,3 +379,38 @@ def test_a_hostile_title_stays_a_comment(project):
     code = [line for line in written(attempt).splitlines() if "touch y" in line]
     assert [line.lstrip("+ ")[0] for line in code] == ["#"]
     assert "\x1b" not in written(attempt)
+
+
+def test_each_snippet_for_the_model_gives_its_result_when_run_alone(project):
+    code = (
+        "import json\nfrom stats.averages import Tally\nvalues = json.loads('[1, 5]')\n"
+        "tally = Tally()\na = 1\nb = 2\nc = 3\nd = 4\ntally.note(a)\ntally.note(b)\n"
+        "values.append(6)\nmean(values)\nmean(values[:0])"
+    )
+    snippets = attempt_on(project, f"Mean\n{fenced(code)}").notes.runs
+    results = []
+    for snippet in snippets:
+        *set_up, last, comment = snippet.splitlines()
+        script = "\n".join([*set_up, f"print('# gave', repr({last}))"])
+        run = subprocess.run(
+            [sys.executable, "-Bc", script], cwd=project.base.folder, capture_output=True, text=True
+        )
+        assert comment == (run.stdout.strip() or f"# raised {run.stderr.splitlines()[-1]}")
+        results.append(comment)
+    assert {"# gave 2", "# gave 4.0", "# raised ZeroDivisionError: division by zero"} < {*results}
+
+
+def test_a_snippet_too_long_to_show_whole_shows_no_code(project):
+    code = f"values = {list(range(900))}\nvalues"
+    (snippet,) = attempt_on(project, f"Mean\n{fenced(code)}").notes.runs
+    assert snippet.startswith("# The report's code up to `values` is too long")
+    assert snippet.endswith("[cut short]\n")
+    assert len(snippet) < 500
+
+
+def test_a_snippet_of_the_reporters_test_has_what_the_test_uses(project):
+    code = "DATA = []\nOTHER = 1\ndef test_empty():\n    mean(DATA)"
+    assert attempt_on(project, f"Mean\n{fenced(code)}").notes.runs == [
+        "from stats import mean\nDATA = []\ndef test_empty():\n    mean(DATA)\n"
+        "# failed with ZeroDivisionError: division by zero\n"
+    ]

@@ -21,7 +21,7 @@ class Notes:
     missing_names: set[str] = field(default_factory=set)
     missing_modules: set[str] = field(default_factory=set)
     runs: list[str] = field(default_factory=list)
-    """What each statement did."""
+    """Pieces of the report's code, each a script of its own that ends in what it did."""
     other_failures: list[str] = field(default_factory=list)
     wanted_error: str | None = None
     obstacle: str | None = None

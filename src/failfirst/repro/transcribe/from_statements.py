@@ -22,11 +22,11 @@ from failfirst.repro.transcribe.expectation import (
     to_evaluate,
 )
 from failfirst.repro.transcribe.material import Material
+from failfirst.repro.transcribe.snippets import snippet
 from failfirst.repro.transcribe.targets import Target, Targets
 from failfirst.repro.transcribe.trial import Observation
 from failfirst.runs.record import Contract
 
-_CONTEXT_STATEMENTS = 4
 _ANY_EXCEPTION = "with contextlib.suppress(Exception):  # a fix may refuse the input"
 _RUNS_A_LOOP = re.compile(r"\b((asyncio|anyio|trio|uvloop)\.run|run_until_complete)\(")
 _OUTPUT_MARK = re.compile(r"^(=>|-+>|>>>?)\s*")
@@ -196,23 +196,27 @@ class StatementTests:
             test_nodes=[node],
         )
 
+    def _set_up(self, statement: Statement) -> list[Statement]:
+        """Return the earlier statements that ran and that this one may rely on."""
+        failed = [step for step, seen in self._seen.items() if seen.failure]
+        try:
+            return cutting.cut(self._steps, self._seen, statement, failed)
+        except cutting.Incomplete:
+            return cutting.everything_before(self._steps, self._seen, statement)
+
     def _take_notes(self) -> None:
         notes = self._material.notes
         examples = {step: seen for step, seen in self._seen.items() if not step.inline}
-        # With the statements between, or one call would seem to give two results.
-        silent: list[str] = []
         for step, seen in examples.items():
-            silent.append(step.source[:300])
             if seen.failure:
                 result = f"raised {seen.failure.headline}"
                 if not self._binder.crash(step):
                     self._material.note_failure(seen.failure, step)
             elif seen.value and isinstance(step.node, ast.Expr):
-                result = f"gave {seen.value.shown.get('repr', '')[:300]}"
+                result = f"gave {seen.value.shown.get('repr', '')}"
             else:
                 continue
-            notes.runs.append("\n".join([*silent[-_CONTEXT_STATEMENTS:], f"# {result}"]))
-            silent.clear()
+            notes.runs.append(snippet(self._material, [*self._set_up(step), step], result))
         is_cut_short = any(step not in self._seen and not step.inline for step in self._steps)
         failed = any(seen.failure for seen in examples.values())
         notes.ran_cleanly = bool(examples) and not failed and not is_cut_short

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 
-from failfirst.judge.outcomes import Outcome, Status
+from failfirst.judge.outcomes import Failure, Outcome, Status, file_of
 from failfirst.languages.python.gate.failures import project_frames
 from failfirst.languages.python.syntax import Function, called_name, is_assertion, test_functions
 from failfirst.repro.reading.claims import Claim
@@ -17,6 +17,7 @@ from failfirst.repro.transcribe.binding import unquoted
 from failfirst.repro.transcribe.candidate import Candidate
 from failfirst.repro.transcribe.hosts import insert_into_host
 from failfirst.repro.transcribe.material import Material
+from failfirst.repro.transcribe.snippets import snippet
 from failfirst.runs.record import Contract
 
 _SECONDS = 40
@@ -43,8 +44,8 @@ class ReportersTests:
         failure, material = outcome.failure, self._material
         if outcome.status is not Status.FAILED or failure is None:
             return []
-        material.notes.runs.append(f"{_name(outcome)}\n# failed with {failure.headline}")
         test = self._statement(self._tests, outcome)
+        self._note_run(test, outcome, failure)
         asserts = any(is_assertion(node) for node in ast.walk(test.node))
         inside = project_frames(material.project, failure)
         is_own = all(re.search("assert|fail|raises|__exit__|match", f.function) for f in inside[:1])
@@ -55,6 +56,16 @@ class ReportersTests:
             return [claim, test]
         material.note_failure(failure, None)
         return []
+
+    def _note_run(self, test: Statement, outcome: Outcome, failure: Failure) -> None:
+        """Record a failed test, with the code that it uses, for a model's first prompt."""
+        material = self._material
+        alone = suite.only([test], [_name(outcome)]) or [test]
+        path = file_of(outcome.id)
+        place = f", when added to {path}," if path in material.project.base.paths else ""
+        result = f"failed{place} with {failure.headline}"
+        statements = [*suite.support(alone, material.script.steps), *alone]
+        material.notes.runs.append(snippet(material, statements, result))
 
     def _alone_then_in_company(
         self,
