@@ -78,6 +78,7 @@ def test_explores_then_writes_across_an_enforced_boundary(run, stats_repo):
     with ChatServer(script) as server:
         answer = run(server)
     first, *_, last = server.requests
+    assert f"`python -m pytest {PATH}`" in first["messages"][1]["content"]
     assert offered(first) & offered(last) == {"read_file"}
     assert last["messages"][: len(first["messages"])] == first["messages"]
     said = results(last)

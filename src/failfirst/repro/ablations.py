@@ -20,7 +20,7 @@ REWORDINGS: dict[Ablation, dict[str, str]] = {
         f"{_TOOLS_BY_PHASE} you explore, then you write. ": "",
         "# Phase 1 of 2: explore": "# The task",
         " Do not write the test yet.": " Write a test that shows it.",
-        f"4. Call `hand_off`{_FIELDS}. It ends this phase.{_NO_SHELL_LATER}": "4. Write the test.",
+        f"6. Call `hand_off`{_FIELDS}. It ends this phase.{_NO_SHELL_LATER}": "6. Write the test.",
         _SHELL_IS_DISCARDED: _SHELL_IS_KEPT,
         "# Phase 2 of 2: write the test": "## The test",
         _PLAN: "Add",

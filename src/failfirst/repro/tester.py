@@ -19,9 +19,11 @@ from failfirst.agents.tools.testing import Nodes, Testing, node_id
 from failfirst.agents.tools.trial_fix import TrialFix
 from failfirst.judge.bundle import Bundle, Rejection
 from failfirst.judge.gate import Gate
+from failfirst.languages.python.databases import databases_in_tests
 from failfirst.languages.python.gate.scope import check_path
 from failfirst.languages.python.layout import Layout
 from failfirst.languages.python.project import PythonProject
+from failfirst.languages.python.related import RelatedTests
 from failfirst.languages.python.usage.related import describe_related_tests
 from failfirst.repro.player import Driver, Player
 from failfirst.repro.transcribe.attempt import Attempt
@@ -60,6 +62,7 @@ def studying_tools(layout: Layout, workspace: Workspace, meter: Meter) -> list[C
 
 
 def example_test(folder: str, related: Sequence[str]) -> str:
+    """Return the path of a test file for a prompt: the first related one, or a made-up one."""
     return related[0] if related else f"{folder}/tests/test_x.py".removeprefix("./")
 
 
@@ -73,7 +76,7 @@ def explore_phase(
 ) -> Phase[Diagnosis]:
     steps, sealed = role.steps, attempt and attempt.sealed
     allowance = max(1, int(steps * _EXPLORING_SHARE))
-    related = describe_related_tests(project, report)
+    example = example_test(project.folder, RelatedTests(project).to_report(report))
     goal = render(
         "explore",
         report=report,
@@ -81,9 +84,10 @@ def explore_phase(
         folder=project.folder,
         python=project.interpreter.release,
         runner=project.runner.name,
-        example_command=project.runner.command([example_test(project.folder, related)]),
+        example_command=project.runner.command([example]),
+        databases=databases_in_tests(project, beside=example),
         network=project.settings.allow_network or project.workspaces.sandbox.name == "none",
-        related=related,
+        related=describe_related_tests(project, report),
         observations="\n".join(attempt.notes.runs[:20] if attempt else ()),
         found=sealed[0].patch.decode(errors="replace") if sealed else "",
         steps=steps,
@@ -109,7 +113,10 @@ def hand_off(
     expected_vs_actual: Annotated[Said, Field(description="What should happen, and what does.")],
     reproduction: Annotated[Said, Field(description="The smallest code that triggers it.")],
     related_tests: Annotated[Said, Field(description="The existing tests nearest to it.")],
-    test_plan: Annotated[Said, Field(description="Where the test goes, and what it asserts.")],
+    test_plan: Annotated[
+        Said,
+        Field(description="Where the tests go, and which example, siblings and guards they cover."),
+    ],
 ) -> Diagnosis:
     """End exploring with your diagnosis."""
     return Diagnosis(

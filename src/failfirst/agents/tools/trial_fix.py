@@ -1,4 +1,7 @@
-"""Running a new test against a guess at the fix: a test that only ever failed may be wrong."""
+"""Running new tests against a throwaway fix.
+
+A right fix shows that the tests can pass at all. A wrong one shows whether they notice it.
+"""
 
 from collections.abc import Callable
 from typing import Annotated
@@ -25,7 +28,8 @@ class TrialFix:
         self._project, self._workspace, self._seconds_left = project, workspace, seconds_left
 
     def try_fix(self, tests: Nodes, edits: _Edits) -> str:
-        """Run your tests with these edits to the source, which are then thrown away."""
+        """Run your tests with these edits to the source, which are then thrown away. Your tests
+        should all pass with a right fix, and one should fail with each wrong fix."""
         with self._project.workspaces.open(self._workspace.changes()) as trial:
             editing = Editing(trial, self._only_source, lambda: None)
             for path, old, new in edits:

@@ -1,6 +1,8 @@
 import pytest
 from projects import make_repo, opened
 
+from failfirst.languages.python.databases import databases_in_tests
+
 SITE = {
     "manage.py": """
         import os
@@ -60,3 +62,14 @@ def test_a_site_runs_through_manage_py(tmp_path, folder, command):
     }, results.trouble()
     crash = results.outcomes[f"{prefix}Polls::test_crashes"].failure
     assert (crash.type, crash.frames[-1].file) == ("ZeroDivisionError", f"{folder}polls/models.py")
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [(SITE["settings.py"], ["sqlite"]), ('SECRET_KEY = "x"\n', [])],
+    ids=["sqlite", "no database"],
+)
+def test_the_database_is_named_as_the_tests_see_it(tmp_path, settings, expected):
+    repo = make_repo(tmp_path, SITE | {"settings.py": settings})
+    with opened(repo) as project:
+        assert databases_in_tests(project, beside="polls/tests.py") == expected
