@@ -108,6 +108,18 @@ def test_a_model_that_talks_to_no_purpose_has_missed(instances, capsys):
 
 
 @pytest.mark.skipif(not HAS_BUBBLEWRAP, reason="only a sandbox hides anything")
+def test_no_model_sees_the_tasks_id(instances, tmp_path, capsys):
+    """A model that knows a benchmark could recall the real fix from the id."""
+    look = "pwd; env; git log --all; git remote -v; cat /proc/self/mountinfo; ls -A /tmp"
+    with ChatServer([calls(call("shell", command=look))], then=model) as server:
+        options = [*agent_options(server), "--strength-time", "0", "--out", tmp_path / MEAN]
+        _, record = bench(capsys, "fix", instances, "--instance", MEAN, *options)
+    assert means(record)["resolved"] == 1
+    assert "PYTHONPATH=" in json.dumps(server.requests)
+    assert MEAN not in json.dumps(server.requests)
+
+
+@pytest.mark.skipif(not HAS_BUBBLEWRAP, reason="only a sandbox hides anything")
 def test_an_agent_cannot_reach_the_answer(rows, tmp_path, capsys):
     file = write_rows(tmp_path / "rows.jsonl", [rows[0] | {"hints_text": "test_real"}])
     folders = f". {tmp_path} $(dirname $(dirname $(dirname $(command -v python))))"

@@ -49,6 +49,9 @@ class Failure:
     causes: tuple[str, ...] = ()
     """The classes, with their bases, of the exceptions that led to this one."""
     kind: FailureKind = "error"
+    values: str = field(default="", compare=False)
+    """A bare `assert` with the values that it saw, such as `assert 1 == 2`, if the runner does not
+    put them in the message. Only some runs have it, so no verdict may rest on it."""
 
     @property
     def type(self) -> str:
@@ -84,6 +87,7 @@ class Outcome:
     is_strict: bool = False
     """For XPASSED: the runner counts this unexpected pass as a failure."""
     skipped_subtests: int = 0
+    skip_reason: str = field(default="", compare=False)
 
     @property
     def is_red(self) -> bool:
@@ -128,6 +132,8 @@ class Results:
     usage: Usage | None = None
     state: State = field(default_factory=State)
     """Both are filled only if the run was asked to record them."""
+    skipped_files: dict[str, str] = field(default_factory=dict)
+    """The reason for each file that skipped itself as it loaded. Its tests have no outcomes."""
 
     def named(self, node: str) -> list[Outcome]:
         """Return the outcomes of a file, a class, a parametrised function, or one test."""

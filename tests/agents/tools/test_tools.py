@@ -94,5 +94,6 @@ def test_a_link_made_in_the_shell_does_not_let_a_read_out(workspace, tmp_path):
         Reading(workspace).read_file("file")
 
 
-def test_a_command_stops_when_the_runs_time_is_up(workspace):
-    assert Shell(workspace, lambda: 0.2).shell("sleep 60") == "[stopped at its time limit]"
+def test_a_command_that_is_stopped_names_the_limit(workspace):
+    assert "0.2 s, which was all the time" in Shell(workspace, lambda: 0.2).shell("sleep 60")
+    assert "its `timeout` of 0.2 s" in Shell(workspace, lambda: 60).shell("sleep 60", timeout=0.2)

@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from failfirst.agents.phase import Refusal
+from failfirst.workspace.process import Finished
 from failfirst.workspace.workspace import Workspace
 
 _MAX_COMMAND_BYTES = 100_000
@@ -33,7 +34,17 @@ class Shell:
         if len(output) > 2 * _KEPT_CHARACTERS:
             head, tail = output[:_KEPT_CHARACTERS], output[-_KEPT_CHARACTERS:]
             output = f"{head}\n[... cut: print less at a time to see this part ...]\n{tail}"
-        status = (
-            f"stopped at its {done.stopped} limit" if done.stopped else f"exit {done.exit_code}"
-        )
-        return f"{output}\n[{status}]".lstrip()
+        return f"{output}\n[{_ending(done, timeout, seconds)}]".lstrip()
+
+
+def _ending(done: Finished, timeout: float, allowed: float) -> str:
+    """Say how a command ended. `allowed` is its `timeout`, or the agent's time if that is less."""
+    if not done.stopped:
+        return f"exit {done.exit_code}"
+    if done.stopped != "time":
+        return f"stopped at its {done.stopped} limit"
+    if done.seconds < allowed:  # the workspace has a limit of its own
+        return f"stopped after {done.seconds:.0f} s, the most that any command may take here"
+    if allowed < timeout:
+        return f"stopped after {allowed:.1f} s, which was all the time that you had left"
+    return f"stopped at its `timeout` of {timeout:g} s; give a larger one to wait longer"

@@ -1,21 +1,18 @@
 """Running tests with an agent's changes."""
 
-from collections import Counter
 from collections.abc import Callable
 from typing import Annotated
 
 from pydantic import Field
 
 from failfirst.agents.phase import Refusal
+from failfirst.agents.tools.base_outcomes import base_outcomes
 from failfirst.agents.tools.reading import existing_file, repo_path
-from failfirst.judge.outcomes import Frame, Outcome, Status, file_of
+from failfirst.agents.tools.results_text import ResultsText
+from failfirst.judge.outcomes import Results, file_of
 from failfirst.languages.python.project import PythonProject
-from failfirst.workspace.files import UnsafePath
 from failfirst.workspace.workspace import Workspace
 
-_MAX_DETAILED = 5
-_MAX_FRAMES = 8
-_USUAL = (Status.PASSED, Status.SKIPPED, Status.XFAILED)
 Nodes = Annotated[
     list[str],
     Field(
@@ -41,50 +38,33 @@ class Testing:
         self._project, self._workspace, self._seconds_left = project, workspace, seconds_left
 
     def run_tests(self, tests: Nodes) -> str:
-        """Run tests with your changes, in a fresh copy, count how they ended, and show failures."""
+        """Run tests with your changes, in a fresh copy. Shows failures grouped by cause, whether
+        each old test also fails without your changes, and why tests were skipped."""
         nodes = [node_id(self._workspace, node) for node in tests]
         for node in nodes:
             existing_file(self._workspace, file_of(node))
+        changes, seconds = self._workspace.changes(), max(0.1, self._seconds_left())
         # In a workspace of its own, so that what a test writes never joins the patch.
-        with self._project.workspaces.open(self._workspace.changes()) as fresh:
-            results = self._project.runner.run(fresh, nodes, seconds=max(0.1, self._seconds_left()))
-        outcomes = list(results.outcomes.values())
-        counts = Counter(outcome.status.value for outcome in outcomes)
-        lines = [", ".join(f"{n} {status}" for status, n in counts.items()) or "No test ran."]
-        usual = _USUAL if len(outcomes) > 10 else (Status.PASSED,)
-        notable = [o for o in outcomes if o.status not in usual or o.id in nodes]
-        notable.sort(key=lambda outcome: outcome.status is not Status.FAILED)
-        places: set[tuple[Frame, ...]] = set()
-        for outcome in notable[:30]:
-            place = outcome.failure.frames if outcome.failure else ()
-            is_new = place not in places and len(places) < _MAX_DETAILED
-            lines.append(self._described(outcome, detailed=is_new))
-            places.add(place)
-        if not outcomes or results.errors or results.process.stopped or counts["died"]:
+        with self._project.workspaces.open(changes) as fresh:
+            results = self._project.runner.run(fresh, nodes, seconds=seconds)
+        on_base = base_outcomes(self._project, changes, results, self._seconds_left())
+        lines = ResultsText(self._project, self._workspace, results, on_base).lines(nodes)
+        if results.process.stopped == "time":
+            lines.append(self._time_limit(seconds))
+        elif _has_missing_tests(results):
             lines.append(results.trouble())
         return "\n".join(lines)
 
-    def _described(self, outcome: Outcome, *, detailed: bool) -> str:
-        where = f" in {outcome.phase}" if outcome.phase != "call" else ""
-        head, failure = f"{outcome.status.upper()}{where}: {outcome.id}", outcome.failure
-        if failure is None or outcome.status is not Status.FAILED:
-            return head
-        if not detailed:
-            return f"{head} ({failure.headline})"
-        first = next((n for n, f in enumerate(failure.frames) if f.file == file_of(outcome.id)), 0)
-        frames = [frame for frame in failure.frames[first:] if frame.in_checkout]
-        if failure.type == "Failed":  # the rest is the runner's own checking code
-            frames = [frame for frame in frames if not self._project.layout.is_source(frame.file)]
-        frames = frames if len(frames) <= _MAX_FRAMES else [*frames[:2], *frames[2 - _MAX_FRAMES :]]
-        return "\n".join(
-            [head, *map(self._line, frames), f"  {failure.type}: {failure.message[:1500]}"]
-        )
+    def _time_limit(self, seconds_left: float) -> str:
+        """Say which of the two limits stopped a run that began with `seconds_left`."""
+        limit = self._project.settings.timeout
+        if seconds_left < limit:
+            return (
+                f"The run was stopped after {seconds_left:.1f} s, all the time that you had left."
+            )
+        return f"The run was stopped at the limit of {limit:g} s for one run. Name fewer tests."
 
-    def _line(self, frame: Frame) -> str:
-        try:
-            file = self._workspace.read(frame.file)
-        except UnsafePath:  # code can be compiled under any file name
-            file = None
-        code = b"".join(file.data.splitlines()[frame.line - 1 : frame.line]) if file else b""
-        place = f"{frame.file}:{frame.line} in {frame.function}"
-        return f"  {place}: {code.strip()[:200].decode(errors='replace')}"
+
+def _has_missing_tests(results: Results) -> bool:
+    ran_nothing = not results.outcomes and not results.skipped_files
+    return bool(ran_nothing or results.errors or results.process.stopped or results.unfinished_test)

@@ -46,6 +46,8 @@ def test_each_way_to_end(project):
     crash = results.outcomes[f"{FILE}::test_crashes"]
     assert (crash.phase, crash.failure.frames[-1].file) == ("call", "sympy/core/numbers.py")
     assert results.outcomes[f"{FILE}::test_does_not_raise"].failure.is_assertion
+    assert results.outcomes[f"{FILE}::test_passes_not"].failure.values == "assert 1 == 2"
+    assert results.outcomes[f"{FILE}::test_skips"].skip_reason == "no"
 
 
 def test_names_match_whole_and_a_broken_file_is_said(project):

@@ -37,6 +37,13 @@ class _Test(BaseModel):
     seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0
     is_strict: bool = False
     skipped_subtests: int = 0
+    skip_reason: str = ""
+
+
+class _SkippedFile(BaseModel):
+    event: Literal["skipped_file"]
+    file: str
+    reason: str
 
 
 class _Collected(BaseModel):
@@ -73,7 +80,7 @@ class _Finding(BaseModel, extra="allow"):
     event: Literal["finding"]
 
 
-_Message = _Test | _Collected | _Error | _Modules | _Repeated | _State | _Finding
+_Message = _Test | _SkippedFile | _Collected | _Error | _Modules | _Repeated | _State | _Finding
 _MESSAGE: TypeAdapter[_Message] = TypeAdapter(Annotated[_Message, Field(discriminator="event")])
 _FAILURE = TypeAdapter(Failure)
 
@@ -128,6 +135,8 @@ class MessageReader:
         results, relative = self._results, self._relative
         if isinstance(message, _Test):
             self._add_outcome(message)
+        elif isinstance(message, _SkippedFile):
+            results.skipped_files[relative(message.file)] = message.reason
         elif isinstance(message, _Collected):
             results.collected.extend(self._test_id(file, name) for file, name in message.tests)
             self._results = replace(results, collection_ended=message.is_last)
@@ -160,6 +169,7 @@ class MessageReader:
             message.seconds,
             message.is_strict,
             message.skipped_subtests,
+            message.skip_reason,
         )
 
     def _add_crash(self, crash: Failure) -> None:

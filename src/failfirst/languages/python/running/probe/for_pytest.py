@@ -48,6 +48,9 @@ def pytest_make_collect_report(collector: Any) -> Generator[None, Any, None]:
     if outcome.excinfo is None and outcome.get_result().failed:
         message = str(outcome.get_result().longrepr)[-3000:]
         channel.send("error", where=_file(collector), message=message)
+    elif outcome.excinfo is None and outcome.get_result().skipped:
+        reason = _skip_reason(outcome.get_result())
+        channel.send("skipped_file", file=_file(collector), reason=reason)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -161,10 +164,18 @@ def pytest_runtest_makereport(item: Any, call: Any) -> Generator[None, Any, None
     is_case = issubclass(getattr(item, "cls", None) or object, unittest.TestCase)
     phase = None if is_case and call.when == "call" else call.when
     is_strict = status == "xpassed" and report.failed
+    reason = _skip_reason(report) if status == "skipped" else ""
     if call.excinfo is None:
-        watch.record(status, phase=phase, is_strict=is_strict)
+        watch.record(status, phase=phase, is_strict=is_strict, reason=reason)
     else:
-        watch.record(status, call.excinfo.value, call.excinfo.tb, phase, is_strict)
+        watch.record(status, call.excinfo.value, call.excinfo.tb, phase, is_strict, reason)
+
+
+def _skip_reason(report: Any) -> str:
+    """pytest reports a skip as (file, line, "Skipped: reason")."""
+    if not isinstance(report.longrepr, tuple):
+        return ""
+    return channel.text(report.longrepr[-1]).replace("Skipped: ", "", 1)
 
 
 def _complaint(report: Any, call: Any) -> str:

@@ -3,7 +3,7 @@
 import functools
 from typing import Any, Callable, Optional
 
-from . import channel, recording, repeats, selection
+from . import assertions, channel, recording, repeats, selection
 from .import_hook import after_import
 from .watch import Watch
 
@@ -49,7 +49,8 @@ class _Observer:
     def add(self, status: str, *details: Any) -> None:
         info = details[-1] if details and isinstance(details[-1], tuple) else (None, None, None)
         if self._watch is not None:
-            self._watch.record(status, info[1], info[2])
+            reason = channel.text(details[0] or "") if status == "skipped" and details else ""
+            self._watch.record(status, info[1], info[2], reason=reason)
             self._watch.finish()
             self._watch = None
         elif info[1] is not None:
@@ -68,10 +69,19 @@ def _before(owner: type, name: str, observe: Callable[..., None]) -> None:
     setattr(owner, name, method)
 
 
+def _compile(source: Any, file: str, mode: str, *options: Any, **named: Any) -> Any:
+    """Stands in for `compile` in the runner's module, which compiles each test file itself."""
+    if isinstance(source, str) and mode == "exec":
+        return assertions.compile_test_file(source, file)
+    return compile(source, file, mode, *options, **named)
+
+
 def _patch(runner: Any) -> None:
     if not hasattr(runner, "SymPyTests"):
         return  # a deprecated alias of the real module
     observer = _Observer()
+    if assertions.is_wanted():
+        runner.compile = _compile
     runner.SymPyTests.test = repeats.around_the_tests()(runner.SymPyTests.test)
     test_file = runner.SymPyTests.test_file
     runner.SymPyTests.test_file = lambda *arguments: observer.run_file(test_file, *arguments)

@@ -8,7 +8,7 @@ import traceback
 import unittest
 from typing import Any, Callable, Iterator, List, Optional, Tuple
 
-from . import channel, recording, repeats, selection
+from . import assertions, channel, recording, repeats, selection
 from .import_hook import after_import
 from .watch import Watch
 
@@ -68,36 +68,38 @@ class _Observer:
         if status == "failed" and info[1] is None:
             return  # a subtest that passed
         is_strict = status == "xpassed"  # unittest fails a run that has an unexpected success
+        reason = channel.text(details[0]) if status == "skipped" and details else ""
         if self._watch is not None:
             if test is self._test:
-                self._watch.record(status, info[1], info[2], is_strict=is_strict)
+                self._watch.record(status, info[1], info[2], is_strict=is_strict, reason=reason)
             elif status == "skipped" and getattr(test, "test_case", None) is self._test:
                 self._watch.skipped_subtests += 1
         elif _is_real(test):
             # Python 3.12.1 skips with no startTest, and Django's own set-up and clean-up
             # fail outside startTest and stopTest.
             watch = self._last[1] if self._last[0] is test else _watch(test)
-            watch.record(status, info[1], info[2])
+            watch.record(status, info[1], info[2], reason=reason)
             watch.finish()
         elif status == "failed":
             message = channel.text("".join(traceback.format_exception(*info))[-3000:])
             channel.send("error", where=_fixture_scope(test), message=message, during="fixture")
         elif status == "skipped":
-            self._skip_all_in(_fixture_scope(test))
+            self._skip_all_in(_fixture_scope(test), reason)
 
-    def _skip_all_in(self, scope: str) -> None:
+    def _skip_all_in(self, scope: str, reason: str) -> None:
         """A skip in setUpClass or setUpModule is reported once, for no test in particular."""
         for test in self._selected:
             if "::".join(_id(test)).startswith(scope + "::"):
                 watch = _watch(test)
-                watch.record("skipped")
+                watch.record("skipped", reason=reason)
                 watch.finish()
 
     def load(self, original: Callable[..., Any], loader: Any, name: str, module: Any) -> Any:
         if self._test is not None:  # a test of loading
             return original(loader, name, module)
         try:
-            suite = original(loader, name, module)
+            with assertions.rewriting_on_import(_file_named(name)):
+                suite = original(loader, name, module)
         except Exception as error:  # unittest itself survives only an ImportError
             suite = loader.suiteClass([_Unloaded(error)])
         for test in suite:
@@ -118,12 +120,12 @@ class _Unloaded(unittest.TestCase):
 def _report_load_error(stand_in: Any) -> None:
     """Running the stand-in raises the error, or skips if the module asked to be skipped."""
     method = stand_in._testMethodName
+    where = getattr(stand_in, "failfirst_file", None) or _file_named(method) or str(stand_in)
     try:
         getattr(stand_in, method)()
-    except unittest.SkipTest:
-        pass
+    except unittest.SkipTest as skip:
+        channel.send("skipped_file", file=where, reason=channel.text(skip))
     except Exception:
-        where = getattr(stand_in, "failfirst_file", None) or _file_named(method) or str(stand_in)
         channel.send("error", where=where, message=channel.text(traceback.format_exc()[-3000:]))
 
 

@@ -18,20 +18,22 @@ _MOVED_DOCTEST = ".__test__.failfirst:"
 _only: Optional[Set[str]] = None
 _skip: Set[str] = set()
 _repeat = False
+_collects_all = True
 _names_by_file: Dict[str, Set[str]] = {}
 """The classes and functions that are asked for, in files whose other tests need not be found."""
 
 
 def load() -> None:
     """Read failfirst's choice, before any of the project's code has run."""
-    global _only, _skip, _repeat
+    global _only, _skip, _repeat, _collects_all
     if channel.SELECTION_VARIABLE in os.environ:
         with open(os.environ[channel.SELECTION_VARIABLE], encoding="ascii") as file:
             choice = json.load(file)
         _only = None if choice["only"] is None else set(choice["only"])
         _skip = set(choice["skip"])
         _repeat = choice["repeat"]
-        if not choice["collect_all"]:
+        _collects_all = choice["collect_all"]
+        if not _collects_all:
             for test in _only or ():
                 path, _, name = test.partition("::")
                 _names_by_file.setdefault(path, set()).update(name.partition("[")[0].split("::"))
@@ -76,6 +78,11 @@ def take_request_to_repeat() -> bool:
     global _repeat
     was_asked, _repeat = _repeat, False
     return was_asked
+
+
+def runs_named_tests() -> bool:
+    """Whether this run is of some files or tests, as opposed to the whole suite or nothing."""
+    return not _collects_all and not wants_nothing()
 
 
 def wants_nothing() -> bool:

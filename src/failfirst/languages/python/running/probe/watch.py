@@ -9,7 +9,7 @@ from time import CLOCK_MONOTONIC, clock_gettime  # bound now, as tests patch `ti
 from types import CodeType, FrameType, FunctionType, TracebackType
 from typing import Any, Dict, Optional
 
-from . import behaviour, channel, recording, tracing
+from . import assertions, behaviour, channel, recording, tracing
 
 _WORST_FIRST = ("failed", "xpassed", "xfailed", "skipped", "passed")
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
@@ -79,9 +79,10 @@ class Watch:
         traceback: Optional[TracebackType] = None,
         phase: Optional[str] = None,
         is_strict: bool = False,
+        reason: str = "",
     ) -> None:
         """Keep the worst result. Without `phase`, the traceback tells it. `is_strict` says that
-        the runner counts this unexpected pass as a failure."""
+        the runner counts this unexpected pass as a failure. `reason` says why it was skipped."""
         if self._result and _WORST_FIRST.index(status) >= _WORST_FIRST.index(
             self._result["status"]
         ):
@@ -91,11 +92,14 @@ class Watch:
         elif phase is None:
             phase = "call" if error is None or self._through_body(traceback) else "teardown"
         failure = channel.describe(error, traceback) if error is not None else None
+        if failure and error is not None and status == "failed":
+            failure["values"] = assertions.failed_statement(error, traceback)
         self._result = {
             "status": status,
             "phase": phase,
             "failure": failure,
             "is_strict": is_strict,
+            "skip_reason": channel.text(reason),
         }
 
     def finish(self) -> None:
