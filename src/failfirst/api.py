@@ -10,6 +10,8 @@ from typing import Any, TypedDict, Unpack, cast
 from failfirst.errors import InputError
 from failfirst.jobs.check import Question, run_check, run_review
 from failfirst.jobs.fix import resume_fix, run_fix
+from failfirst.jobs.fix_inputs import StartingPatch
+from failfirst.jobs.given_tests import GivenTests
 from failfirst.jobs.repro import run_repro
 from failfirst.repair.agent import Agent
 from failfirst.repro.reading.report import Report
@@ -215,6 +217,7 @@ def fix(
     report: StrPath | None = None,
     *,
     tests: StrPath | Sequence[StrPath] = (),
+    from_patch: bytes | StrPath | None = None,
     resume: StrPath | None = None,
     agent: str | None = None,
     agent_timeout: float | None = None,
@@ -224,19 +227,29 @@ def fix(
 ) -> Checked:
     """Reproduce a bug, repair it against the sealed test or `tests`, and judge the repair.
 
-    `report` is as for `reproduce`. In its place, `resume` is the folder of a run that stopped.
+    `report` is as for `reproduce`, and may be left out if `tests` is a sealed run. In its place,
+    `resume` is the folder of a run that stopped. `from_patch` (bytes, or a file) is someone's
+    failing patch, which the repair starts from.
     `agent` is a shell line that starts a command-line agent, which then writes the fix.
 
     Raises InputError, SetupError or ModelError when there is no verdict.
     """
     given, repairer = _given(options), Agent.of(agent, agent_timeout)
+    start = None if from_patch is None else _starting_patch(from_patch)
     if resume is not None and report is None:
-        return _checked(resume_fix(Path(resume), given, agent=repairer))
-    if resume is not None or report is None:
+        return _checked(resume_fix(Path(resume), given, start=start, agent=repairer))
+    names = _names(tests)
+    text = GivenTests.read(names).report if report is None else _report(report)
+    if resume is not None or text is None:
         raise InputError("`fix` takes either a report or a run to resume.", "Give one of them.")
     folder = Path(out) if out else None
-    record = run_fix(_report(report), _names(tests), Path(repo), given, folder, agent=repairer)
-    return _checked(record)
+    return _checked(run_fix(text, names, Path(repo), given, folder, start=start, agent=repairer))
+
+
+def _starting_patch(patch: bytes | StrPath) -> StartingPatch:
+    if isinstance(patch, bytes):
+        return StartingPatch(Patch.from_stream(io.BytesIO(patch), "The patch"))
+    return StartingPatch.from_file(Path(patch))
 
 
 def _question(

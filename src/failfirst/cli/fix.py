@@ -1,5 +1,6 @@
 """`failfirst fix`."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +10,7 @@ from failfirst.cli import options
 from failfirst.errors import InputError
 
 if TYPE_CHECKING:
+    from failfirst.jobs.fix_inputs import StartingPatch
     from failfirst.repro.reading.report import Report
 
 
@@ -25,6 +27,12 @@ def fix(
         list[str] | None,
         typer.Option(
             help="Your own failing test: a patch, a sealed run or an id.", metavar="TESTS"
+        ),
+    ] = None,
+    from_patch: Annotated[
+        str | None,
+        typer.Option(
+            "--from", help="Repair this failing patch; - for standard input.", metavar="PATCH"
         ),
     ] = None,
     resume: Annotated[
@@ -89,26 +97,37 @@ def fix(
     from failfirst.repair.agent import Agent
 
     given, repairer = options.given_settings(context), Agent.of(agent, agent_timeout)
+    if from_patch == report == "-":
+        raise InputError("--from and the report both read standard input.", "Save one to a file.")
+    start = None if from_patch is None else _starting_patch(from_patch)
     if resume:
         folder = _stopped_run(report, out, repo)
         with Progress() as progress:
-            record = resume_fix(folder, given, progress, agent=repairer)
+            record = resume_fix(folder, given, progress, start=start, agent=repairer)
     else:
         text = _report_of(tests or []) if report is None else options.read_report(report)
         with Progress() as progress:
-            record = run_fix(text, tests or (), repo, given, out, progress, agent=repairer)
+            record = run_fix(
+                text, tests or (), repo, given, out, progress, start=start, agent=repairer
+            )
     print_run(record, json=json, whole=False, form=form)
     raise typer.Exit(record.exit_code or 0)
 
 
-def _report_of(tests: list[str]) -> "Report":
-    """A sealed run keeps the report that its test is about, so that need not be given again."""
-    from failfirst.jobs.given_tests import GivenTests
-    from failfirst.repro.reading.report import Report
+def _starting_patch(argument: str) -> "StartingPatch":
+    from failfirst.jobs.fix_inputs import StartingPatch
+    from failfirst.workspace.patches import Patch
 
-    for record, _ in GivenTests.read(tests).sealed:
-        if record.report:
-            return Report.of(record.report)
+    if argument == "-":
+        return StartingPatch(Patch.from_stream(sys.stdin.buffer, "The patch"))
+    return StartingPatch.from_file(Path(argument))
+
+
+def _report_of(tests: list[str]) -> "Report":
+    from failfirst.jobs.given_tests import GivenTests
+
+    if report := GivenTests.read(tests).report:
+        return report
     raise InputError("`fix` needs a report.", "Give its file, or - to read standard input.")
 
 

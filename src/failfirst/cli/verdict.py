@@ -8,7 +8,7 @@ from failfirst.cli.differences import has_differences, next_steps, print_differe
 from failfirst.cli.summary import brief, print_headline, print_patch, print_row, run_rows, test_rows
 from failfirst.cli.terminal import safe, typed_path
 from failfirst.runs.check_record import Change, Existing, Judgement, Strength, Trouble
-from failfirst.runs.record import Repair, RunRecord
+from failfirst.runs.record import Repair, Round, RunRecord
 from failfirst.runs.review_record import Behaviour
 from failfirst.runs.review_wording import (
     LONG,
@@ -162,13 +162,9 @@ class _Screen:
             yield "Files", "\n".join(lines)
 
     def _repair(self, repair: Repair) -> Iterator[Row]:
-        lines = [
-            f"{each.number}: {each.verdict or 'not judged'}"
-            + " (kept)" * (each.number == repair.chosen and len(repair.rounds) > 1)
-            + (f". {each.summary}" if self._whole else "")
-            for each in repair.rounds
-        ]
-        yield from [("Rounds", ("\n" if self._whole else ", ").join(lines))] if lines else ()
+        lines = [self._round(repair, each) for each in repair.rounds]
+        if lines:
+            yield "Rounds", ("\n" if self._whole else ", ").join(lines)
         if repair.kept_original:
             yield "Kept", f"The repairer stood by round 0: {self._text(repair.kept_original)}"
         if dispute := repair.dispute:
@@ -176,6 +172,13 @@ class _Screen:
                 f"repairer: {self._text(dispute.argument)}\nreviewer: {self._text(dispute.ruling)}"
             )
             yield "Dispute", f"The test was {dispute.outcome or 'under review'}.\n{sides}"
+
+    def _round(self, repair: Repair, each: Round) -> str:
+        is_given = each.number == 0 and repair.from_patch is not None
+        text = f"{'0 (--from)' if is_given else each.number}: {each.verdict or 'not judged'}"
+        if each.number == repair.chosen and len(repair.rounds) > 1:
+            text += " (kept)"
+        return f"{text}. {each.summary}" if self._whole and not is_given else text
 
     def _troubles(self, troubles: Sequence[Trouble]) -> list[str]:
         said = self._record.reason or ""

@@ -6,27 +6,30 @@ from typing import Any
 
 from failfirst.errors import InputError
 from failfirst.jobs.cast import Cast, Client
-from failfirst.jobs.check import adopt_test, note_what_a_client_may_read, record_decision
+from failfirst.jobs.check import note_what_a_client_may_read, record_decision
+from failfirst.jobs.fix_inputs import (
+    StartingPatch,
+    stored_from_patch,
+    take_own_tests,
+    take_starting_patch,
+)
 from failfirst.jobs.given_tests import GivenTests
 from failfirst.jobs.housekeeping import stored_runs
 from failfirst.jobs.project import prepared
 from failfirst.jobs.repro import find_test
-from failfirst.judge.evidence import GivenTestSet, TestOrigin
 from failfirst.judge.judge import Judge
-from failfirst.judge.seal import is_intact
-from failfirst.judge.sealed import sealed_patch
 from failfirst.languages.python.checkout import find_checkout
 from failfirst.languages.python.project import PythonProject
 from failfirst.repair.agent import Agent
+from failfirst.repair.hidden_tests import hidden_tests
 from failfirst.repair.loop import RepairLoop
 from failfirst.repro.reading.report import Report
 from failfirst.runs.catalogue import is_default
 from failfirst.runs.events import Emit, discard
-from failfirst.runs.folder import DISPUTED_PATCH, TEST_PATCH, RunFolder, own_files, read_run
+from failfirst.runs.folder import RunFolder, own_files, read_run
 from failfirst.runs.record import Repair, RunRecord
 from failfirst.settings import load_settings
 from failfirst.workspace.base import Origin
-from failfirst.workspace.patches import Patch
 
 # Values may be secrets, and a run's folder is not trusted to weaken the sandbox.
 _NEVER_STORED = {"env", "sandbox", "image", "allow_network"}
@@ -44,6 +47,7 @@ def run_fix(
     out: Path | None,
     emit: Emit = discard,
     *,
+    start: StartingPatch | None = None,
     agent: Agent | None = None,
     client: Client | None = None,
 ) -> RunRecord:
@@ -53,12 +57,14 @@ def run_fix(
         raise InputError("`fix` takes one set of tests.", "Give one run, one patch, or test ids.")
     settings, notes = load_settings(checkout.project, {**given, **_ALWAYS})
     cast = Cast(settings, given, fixing=True, agent=agent, client=client)
+    skip = [*own.paths, start.file] if start and start.file else own.paths
     with RunFolder(out, "fix", report.text, emit) as run:
-        with prepared(run, checkout, settings, Origin(own.paths), notes) as project:
+        with prepared(run, checkout, settings, Origin(skip), notes) as project:
             state = Repair(settings={}, variables=sorted(given.get("env") or ()))
             judge = Judge(project, run.emit)
+            fix = take_starting_patch(run, state, project, start.patch) if start else {}
             if tests:
-                _take_own_tests(run, state, project, judge, own)
+                take_own_tests(run, state, project, judge, own, fix)
             _fix(run, state, project, judge, report, cast)
     return run.record
 
@@ -68,15 +74,22 @@ def resume_fix(
     given: Mapping[str, Any],
     emit: Emit = discard,
     *,
+    start: StartingPatch | None = None,
     agent: Agent | None = None,
     client: Client | None = None,
 ) -> RunRecord:
+    """Go on with a run that stopped. `start` may be given again, but need not be."""
     earlier = read_run(folder)
     state, stored_project = earlier.repair, earlier.project
     if state is None or stored_project is None:
         raise InputError(
             f"{folder} holds no run of `fix` that had begun its work.",
             "Start one without --resume.",
+        )
+    if start and start.patch.data != stored_from_patch(earlier):
+        raise InputError(
+            f"The run in {folder} did not start from {start.patch.name}.",
+            "Leave --from out to go on with it, or --resume to start a new run.",
         )
     if earlier.status == "proven":
         return earlier
@@ -136,7 +149,8 @@ def _fix(
     tester = cast.tester() if record.test else None
     hidden = [run.path, *map(Path, state.test_sources)]
     roles = cast.fixer(hidden + (_other_runs(run) if cast.agent else [])), tester
-    loop = RepairLoop(run, state, project, judge, report, _tests(run, state, project), roles)
+    tests = hidden_tests(run, state, project.base)
+    loop = RepairLoop(run, state, project, judge, report, tests, roles)
     record_decision(run, loop.go())
 
 
@@ -156,42 +170,6 @@ def _other_runs(run: RunFolder) -> list[Path]:
         if folder != run.path
         for path in (*map(folder.joinpath, own_files(record)), *folder.glob("earlier-*"))
     ]
-
-
-def _tests(run: RunFolder, state: Repair, project: PythonProject) -> GivenTestSet | None:
-    record, file = run.record, run.path / TEST_PATCH
-    if record.test:
-        if state.dispute and not (file.exists() and is_intact(record.test, file.read_bytes())):
-            # The run was killed between writing the replacement and recording it.
-            run.write(TEST_PATCH, (run.path / DISPUTED_PATCH).read_bytes())
-        patch = Patch(sealed_patch(record), TEST_PATCH)
-        return GivenTestSet.sealed(record.test, patch.changes(project.base) or {})
-    if state.own_tests is None:
-        return None
-    changes = {} if state.own_tests else project.base.changes(file.read_bytes())
-    return GivenTestSet(changes, TestOrigin.BEFORE_FIX, state.own_tests)
-
-
-def _take_own_tests(
-    run: RunFolder, state: Repair, project: PythonProject, judge: Judge, own: GivenTests
-) -> None:
-    """Before anything is paid for, they must fail."""
-    base = project.base
-    (tests,) = own.resolve(project.base, project.language, {})
-    decision = judge.judge({}, [tests]).decision
-    if decision.verdict != "not_fixed":
-        raise InputError(
-            f"The tests of --tests cannot judge a fix. {decision.reason}",
-            "Give tests that fail every time on the checkout as it stands.",
-        )
-    state.test_sources = [*map(str, own.paths), *(record.out for record, _ in own.sealed)]
-    if own.sealed:
-        adopt_test(run, *own.sealed[0])
-        return
-    state.own_tests = list(tests.named)
-    if tests.changes:
-        run.write(TEST_PATCH, base.diff(tests.changes))
-        run.record.test_patch = str(run.path / TEST_PATCH)
 
 
 def _storable(project: PythonProject) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from failfirst.judge.outcomes import file_of, function_name
 from failfirst.judge.sealed import sealed_patch
 from failfirst.languages.python.syntax import parse, test_functions
 from failfirst.protocols import Language
+from failfirst.repro.reading.report import Report
 from failfirst.runs.folder import RECORD, TEST_PATCH, read_run
 from failfirst.runs.record import RunRecord
 from failfirst.workspace.base import Base
@@ -40,6 +41,11 @@ class GivenTests:
             else:
                 given._add_patch(path)
         return given
+
+    @property
+    def report(self) -> Report | None:
+        """A sealed run keeps the report that its test is about, so that need not be given again."""
+        return next((Report.of(record.report) for record, _ in self.sealed if record.report), None)
 
     def resolve(self, base: Base, language: Language, patch: Changes) -> list[GivenTestSet]:
         found = [

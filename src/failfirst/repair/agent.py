@@ -3,18 +3,18 @@
 import contextlib
 import re
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from failfirst.agents.budget import Meter
 from failfirst.agents.templates import renderer
 from failfirst.errors import InputError, ModelError
-from failfirst.judge.edits import edits_of
 from failfirst.languages.python.project import PythonProject
 from failfirst.languages.python.usage.related import describe_related_tests
-from failfirst.repair.booth import Booth
+from failfirst.repair.agent_sandbox import AgentSandbox
 from failfirst.repair.repairer import Submitted
+from failfirst.repair.source_only import left_out_note, source_only
 from failfirst.runs.folder import RunFolder
 from failfirst.workspace.files import Changes
 from failfirst.workspace.process import Finished
@@ -70,18 +70,18 @@ class AgentRepairer:
         self,
         role: AgentRole,
         project: PythonProject,
-        booth: Booth,
+        sandbox: AgentSandbox,
         run: RunFolder,
         on_change: Callable[[Changes], None],
     ) -> None:
-        self._role, self._project, self._booth = role, project, booth
+        self._role, self._project, self._sandbox = role, project, sandbox
         self._run, self._on_change = run, on_change
-        self._resumed = set(booth.workspace.changes())
+        self._resumed = set(sandbox.workspace.changes())
         self._told = self.patch()
         self._undone: list[str] = []
 
     def patch(self) -> Changes:
-        return self._patch_in(self._booth.workspace.changes())
+        return self._patch_in(self._sandbox.workspace.changes())
 
     def first(self) -> Submitted:
         return self._round(0, "")[0]
@@ -94,14 +94,14 @@ class AgentRepairer:
         return move if has_acted else None
 
     def _round(self, number: int, feedback: str) -> tuple[Submitted, bool]:
-        run, meter, workspace = self._run, self._role.meter, self._booth.workspace
+        run, meter, workspace = self._run, self._role.meter, self._sandbox.workspace
         meter.check_time()
         task, before = self._task(number, feedback), self._told
         run.emit("phase", name=f"repair, round {number}" if number else "repair")
         run.emit("message", role="user", text=task)
         try:
             seconds = min(self._role.agent.seconds, meter.seconds_left)
-            done = self._booth.run(self._role.agent.command, task, seconds)
+            done = self._sandbox.run(self._role.agent.command, task, seconds)
         finally:  # Ctrl-C must not lose its work
             after = workspace.changes()
             if (patch := self._patch_in(after)) != self._told:
@@ -128,7 +128,7 @@ class AgentRepairer:
             packages=list(project.packages.names)[:8],
             folder=project.folder,
             release=project.interpreter.release,
-            python=self._booth.python and shlex.quote(str(self._booth.python)),
+            python=self._sandbox.python and shlex.quote(str(self._sandbox.python)),
             runner=project.runner.name,
             related=related,
             example=related and project.runner.command(related[:1]),
@@ -140,51 +140,15 @@ class AgentRepairer:
         )
 
     def _patch_in(self, changes: Changes) -> Changes:
-        """Source alone. Agents leave scripts and logs about, so a new file must be in use."""
-        project = self._project
-        source = {
-            path: file
-            for path, file in project.language.split(changes).source.items()
-            if project.settings.build or not project.binaries.rest_on(path)
-        }
-        patch = {
-            path: file
-            for path, file in source.items()
-            if path in project.base.paths or path in self._resumed or project.packages.module(path)
-        }
-        while used := set(_named(project, patch, source.keys() - patch.keys())):
-            patch |= {path: source[path] for path in used}
-        return dict(sorted(patch.items()))
+        return source_only(self._project, changes, self._resumed)
 
     def _tidy(self, changes: Changes, patch: Changes) -> None:
         """The next round must see the tests as the judge will."""
         base, others = self._project.base, [path for path in changes if path not in patch]
         self._undone = [path for path in others if path in base.paths]
-        self._booth.workspace.apply({path: base.read(path) for path in self._undone})
-        if others:
-            more = f", and {len(others) - 10} more" * (len(others) > 10)
-            text = f"Left out of the patch, as tests, settings or scratch: {', '.join(others[:10])}"
-            if (text := f"{text}{more}.") not in self._run.record.notes:
-                self._run.emit("note", text=text)
-
-
-def _named(project: PythonProject, patch: Changes, paths: set[str]) -> Iterator[str]:
-    """Those that the patch's new lines import, or name as files."""
-    lines = [edit.line(n) for edit in edits_of(project.base, patch) for n in edit.added]
-    imports = [line for line in lines if "import" in line]
-    words, imported = (
-        {word for line in each for word in re.findall(pattern, line)}
-        for each, pattern in ((lines, r"[\w.-]+"), (imports, r"\w+"))
-    )
-    for path in paths:
-        pure = PurePosixPath(path)
-        is_in_package = any(
-            pure.is_relative_to(PurePosixPath(root, name))
-            for name, root in project.packages.names.items()
-        )
-        module = {pure.stem, pure.parent.name} if pure.suffix == ".py" else set()
-        if pure.name in words or module & imported or (is_in_package and pure.stem in words):
-            yield path
+        self._sandbox.workspace.apply({path: base.read(path) for path in self._undone})
+        if others and (note := left_out_note(others)) not in self._run.record.notes:
+            self._run.emit("note", text=note)
 
 
 def _ending(done: Finished) -> str:

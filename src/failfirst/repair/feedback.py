@@ -17,14 +17,14 @@ def feedback(files: PythonFiles, judged: JudgedPatch) -> str:
     lines = [f"Refused: {each.file}: {each.reason}" for each in judgement.tampering]
     troubles = [*judgement.still_failing, *judgement.existing.broken, *judgement.flaky]
     for trouble in troubles[:_MAX_TESTS]:
-        kind = "Hidden test" if trouble.test in hidden else "Existing test, which passed before:"
+        kind = "Hidden test" if trouble.test in hidden else "Existing test"
         lines.append(f"{kind} {trouble.test} {trouble.detail}")
         if failure := hidden.get(trouble.test):
             lines += _details(files, failure)
     if len(troubles) > _MAX_TESTS:
         lines.append(f"And {len(troubles) - _MAX_TESTS} more.")
     if judgement.witnesses and not judgement.still_failing:
-        lines.insert(0, "The hidden test passes now.")
+        lines.insert(0, "The hidden tests that show the bug pass.")
     return "\n".join(lines or [str(judged.decision.reason)])[:MAX_CHARACTERS]
 
 

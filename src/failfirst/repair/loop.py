@@ -9,18 +9,17 @@ from failfirst.agents.budget import BudgetSpent
 from failfirst.agents.role import Role
 from failfirst.judge.evidence import FixAuthor, GivenTestSet
 from failfirst.judge.judge import Judge, JudgedPatch
-from failfirst.judge.seal import as_a_clients
-from failfirst.judge.sealed import record_test
 from failfirst.judge.verdict import Decision
 from failfirst.languages.python.project import PythonProject
 from failfirst.repair.agent import AgentRepairer, AgentRole
-from failfirst.repair.booth import open_booth
+from failfirst.repair.agent_sandbox import open_agent_sandbox
+from failfirst.repair.dispute import settle_dispute
 from failfirst.repair.feedback import feedback
+from failfirst.repair.hidden_tests import hidden_tests
 from failfirst.repair.repairer import Disputed, KeptOriginal, Move, Repairer
+from failfirst.repair.run_files import round_patch
 from failfirst.repro.player import Player
 from failfirst.repro.reading.report import Report
-from failfirst.repro.review import review
-from failfirst.repro.tester import NoTest
 from failfirst.runs.folder import DISPUTED_PATCH, FIX_DRAFT, FIX_PATCH, TEST_PATCH, RunFolder
 from failfirst.runs.record import Dispute, Repair, Round
 from failfirst.workspace.files import Changes
@@ -81,7 +80,7 @@ class RepairLoop:
                 self._judge_rounds()
                 is_last = len(state.rounds) > self._project.settings.rounds
                 is_over = is_last or state.kept_original or self._tests is None
-                if is_over or any(each.verdict == "proven" for each in state.rounds):
+                if is_over or any(self._is_finished(each.patch) for each in state.rounds):
                     return
                 said = feedback(self._project, self._judged(state.rounds[-1].patch))
                 may_dispute = self._tester is not None and state.dispute is None
@@ -94,13 +93,16 @@ class RepairLoop:
     def _repairer(self, changes: Changes) -> Iterator[Repairer | AgentRepairer]:
         role, project, run = self._role, self._project, self._run
         if isinstance(role, AgentRole):
-            with open_booth(project, changes, role.hidden) as booth:
-                if not booth.is_walled:
+            with open_agent_sandbox(project, changes, role.hidden) as sandbox:
+                if not sandbox.is_walled:
                     run.emit("note", text=_NO_WALLS)
-                yield AgentRepairer(role, project, booth, run, self._draft)
+                yield AgentRepairer(role, project, sandbox, run, self._draft)
         else:
             with project.workspaces.open(changes) as workspace:
-                yield Repairer(role, project, workspace, self._report.text, run.emit, self._draft)
+                report, is_given = self._report.text, self._state.from_patch is not None
+                yield Repairer(
+                    role, project, workspace, report, run.emit, self._draft, is_given=is_given
+                )
 
     def _take(self, move: Move, repairer: Repairer | AgentRepairer) -> None:
         run, state = self._run, self._state
@@ -111,46 +113,27 @@ class RepairLoop:
             run.write(DISPUTED_PATCH, self._read(TEST_PATCH))
             state.dispute = Dispute(quote=move.quote, argument=move.argument, test=run.record.test)
         else:
-            name = f"round-{len(state.rounds)}.patch"
+            name = round_patch(len(state.rounds))
             run.write(name, self._project.base.diff(repairer.patch()))
             state.rounds.append(Round(number=len(state.rounds), patch=name, summary=move.summary))
             run.remove(FIX_DRAFT)
         run.save()
 
     def _settle_dispute(self) -> str:
-        """Returns what the repairer is told of it."""
-        run, dispute = self._run, self._state.dispute
+        """Settle the open dispute, if there is one. Returns what the repairer is told of it."""
+        dispute = self._state.dispute
         if dispute is None or dispute.outcome is not None or self._tester is None:
             return ""
-        patch = self._read(DISPUTED_PATCH)
-        try:
-            answer, ending = review(
-                self._tester, self._project, self._report, dispute, patch, run.emit
-            )
-        except BudgetSpent as spent:
-            if spent.limit != "phase":
-                raise
-            dispute.outcome, dispute.ruling = "upheld", "The review reached no decision."
-            return "Your dispute was not accepted. The test stands.\n"
-        dispute.ruling = answer.reason
-        if ending is None:
-            dispute.outcome = "upheld"
-        elif isinstance(ending, NoTest):
-            dispute.outcome, self._tests = "withdrawn", None
-            self._state.no_test = f"The test was overturned, and not replaced. {ending.reason}"
-            run.record.test = run.record.test_patch = run.record.method = None
-            run.remove(TEST_PATCH)
-        else:
-            dispute.outcome = "replaced"
-            test = as_a_clients(*ending) if dispute.test.by_client else ending[1]
-            record_test(run, ending[0], test, "model")
-            self._tests = GivenTestSet.sealed(test, self._changes(TEST_PATCH))
-        run.save()
-        run.emit("note", text=f"The repairer disputed the test, which was {dispute.outcome}.")
-        if ending is not None:
-            self._judged_patches.clear()
-        # The reviewer's own words could give the test away.
-        return f"After your dispute, the test was {dispute.outcome}.\n"
+        settle_dispute(self._run, self._state, self._project, self._report, self._tester)
+        # The reviewer's own words could give the test away, so only the outcome is passed on.
+        if dispute.outcome == "upheld":
+            return "Your dispute was rejected: the hidden tests stay as they are.\n"
+        self._reload_tests()
+        return "Your dispute was accepted, and the hidden tests were replaced by new ones.\n"
+
+    def _reload_tests(self) -> None:
+        self._tests = hidden_tests(self._run, self._state, self._project.base)
+        self._judged_patches.clear()
 
     def _judge_rounds(self) -> None:
         for each in self._state.rounds if self._tests else ():
@@ -171,10 +154,19 @@ class RepairLoop:
         self._keep(self._read(best))
         return best
 
-    def _merit(self, name: str) -> tuple[int, int]:
+    def _is_finished(self, name: str) -> bool:
+        """Return True if the tests have nothing more to ask of the patch in this file."""
+        decision = self._judged(name).decision
+        if decision.verdict == "unproven":
+            # Tests that only show what --from's patch broke pass on the base, so prove no fix.
+            judgement = decision.judgement
+            return judgement.guards > 0 and not judgement.witnesses
+        return decision.verdict == "proven"
+
+    def _merit(self, name: str) -> tuple[bool, int, int]:
         decision = self._judged(name).decision
         faults = len(decision.judgement.still_failing) + len(decision.judgement.existing.broken)
-        return _WORST_FIRST.index(decision.verdict), -faults
+        return self._is_finished(name), _WORST_FIRST.index(decision.verdict), -faults
 
     def _final(self) -> Decision:
         judged = self._judged(self._choose(with_draft=True))
@@ -200,9 +192,15 @@ class RepairLoop:
         patch = self._read(name)
         if patch not in self._judged_patches:
             given = [self._tests] if self._tests else []
-            author = FixAuthor.CLIENT if self._state.by_client else FixAuthor.REPAIRER
-            self._judged_patches[patch] = self._judge.judge(self._changes(name), given, author)
+            judged = self._judge.judge(self._changes(name), given, self._author)
+            self._judged_patches[patch] = judged
         return self._judged_patches[patch]
+
+    @property
+    def _author(self) -> FixAuthor:
+        if self._state.by_client:
+            return FixAuthor.CLIENT
+        return FixAuthor.UNKNOWN if self._state.from_patch else FixAuthor.REPAIRER
 
     def _draft(self, changes: Changes) -> None:
         patch = self._project.base.diff(changes)

@@ -60,8 +60,12 @@ class Repairer:
         report: str,
         emit: Emit,
         on_change: Callable[[Changes], None] = lambda _: None,
+        *,
+        is_given: bool = False,
     ) -> None:
-        """What the workspace holds already is the patch so far."""
+        """What the workspace holds already is the patch so far. `is_given` says that Round 0 was
+        someone else's patch."""
+        self._is_given = is_given
         self._role, self._project, self._workspace = role, project, workspace
         self._report, self._emit, self._on_change = report, emit, on_change
         self._profile = "compact_" if project.settings.compact else ""
@@ -79,13 +83,21 @@ class Repairer:
         return self._run("repair", "", [self.submit, self.give_up], self._role.steps)
 
     def again(self, number: int, feedback: str, *, may_dispute: bool) -> Move:
-        rounds = self._project.settings.rounds
+        """A later round, which starts with what went wrong in the one before."""
         goal = _render(
-            "feedback", number=number, rounds=rounds, feedback=feedback, may_dispute=may_dispute
+            "feedback",
+            number=number,
+            rounds=self._project.settings.rounds,
+            feedback=feedback,
+            may_dispute=may_dispute,
+            is_given=self._is_given,
         )
         moves: list[Callable[..., Move]] = [self.submit, self.keep_original]
-        moves += [self.dispute] * may_dispute
-        return self._run(f"repair, round {number}", goal, moves, LATER_STEPS)
+        if may_dispute:
+            moves.append(self.dispute)
+        # A conversation that begins here has still to find its way around the code.
+        steps = LATER_STEPS if self._conversation.steps else self._role.steps
+        return self._run(f"repair, round {number}", goal, moves, steps)
 
     def _run(self, name: str, goal: str, moves: list[Callable[..., Move]], steps: int) -> Move:
         project, workspace, editing = self._project, self._workspace, self._editing
@@ -118,6 +130,7 @@ class Repairer:
             runner=project.runner.name,
             related=describe_related_tests(project, self._report),
             patch=project.base.diff(self.patch()).decode(errors="replace"),
+            is_given=self._is_given,
         )
 
     def shell(
@@ -153,14 +166,14 @@ class Repairer:
         return Submitted(f"Gave up: {reason[:2000]}")
 
     def keep_original(self, reason: Annotated[Said, Field(description="Why it is right.")]) -> Move:
-        """End here, with the first patch that you submitted as the answer."""
+        """End here, and hand back the first patch as not proven. Later changes are dropped."""
         return KeptOriginal(reason[:2000])
 
     def dispute(
         self,
         quote: Annotated[Said, Field(description="The report's passage, word for word.")],
         argument: Annotated[
-            Said, Field(max_length=2000, description="Why the test is wrong. Not about your patch.")
+            Said, Field(max_length=2000, description="Why a right fix can fail it. No patch code.")
         ],
     ) -> Move:
         """Ask for the hidden test to be reviewed against the report."""

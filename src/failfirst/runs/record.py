@@ -140,6 +140,8 @@ class Repair(BaseModel):
     """Set for --tests: the ids, if any. Their patch is `test.patch`."""
     no_test: str | None = None
     """Why there is no test, once that is settled."""
+    from_patch: str | None = None
+    """Set for --from: the run's copy of that patch. Its changes to source are Round 0."""
     rounds: list[Round] = []
     dispute: Dispute | None = None
     kept_original: str | None = None

@@ -128,6 +128,10 @@ def authors(record: RunRecord) -> dict[str, str]:
         found["fix"] = same if test and test.by_client else "an MCP client"
     else:
         found["fix"] = "the command of --agent" if repair.by_agent else "a model"
+    if repair.from_patch and repair.chosen == 0:
+        found["fix"] = "whoever wrote the patch of --from"
+    elif repair.from_patch:
+        found["fix"] += ", starting from the patch of --from"
     return found
 
 

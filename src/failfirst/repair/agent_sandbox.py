@@ -31,16 +31,16 @@ _GIT_PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 
 
 @contextlib.contextmanager
-def open_booth(
+def open_agent_sandbox(
     project: PythonProject, changes: Changes, hidden: Sequence[Path]
-) -> Iterator["Booth"]:
+) -> Iterator["AgentSandbox"]:
     with scratch_folder() as home:
-        booth = Booth(project, home, hidden)
-        booth.workspace.apply(changes)
-        yield booth
+        sandbox = AgentSandbox(project, home, hidden)
+        sandbox.workspace.apply(changes)
+        yield sandbox
 
 
-class Booth:
+class AgentSandbox:
     def __init__(self, project: PythonProject, home: Path, hidden: Sequence[Path]) -> None:
         self._project, self._hidden, settings = project, hidden, project.settings
         environment = python_environment(project.interpreter, settings)

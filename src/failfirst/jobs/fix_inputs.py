@@ -1,0 +1,98 @@
+"""What the user brings to `fix`: a patch to start from (`--from`), and tests (`--tests`)."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from failfirst.errors import InputError
+from failfirst.jobs.check import adopt_test
+from failfirst.jobs.given_tests import GivenTests
+from failfirst.jobs.left_out import require_no_left_out_file
+from failfirst.judge.edits import is_prose
+from failfirst.judge.judge import Judge
+from failfirst.languages.python.project import PythonProject
+from failfirst.repair.run_files import FROM_PATCH, round_patch
+from failfirst.repair.source_only import left_out_note, source_only
+from failfirst.runs.folder import TEST_PATCH, RunFolder
+from failfirst.runs.record import Repair, Round, RunRecord
+from failfirst.workspace.files import Changes
+from failfirst.workspace.patches import Patch
+
+
+@dataclass(frozen=True)
+class StartingPatch:
+    """Someone's attempt at the fix, which is to be Round 0."""
+
+    patch: Patch
+    file: Path | None = None
+    """Where it was read from. If that is in the checkout, the tester must not find it there."""
+
+    @classmethod
+    def from_file(cls, path: Path) -> "StartingPatch":
+        return cls(Patch.from_file(path), path.expanduser().resolve())
+
+
+def take_starting_patch(
+    run: RunFolder, state: Repair, project: PythonProject, patch: Patch
+) -> Changes:
+    """Record the patch's changes to source as Round 0, and return them."""
+    changes = patch.changes(project.base)
+    if changes is None:
+        raise InputError(
+            f"The checkout has the changes of {patch.name} already, so the tester would see them.",
+            "Check out the commit before them, or take them out with `git apply --reverse`.",
+        )
+    require_no_left_out_file(project.base, changes)
+    project.binaries.require_fresh(project.language.split(changes).source)
+    # A new changelog entry is part of the fix. A SUMMARY.md at the root is an agent's notes.
+    documentation = [path for path in changes if is_prose(path) and "/" in path]
+    fix = source_only(project, changes, documentation)
+    if not fix:
+        raise InputError(
+            f"{patch.name} changes no source, so there is no fix to repair.",
+            "Leave --from out. If it is a patch of tests, give it as --tests.",
+        )
+    run.write(FROM_PATCH, patch.data)
+    run.write(round_patch(0), project.base.diff(fix))
+    state.from_patch = FROM_PATCH
+    state.rounds.append(Round(number=0, patch=round_patch(0), summary="Given as --from."))
+    if left_out := [path for path in sorted(changes) if path not in fix]:
+        run.emit("note", text=left_out_note(left_out))
+    return fix
+
+
+def stored_from_patch(record: RunRecord) -> bytes | None:
+    """Return the patch that a run was given as --from, if it had one."""
+    file = Path(record.out, FROM_PATCH)
+    return file.read_bytes() if FROM_PATCH in record.files and file.is_file() else None
+
+
+def take_own_tests(
+    run: RunFolder,
+    state: Repair,
+    project: PythonProject,
+    judge: Judge,
+    own: GivenTests,
+    starting_fix: Changes,
+) -> None:
+    """Record the tests of --tests. Before anything is paid for, they must fail: on the base, or
+    else with `starting_fix`."""
+    base = project.base
+    (tests,) = own.resolve(base, project.language, {})
+    decision = judge.judge({}, [tests]).decision
+    is_failing = decision.verdict == "not_fixed"
+    if decision.verdict == "unproven" and starting_fix:
+        is_failing = judge.judge(starting_fix, [tests]).decision.verdict == "regression"
+    if not is_failing:
+        raise InputError(
+            f"The tests of --tests cannot judge a fix. {decision.reason}",
+            "Give tests that fail every time on the checkout as it stands, or with the patch of "
+            "--from.",
+        )
+    state.test_sources = [*map(str, own.paths), *(record.out for record, _ in own.sealed)]
+    if own.sealed:
+        adopt_test(run, *own.sealed[0])
+        return
+    state.own_tests = list(tests.named)
+    if tests.changes:
+        run.write(TEST_PATCH, base.diff(tests.changes))
+        run.record.test_patch = str(run.path / TEST_PATCH)

@@ -1,0 +1,43 @@
+"""Settling a repairer's objection to the sealed test."""
+
+from failfirst.agents.budget import BudgetSpent
+from failfirst.agents.role import Role
+from failfirst.judge.seal import as_a_clients
+from failfirst.judge.sealed import record_test
+from failfirst.languages.python.project import PythonProject
+from failfirst.repro.reading.report import Report
+from failfirst.repro.review import review
+from failfirst.repro.tester import NoTest
+from failfirst.runs.folder import DISPUTED_PATCH, TEST_PATCH, RunFolder
+from failfirst.runs.record import Repair
+
+
+def settle_dispute(
+    run: RunFolder, state: Repair, project: PythonProject, report: Report, tester: Role
+) -> None:
+    """Have a fresh tester decide the open dispute, and record the outcome and any new test."""
+    dispute = state.dispute
+    assert dispute is not None
+    patch = (run.path / DISPUTED_PATCH).read_bytes()
+    try:
+        answer, ending = review(tester, project, report, dispute, patch, run.emit)
+        dispute.ruling = answer.reason
+    except BudgetSpent as spent:
+        if spent.limit != "phase":
+            raise
+        dispute.ruling, ending = "The review reached no decision.", None
+    if ending is None:
+        dispute.outcome = "upheld"
+    elif isinstance(ending, NoTest):
+        dispute.outcome = "withdrawn"
+        state.no_test = f"The test was overturned, and not replaced. {ending.reason}"
+        run.record.test = run.record.test_patch = run.record.method = None
+        run.remove(TEST_PATCH)
+    else:
+        dispute.outcome = "replaced"
+        bundle, test = ending
+        if dispute.test.by_client:
+            test = as_a_clients(bundle, test)
+        record_test(run, bundle, test, "model")
+    run.save()
+    run.emit("note", text=f"The repairer disputed the test, which was {dispute.outcome}.")
