@@ -7,6 +7,7 @@ with ChatServer([calls(call("read_file", path="a.py")), status(500), text("Hm.")
 import itertools
 import json
 import threading
+import warnings
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -139,6 +140,9 @@ class ChatServer:
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
 
     def __enter__(self):
+        # A phase with undeclared tools costs Claude its reasoning, so it fails the test with any
+        # model. pytest restores the filters after each test.
+        warnings.filterwarnings("error", r"The (?!repair, round).* phase adds or redefines")
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
         return self
 

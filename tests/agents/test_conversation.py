@@ -65,8 +65,9 @@ def test_a_phase_runs_to_its_handoff(chat):
 
 def test_a_new_phase_appends_its_goal_and_swaps_the_tools(chat):
     chat = chat(ECHO, FINISH, ECHO, calls(call("sign", name="me")))
-    chat.run()
-    assert chat.run(Phase("signing", "Sign it.", [], [sign])) == "me"
+    signing = Phase("signing", "Sign it.", [], [sign])
+    chat.run(chat.phase.followed_by(signing))
+    assert chat.run(signing) == "me"
     requests = chat.server.requests
     offered = [[tool["function"]["name"] for tool in request["tools"]] for request in requests]
     assert offered == [["echo", "finish"]] * 2 + [["sign"]] * 2
@@ -141,7 +142,7 @@ def test_a_tools_exception_propagates_and_leaves_a_valid_history(chat):
 
     chat = chat(calls(call("explode"), call("explode")), FINISH)
     with pytest.raises(OSError, match="disk full"):
-        chat.run(replace(chat.phase, tools=[explode]))
+        chat.run(replace(chat.phase, tools=[explode]).followed_by(chat.phase))
     chat.run()
     assert_acceptable(chat.last_messages)
 

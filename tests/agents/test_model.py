@@ -80,6 +80,15 @@ def test_a_bad_name_or_url_is_an_input_error(name, url):
     assert "sesame" not in str(error.value)
 
 
+@pytest.mark.parametrize(
+    ("host", "is_openai"),
+    [("api.openai.com", True), ("mine.openai.azure.com", True), ("localhost", False)],
+)
+def test_a_known_host_gets_max_completion_tokens_from_the_start(host, is_openai):
+    profile = connect("any", f"https://{host}/openai/v1").profile  # connecting sends nothing
+    assert profile["openai_chat_supports_max_completion_tokens"] == is_openai
+
+
 def test_a_missing_key_names_its_variable(monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     monkeypatch.delenv("OPENAI_BASE_URL", raising=False)

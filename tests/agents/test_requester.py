@@ -41,6 +41,19 @@ def test_a_lasting_failure_is_a_model_error(chat, name):
     assert chat.waits == [1, 2, 4, 8, 16][: attempts - 1]
 
 
+def test_each_kind_of_failure_has_its_own_count(chat):
+    chat = chat(status(429), status(429), text(""), text(""), status(500), Disconnect(), FINISH)
+    assert chat.run() == 42
+    assert chat.waits == [1, 2, 1, 2, 1, 1]
+
+
+def test_failures_that_take_turns_still_end_the_run(chat):
+    chat = chat(*[status(429), status(500), status(503)] * 10)
+    with pytest.raises(ModelError, match=r"HTTP 500.*after 5 attempts"):
+        chat.run()
+    assert len(chat.server.requests) == 8
+
+
 def test_a_dead_endpoint_is_given_up(chat):
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))

@@ -13,8 +13,10 @@ from failfirst.agents.budget import BudgetSpent, Meter
 from failfirst.agents.dialect import Dialect
 from failfirst.agents.failure import describe_model
 from failfirst.agents.history import History
+from failfirst.agents.model_names import is_claude
 from failfirst.agents.phase import Phase, Step
 from failfirst.agents.requester import Requester
+from failfirst.agents.tool_list import ToolList
 from failfirst.errors import UnusableReplies
 from failfirst.runs.events import Emit
 
@@ -28,6 +30,7 @@ _REPEATS_TO_WARN = 4
 CUT_OFF = "Your reply was cut off at the length limit, so nothing was run. Send a shorter one."
 REPEATING = "You keep making the same call, and its result will not change. Do something else."
 NO_CALL = "Only tool calls have any effect. Call a tool, or end this phase with {handoffs}."
+TOOLS_OF_PHASE = "In this phase you can call only these tools: {names}. The others are refused."
 
 
 class Conversation:
@@ -48,26 +51,20 @@ class Conversation:
         self._emit = emit
         self.steps = 0
         """This conversation's own replies. The meter may count others' too."""
-        self._history = History(emit)
+        signs_reasoning = is_claude(model.model_name)
+        self._history = History(emit, signs_reasoning=signs_reasoning)
+        self._tool_list = ToolList(is_fixed=signs_reasoning)
+        self._tools: list[ToolDefinition] = []
         self._has_called = False
         self.requester = Requester(model, meter, emit, sleep)
 
     def run(self, phase: Phase[H]) -> H:
         """Returns what the hand-off returned. Raises `BudgetSpent` or `ModelError`."""
-        self._emit("phase", name=phase.name, tools=[s.offer for s in phase.signatures.values()])
-        if self._system and not self._history.messages:
-            self._history.add_system(self._system)
-        self._history.add_user(phase.goal)
-        tools = [
-            ToolDefinition(
-                name=name, description=s.description, parameters_json_schema=s.schema, strict=False
-            )
-            for name, s in phase.signatures.items()
-        ]
+        self._start(phase)
         wasted = repeats = 0
         last: object = None
         for _ in itertools.islice(itertools.count(), phase.max_steps):
-            reply = self.requester.ask(self._history, tools)
+            reply = self.requester.ask(self._history, self._tools)
             self.steps += 1
             calls = self._history.add_reply(reply)
             self.requester.report_spend()
@@ -96,6 +93,20 @@ class Conversation:
             wasted += 1
             self._help_or_stop(wasted, fault)
         raise BudgetSpent("phase", f"{phase.name} took {phase.max_steps} and did not finish")
+
+    def _start(self, phase: Phase[H]) -> None:
+        """Choose the tools to list, and tell the model the phase's goal."""
+        self._emit("phase", name=phase.name, tools=[s.offer for s in phase.signatures.values()])
+        tools = self._tool_list.start(phase)
+        if tools != self._tools:
+            self._history.drop_signed_reasoning("the tools changed")
+        self._tools = tools
+        if self._system and not self._history.messages:
+            self._history.add_system(self._system)
+        goal = phase.goal
+        if len(tools) > len(phase.signatures):
+            goal += "\n\n" + TOOLS_OF_PHASE.format(names=", ".join(phase.signatures))
+        self._history.add_user(goal)
 
     def _help_or_stop(self, wasted: int, fault: str) -> None:
         name = describe_model(self._model)

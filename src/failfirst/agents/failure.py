@@ -3,9 +3,11 @@
 import os
 import re
 from dataclasses import dataclass, replace
+from typing import Literal
 from urllib.parse import urlsplit
 
 from pydantic_ai import exceptions
+from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import Model
 
 from failfirst.agents.model import CUSTOM_PROVIDER, KEY_VARIABLE
@@ -25,14 +27,26 @@ _REPLY_LIMIT = re.compile(r"max_(completion_|output_|new_)?tokens|in the complet
 _NO_TOOLS = re.compile(r"\btools?\b|tool[_ -](choice|call)|function[_ ]call", re.I)
 _NO_SCHEMA = re.compile(r"response_format|schema|grammar|guided|structured", re.I)
 _TRY_LATER = "Try again later, or choose another model with --model."
+_AFTER_REFUSAL = "Choose another model with --model, or reword the text that it objects to."
+
+Kind = Literal["rate limit", "server", "connection", "timeout", "garbled", "empty", "lasting"]
+# How many failures of one kind end the run, with no answer between them. Kinds are counted apart.
+MAX_ATTEMPTS: dict[Kind, int] = {
+    "rate limit": 6,
+    "server": 5,
+    "connection": 4,  # four attempts of 5 s to connect, and their back-off, are 27 s
+    "timeout": 2,
+    "garbled": 4,
+    "empty": 4,
+    "lasting": 1,
+}
 
 
 @dataclass(frozen=True)
 class Failure:
     cause: str
     next_step: str
-    attempts: int = 1
-    """How many requests in a row may fail before the run ends."""
+    kind: Kind = "lasting"
     retry_after: float | None = None
     overflow: bool = False
     """The input does not fit the context window."""
@@ -40,41 +54,69 @@ class Failure:
     """The server objects to the room that was asked for the reply."""
     no_tools: bool = False
     no_schema: bool = False
+    refused: bool = False
+    """The model, or its provider's content filter, declined the task."""
 
 
-EMPTY_REPLY = Failure("sent an empty reply", _TRY_LATER, attempts=4)
+EMPTY_REPLY = Failure("sent an empty reply", _TRY_LATER, "empty")
+
+
+def explain_stop(reply: ModelResponse, model: Model) -> Failure | None:
+    """Return the failure that a reply's stop reason reports, or None if it reports none."""
+    details = reply.provider_details or {}
+    # The provider's own word. The SDK's `finish_reason` says "length" for a full context window,
+    # and nothing for a word of Anthropic's that a gateway passes on.
+    stop_reason = details.get("finish_reason")
+    if stop_reason == "model_context_window_exceeded":
+        return Failure("filled its context window", LARGER_CONTEXT, overflow=True)
+    if reply.finish_reason == "content_filter" or stop_reason == "refusal":
+        reason = details.get("refusal") or details.get("refusal_category") or ""
+        return _refusal(_quotable(str(reason), model))
+    return None
 
 
 def explain(error: Exception, model: Model) -> Failure:
     """`cause` continues a sentence that starts with the model's name."""
-    detail = " ".join(_redact(_detail(error), model).split())[:MAX_DETAIL_CHARS]
+    detail = _quotable(_detail(error), model)
     if isinstance(error, exceptions.ModelHTTPError):
+        # Azure's filter rejects a prompt with HTTP 400.
+        if isinstance(error.body, dict) and error.body.get("code") == "content_filter":
+            return _refusal(detail)
         cause = f"answered HTTP {error.status_code}" + (f": {detail}" if detail else "")
         failure = _explain_status(error, cause, model)
-        is_refusal = error.status_code in (400, 422, 500, 501) and not failure.overflow
+        is_rejection = error.status_code in (400, 422, 500, 501) and not failure.overflow
         return replace(
             failure,
             retry_after=error.retry_after,
-            no_tools=is_refusal and bool(_NO_TOOLS.search(detail)),
-            no_schema=is_refusal and bool(_NO_SCHEMA.search(detail)),
+            no_tools=is_rejection and bool(_NO_TOOLS.search(detail)),
+            no_schema=is_rejection and bool(_NO_SCHEMA.search(detail)),
         )
     connecting = isinstance(error, exceptions.ModelConnectionError) and error.phase == "connect"
     if isinstance(error, TimeoutError | exceptions.ModelTimeoutError) and not connecting:
         next_step = "Check that the server is not stuck. If it is only slow, raise --max-time."
-        return Failure("did not answer in time", next_step, attempts=2)
+        return Failure("did not answer in time", next_step, "timeout")
     if isinstance(error, exceptions.ModelConnectionError):
-        # Four attempts of 5 s to connect, and their back-off, are 27 s.
         next_step = "Check the network, that the server is running, and --base-url."
-        return Failure(f"could not be reached: {detail}", next_step, attempts=4)
+        return Failure(f"could not be reached: {detail}", next_step, "connection")
     if isinstance(error, exceptions.ModelRequestRejectedError | exceptions.UserError):
         return _explain_rejection(error, f"rejected the request: {detail}")
     next_step = "Check that --base-url names a chat endpoint (most end in /v1), or try again later."
-    return Failure(f"sent an unusable reply: {detail}", next_step, attempts=4)
+    return Failure(f"sent an unusable reply: {detail}", next_step, "garbled")
 
 
 def describe_model(model: Model) -> str:
     host = urlsplit(model.base_url or "").netloc.rpartition("@")[2]
     return f"The model {model.model_name}" + (f" at {host}" if host else "")
+
+
+def _refusal(reason: str) -> Failure:
+    cause = "refused the request" + (f": {reason}" if reason else "")
+    return Failure(cause, _AFTER_REFUSAL, refused=True)
+
+
+def _quotable(text: str, model: Model) -> str:
+    """Return a server's words as one short line, with no key in it."""
+    return " ".join(_redact(text, model).split())[:MAX_DETAIL_CHARS]
 
 
 def _explain_status(error: exceptions.ModelHTTPError, cause: str, model: Model) -> Failure:
@@ -87,10 +129,10 @@ def _explain_status(error: exceptions.ModelHTTPError, cause: str, model: Model) 
     if status == 404:
         return Failure(cause, "Check the name in --model, and --base-url (most end in /v1).")
     if status == 429:
-        return Failure(cause, "Wait for the rate limit to reset, then run again.", attempts=6)
+        return Failure(cause, "Wait for the rate limit to reset, then run again.", "rate limit")
     # Some local servers report a full context window as a 500.
     if (status >= 500 or status in (408, 409)) and not _OVERFLOW.search(str(error)):
-        return Failure(cause, _TRY_LATER, attempts=5)
+        return Failure(cause, _TRY_LATER, "server")
     return _explain_rejection(error, cause)
 
 

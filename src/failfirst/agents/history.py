@@ -28,9 +28,12 @@ def is_blank(reply: ModelResponse) -> bool:
 
 
 class History:
-    def __init__(self, emit: Emit) -> None:
+    """With `signs_reasoning`, the model rejects its reasoning if anything before it changes."""
+
+    def __init__(self, emit: Emit, *, signs_reasoning: bool = False) -> None:
         self.messages: list[ModelMessage] = []
         self._emit = emit
+        self._signs_reasoning = signs_reasoning
         self._call_ids: set[str] = set()
 
     def add_system(self, text: str) -> None:
@@ -81,7 +84,17 @@ class History:
         self.messages = [_without_results(message, elided) for message in self.messages]
         text = f"The context window is full: {len(elided)} old tool result(s) removed."
         self._emit("note", text=text, elided=elided)
+        self.drop_signed_reasoning("old tool results were removed")
         return True
+
+    def drop_signed_reasoning(self, why: str) -> None:
+        """Remove the reasoning that a change to earlier messages or tools has made invalid."""
+        if not self._signs_reasoning:
+            return
+        messages = [_without_reasoning(message) for message in self.messages]
+        if messages != self.messages:
+            self.messages = messages
+            self._emit("note", text=f"The model goes on without its earlier reasoning: {why}.")
 
     def _add(self, part: ModelRequestPart) -> None:
         """Join the open request: some providers want all of a reply's results in one message."""
@@ -115,6 +128,13 @@ def _without_results(message: ModelMessage, call_ids: list[str]) -> ModelMessage
         else part
         for part in message.parts
     ]
+    return replace(message, parts=parts)
+
+
+def _without_reasoning(message: ModelMessage) -> ModelMessage:
+    if isinstance(message, ModelRequest):
+        return message
+    parts = [part for part in message.parts if not isinstance(part, ThinkingPart)]
     return replace(message, parts=parts)
 
 

@@ -8,13 +8,14 @@ from pydantic_ai.exceptions import UserError
 from pydantic_ai.models import Model, create_async_httpx2_client, infer_model
 from pydantic_ai.providers import infer_provider_class
 
+from failfirst.agents.model_names import ANTHROPIC_MODEL
 from failfirst.errors import InputError, ModelError, SetupError
 
 CUSTOM_PROVIDER = "custom-endpoint"
 KEY_VARIABLE = "FAILFIRST_API_KEY"
 
 _NAME_A_MODEL = (
-    "Give --model as PROVIDER:NAME, such as anthropic:claude-sonnet-4-6, "
+    f"Give --model as PROVIDER:NAME, such as {ANTHROPIC_MODEL}, "
     "or add --base-url for an OpenAI-compatible server."
 )
 _PLAIN_HEADERS = frozenset(
@@ -87,10 +88,10 @@ def _custom_model(name: str, base_url: str) -> Model:
     client = create_async_httpx2_client()
     client.follow_redirects = False
     client.event_hooks["request"].append(send_only_our_key)
-    # Ollama ignores max_completion_tokens, and OpenAI's newer models accept nothing else.
-    profile = OpenAIModelProfile(
-        openai_chat_supports_max_completion_tokens=host == "api.openai.com"
-    )
+    # Ollama ignores max_completion_tokens, and OpenAI's newer models accept nothing else. A server
+    # that is not known by its host gets max_tokens, until it asks for the other.
+    is_openai = host == "api.openai.com" or host.endswith(".openai.azure.com")
+    profile = OpenAIModelProfile(openai_chat_supports_max_completion_tokens=is_openai)
     provider = OpenAICompatibleProvider(
         CUSTOM_PROVIDER, base_url=base_url, http_client=client, profile=profile
     )

@@ -1,7 +1,7 @@
 """A phase: one goal, its tools, and the hand-offs that end it. Stepping one needs no model."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
 from failfirst.agents.signature import BadArguments, Signature
@@ -36,6 +36,12 @@ class Phase(Generic[H]):
     tools: Sequence[Callable[..., str]]
     handoffs: Sequence[Callable[..., H]]
     max_steps: int | None = None
+    later: Sequence[Callable[..., object]] = ()
+    """The tools and hand-offs of the phases that may follow in the same conversation.
+
+    A conversation's first phase must declare them, because some models need one tool list from
+    start to end. This phase only describes them, and never calls them.
+    """
     signatures: Mapping[str, Signature[Any]] = field(init=False, repr=False, compare=False)
     """What a driver offers, by name: the tools, then the hand-offs."""
 
@@ -47,6 +53,13 @@ class Phase(Generic[H]):
         if not self.handoffs:
             raise ValueError(f"the {self.name} phase has no hand-off, so it could never end")
         object.__setattr__(self, "signatures", signatures)
+
+    def followed_by(self, *phases: "Phase[Any]") -> "Phase[H]":
+        """Return this phase, with the tools and hand-offs of `phases` added to `later`."""
+        later = list(self.later)
+        for phase in phases:
+            later += [*phase.tools, *phase.handoffs, *phase.later]
+        return replace(self, later=later)
 
     def step(self, name: str, arguments: str | Mapping[str, object]) -> Step[H]:
         """Take one call. Any exception from a tool but `Refusal` reaches the caller."""

@@ -15,12 +15,19 @@ from failfirst.agents.blocking import wait_for
 from failfirst.agents.budget import BudgetSpent, Limit, Meter, Quote
 from failfirst.agents.dialect import Dialect, in_plain_messages, response_format
 from failfirst.agents.estimate import InputEstimate, count_tokens
-from failfirst.agents.failure import EMPTY_REPLY, Failure, describe_model, explain
+from failfirst.agents.failure import (
+    EMPTY_REPLY,
+    MAX_ATTEMPTS,
+    Failure,
+    describe_model,
+    explain,
+    explain_stop,
+)
 from failfirst.agents.history import History, is_blank
 from failfirst.agents.model import CUSTOM_PROVIDER
 from failfirst.agents.price import find_price
 from failfirst.agents.written_calls import with_written_calls
-from failfirst.errors import ModelError
+from failfirst.errors import ModelError, UnusableReplies
 from failfirst.runs.events import Emit
 
 MAX_RETRY_AFTER = 120.0
@@ -90,7 +97,8 @@ class Requester:
             if outcome is EMPTY_REPLY and outcome not in failures and not self._under_test:
                 history.add_user("Your reply was empty. Go on, with a tool call.")
             failures.append(outcome)
-            self._back_off(outcome, len(failures))
+            of_this_kind = [failure for failure in failures if failure.kind == outcome.kind]
+            self._back_off(outcome, len(of_this_kind))
 
     def fall_back(self, why: str) -> bool:
         """To the next dialect, if there is one. A provider's own tool calls are taken to work."""
@@ -140,11 +148,13 @@ class Requester:
                     self._meter.check_time()  # too little was left for even a healthy reply
                 return explain(error, self._model)
             self._charge(reply, counted, allowed)
-            if self._is_answer(reply, allowed):
+            # A reply that was stopped may hold half a tool call, so none of it is used.
+            failure = explain_stop(reply, self._model)
+            if failure is None and self._is_answer(reply, allowed):
                 self._meter.count_step(time.monotonic() - started)
                 return reply
         self.report_spend()
-        return EMPTY_REPLY
+        return failure or EMPTY_REPLY
 
     def _understood(self, reply: ModelResponse, tools: list[ToolDefinition]) -> ModelResponse:
         understood = with_written_calls(reply, tools)
@@ -163,7 +173,7 @@ class Requester:
             left = meter.budget.max_tokens - meter.input_tokens - meter.output_tokens
             limit: Limit = "tokens" if meter.cost is None or left < self._reply_limit else "cost"
             raise BudgetSpent(limit, f"what was left cut a reply off at {allowed:,} tokens")
-        return reply.finish_reason not in ("error", "content_filter")
+        return reply.finish_reason != "error"
 
     def _charge(self, reply: ModelResponse, counted: int, allowed: int) -> None:
         usage = reply.usage
@@ -185,7 +195,7 @@ class Requester:
         return failure.overflow and not self._under_test and history.elide_old_results()
 
     def _back_off(self, failure: Failure, attempts: int) -> None:
-        if attempts >= failure.attempts:
+        if attempts >= MAX_ATTEMPTS[failure.kind]:
             raise self._error(failure, f"after {attempts} attempts" if attempts > 1 else "")
         wait = 2.0 ** (attempts - 1) if failure.retry_after is None else failure.retry_after
         if wait > MAX_RETRY_AFTER:
@@ -200,4 +210,6 @@ class Requester:
 
     def _error(self, failure: Failure, remark: str) -> ModelError:
         cause = self._cause(failure) + (f" ({remark})." if remark else ".")
+        if failure.refused:  # about this one task, so a benchmark goes on to the next
+            return UnusableReplies(cause, failure.next_step)
         return ModelError(cause, failure.next_step)

@@ -1,6 +1,6 @@
 """A fresh tester decides a dispute. Nothing here can see the fix."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from pydantic import Field
@@ -36,17 +36,17 @@ def review(
         quote=dispute.quote,
         argument=dispute.argument,
     )
-    with project.workspaces.open() as workspace:
-        tools = studying_tools(project.layout, workspace, role.meter)
-        steps = role.steps_left(conversation)
-        decision = conversation.run(Phase("review", goal, tools, [uphold, overturn], steps))
-    if decision.upheld:
-        return decision, None
     promised = [report.passage(claim.start, claim.end) for claim in promises(read(report))]
     with project.workspaces.open() as workspace:
         writer = Writer(project, workspace, Gate(project, report.text), promised, emit)
-        phase = writer.phase(role.meter, lambda _: None, "", role.steps_left(conversation))
-        return decision, conversation.run(phase)
+        write = writer.phase(role.meter, lambda _: None, "", None)
+        tools = studying_tools(project.layout, workspace, role.meter)
+        decide = Phase("review", goal, tools, [uphold, overturn], role.steps_left(conversation))
+        decision = conversation.run(decide.followed_by(write))
+        if decision.upheld:
+            return decision, None
+        workspace.reset()  # what the reviewer's shell left behind is no part of the new test
+        return decision, conversation.run(replace(write, max_steps=role.steps_left(conversation)))
 
 
 _Reason = Annotated[Said, Field(description="What in the report decides it.")]

@@ -72,7 +72,7 @@ def write_test(
             )
             if "divide" in without:
                 write = replace(write, goal=f"{explore.goal}\n\n{write.goal}")
-            elif found := conversation.run(_ablated(explore, write, without)):
+            elif found := conversation.run(_ablated(explore, write, without).followed_by(write)):
                 on_diagnosis(found)
             if is_isolated:
                 workspace.reset()
