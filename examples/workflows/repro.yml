@@ -34,7 +34,7 @@ jobs:
           allow: not_reproduced
         # With no model, the test is made from the issue's own code. To use one:
         # env:
-        #   FAILFIRST_MODEL: anthropic:claude-sonnet-4-5
+        #   FAILFIRST_MODEL: anthropic:claude-sonnet-5-6
         #   ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
       - uses: actions/upload-artifact@v6
         with:

@@ -89,7 +89,7 @@ def fix(
 ) -> None:
     """Reproduce a bug, fix it against the sealed test, and judge it.
 
-    Example: failfirst fix issue.md --model anthropic:claude-sonnet-4-5
+    Example: failfirst fix issue.md --model anthropic:claude-sonnet-5-6
     """
     from failfirst.cli.progress import Progress
     from failfirst.cli.show import print_run

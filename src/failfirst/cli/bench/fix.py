@@ -44,6 +44,6 @@ def fix(
 ) -> None:
     """Write one test for each instance, repair against it, and score by the real tests.
 
-    Example: failfirst bench fix instances.jsonl --model openai:gpt-5 --repeats 3 --max-cost 200
+    Example: failfirst bench fix instances.jsonl --model openai:NAME --repeats 3 --max-cost 200
     """
     run_agents("fix", context)

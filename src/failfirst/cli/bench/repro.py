@@ -41,6 +41,6 @@ def repro(
 ) -> None:
     """Write a test for each instance, and score it against the real fix.
 
-    Example: failfirst bench repro instances.jsonl --model openai:gpt-5-mini --out tests
+    Example: failfirst bench repro instances.jsonl --model openai:gpt-6.1-terra --out tests
     """
     run_agents("repro", context)
