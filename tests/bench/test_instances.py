@@ -8,7 +8,7 @@ from instances import ROW, write_rows
 
 import failfirst
 from failfirst.bench.instances import chosen, read_instances
-from failfirst.bench.orders import WriteFix, WriteTest
+from failfirst.bench.messages import WriteFix, WriteTest
 from failfirst.bench.project import official_image
 from failfirst.bench.task import Task
 from failfirst.cli.app import run
@@ -111,7 +111,7 @@ def test_patterns_choose_in_the_files_order(tmp_path):
     assert chosen(found, ["*-2", "a__b-1"]) == chosen(found, []) == found
 
 
-def test_the_agents_orders_have_no_place_for_the_answer(tmp_path):
+def test_the_agents_requests_have_no_place_for_the_answer(tmp_path):
     where = {"repo", "release", "image", "planted"}
     assert set(Task.model_fields) == {"instance_id", "problem_statement", *where}
     assert set(WriteTest.model_fields) == {"kind", "task", "settings"}

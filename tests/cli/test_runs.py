@@ -11,7 +11,7 @@ import pytest
 from projects import fingerprint, opened, write_files
 
 from failfirst.bench.project import prepare_project
-from failfirst.bench.seedbeds import keep_seedbed
+from failfirst.bench.project_copies import store_project_copy
 from failfirst.bench.task import Planted, Task
 from failfirst.cli.app import run
 from failfirst.languages.python.checkout import find_checkout
@@ -103,7 +103,7 @@ def test_a_training_runs_rollouts_are_not_listed(runs, tmp_path):
 
 def test_planted_tasks_outlive_any_pruning(runs, home, stats_repo):
     with RunFolder(None, "train tasks", "") as made, opened(stats_repo) as project:
-        keep_seedbed(project)
+        store_project_copy(project)
         made.write("train.jsonl", b"")
         made.record.train, made.record.status = Training(), "finished"
         bug = project.base.diff({SOURCE: File(b"BUG = 1\n")}).decode()

@@ -22,8 +22,8 @@ class Cluster:
         self._remote = ray.remote(num_cpus=1, max_retries=0)(run_worker)
         self.processors = max(1, int(ray.cluster_resources().get("CPU", 1)))
 
-    def replies(self, order: bytes) -> Generator[bytes]:
-        ray, lines = self._ray, self._remote.remote(order, self._variables)
+    def replies(self, request: bytes) -> Generator[bytes]:
+        ray, lines = self._ray, self._remote.remote(request, self._variables)
         try:
             while True:
                 check_cancelled()

@@ -1,4 +1,4 @@
-"""Where orders run. Each gets a process of its own, here or on a node of a cluster."""
+"""Where requests run. Each gets a process of its own, here or on a node of a cluster."""
 
 import contextlib
 import os
@@ -16,24 +16,24 @@ SECONDS_TO_WIND_UP = 10
 
 
 class WorkerLost(Exception):
-    """It ended with no delivery."""
+    """It ended with no response."""
 
 
 class Executor(Protocol):
     processors: int
 
-    def replies(self, order: bytes) -> Generator[bytes]:
+    def replies(self, request: bytes) -> Generator[bytes]:
         """The worker's lines. Closing it stops the worker. Raises WorkerLost."""
 
 
 class Local:
     processors = os.cpu_count() or 1
 
-    def replies(self, order: bytes) -> Generator[bytes]:
-        return run_worker(order, {})
+    def replies(self, request: bytes) -> Generator[bytes]:
+        return run_worker(request, {})
 
 
-def run_worker(order: bytes, variables: Mapping[str, str]) -> Generator[bytes]:
+def run_worker(request: bytes, variables: Mapping[str, str]) -> Generator[bytes]:
     with tempfile.TemporaryFile() as complaints:
         # -P: the folder that the user happens to be in may hold a project's own modules.
         worker = subprocess.Popen(
@@ -47,7 +47,7 @@ def run_worker(order: bytes, variables: Mapping[str, str]) -> Generator[bytes]:
         assert worker.stdin is not None
         try:
             with contextlib.suppress(BrokenPipeError):
-                worker.stdin.write(order + b"\n")
+                worker.stdin.write(request + b"\n")
                 worker.stdin.flush()
             yield from _lines(worker)
         finally:

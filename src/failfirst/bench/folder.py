@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from failfirst.bench.orders import Files
+from failfirst.bench.messages import Files
 from failfirst.bench.submission import Submission
 from failfirst.errors import InputError
 from failfirst.runs.bench_record import Result

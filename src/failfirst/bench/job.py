@@ -15,7 +15,7 @@ from failfirst.bench.folder import TaskFolder
 from failfirst.bench.instances import Instance
 from failfirst.bench.plan import Plan
 from failfirst.bench.predictions import as_predictions
-from failfirst.bench.purse import CapReached, Purse
+from failfirst.bench.spending_cap import CapReached, SpendingCap
 from failfirst.bench.steps import Steps
 from failfirst.bench.submission import Submission
 from failfirst.bench.summary import up_to_date
@@ -30,7 +30,7 @@ _MODEL_FAILURES_IN_A_ROW = 5
 
 
 @dataclass(frozen=True)
-class Conduct:
+class RunOptions:
     """How a plan is carried out. None of this changes a task's result."""
 
     out: Path | None = None
@@ -42,10 +42,10 @@ class Conduct:
     """For all tasks together, over every resumption."""
 
 
-def run_bench(plan: Plan, conduct: Conduct, emit: Emit = discard) -> RunRecord:
-    earlier = _earlier_run(plan, conduct)
-    out = Path(earlier.out) if earlier else conduct.out
-    with _executor(conduct) as executor:
+def run_bench(plan: Plan, options: RunOptions, emit: Emit = discard) -> RunRecord:
+    earlier = _earlier_run(plan, options)
+    out = Path(earlier.out) if earlier else options.out
+    with _executor(options) as executor:
         with RunFolder(out, f"bench {plan.command}", "", emit, earlier) as run:
             run.record.model = plan.repairer or plan.tester
             run.record.bench = Bench(
@@ -56,26 +56,26 @@ def run_bench(plan: Plan, conduct: Conduct, emit: Emit = discard) -> RunRecord:
                 repeats=dict(plan.repeats),
             )
             run.save()
-            sitting = _Sitting(plan, conduct, run, executor)
+            runner = _TaskRunner(plan, options, run, executor)
             try:
-                sitting.work()
+                runner.work()
             finally:
                 up_to_date(run.record)
                 _write_predictions(run, plan)
-            _conclude(run.record, sitting.stopped)
+            _conclude(run.record, runner.stopped)
     return run.record
 
 
-class _Sitting:
+class _TaskRunner:
     """Works through the tasks that have no score yet."""
 
-    def __init__(self, plan: Plan, conduct: Conduct, run: RunFolder, executor: Executor) -> None:
-        self._plan, self._run, self._cap = plan, run, conduct.max_cost
-        purse = Purse(conduct.max_cost, run.record.spend, run.emit)
+    def __init__(self, plan: Plan, options: RunOptions, run: RunFolder, executor: Executor) -> None:
+        self._plan, self._run, self._cap = plan, run, options.max_cost
+        cap = SpendingCap(options.max_cost, run.record.spend, run.emit)
         self._dispatcher = Dispatcher(
-            executor, purse, plan.settings.max_cost, conduct.retries, run.emit
+            executor, cap, plan.settings.max_cost, options.retries, run.emit
         )
-        self._workers = conduct.workers or executor.processors
+        self._workers = options.workers or executor.processors
         self._lock, self._started = threading.Lock(), time.monotonic()
         self._done = self._left = self._model_failures = 0
         self.stopped: tuple[int, str, str] | None = None
@@ -125,25 +125,25 @@ class _Sitting:
             )
 
 
-def _earlier_run(plan: Plan, conduct: Conduct) -> RunRecord | None:
+def _earlier_run(plan: Plan, options: RunOptions) -> RunRecord | None:
     def is_same(record: RunRecord) -> bool:
         return record.bench is not None and record.bench.plan == plan.digest
 
-    if conduct.out is None:
-        earlier = latest_run(is_same) if conduct.resume else None
-        if conduct.resume and earlier is None:
+    if options.out is None:
+        earlier = latest_run(is_same) if options.resume else None
+        if options.resume and earlier is None:
             raise InputError(
                 "Your data folder has no run of these instances with these settings.",
                 "Give the run's folder as --out, or leave --resume out.",
             )
         return earlier
-    out = conduct.out.expanduser()
+    out = options.out.expanduser()
     if not out.is_dir() or (not any(out.glob("run.json")) and not any(out.glob("tasks"))):
         return None
     with contextlib.suppress(InputError):
         if (begun := read_run(out)).command == f"bench {plan.command}" and begun.bench is None:
             return None  # it was stopped before it had recorded its plan
-    if not conduct.resume:
+    if not options.resume:
         raise InputError(f"{out} holds a run already.", "Add --resume, or give another --out.")
     if not is_same(earlier := read_run(out)):
         raise InputError(
@@ -154,8 +154,8 @@ def _earlier_run(plan: Plan, conduct: Conduct) -> RunRecord | None:
 
 
 @contextlib.contextmanager
-def _executor(conduct: Conduct) -> Iterator[Executor]:
-    if conduct.executor == "local":
+def _executor(options: RunOptions) -> Iterator[Executor]:
+    if options.executor == "local":
         yield Local()
         return
     from failfirst.bench.cluster import connected

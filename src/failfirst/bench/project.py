@@ -9,7 +9,7 @@ from typing import Any
 
 import platformdirs
 
-from failfirst.bench.seedbeds import describe_seedbed, grow
+from failfirst.bench.project_copies import checkout_with_bug, describe_project_copy
 from failfirst.bench.task import Release, Task
 from failfirst.workspace import files
 
@@ -21,8 +21,10 @@ def prepare_project(task: Task, given: Mapping[str, Any]) -> tuple[Path, dict[st
     if task.release:
         return _from_release(task.release, settings)
     if planted := task.planted:
-        folder, own = describe_seedbed(planted.tree)
-        home = _cached(planted.tree + planted.patch, lambda home: grow(planted, home / "repo"))
+        folder, own = describe_project_copy(planted.tree)
+        home = _cached(
+            planted.tree + planted.patch, lambda home: checkout_with_bug(planted, home / "repo")
+        )
         return home / "repo" / folder, own | settings
     from failfirst.workspace.images import export_project
 

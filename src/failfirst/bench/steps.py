@@ -6,7 +6,7 @@ from typing import Any
 from failfirst.bench.dispatch import Dispatcher
 from failfirst.bench.folder import SHARED_TEST, TaskFolder
 from failfirst.bench.instances import Instance
-from failfirst.bench.orders import Fault, Order, Score, WriteFix, WriteTest
+from failfirst.bench.messages import Fault, Request, Score, WriteFix, WriteTest
 from failfirst.bench.plan import Plan
 from failfirst.bench.submission import Submission
 from failfirst.runs.bench_record import FixScore, Result, TestScore
@@ -37,26 +37,26 @@ class Steps:
         if plan.command == "score":
             return {repeat: plan.given[self._instance.id][repeat - 1] for repeat in repeats}
         testing = plan.chosen if plan.tester else plan.chosen | _MODELS
-        order: Order = WriteTest(task=self._task, settings=testing)
+        request: Request = WriteTest(task=self._task, settings=testing)
         if plan.command == "fix":
-            if fault := self._make(SHARED_TEST, order):
+            if fault := self._make(SHARED_TEST, request):
                 return dict.fromkeys(repeats, Submission(failure=fault.text))
             test_run = folder.read(SHARED_TEST)
-            order = WriteFix(task=self._task, settings=plan.chosen, test_run=test_run)
-        faults = {repeat: self._make(str(repeat), order) for repeat in repeats}
+            request = WriteFix(task=self._task, settings=plan.chosen, test_run=test_run)
+        faults = {repeat: self._make(str(repeat), request) for repeat in repeats}
         return {
             repeat: folder.submission(repeat) or Submission(failure=fault.text if fault else None)
             for repeat, fault in faults.items()
         }
 
-    def _make(self, name: str, order: Order) -> Fault | None:
+    def _make(self, name: str, request: Request) -> Fault | None:
         if self._folder.has(name):
             return None
-        delivery = self._dispatcher.deliver(order, self._folder)
-        if delivery.fault is None:
-            self._folder.keep(name, delivery.run)
-        self.fault = delivery.fault or self.fault
-        return delivery.fault
+        response = self._dispatcher.send(request, self._folder)
+        if response.fault is None:
+            self._folder.keep(name, response.run)
+        self.fault = response.fault or self.fault
+        return response.fault
 
     def _scored(self, submissions: Mapping[int, Submission]) -> dict[int, Result]:
         made = submissions.values()
@@ -67,13 +67,13 @@ class Steps:
         unscored = None
         if tests or fixes:
             answer, settings = self._instance.answer, self._plan.chosen
-            order = Score(
+            request = Score(
                 task=self._task, settings=settings, answer=answer, tests=tests, fixes=fixes
             )
-            delivery = self._dispatcher.deliver(order, self._folder)
-            unscored = delivery.fault and delivery.fault.text
-            test_scores.update(zip(tests, delivery.tests, strict=False))
-            fix_scores.update(zip(fixes, delivery.fixes, strict=False))
+            response = self._dispatcher.send(request, self._folder)
+            unscored = response.fault and response.fault.text
+            test_scores.update(zip(tests, response.tests, strict=False))
+            fix_scores.update(zip(fixes, response.fixes, strict=False))
         results = {}
         for repeat, each in submissions.items():
             known: dict[str, Any] = {"instance_id": self._instance.id, "repeat": repeat}

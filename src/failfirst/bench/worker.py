@@ -1,4 +1,4 @@
-"""A process that carries out one order: a line on standard input, and replies on its output."""
+"""A process that carries out one request: a line on standard input, and replies on its output."""
 
 import contextlib
 import os
@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from failfirst.bench.executor import SECONDS_TO_WIND_UP
-from failfirst.bench.orders import ORDER, Delivery, Fault, Order, Score, Spent, WriteFix
+from failfirst.bench.messages import REQUEST, Fault, Request, Response, Score, Spent, WriteFix
 from failfirst.bench.project import prepare_project
 from failfirst.bench.scoring.fixes import score_fix
 from failfirst.bench.scoring.reference import Reference
@@ -32,7 +32,7 @@ from failfirst.workspace import files
 from failfirst.workspace.scratch import scratch_folder
 
 
-def carry_out(order: Order, on_spend: Callable[[Spend], None]) -> Delivery:
+def handle(request: Request, on_spend: Callable[[Spend], None]) -> Response:
     def emit(kind: str, /, **fields: object) -> None:
         if kind == "spend":
             on_spend(Spend.model_validate(fields))
@@ -42,27 +42,27 @@ def carry_out(order: Order, on_spend: Callable[[Spend], None]) -> Delivery:
         try:
             # A run locks its folder, and the scratch folder is locked already.
             (out := held.enter_context(scratch_folder()) / "run").mkdir()
-            repo, given = prepare_project(order.task, order.settings)
-            if isinstance(order, Score):
-                return _score(order, repo, given)
-            if isinstance(order, WriteFix):
-                _write_fix(order, repo, given, out, emit)
+            repo, given = prepare_project(request.task, request.settings)
+            if isinstance(request, Score):
+                return _score(request, repo, given)
+            if isinstance(request, WriteFix):
+                _write_fix(request, repo, given, out, emit)
             else:
-                run_repro(Report.of(order.task.problem_statement), repo, given, out, emit)
+                run_repro(Report.of(request.task.problem_statement), repo, given, out, emit)
         except UnusableReplies:
             assert out is not None
             _count_as_a_miss(out)
         except Exception as error:  # one task's failure must not end the others
             fault = _fault(error)
         made = {f.name: f.read_bytes() for f in (out.glob("*") if out else ()) if f.is_file()}
-        return Delivery(fault=fault, run=made)
+        return Response(fault=fault, run=made)
 
 
 def _write_fix(
-    order: WriteFix, repo: Path, given: Mapping[str, Any], out: Path, emit: Emit
+    request: WriteFix, repo: Path, given: Mapping[str, Any], out: Path, emit: Emit
 ) -> None:
     """The test's run goes on as a `fix` that has just settled its test, with a new budget."""
-    for name, data in order.test_run.items():
+    for name, data in request.test_run.items():
         files.save(out, files.checked(name), files.File(data))
     record = read_run(out)
     assert record.project is not None
@@ -80,14 +80,14 @@ def _count_as_a_miss(out: Path) -> None:
     write_whole(out / RECORD, as_json(record).encode())
 
 
-def _score(order: Score, repo: Path, given: Mapping[str, Any]) -> Delivery:
+def _score(request: Score, repo: Path, given: Mapping[str, Any]) -> Response:
     checkout = find_checkout(repo)
     with open_project(checkout, load_settings(checkout.project, given)[0]) as project:
-        check_imports(project, order.task.problem_statement)
-        reference = Reference(project, order.answer)
-        return Delivery(
-            tests=[score_tests(reference, patch) for patch in order.tests],
-            fixes=[score_fix(reference, patch) for patch in order.fixes],
+        check_imports(project, request.task.problem_statement)
+        reference = Reference(project, request.answer)
+        return Response(
+            tests=[score_tests(reference, patch) for patch in request.tests],
+            fixes=[score_fix(reference, patch) for patch in request.fixes],
         )
 
 
@@ -105,12 +105,12 @@ def _end_the_group() -> None:
 
 
 def main() -> None:
-    order = ORDER.validate_json(sys.stdin.buffer.readline())
+    request = REQUEST.validate_json(sys.stdin.buffer.readline())
     # A library's stray print must not pass for a reply.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
 
-    def send(reply: Spent | Delivery) -> None:
+    def send(reply: Spent | Response) -> None:
         replies.write(reply.model_dump_json().encode() + b"\n")
         replies.flush()
 
@@ -123,12 +123,12 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     threading.Thread(target=stop_with_the_driver, daemon=True).start()
     try:
-        delivery = carry_out(order, lambda spend: send(Spent(spend=spend)))
+        response = handle(request, lambda spend: send(Spent(spend=spend)))
     except KeyboardInterrupt:
         _end_the_group()
         raise
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # nothing is left to wind up
-    send(delivery)
+    send(response)
 
 
 if __name__ == "__main__":

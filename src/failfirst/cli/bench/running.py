@@ -29,11 +29,11 @@ def run_agents(command: Literal["repro", "fix"], context: typer.Context) -> None
 def run_plan(plan: "Plan", typed: dict[str, Any]) -> None:
     from pathlib import Path
 
-    from failfirst.bench.job import Conduct, run_bench
+    from failfirst.bench.job import RunOptions, run_bench
     from failfirst.cli.bench.progress import Progress
     from failfirst.cli.show import print_run
 
-    conduct = Conduct(
+    options = RunOptions(
         out=typed["out"] and Path(typed["out"]),
         resume=typed["resume"],
         executor=typed["executor"],
@@ -41,6 +41,6 @@ def run_plan(plan: "Plan", typed: dict[str, Any]) -> None:
         retries=typed["retries"],
         max_cost=typed.get("max_cost"),
     )
-    record = run_bench(plan, conduct, Progress())
+    record = run_bench(plan, options, Progress())
     print_run(record, json=typed["json"], whole=False)
     raise typer.Exit(record.exit_code or 0)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from failfirst.bench.instances import Instance
-from failfirst.bench.seedbeds import keep_seedbed
+from failfirst.bench.project_copies import store_project_copy
 from failfirst.jobs.project import check_imports, prepared
 from failfirst.languages.python.checkout import find_checkout
 from failfirst.languages.python.project import PythonProject
@@ -43,7 +43,7 @@ def plant_tasks(
     with RunFolder(out, "train tasks", "", emit) as run:
         with prepared(run, checkout, settings, AS_IT_STANDS, notes) as project:
             check_imports(project)
-            keep_seedbed(project)
+            store_project_copy(project)
             _warn_of_an_installed_copy(run, project)
             planted = _plant(run, project, wanted)
         run.record.status, run.record.exit_code = "finished", 0

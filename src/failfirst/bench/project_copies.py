@@ -19,7 +19,7 @@ _KEPT = {"runner", "test_command", "source_paths", "test_paths", "image"}
 _DESCRIPTION = "project.json"
 
 
-def keep_seedbed(project: PythonProject) -> None:
+def store_project_copy(project: PythonProject) -> None:
     """Store the base and how it is run, under its tree's id."""
     home = _home(project.base.tree)
     home.mkdir(parents=True, exist_ok=True)
@@ -37,7 +37,7 @@ def keep_seedbed(project: PythonProject) -> None:
         description.replace(home / _DESCRIPTION)
 
 
-def describe_seedbed(tree: str) -> tuple[str, dict[str, Any]]:
+def describe_project_copy(tree: str) -> tuple[str, dict[str, Any]]:
     """The project's folder within it, and its settings."""
     try:
         folder, settings = json.loads((_home(tree) / _DESCRIPTION).read_bytes())
@@ -49,7 +49,7 @@ def describe_seedbed(tree: str) -> tuple[str, dict[str, Any]]:
     return folder, settings
 
 
-def grow(planted: Planted, repo: Path) -> None:
+def checkout_with_bug(planted: Planted, repo: Path) -> None:
     """Make a checkout that has the bug, and no history in which to find the fix."""
     shutil.copytree(_home(planted.tree) / "files", repo, symlinks=True)
     git(repo, "init", "-q", "--template=")
@@ -82,4 +82,5 @@ def _stale_copies(files: PythonFiles) -> list[str]:
 
 
 def _home(tree: str) -> Path:
+    # Earlier releases stored copies under this name.
     return platformdirs.user_data_path("failfirst") / "seedbeds" / tree

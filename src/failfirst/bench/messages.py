@@ -16,23 +16,23 @@ class _Message(BaseModel, frozen=True, ser_json_bytes="base64", val_json_bytes="
     pass
 
 
-class _Order(_Message, frozen=True):
+class _Request(_Message, frozen=True):
     task: Task
     settings: dict[str, JsonValue]
 
 
-class WriteTest(_Order, frozen=True):
+class WriteTest(_Request, frozen=True):
     kind: Literal["test"] = "test"
 
 
-class WriteFix(_Order, frozen=True):
+class WriteFix(_Request, frozen=True):
     kind: Literal["fix"] = "fix"
     test_run: Files
     """Of the `WriteTest` that came first, whether or not it found a test."""
 
 
-class Score(_Order, frozen=True):
-    """The only order that holds the answer. No model is asked in its process."""
+class Score(_Request, frozen=True):
+    """The only request that holds the answer. No model is asked in its process."""
 
     kind: Literal["score"] = "score"
     answer: Answer
@@ -41,7 +41,7 @@ class Score(_Order, frozen=True):
 
 
 class Spent(_Message, frozen=True):
-    """This order's total so far."""
+    """This request's total so far."""
 
     kind: Literal["spent"] = "spent"
     spend: Spend
@@ -52,16 +52,16 @@ class Fault(_Message, frozen=True):
     text: str
 
 
-class Delivery(_Message, frozen=True):
-    kind: Literal["delivery"] = "delivery"
+class Response(_Message, frozen=True):
+    kind: Literal["response"] = "response"
     fault: Fault | None = None
     run: Files = {}
     tests: list[TestScore] = []
     fixes: list[FixScore] = []
 
 
-Order = WriteTest | WriteFix | Score
-ORDER: TypeAdapter[Order] = TypeAdapter(Annotated[Order, Field(discriminator="kind")])
-REPLY: TypeAdapter[Spent | Delivery] = TypeAdapter(
-    Annotated[Spent | Delivery, Field(discriminator="kind")]
+Request = WriteTest | WriteFix | Score
+REQUEST: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="kind")])
+REPLY: TypeAdapter[Spent | Response] = TypeAdapter(
+    Annotated[Spent | Response, Field(discriminator="kind")]
 )

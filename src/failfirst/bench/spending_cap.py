@@ -1,4 +1,4 @@
-"""One spending cap over all workers. Each order holds its whole allowance while it runs."""
+"""One spending cap over all workers. A worker holds its whole allowance while it runs."""
 
 import contextlib
 import math
@@ -25,7 +25,7 @@ class Allowance:
         return max(0, self.dollars - (self.spent.cost or 0))
 
 
-class Purse:
+class SpendingCap:
     def __init__(self, cap: float | None, earlier: Spend, emit: Emit) -> None:
         self._cap, self._total, self._emit = math.inf if cap is None else cap, earlier, emit
         self._held: list[Allowance] = []
@@ -33,7 +33,7 @@ class Purse:
 
     @contextlib.contextmanager
     def allow(self, wanted: float) -> Iterator[Allowance]:
-        """Less than is wanted only when no other order can give any back."""
+        """Less than is wanted only when no other request can give any back."""
         with self._lock:
             while self._held and self._free < wanted:
                 check_cancelled()
@@ -49,7 +49,7 @@ class Purse:
                 self._lock.notify_all()
 
     def charge(self, allowance: Allowance, spent: Spend) -> None:
-        """`spent` is all that this order has spent so far."""
+        """`spent` is all that this request has spent so far."""
         with self._lock:
             total, before, allowance.spent = self._total, allowance.spent, spent
             more = None if spent.cost is None else spent.cost - (before.cost or 0)
