@@ -1,0 +1,1 @@
+"""Looking for a test that a patch fails and that the report supports."""
