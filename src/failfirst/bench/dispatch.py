@@ -7,7 +7,7 @@ from collections.abc import Callable
 from failfirst.agents.budget import BudgetSpent
 from failfirst.bench.executor import Executor, WorkerLost
 from failfirst.bench.folder import TaskFolder
-from failfirst.bench.messages import REPLY, Fault, Request, Response, Score
+from failfirst.bench.messages import REPLY, Fault, Request, Response, Score, TryPatches
 from failfirst.bench.spending_cap import CapReached, SpendingCap
 from failfirst.runs.events import Emit
 from failfirst.runs.folder import RECORD
@@ -37,7 +37,7 @@ class Dispatcher:
         return response
 
     def _paid_for(self, request: Request, folder: TaskFolder) -> Response:
-        if isinstance(request, Score):
+        if isinstance(request, Score | TryPatches):
             return self._send_once(request, lambda _: None)
         with self._cap.allow(self._max_cost) as allowance:
             settings = request.settings | {"max_cost": allowance.dollars}

@@ -1,4 +1,4 @@
-"""A task's part of a benchmark's folder. Whatever is there is whole, so it is all the state."""
+"""The output folder of one task. A run is moved in whole, so one that is there has finished."""
 
 import itertools
 from collections.abc import Sequence
@@ -12,11 +12,18 @@ from failfirst.errors import InputError
 from failfirst.runs.bench_record import Result
 from failfirst.runs.disk import write_whole, writing_to
 from failfirst.runs.folder import read_run
+from failfirst.runs.record import RunRecord
 from failfirst.workspace import files
 
 SHARED_TEST = "test"
 """The run whose test all of a task's repairs use. Each repeat's own run has its number."""
+FIRST_REPEAT = "1"
 _RESULTS = TypeAdapter(list[Result])
+
+
+def read_files(run: Path) -> Files:
+    """Return the files of a run's folder, by name."""
+    return {file.name: file.read_bytes() for file in run.iterdir() if file.is_file()}
 
 
 class TaskFolder:
@@ -27,7 +34,10 @@ class TaskFolder:
         return (self._path / name).is_dir()
 
     def read(self, name: str) -> Files:
-        return {f.name: f.read_bytes() for f in (self._path / name).iterdir() if f.is_file()}
+        return read_files(self._path / name)
+
+    def run(self, name: str) -> RunRecord:
+        return read_run(self._path / name)
 
     def keep(self, name: str, run: Files) -> None:
         partial = self._path / ".partial"
@@ -50,8 +60,8 @@ class TaskFolder:
     def submission(self, repeat: int) -> Submission | None:
         if not self.has(str(repeat)):
             return None
-        names = [str(repeat), *[SHARED_TEST] * self.has(SHARED_TEST)]
-        return Submission.of(*(read_run(self._path / name) for name in names))
+        earlier = [self.run(SHARED_TEST)] if self.has(SHARED_TEST) else []
+        return Submission.of(self.run(str(repeat)), *earlier)
 
     def results(self, repeats: int) -> list[Result]:
         file = self._path / "results.json"

@@ -13,6 +13,7 @@ from failfirst.bench.dispatch import Dispatcher
 from failfirst.bench.executor import Executor, Local
 from failfirst.bench.folder import TaskFolder
 from failfirst.bench.instances import Instance
+from failfirst.bench.patch_steps import PatchSteps
 from failfirst.bench.plan import Plan
 from failfirst.bench.predictions import as_predictions
 from failfirst.bench.spending_cap import CapReached, SpendingCap
@@ -54,7 +55,11 @@ def run_bench(plan: Plan, options: RunOptions, emit: Emit = discard) -> RunRecor
                 subjects=list(plan.subjects),
                 settings=plan.chosen,
                 repeats=dict(plan.repeats),
+                labels=list(plan.labels),
+                sealed_only=plan.sealed_only,
             )
+            for note in plan.notes:
+                run.emit("note", text=note)
             run.save()
             runner = _TaskRunner(plan, options, run, executor)
             try:
@@ -103,7 +108,11 @@ class _TaskRunner:
         if self.stopped:
             return
         folder = TaskFolder(self._run.path, instance.id)
-        steps = Steps(self._plan, instance, folder, self._dispatcher)
+        steps: Steps | PatchSteps
+        if self._plan.command == "patches":
+            steps = PatchSteps(self._plan, instance.task, folder, self._dispatcher)
+        else:
+            steps = Steps(self._plan, instance, folder, self._dispatcher)
         try:
             results = steps.take()
         except CapReached:

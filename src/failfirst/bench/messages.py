@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, JsonValue, TypeAdapter
 
 from failfirst.bench.task import Answer, Task
-from failfirst.runs.bench_record import FixScore, TestScore
+from failfirst.runs.bench_record import FixScore, PatchDecision, TestScore
 from failfirst.runs.record import Spend
 
 Files = dict[str, bytes]
@@ -29,6 +29,21 @@ class WriteFix(_Request, frozen=True):
     kind: Literal["fix"] = "fix"
     test_run: Files
     """Of the `WriteTest` that came first, whether or not it found a test."""
+
+
+class TryPatches(_Request, frozen=True):
+    """Run only a sealed test on each patch. No model is asked in its process."""
+
+    kind: Literal["try"] = "try"
+    test_run: Files
+    patches: list[str]
+
+
+class CheckPatch(_Request, frozen=True):
+    kind: Literal["check"] = "check"
+    test_run: Files
+    """Empty if there is no sealed test."""
+    patch: str
 
 
 class Score(_Request, frozen=True):
@@ -58,9 +73,10 @@ class Response(_Message, frozen=True):
     run: Files = {}
     tests: list[TestScore] = []
     fixes: list[FixScore] = []
+    decisions: list[PatchDecision] = []
 
 
-Request = WriteTest | WriteFix | Score
+Request = WriteTest | WriteFix | TryPatches | CheckPatch | Score
 REQUEST: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="kind")])
 REPLY: TypeAdapter[Spent | Response] = TypeAdapter(
     Annotated[Spent | Response, Field(discriminator="kind")]

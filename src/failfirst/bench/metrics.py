@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from failfirst.bench.intervals import of_amounts, of_shares
+from failfirst.bench.scoring.patches import DECIDERS, MEASURES, deciders_of, measure_patches
 from failfirst.runs.bench_record import Bench, Estimate, Result
 
 
@@ -64,16 +65,24 @@ _OF_ALL = (
 
 
 def metrics_of(bench: Bench) -> list[Metric]:
-    return [
-        *_OF_TESTS * ("tests" in bench.subjects),
-        *[_RESOLVED] * ("fixes" in bench.subjects),
-        *_OF_REPAIRS * any(result.round_0 for result in bench.results),
-        *_OF_ALL,
+    """Return the metrics that apply to this run, in the order that they are shown."""
+    # These are of patches and not of tasks, so `measure_patches` gives their values.
+    metrics = [
+        Metric(f"{decider}_{name}", f"{DECIDERS[decider]}: {label.lower()}", lambda _: None)
+        for decider in deciders_of(bench)
+        for name, label in MEASURES.items()
     ]
+    if "tests" in bench.subjects:
+        metrics += _OF_TESTS
+    if "fixes" in bench.subjects:
+        metrics.append(_RESOLVED)
+    if any(result.round_0 for result in bench.results):
+        metrics += _OF_REPAIRS
+    return [*metrics, *_OF_ALL]
 
 
 def measure(bench: Bench) -> dict[str, Estimate]:
-    found = {}
+    found = measure_patches(bench)
     for metric in metrics_of(bench):
         values: Sequence[float] = list(metric.by_task(bench.results).values())
         if values:

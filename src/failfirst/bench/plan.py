@@ -8,12 +8,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from failfirst.bench.earlier_tests import find_test_runs
 from failfirst.bench.instances import Instance, chosen
+from failfirst.bench.labelled_patches import LabelledPatches
 from failfirst.bench.predictions import read_predictions
 from failfirst.bench.submission import Submission
 from failfirst.errors import InputError
 from failfirst.jobs.cast import Cast
-from failfirst.runs.bench_record import Subject
+from failfirst.runs.bench_record import PatchLabel, Subject
+from failfirst.runs.record import RunRecord
 from failfirst.settings import Settings, load_settings
 
 # Each row says how its project runs.
@@ -21,11 +24,12 @@ _OF_A_PROJECT = {"python", "runner", "test_command", "env", "build", "image"}
 _OF_A_PROJECT |= {"source_paths", "test_paths", "allow_network"}
 # These may be what made the infrastructure fail, so a resumed run may change them.
 _OF_THE_MACHINE = ("sandbox", "timeout", "max_memory", "base_url")
+_NO_MODEL = {"model": None, "tester_model": None, "no_model": True}
 
 
 @dataclass(frozen=True)
 class Plan:
-    command: Literal["repro", "fix", "score"]
+    command: Literal["repro", "fix", "patches", "score"]
     source: str
     instances: Sequence[Instance]
     settings: Settings
@@ -34,12 +38,33 @@ class Plan:
     tester: str | None = None
     repairer: str | None = None
     given: Mapping[str, Sequence[Submission]] = field(default_factory=dict)
-    """For `score`."""
+    """For `score`. The rest are for `patches`."""
+    patches: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By instance id, and then by patch id."""
+    labels: Sequence[PatchLabel] = ()
+    """They go into the run's record, where scoring reads them, and never to a worker."""
+    test_runs: Mapping[str, RunRecord] | None = None
+    """The earlier runs whose tests are reused, by instance id. None to write new tests."""
+    sealed_only: bool = False
+    notes: Sequence[str] = ()
 
     @cached_property
     def chosen(self) -> dict[str, Any]:
         """The settings that differ from a worker's defaults."""
         return self.settings.model_dump(mode="json", exclude_unset=True, exclude=_OF_A_PROJECT)
+
+    @property
+    def for_tester(self) -> dict[str, Any]:
+        """The settings for writing a test."""
+        return self.chosen if self.tester else self.chosen | _NO_MODEL
+
+    @property
+    def for_judge(self) -> dict[str, Any]:
+        """The settings for `check`. What cannot change its verdict is off, unless asked for."""
+        off = {"compare_time": 0}
+        if not self.settings.min_strength:
+            off["strength_time"] = 0
+        return off | self.chosen
 
     @cached_property
     def digest(self) -> str:
@@ -47,6 +72,10 @@ class Plan:
         total = hashlib.sha256(json.dumps([self.command, deciding], sort_keys=True).encode())
         for each in self.instances:
             total.update(repr((each, self.repeats[each.id], self.given.get(each.id))).encode())
+        if self.patches:
+            runs = self.test_runs
+            seals = runs and {name: run.test and run.test.seal for name, run in runs.items()}
+            total.update(json.dumps([self.patches, seals, self.sealed_only]).encode())
         return total.hexdigest()
 
 
@@ -66,6 +95,39 @@ def plan_agents(
     counts = {instance.id: repeats for instance in instances}
     repairer = cast.repairer_name if fixing else None
     return Plan(command, source, instances, settings, subjects, counts, cast.tester_name, repairer)
+
+
+def plan_patches(
+    source: str,
+    instances: Sequence[Instance],
+    given: Mapping[str, Any],
+    labelled: LabelledPatches,
+    tests: Path | None,
+    *,
+    sealed_only: bool,
+) -> Plan:
+    """Plan `bench patches` for the instances that have a patch. `tests` holds earlier runs."""
+    instances = [each for each in instances if each.id in labelled.texts]
+    ids = [each.id for each in instances]
+    if tests is None:
+        plan = plan_agents("repro", source, instances, given, repeats=1)
+    elif given.get("model"):
+        raise InputError("With --tests, no test is written.", "Leave out --model or --tests.")
+    else:
+        plan = Plan("patches", source, instances, _settings(given), [], dict.fromkeys(ids, 1))
+    notes = []
+    if labelled.left_out:
+        notes.append(f"Patches that are left out, being for other instances: {labelled.left_out}.")
+    return replace(
+        plan,
+        command="patches",
+        subjects=[],
+        patches=labelled.texts,
+        labels=labelled.labels,
+        test_runs=None if tests is None else find_test_runs(tests, ids),
+        sealed_only=sealed_only,
+        notes=notes,
+    )
 
 
 def plan_scoring(

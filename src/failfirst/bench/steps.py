@@ -11,8 +11,6 @@ from failfirst.bench.plan import Plan
 from failfirst.bench.submission import Submission
 from failfirst.runs.bench_record import FixScore, Result, TestScore
 
-_MODELS = {"model": None, "tester_model": None, "no_model": True}
-
 
 class Steps:
     def __init__(
@@ -36,8 +34,7 @@ class Steps:
         plan, folder = self._plan, self._folder
         if plan.command == "score":
             return {repeat: plan.given[self._instance.id][repeat - 1] for repeat in repeats}
-        testing = plan.chosen if plan.tester else plan.chosen | _MODELS
-        request: Request = WriteTest(task=self._task, settings=testing)
+        request: Request = WriteTest(task=self._task, settings=plan.for_tester)
         if plan.command == "fix":
             if fault := self._make(SHARED_TEST, request):
                 return dict.fromkeys(repeats, Submission(failure=fault.text))

@@ -29,7 +29,7 @@ class Submission:
         if run.exit_code not in (0, 1):
             return cls(failure=run.reason or f"The run in {run.out} has not ended.")
         test = _text(sealed_patch(run)) if run.test else ""
-        made = cls(test=test, reason=run.reason, usage=_usage([run, *earlier]))
+        made = cls(test=test, reason=run.reason, usage=usage_of([run, *earlier]))
         if run.repair is None:
             return made
         fix, rounds = _text(judged_fix(run)), run.repair.rounds
@@ -42,7 +42,8 @@ def _text(patch: bytes) -> str:
     return patch.decode(errors="replace")
 
 
-def _usage(runs: list[RunRecord]) -> Usage:
+def usage_of(runs: list[RunRecord]) -> Usage:
+    """Return what the runs cost together."""
     costs = [run.spend.cost for run in runs if run.spend.steps]
     return Usage(
         tokens=sum(run.spend.input_tokens + run.spend.output_tokens for run in runs),

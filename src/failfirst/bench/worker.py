@@ -11,12 +11,25 @@ from pathlib import Path
 from typing import Any
 
 from failfirst.bench.executor import SECONDS_TO_WIND_UP
-from failfirst.bench.messages import REQUEST, Fault, Request, Response, Score, Spent, WriteFix
+from failfirst.bench.messages import (
+    REQUEST,
+    CheckPatch,
+    Fault,
+    Files,
+    Request,
+    Response,
+    Score,
+    Spent,
+    TryPatches,
+    WriteFix,
+)
 from failfirst.bench.project import prepare_project
 from failfirst.bench.scoring.fixes import score_fix
 from failfirst.bench.scoring.reference import Reference
 from failfirst.bench.scoring.tests import score_tests
+from failfirst.bench.sealed_tests import try_sealed_test
 from failfirst.errors import FailfirstError, InputError, ModelError, UnusableReplies
+from failfirst.jobs.check import Question, run_check
 from failfirst.jobs.fix import resume_fix
 from failfirst.jobs.project import check_imports
 from failfirst.jobs.repro import run_repro
@@ -29,6 +42,7 @@ from failfirst.runs.folder import RECORD, as_json, read_run
 from failfirst.runs.record import Repair, Spend
 from failfirst.settings import load_settings
 from failfirst.workspace import files
+from failfirst.workspace.patches import Patch
 from failfirst.workspace.scratch import scratch_folder
 
 
@@ -45,7 +59,11 @@ def handle(request: Request, on_spend: Callable[[Spend], None]) -> Response:
             repo, given = prepare_project(request.task, request.settings)
             if isinstance(request, Score):
                 return _score(request, repo, given)
-            if isinstance(request, WriteFix):
+            if isinstance(request, TryPatches):
+                return _try_patches(request, repo, given, out)
+            if isinstance(request, CheckPatch):
+                _check_patch(request, repo, given, out, emit)
+            elif isinstance(request, WriteFix):
                 _write_fix(request, repo, given, out, emit)
             else:
                 run_repro(Report.of(request.task.problem_statement), repo, given, out, emit)
@@ -62,8 +80,7 @@ def _write_fix(
     request: WriteFix, repo: Path, given: Mapping[str, Any], out: Path, emit: Emit
 ) -> None:
     """The test's run goes on as a `fix` that has just settled its test, with a new budget."""
-    for name, data in request.test_run.items():
-        files.save(out, files.checked(name), files.File(data))
+    _save_run(request.test_run, out)
     record = read_run(out)
     assert record.project is not None
     record.command, record.spend, record.seconds = "fix", Spend(), 0
@@ -71,6 +88,31 @@ def _write_fix(
     record.repair = Repair(settings={}, no_test=None if record.test else record.reason)
     write_whole(out / RECORD, as_json(record).encode())
     resume_fix(out, given, emit)
+
+
+def _try_patches(request: TryPatches, repo: Path, given: Mapping[str, Any], out: Path) -> Response:
+    _save_run(request.test_run, out)
+    test_run, checkout = read_run(out), find_checkout(repo)
+    with open_project(checkout, load_settings(checkout.project, given)[0]) as project:
+        check_imports(project, request.task.problem_statement)
+        return Response(decisions=try_sealed_test(project, test_run, request.patches))
+
+
+def _check_patch(
+    request: CheckPatch, repo: Path, given: Mapping[str, Any], out: Path, emit: Emit
+) -> None:
+    tests = []
+    if request.test_run:
+        _save_run(request.test_run, out.with_name("test"))
+        tests.append(str(out.with_name("test")))
+    question = Question(patch=Patch(request.patch.encode(), "The patch"), tests=tests)
+    run_check(question, repo, given, out, emit)
+
+
+def _save_run(run: Files, folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    for name, data in run.items():
+        files.save(folder, files.checked(name), files.File(data))
 
 
 def _count_as_a_miss(out: Path) -> None:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, JsonValue
 from failfirst.runs.check_record import Verdict
 
 Subject = Literal["tests", "fixes"]
+Label = Literal["right", "wrong"]
 
 
 class TestScore(BaseModel, frozen=True):
@@ -35,6 +36,32 @@ class FixScore(BaseModel, frozen=True):
     """Names in PASS_TO_PASS that no test has, even with the real fix."""
 
 
+class PatchLabel(BaseModel, frozen=True):
+    """What is known of a patch beforehand. Only scoring reads it."""
+
+    id: str
+    instance_id: str
+    label: Label
+    kind: str | None = None
+    """In what way it is wrong, in the words of whoever labelled it."""
+
+
+class PatchDecision(BaseModel, frozen=True):
+    answer: Literal["accepted", "rejected", "undecided"]
+    reason: str | None = None
+    verdict: str | None = None
+    run: str | None = None
+    """The folder, within the task's, of the `check` that gave the verdict."""
+
+
+class PatchResult(BaseModel, frozen=True):
+    id: str
+    sealed: PatchDecision | None = None
+    """By the sealed tests alone. None if there are none."""
+    judge: PatchDecision | None = None
+    """By the whole verdict. None if the judge was not asked."""
+
+
 class Usage(BaseModel, frozen=True):
     tokens: int = 0
     cost: float | None = 0
@@ -57,6 +84,8 @@ class Result(BaseModel, frozen=True):
     verdict: Verdict | None = None
     usage: Usage | None = None
     """None for a patch that came with no run."""
+    patches: list[PatchResult] = []
+    """For `bench patches`."""
 
 
 class Estimate(BaseModel, frozen=True):
@@ -77,6 +106,9 @@ class Bench(BaseModel):
     settings: dict[str, JsonValue]
     repeats: dict[str, int]
     """By instance id."""
+    labels: list[PatchLabel] = []
+    sealed_only: bool = False
+    """Both are for `bench patches`."""
     metrics: dict[str, Estimate] = {}
     results: list[Result] = []
     """Filled in when the run ends. Until then, each is in its task's folder."""

@@ -16,14 +16,20 @@ def run_agents(command: Literal["repro", "fix"], context: typer.Context) -> None
     from failfirst.bench.instances import chosen, read_instances
     from failfirst.bench.plan import plan_agents
 
+    typed, given = context.params, task_settings(context)
+    instances = chosen(read_instances(typed["instances"], typed["split"]), typed["instance"] or ())
+    run_plan(plan_agents(command, typed["instances"], instances, given, typed["repeats"]), typed)
+
+
+def task_settings(context: typer.Context) -> dict[str, Any]:
+    """Return the settings that were typed, as they apply to one task."""
     typed, given = context.params, given_settings(context)
     for name in ("max_cost", "max_task_cost"):
         if typed[name] is not None and not 0 < typed[name] < math.inf:
             flag = name.replace("_", "-")
             raise InputError(f"--{flag} is {typed[name]:g}.", "Give a number of dollars above 0.")
     given["max_cost"] = typed["max_task_cost"]  # the setting is one task's
-    instances = chosen(read_instances(typed["instances"], typed["split"]), typed["instance"] or ())
-    run_plan(plan_agents(command, typed["instances"], instances, given, typed["repeats"]), typed)
+    return given
 
 
 def run_plan(plan: "Plan", typed: dict[str, Any]) -> None:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 
 from failfirst.bench.metrics import HARMED, HELPED, WRONGLY_PROVEN, metrics_of
+from failfirst.bench.scoring.patches import deciders_of
+from failfirst.cli.bench.patch_summary import patch_lists, patch_outcome, patch_table
 from failfirst.cli.summary import print_row, spending
 from failfirst.cli.terminal import safe, typed_path
 from failfirst.runs.bench_record import Bench, Result
@@ -26,12 +28,17 @@ def print_bench(out: Console, record: RunRecord, *, whole: bool) -> None:
     repeats = max(bench.repeats.values())
     heading = f"{record.command}: {len(bench.repeats)} task{'s' * (len(bench.repeats) > 1)}"
     out.print(safe(heading + f", {repeats} times each" * (repeats > 1) + "\n", "bold"))
+    deciders = deciders_of(bench)
+    for decider in deciders:
+        _print_table(out, patch_table(bench, decider))
     rows = [
         (m.label, amount(found.mean, m.unit), interval(found, m.unit), str(found.tasks))
         for m in metrics_of(bench)
-        if (found := bench.metrics.get(m.name))
+        if (found := bench.metrics.get(m.name)) and not m.name.startswith(tuple(deciders))
     ]
     _print_table(out, [("", "mean", "95% interval", "tasks"), *rows])
+    for label, lines in patch_lists(bench):
+        print_row(out, label, "\n".join(lines))
     for label, lines in _lists(bench, whole):
         more = [f"... and {len(lines) - _MAX_LISTED} more"] * (len(lines) > _MAX_LISTED)
         if lines:
@@ -72,6 +79,8 @@ def outcome(result: Result) -> str:
     if result.status != "scored":
         cause = (result.reason or "").partition("\n")[0][:200]
         return f"infrastructure failure: {cause}" if result.status == "failed" else "to do"
+    if result.patches:
+        return patch_outcome(result)
     parts: list[str | None] = []
     if test := result.test:
         parts += ["test succeeds" if test.success else "test wrong" if test.applies else "no test"]

@@ -1,0 +1,113 @@
+"""Scoring the decisions of `bench patches` by the labels. A patch with no decision is a miss."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Literal
+
+from failfirst.bench.intervals import of_mean_of_two, of_pooled_shares, of_shares
+from failfirst.runs.bench_record import Bench, Estimate, PatchDecision, PatchLabel, Result
+
+Decider = Literal["sealed", "judge"]
+DECIDERS: dict[Decider, str] = {"sealed": "Sealed tests alone", "judge": "Whole verdict"}
+MEASURES = {
+    "wrong_rejected": "Wrong patches rejected",
+    "right_accepted": "Right patches accepted",
+    "balanced_accuracy": "Balanced accuracy",
+    "right_at_random": "Right, if chosen at random",
+    "right_by_choice": "Right, if chosen by it",
+    "beats_random": "Bugs where it beats random",
+    "loses_to_random": "Bugs where it loses",
+}
+
+
+@dataclass(frozen=True)
+class ScoredPatch:
+    known: PatchLabel
+    decision: PatchDecision
+
+    @property
+    def is_right(self) -> bool:
+        return self.known.label == "right"
+
+    @property
+    def is_miss(self) -> bool:
+        return self.decision.answer != ("accepted" if self.is_right else "rejected")
+
+
+def deciders_of(bench: Bench) -> list[Decider]:
+    """Return what was asked to decide in this run: nothing, unless it is of `bench patches`."""
+    if not bench.labels:
+        return []
+    return ["sealed"] if bench.sealed_only else ["sealed", "judge"]
+
+
+def scored_patches(bench: Bench, decider: Decider) -> list[ScoredPatch]:
+    """Return every labelled patch with what was decided, which may be nothing."""
+    results = {result.instance_id: result for result in bench.results}
+    return [
+        ScoredPatch(label, _decision(results[label.instance_id], label.id, decider))
+        for label in bench.labels
+    ]
+
+
+def measure_patches(bench: Bench) -> dict[str, Estimate]:
+    """Return each of MEASURES that has a denominator, under a name like `sealed_wrong_rejected`."""
+    found = {}
+    for decider in deciders_of(bench):
+        by_bug: dict[str, list[ScoredPatch]] = defaultdict(list)
+        for patch in scored_patches(bench, decider):
+            by_bug[patch.known.instance_id].append(patch)
+        bugs = list(by_bug.values())
+        for name, estimate in (_accuracy(bugs) | _choice(bugs)).items():
+            found[f"{decider}_{name}"] = estimate
+    return found
+
+
+def _decision(result: Result, patch_id: str, decider: Decider) -> PatchDecision:
+    for patch in result.patches:
+        decision = patch.sealed if decider == "sealed" else patch.judge
+        if patch.id == patch_id and decision is not None:
+            return decision
+    why = {"scored": "There is no sealed test.", "failed": "The task failed.", "pending": "To do."}
+    return PatchDecision(answer="undecided", reason=why[result.status])
+
+
+def _accuracy(bugs: Sequence[Sequence[ScoredPatch]]) -> dict[str, Estimate]:
+    found = {}
+    for name, is_right in (("wrong_rejected", False), ("right_accepted", True)):
+        hits = [[not each.is_miss for each in bug if each.is_right == is_right] for bug in bugs]
+        if any(hits):
+            found[name] = of_pooled_shares([group for group in hits if group])
+    if len(found) == 2:
+        wrong, right = found.values()
+        found["balanced_accuracy"] = of_mean_of_two(wrong, right, tasks=len(bugs))
+    return found
+
+
+def _choice(bugs: Sequence[Sequence[ScoredPatch]]) -> dict[str, Estimate]:
+    """Choosing matters only for a bug that has both a right patch and a wrong one."""
+    mixed = [bug for bug in bugs if len({patch.is_right for patch in bug}) == 2]
+    if not mixed:
+        return {}
+    at_random = [_share_right(bug) for bug in mixed]
+    by_choice = [_share_right(_best(bug)) for bug in mixed]
+    pairs = list(zip(by_choice, at_random, strict=True))
+    return {
+        "right_at_random": of_shares(at_random),
+        "right_by_choice": of_shares(by_choice),
+        "beats_random": of_shares([chosen > random for chosen, random in pairs]),
+        "loses_to_random": of_shares([chosen < random for chosen, random in pairs]),
+    }
+
+
+def _best(patches: Sequence[ScoredPatch]) -> Sequence[ScoredPatch]:
+    """Return the patches that someone who goes by the decisions would pick from, at random."""
+    accepted = [patch for patch in patches if patch.decision.answer == "accepted"]
+    undecided = [patch for patch in patches if patch.decision.answer == "undecided"]
+    return accepted or undecided or patches
+
+
+def _share_right(patches: Sequence[ScoredPatch]) -> float:
+    return fmean(patch.is_right for patch in patches)

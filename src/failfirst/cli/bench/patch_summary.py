@@ -1,0 +1,73 @@
+"""The text of `bench patches`: a table for each way of deciding, and every miss."""
+
+from collections import Counter
+
+from failfirst.bench.scoring.patches import (
+    DECIDERS,
+    MEASURES,
+    Decider,
+    ScoredPatch,
+    deciders_of,
+    scored_patches,
+)
+from failfirst.runs.bench_record import Bench, Result
+from failfirst.runs.wording import amount, interval
+
+_MISSES: dict[Decider, str] = {"sealed": "Test miss", "judge": "Judge miss"}
+
+
+def patch_table(bench: Bench, decider: Decider) -> list[tuple[str, ...]]:
+    """Return the rows of the table, the headings first."""
+    patches = scored_patches(bench, decider)
+    counts = {
+        "wrong_rejected": _hits([patch for patch in patches if not patch.is_right]),
+        "right_accepted": _hits([patch for patch in patches if patch.is_right]),
+    }
+    rows: list[tuple[str, ...]] = [(DECIDERS[decider], "", "mean", "95% interval", "bugs")]
+    for name, label in MEASURES.items():
+        if found := bench.metrics.get(f"{decider}_{name}"):
+            figures = amount(found.mean, "%"), interval(found, "%"), str(found.tasks)
+            rows.append((f"  {label}", counts.get(name, ""), *figures))
+    return rows
+
+
+def patch_lists(bench: Bench) -> list[tuple[str, list[str]]]:
+    """Return the bugs with no sealed test, and the misses, as headings with their lines."""
+    if not bench.labels:
+        return []
+    untested = [each for each in bench.results if each.status == "scored" and each.reason]
+    lists = [("No test", [f"{each.instance_id}: {_short(each.reason)}" for each in untested])]
+    for decider in deciders_of(bench):
+        misses = [patch for patch in scored_patches(bench, decider) if patch.is_miss]
+        lists.append((_MISSES[decider], [_miss(patch) for patch in misses]))
+    return [(heading, lines) for heading, lines in lists if lines]
+
+
+def patch_outcome(result: Result) -> str:
+    """Return one task's decisions, for the line that shows progress."""
+    answers = Counter(patch.sealed.answer for patch in result.patches if patch.sealed)
+    verdicts = Counter(
+        patch.judge.verdict or "undecided" for patch in result.patches if patch.judge
+    )
+    text = f"by the sealed test, {_tally(answers)}" if answers else "no test"
+    return f"{text}; by the judge, {_tally(verdicts)}" if verdicts else text
+
+
+def _tally(counts: Counter[str]) -> str:
+    return ", ".join(f"{count} {word}" for word, count in counts.items())
+
+
+def _hits(patches: list[ScoredPatch]) -> str:
+    return f"{sum(not patch.is_miss for patch in patches)} of {len(patches)}"
+
+
+def _miss(patch: ScoredPatch) -> str:
+    known, decision = patch.known, patch.decision
+    name = known.id if known.instance_id in known.id else f"{known.instance_id} {known.id}"
+    label = f"{known.label} ({known.kind})" if known.kind else known.label
+    line = f"{name}: {label}, but {decision.verdict or decision.answer}."
+    return f"{line} {_short(decision.reason)}".strip()
+
+
+def _short(reason: str | None) -> str:
+    return " ".join((reason or "").split())[:300]
