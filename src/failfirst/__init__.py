@@ -9,9 +9,11 @@ from failfirst.errors import FailfirstError, InputError, ModelError, SetupError
 
 if TYPE_CHECKING:
     from failfirst.api import Checked, Reproduction, Reviewed, check, fix, reproduce, review
+    from failfirst.runs.record import Challenge
     from failfirst.runs.review_record import Difference
 
 __all__ = [
+    "Challenge",
     "Checked",
     "Difference",
     "FailfirstError",

@@ -16,7 +16,7 @@ from failfirst.jobs.repro import run_repro
 from failfirst.repair.agent import Agent
 from failfirst.repro.reading.report import Report
 from failfirst.runs.check_record import Evidence, Oracle, Verdict
-from failfirst.runs.record import RunRecord
+from failfirst.runs.record import Challenge, RunRecord
 from failfirst.runs.review_record import Behaviour, Difference, ReviewVerdict
 from failfirst.settings import RunnerName, SandboxName
 from failfirst.workspace.patches import Patch
@@ -82,6 +82,8 @@ class Checked:
     """Of `fix`: its best patch, proven or not."""
     differences: tuple[Difference, ...] = field(default=(), hash=False)
     """Of `check`: what the patch changes that none of its tests asks for."""
+    challenge: Challenge | None = field(default=None, hash=False)
+    """Of `check(challenge=True)`: its `outcome`, `reason`, `test` and so on."""
 
     @property
     def proven(self) -> bool:
@@ -114,6 +116,8 @@ class Reviewed:
     """Whether `compare_time` ended the comparison early."""
     out: Path
     """The run's folder. Its `run.json` has everything that was found."""
+    challenge: Challenge | None = field(default=None, hash=False)
+    """With `challenge=True`: its `outcome`, `reason`, `test` and so on."""
 
     def __bool__(self) -> bool:
         return self.passed
@@ -168,17 +172,19 @@ def check(
     tests: StrPath | Sequence[StrPath] = (),
     base: str | None = None,
     report: StrPath | None = None,
+    challenge: bool = False,
     repo: StrPath = ".",
     out: StrPath | None = None,
     **options: Unpack[Options],
 ) -> Checked:
     """Judge a fix: `patch` (bytes, or a file), the work since `base`, or the uncommitted work.
 
-    `tests` names test patches, sealed runs or test ids. `report` is as for `reproduce`.
+    `tests` names test patches, sealed runs or test ids. `report` is as for `reproduce`. With
+    `challenge`, a model looks for a test that the patch fails and that the report supports.
 
     Raises InputError, SetupError or ModelError when there is no verdict.
     """
-    question = _question(patch, base, tests, report)
+    question = _question(patch, base, tests, report, challenge)
     return _checked(run_check(question, Path(repo), _given(options), Path(out) if out else None))
 
 
@@ -188,6 +194,7 @@ def review(
     tests: StrPath | Sequence[StrPath] = (),
     base: str | None = None,
     report: StrPath | None = None,
+    challenge: bool = False,
     repo: StrPath = ".",
     out: StrPath | None = None,
     **options: Unpack[Options],
@@ -196,7 +203,7 @@ def review(
 
     Raises InputError, SetupError or ModelError when there is no verdict.
     """
-    question = _question(patch, base, tests, report)
+    question = _question(patch, base, tests, report, challenge)
     record = run_review(question, Path(repo), _given(options), Path(out) if out else None)
     assert record.verdict is not None
     behaviour = record.behaviour or Behaviour()
@@ -209,6 +216,7 @@ def review(
         untested=tuple((change.file, change.line) for change in behaviour.untested),
         calls=behaviour.calls,
         ran_out_of_time=behaviour.ran_out_of_time,
+        challenge=record.challenge,
         out=Path(record.out),
     )
 
@@ -257,6 +265,7 @@ def _question(
     base: str | None,
     tests: StrPath | Sequence[StrPath],
     report: StrPath | None,
+    challenge: bool,
 ) -> Question:
     """Read the patch and the report that the arguments of `check` or `review` name."""
     files = [Path(report)] if isinstance(report, os.PathLike) else []
@@ -267,7 +276,7 @@ def _question(
         given = Patch.from_file(Path(patch))
         files.append(Path(patch))
     text = None if report is None else _report(report)
-    return Question(given, base, _names(tests), text, files)
+    return Question(given, base, _names(tests), text, files, challenge=challenge)
 
 
 def _checked(record: RunRecord) -> Checked:
@@ -284,6 +293,7 @@ def _checked(record: RunRecord) -> Checked:
         test_patch=Path(record.test_patch).read_bytes() if record.test_patch else None,
         fix_patch=Path(record.fix_patch).read_bytes() if record.fix_patch else None,
         differences=tuple(record.differences),
+        challenge=record.challenge,
     )
 
 

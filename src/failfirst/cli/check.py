@@ -12,6 +12,13 @@ from failfirst.errors import InputError
 if TYPE_CHECKING:
     from failfirst.jobs.check import Question
 
+Challenge = Annotated[
+    bool,
+    typer.Option(
+        "--challenge", help="Have a model look for a test that the patch fails. Needs a report."
+    ),
+]
+
 
 def check(
     context: typer.Context,
@@ -34,6 +41,7 @@ def check(
             metavar="REPORT",
         ),
     ] = None,
+    challenge: Challenge = False,
     accept_changed: options.AcceptChanged = False,
     all_tests: options.AllTests = False,
     jobs: options.Jobs = None,
@@ -74,7 +82,7 @@ def check(
     from failfirst.cli.show import print_run
     from failfirst.jobs.check import run_check
 
-    question = read_question(patch, base, tests, report)
+    question = read_question(patch, base, tests, report, challenge=challenge)
     with Progress() as progress:
         record = run_check(question, repo, options.given_settings(context), out, progress)
     print_run(record, json=json, whole=False, form=form)
@@ -82,7 +90,12 @@ def check(
 
 
 def read_question(
-    patch: str | None, base: str | None, tests: list[str] | None, report: str | None
+    patch: str | None,
+    base: str | None,
+    tests: list[str] | None,
+    report: str | None,
+    *,
+    challenge: bool = False,
 ) -> "Question":
     """Read the patch and the report that the options of `check` or `review` name."""
     from failfirst.jobs.check import Question
@@ -97,4 +110,4 @@ def read_question(
         fix = Patch.from_file(Path(patch))
     text = None if report is None else options.read_report(report)
     files = [Path(name) for name in (patch, report) if name]
-    return Question(fix, base, tests or (), text, files)
+    return Question(fix, base, tests or (), text, files, challenge=challenge)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from failfirst.cli import options
-from failfirst.cli.check import read_question
+from failfirst.cli.check import Challenge, read_question
 
 
 def review(
@@ -30,6 +30,7 @@ def review(
             metavar="REPORT",
         ),
     ] = None,
+    challenge: Challenge = False,
     accept_changed: options.AcceptChanged = False,
     all_tests: options.AllTests = False,
     jobs: options.Jobs = None,
@@ -70,7 +71,7 @@ def review(
     from failfirst.cli.show import print_run
     from failfirst.jobs.check import run_review
 
-    question = read_question(patch, base, tests, report)
+    question = read_question(patch, base, tests, report, challenge=challenge)
     with Progress() as progress:
         record = run_review(question, repo, options.given_settings(context), out, progress)
     print_run(record, json=json, whole=False, form=form)

@@ -8,7 +8,8 @@ from failfirst.cli.differences import has_differences, next_steps, print_differe
 from failfirst.cli.summary import brief, print_headline, print_patch, print_row, run_rows, test_rows
 from failfirst.cli.terminal import safe, typed_path
 from failfirst.runs.check_record import Change, Existing, Judgement, Strength, Trouble
-from failfirst.runs.record import Repair, Round, RunRecord
+from failfirst.runs.folder import CHECKED_PATCH
+from failfirst.runs.record import Challenge, Repair, Round, RunRecord
 from failfirst.runs.review_record import Behaviour
 from failfirst.runs.review_wording import (
     LONG,
@@ -17,10 +18,11 @@ from failfirst.runs.review_wording import (
     untested_caveat,
     untested_line,
 )
-from failfirst.runs.wording import counted, existing_tests_run
+from failfirst.runs.wording import challenge_outcome, counted, existing_tests_run
 
 Row = tuple[str, str]
 _FEW = 3
+_MOST_CODE_LINES = 30
 
 
 def print_verdict(out: Console, record: RunRecord, test: bytes, fix: bytes, *, whole: bool) -> None:
@@ -51,6 +53,8 @@ class _Screen:
     def finding_rows(self) -> Iterator[Row]:
         """Yield what the tests showed."""
         record = self._record
+        if record.challenge:
+            yield "Challenge", self._challenge(record.challenge)
         if record.behaviour:
             yield from self._untested(record.behaviour)
         if record.test:
@@ -76,9 +80,33 @@ class _Screen:
         if steps := next_steps(record):
             yield "Next", "\n".join(steps)
         folder = typed_path(record.out)
+        if record.challenge and record.challenge.outcome == "fault_found":
+            patch = typed_path(f"{record.out}/{CHECKED_PATCH}")
+            yield "Repair", f"failfirst fix --from {patch} --tests {folder} --model NAME"
         if record.repair and record.verdict is None:
             yield "Resume", f"failfirst fix --resume {folder}"
         yield ("Apply", f"failfirst apply {folder}") if record.fix_patch else ("Run", folder)
+
+    def _challenge(self, challenge: Challenge) -> str:
+        outcome = f"{challenge_outcome(challenge).text}."
+        if challenge.test is None:
+            return f"{outcome}\n{self._words(challenge.reason)}"
+        lines = [
+            outcome,
+            f"challenger: {self._words(challenge.reason)}",
+            f"reviewer:   {self._words(challenge.ruling)}",
+        ]
+        # The whole screen prints a test that counts above, as part of the sealed test.
+        if (challenge.outcome == "fault_found") != self._whole:
+            code = [line for line in challenge.code.splitlines() if line.strip()]
+            if not self._whole and len(code) > _MOST_CODE_LINES:
+                code = ["...", *code[-_MOST_CODE_LINES:]]
+            lines += [challenge.test, *(f"  {line}" for line in code)]
+        return "\n".join(lines)
+
+    def _words(self, text: str) -> str:
+        """Return a model's reason, at enough length to be understood."""
+        return text if self._whole else one_line(text, LONG)
 
     def _untested(self, behaviour: Behaviour) -> Iterator[Row]:
         yield from self._listed("Untested", [untested_line(each) for each in behaviour.untested])

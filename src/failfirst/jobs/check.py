@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from failfirst.errors import InputError
 from failfirst.jobs.cast import Cast
+from failfirst.jobs.challenge import challenged, require_challenger, withhold_pass_if_unfinished
 from failfirst.jobs.given_tests import GivenTests
 from failfirst.jobs.left_out import require_no_left_out_file
 from failfirst.jobs.project import prepared
@@ -43,6 +44,8 @@ class Question:
     """Where the patch and the report were read from."""
     by_client: bool = False
     """An MCP client asks, about its own fix."""
+    challenge: bool = False
+    """A model is to look for a test that the patch fails."""
 
 
 def run_check(
@@ -80,9 +83,13 @@ def _run(
             "`review` has to compare behaviour, and --compare-time 0 turns that off.",
             "Give it some seconds, or use `failfirst check`.",
         )
-    cast = Cast(settings, given) if report else None
+    cast = Cast(settings, given) if report or question.challenge else None
+    stated = report
+    if cast and question.challenge:
+        stated = report or tests.report
+        require_challenger(cast, stated)
     skip = [*tests.paths, *(path.expanduser().resolve() for path in question.files)]
-    with RunFolder(out, command, report.text if report else "", emit) as run:
+    with RunFolder(out, command, stated.text if stated else "", emit) as run:
         run.record.model = cast.tester_name if cast else None
         with prepared(run, checkout, settings, Origin(skip, commit), notes) as project:
             patch = _changes(project.base, question)
@@ -104,13 +111,17 @@ def _run(
             decision = judge.with_strength(judged)
             is_reviewed = command == "review" and decision.verdict == "unproven"
             compared = _compare(judge, judged, run, is_reviewed=is_reviewed)
+            if cast and question.challenge:
+                judged = replace(judged, decision=decision)
+                decision = challenged(run, project, cast, judged, given_tests, compared)
             record_decision(run, decision if given_tests else _with_advice(decision))
             if compared:
                 run.record.differences = list(compared.differences)
                 run.record.behaviour = compared.behaviour
-            if compared and is_reviewed:
+            if compared and is_reviewed and decision.verdict == "unproven":
                 verdict, reason = review_verdict(decision, judged.findings, compared)
                 _record_review(run.record, verdict, reason, settings.accept_changed)
+            withhold_pass_if_unfinished(run.record)
     return run.record
 
 

@@ -14,6 +14,7 @@ from failfirst.workspace.files import Changes
 from failfirst.workspace.store import PatchError
 
 RUNS = 3
+_NEVER_THE_CODES_FAULT = ("environment", "timeout", "unconditional")
 _DID_NOT_FAIL = {
     Status.PASSED: ("passes", "passes on the unfixed code, so it does not show the bug"),
     Status.SKIPPED: ("not_run", "was skipped"),
@@ -41,6 +42,39 @@ class Gate:
         self._report.check_evidence(contract.issue_evidence)
         if not contract.test_nodes:
             raise Rejection("unknown_test", "Name at least one failing test in test_nodes.")
+        return self._run_and_seal(bundle, promises)
+
+    def admit_guards(self, bundle: Bundle) -> SealedTest:
+        """Seal a bundle whose tests all pass on the base, or raise Rejection. They claim only that
+        something must keep working, so they need no quotation."""
+        return self._run_and_seal(bundle, ())
+
+    def failures_with(self, patch: Changes, bundle: Bundle) -> dict[str, Failure]:
+        """Return how an admitted bundle's tests fail with a patch's source.
+
+        Raises Rejection unless one does, in the same way each time, because of what the code does.
+        """
+        nodes = [*bundle.contract.guard_nodes, *bundle.contract.test_nodes]
+        changes = {**patch, **self._changes(bundle)}
+        results = self._run(changes, nodes, seed=0)
+        outcomes = [outcome for node in nodes for outcome in self._new_tests(results, node, ())]
+        passing = {outcome.id for outcome in outcomes if outcome.status is Status.PASSED}
+        failed = {o.id: self._failure_in_body(o, results) for o in outcomes if o.id not in passing}
+        if not failed:
+            raise Rejection("passes", f"{nodes[0]} passes with the patch, so it shows no fault.")
+        for test, failure in failed.items():
+            try:
+                self._is_crash_only(changes, test, failure)
+            except Rejection as rejection:
+                # The other rules tie a failure to the report, which cannot foresee a patch's fault.
+                if rejection.code in _NEVER_THE_CODES_FAULT:
+                    raise
+        for seed in range(1, RUNS):
+            self._check_repeats(self._run(changes, nodes, seed=seed), failed, passing)
+        return failed
+
+    def _run_and_seal(self, bundle: Bundle, promises: Sequence[str]) -> SealedTest:
+        contract = bundle.contract
         # Guards go first: a reporter's pair of tests may depend on their order.
         nodes = [*contract.guard_nodes, *contract.test_nodes]
         changes = self._changes(bundle)
@@ -111,7 +145,7 @@ class Gate:
         self, changes: Changes, failed: dict[str, Failure], promises: Sequence[str]
     ) -> Oracle:
         crashes = [test for test in failed if self._is_crash_only(changes, test, failed[test])]
-        if len(crashes) < len(failed):
+        if not failed or len(crashes) < len(failed):
             return "assertion"
         if promises:
             raise Rejection(

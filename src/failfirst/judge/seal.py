@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+from collections.abc import Callable, Sequence
 
 from failfirst.judge.bundle import Bundle
+from failfirst.runs.check_record import Oracle
 from failfirst.runs.record import SealedTest
 
 
@@ -24,6 +26,42 @@ def seal(bundle: Bundle, base_tree: str, oracle: str, *, by_client: bool = False
 def is_intact(test: SealedTest, patch: bytes) -> bool:
     bundle = Bundle(patch, test.command, test.contract)
     return test.seal == seal(bundle, test.base_tree, test.oracle, by_client=test.by_client)
+
+
+def combined(
+    first: SealedTest, second: SealedTest, patch: bytes, command: Callable[[Sequence[str]], str]
+) -> tuple[Bundle, SealedTest]:
+    """Seal two tests that have each passed the gate as one, on the base of the second.
+
+    `patch` holds both, and `command` gives the command that runs some tests.
+    """
+    one, other = first.contract, second.contract
+    contract = one.model_copy(
+        update={
+            "issue_evidence": _joined(one.issue_evidence, other.issue_evidence),
+            "test_nodes": _joined(one.test_nodes, other.test_nodes),
+            "guard_nodes": _joined(one.guard_nodes, other.guard_nodes),
+        }
+    )
+    bundle = Bundle(patch, command([*contract.guard_nodes, *contract.test_nodes]), contract)
+    oracles = {test.oracle for test in (first, second) if test.failures}
+    oracle: Oracle = "crash_only" if oracles == {"crash_only"} else "assertion"
+    return bundle, SealedTest(
+        seal=seal(bundle, second.base_tree, oracle, by_client=first.by_client),
+        base_tree=second.base_tree,
+        command=bundle.command,
+        contract=contract,
+        oracle=oracle,
+        files=sorted({*first.files, *second.files}),
+        failures=[*first.failures, *second.failures],
+        guards=sorted({*first.guards, *second.guards}),
+        unharmed=first.unharmed,
+        by_client=first.by_client,
+    )
+
+
+def _joined(first: Sequence[str], second: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys([*first, *second]))
 
 
 def as_a_clients(bundle: Bundle, test: SealedTest) -> SealedTest:

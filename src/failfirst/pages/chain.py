@@ -10,7 +10,7 @@ from failfirst.runs.check_record import Judgement
 from failfirst.runs.folder import CHECKED_PATCH, DRAFT_PATCH, FIX_PATCH, TEST_PATCH
 from failfirst.runs.record import RunRecord
 from failfirst.runs.review_wording import describe
-from failfirst.runs.wording import Tone, counted
+from failfirst.runs.wording import Tone, challenge_outcome, counted
 
 _LINE = re.compile(r"Line (\d{1,9}) ")
 
@@ -54,7 +54,7 @@ def chain_of(record: RunRecord) -> Chain:
     if _is_about_behaviour(record):
         links = {"behaviour": _behaviour(record)} if record.behaviour else {}
         links |= {"fix": replace(_fix(fix), name="Source"), "existing": _existing(grounds)}
-        return Chain(links, test, own, fix)
+        return Chain(links | _challenge(record), test, own, fix)
     links = {
         "report": _report(record),
         "test": _test(record, own, has_patch=bool(test.files)),
@@ -69,7 +69,15 @@ def chain_of(record: RunRecord) -> Chain:
         links["strength"] = Link("Strength", state, "warning" if doubts else "good")
     if record.behaviour:
         links["behaviour"] = _behaviour(record)
-    return Chain(links, test, own, fix)
+    return Chain(links | _challenge(record), test, own, fix)
+
+
+def _challenge(record: RunRecord) -> dict[str, Link]:
+    """Return the link for --challenge, or nothing if that was not given."""
+    if record.challenge is None:
+        return {}
+    state = record.challenge.outcome.replace("_", " ").capitalize()
+    return {"challenge": Link("Challenge", state, challenge_outcome(record.challenge).tone)}
 
 
 def _is_about_behaviour(record: RunRecord) -> bool:

@@ -36,6 +36,7 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {
         "amount": wording.amount,
         "calls_compared": review_wording.calls_compared,
+        "challenge_outcome": wording.challenge_outcome,
         "change": wording.change,
         "counted": wording.counted,
         "describe": review_wording.describe,

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, JsonValue
 
 from failfirst.runs.bench_record import Bench
-from failfirst.runs.check_record import Evidence, Judgement, Oracle, Verdict
+from failfirst.runs.check_record import Evidence, Judgement, Oracle, Trouble, Verdict
 from failfirst.runs.prompt_record import PromptRecord
 from failfirst.runs.review_record import Behaviour, Difference, ReviewVerdict
 from failfirst.runs.train_record import Training
@@ -14,6 +14,7 @@ from failfirst.runs.train_record import Training
 FORMAT = 1
 Answer = Literal["reproduced", "not_reproduced", "proven", "not_proven", "passed", "failed"]
 RunStatus = Literal["running", "error", "interrupted", "finished", "unfinished"] | Answer
+FaultKind = Literal["not_fixed", "regression"]
 
 
 class Contract(BaseModel, frozen=True):
@@ -152,6 +153,24 @@ class Repair(BaseModel):
     """Of `fix.patch`."""
 
 
+class Challenge(BaseModel, frozen=True):
+    """How --challenge went. Only `fault_found` counts against the patch."""
+
+    outcome: Literal["fault_found", "nothing_found", "unsupported", "unfinished", "skipped"]
+    """With `unsupported`, the patch fails the challenger's test, but the reviewer rejected it."""
+    reason: str
+    """The challenger's own words, or else why it was skipped or did not finish."""
+    kind: FaultKind | None = None
+    test: str | None = None
+    """The id of the challenger's test. With `fault_found`, it is part of the run's sealed test."""
+    code: str = ""
+    """That test's file."""
+    failures: list[Trouble] = []
+    """How it fails with the patch."""
+    ruling: str = ""
+    """The reviewer's reason."""
+
+
 class RunRecord(BaseModel):
     format: int = FORMAT
     command: str
@@ -183,6 +202,8 @@ class RunRecord(BaseModel):
     """What the patch changes that none of its tests asks for, the likeliest regression first."""
     behaviour: Behaviour | None = None
     """None if behaviour was not compared."""
+    challenge: Challenge | None = None
+    """None without --challenge."""
     checked_sha256: str | None = None
     """Of `checked.patch`, which `check` judges."""
     fix_patch: str | None = None

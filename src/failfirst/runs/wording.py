@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from failfirst.runs.bench_record import Estimate
 from failfirst.runs.check_record import Existing
 from failfirst.runs.prompt_record import Score
-from failfirst.runs.record import RunRecord
+from failfirst.runs.record import Challenge, RunRecord
 
 Tone = Literal["good", "warning", "bad", "plain"]
 
@@ -55,6 +55,15 @@ _FINISHED = {
     "train tasks": "The tasks are made.",
     "train eval": "The evaluation finished.",
 }
+_CHALLENGES = {
+    "fault_found": Headline("The challenger found a fault, and a reviewer agreed", "bad"),
+    "nothing_found": Headline("The challenger found no fault", "good"),
+    "unsupported": Headline(
+        "The challenger's test does not count: a reviewer rejected it", "plain"
+    ),
+    "unfinished": Headline("The challenge did not finish", "warning"),
+    "skipped": Headline("The patch was not challenged", "plain"),
+}
 _METHODS = {"report": "failfirst, from the report's own code", "model": "a model"}
 _AMOUNTS = {"$": "${:,.3f}", "tokens": "{:,.0f}", "s": "{:,.1f} s"}
 
@@ -86,6 +95,8 @@ def _verdict_headline(record: RunRecord, verdict: str) -> Headline:
     gap = _what_did_not_run(record)
     if verdict == "preserved" and behaviour and behaviour.ran_out_of_time:
         gap += " The comparison ran out of time."
+    if record.challenge and record.challenge.outcome == "unfinished":
+        gap += f" {challenge_outcome(record.challenge).text}."
     if gap and tone == "good":
         tone = "warning"
     return Headline(text + gap, tone)
@@ -102,6 +113,11 @@ def _what_did_not_run(record: RunRecord) -> str:
     if existing.could_not_run:
         return f" {counted(len(existing.could_not_run), 'test file')} could not run."
     return " The existing tests ran in batches, and not as one suite."
+
+
+def challenge_outcome(challenge: Challenge) -> Headline:
+    """Say in our own words how a challenge ended. The text has no full stop."""
+    return _CHALLENGES[challenge.outcome]
 
 
 def existing_tests_run(existing: Existing) -> str:

@@ -1,0 +1,76 @@
+"""What a challenger's test has to show, by execution, before anyone is asked about it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from failfirst.challenge.target import Target
+from failfirst.judge.bundle import Bundle, Rejection
+from failfirst.judge.gate import Gate
+from failfirst.judge.sealed import sealed_test_passes
+from failfirst.languages.python.project import PythonProject
+from failfirst.runs.check_record import Trouble
+from failfirst.runs.record import Contract, FaultKind, SealedTest
+from failfirst.workspace.files import Changes, File
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A test, with the challenger's words already taken out, and what it is said to show."""
+
+    kind: FaultKind
+    path: str
+    code: str
+    node: str
+    quotes: Sequence[str]
+
+    @property
+    def changes(self) -> Changes:
+        return {self.path: File(self.code.encode(errors="replace"))}
+
+
+@dataclass(frozen=True)
+class Admitted:
+    claim: Claim
+    bundle: Bundle
+    test: SealedTest
+    failures: list[Trouble]
+    """How the test, or each of its cases, fails with the patch."""
+
+
+def admit(
+    project: PythonProject, gate: Gate, target: Target, claim: Claim, correction: Changes | None
+) -> Admitted:
+    """Check the claim, or raise Rejection. `correction` is a source that should pass the test."""
+    is_regression = claim.kind == "regression"
+    if not is_regression and correction is None:
+        raise Rejection(
+            "cannot_pass",
+            "Nothing shows that this test can pass at all. Call try_tests with a `correction` "
+            "that makes it pass, and submit again.",
+        )
+    # A later reviewer reads the contract, so it holds none of the challenger's words either.
+    contract = Contract(
+        entrypoint="the project's code",
+        trigger="the test's input",
+        expected_output="what the test asserts",
+        issue_evidence=[] if is_regression else list(claim.quotes),
+        test_nodes=[] if is_regression else [claim.node],
+        guard_nodes=[claim.node] if is_regression else [],
+    )
+    bundle = gate.bundle(claim.changes, contract)
+    test = gate.admit_guards(bundle) if is_regression else gate.admit(bundle)
+    failures = gate.failures_with(target.source_tree, bundle)
+    if target.whole_tree != target.source_tree:
+        # The source may rightly rely on the rest of the patch, such as a change of settings.
+        results = project.runner.run_fresh({**target.whole_tree, **claim.changes}, [claim.node])
+        if sealed_test_passes(test, results):
+            raise Rejection("passes", f"{claim.node} passes with the whole patch.")
+    if not is_regression and correction is not None:
+        results = project.runner.run_fresh({**correction, **claim.changes}, [claim.node])
+        if not sealed_test_passes(test, results):
+            raise Rejection("cannot_pass", f"{claim.node} does not pass with your correction.")
+    troubles = [
+        Trouble(test=name, detail=f"fails with {failure.headline}")
+        for name, failure in failures.items()
+    ]
+    return Admitted(claim, bundle, test, troubles)

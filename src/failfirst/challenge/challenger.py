@@ -1,0 +1,252 @@
+"""The challenger: it sees the report and the patch, and looks for a test that the patch fails."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Annotated
+
+from pydantic import Field
+
+from failfirst.agents.phase import Phase, Refusal
+from failfirst.agents.role import Role, Said
+from failfirst.agents.templates import renderer
+from failfirst.agents.tools.reading import repo_path
+from failfirst.agents.tools.shell import Shell
+from failfirst.challenge.admission import Admitted, Claim, admit
+from failfirst.challenge.anonymous import anonymous_paths, anonymous_test
+from failfirst.challenge.reviewer import REVIEW_STEPS, review_test
+from failfirst.challenge.target import Target, corrected, describe_run
+from failfirst.judge.bundle import Rejection
+from failfirst.judge.gate import Gate
+from failfirst.judge.outcomes import without_case
+from failfirst.judge.quotes import ReportText
+from failfirst.languages.python.databases import databases_in_tests
+from failfirst.languages.python.gate.scope import check_path
+from failfirst.languages.python.project import PythonProject
+from failfirst.languages.python.related import RelatedTests
+from failfirst.languages.python.usage.related import describe_related_tests
+from failfirst.repro.tester import MAX_SUBMISSIONS, example_test, studying_tools
+from failfirst.runs.events import Emit
+from failfirst.runs.record import Challenge, FaultKind
+from failfirst.runs.review_wording import describe
+from failfirst.workspace.files import Changes, File
+from failfirst.workspace.workspace import Workspace
+
+_CHALLENGER_STEPS = 60
+# With more, a challenger could go on until some reviewer happened to agree.
+_MAX_REVIEWS = 2
+MOST_STEPS = _CHALLENGER_STEPS + _MAX_REVIEWS * REVIEW_STEPS
+_MOST_DIFFERENCES = 10
+_render = renderer("failfirst.challenge")
+_Edit = Annotated[list[str], Field(min_length=3, max_length=3)]
+
+
+@dataclass(frozen=True)
+class ChallengeResult:
+    record: Challenge
+    fault: Admitted | None = None
+    """The test that counts against the patch, if there is one."""
+
+
+@dataclass(frozen=True)
+class _Draft:
+    path: str
+    code: str
+    correction: Changes | None
+
+
+def challenge(
+    role: Role, project: PythonProject, report: str, target: Target, emit: Emit
+) -> ChallengeResult:
+    """Have a model look for a fault in the patch. Raises BudgetSpent or ModelError."""
+    steps = min(_CHALLENGER_STEPS, role.meter.budget.max_steps - role.meter.steps)
+    goal = _goal(project, report, target, steps)
+    with project.workspaces.open(target.whole_tree) as patched, project.workspaces.open() as base:
+        challenger = _Challenger(role, project, report, target, base, emit)
+        tools = [
+            *studying_tools(project.layout, patched, role.meter),
+            challenger.shell_before,
+            challenger.try_tests,
+        ]
+        endings: list[Callable[..., ChallengeResult]] = [
+            challenger.submit,
+            challenger.no_fault,
+            challenger.give_up,
+        ]
+        phase = Phase("challenge", goal, tools, endings, _CHALLENGER_STEPS)
+        return role.converse(_render("system"), emit).run(phase)
+
+
+def _goal(project: PythonProject, report: str, target: Target, steps: int) -> str:
+    def as_diff(changes: Changes) -> str:
+        return project.base.diff(changes).decode(errors="replace") if changes else ""
+
+    given_files = {path for each in target.given_tests for path in each.changes}
+    example = example_test(project.folder, RelatedTests(project).to_report(report))
+    return _render(
+        "challenge",
+        report=report,
+        patch=as_diff(target.source),
+        other_files=sorted(target.whole_tree.keys() - target.source_tree.keys() - given_files)[:20],
+        given_tests=[as_diff(each.changes) or "\n".join(each.named) for each in target.given_tests],
+        differences=[describe(each, whole=True) for each in target.differences[:_MOST_DIFFERENCES]],
+        python=project.interpreter.release,
+        runner=project.runner.name,
+        databases=databases_in_tests(project, beside=example),
+        related=describe_related_tests(project, report),
+        steps=steps,
+    )
+
+
+class _Challenger:
+    """The challenger's own tools and hand-offs, and what they remember between calls."""
+
+    def __init__(
+        self,
+        role: Role,
+        project: PythonProject,
+        report: str,
+        target: Target,
+        base: Workspace,
+        emit: Emit,
+    ) -> None:
+        self._role, self._project, self._report = role, project, report
+        self._target, self._base, self._emit = target, base, emit
+        self._gate = Gate(project, report)
+        self._draft: _Draft | None = None
+        self._refusals = 0
+        self._unsupported: list[Challenge] = []
+
+    def shell_before(
+        self, command: str, timeout: Annotated[float, Field(gt=0, description="Seconds.")] = 60
+    ) -> str:
+        """Like `shell`, but in a separate copy of the repository that does not have the patch."""
+        return Shell(self._base, lambda: self._role.meter.seconds_left).shell(command, timeout)
+
+    def try_tests(
+        self,
+        path: Annotated[str, Field(description="A new test file, in a folder of existing tests.")],
+        content: Annotated[str, Field(description="The whole file. It may hold many tests.")],
+        correction: Annotated[
+            list[_Edit],
+            Field(
+                description="Edits to the patched source, each [path, old, new]; `old` is unique."
+            ),
+        ] = [],  # noqa: B006 (never changed, and the schema shows it as the default)
+    ) -> str:
+        """Run a file of tests without the patch, with it, and with your correction on top of it if
+        you give one. Nothing is written to your copy. `submit` uses the last such file."""
+        project, file = self._project, File(content.encode(errors="replace"))
+        path = self._new_test_path(path, file)
+        mended = corrected(project, self._target, correction) if correction else None
+        self._draft = _Draft(path, content, mended)
+        trees = {"Without the patch": {}, "With the patch": self._target.source_tree}
+        if mended is not None:
+            trees["With the patch and your correction"] = mended
+        parts = []
+        for title, tree in trees.items():
+            seconds = self._role.meter.seconds_left
+            parts.append(
+                f"## {title}\n{describe_run(project, {**tree, path: file}, path, seconds)}"
+            )
+        return "\n\n".join(parts)
+
+    def submit(
+        self,
+        test: Annotated[Said, Field(description="One test of that file: `name` or `Class::name`.")],
+        kind: Annotated[
+            FaultKind,
+            Field(description="Without the patch it fails (not_fixed) or passes (regression)."),
+        ],
+        explanation: Annotated[
+            Said, Field(description="For the patch's author: what is wrong, in a sentence or two.")
+        ],
+        quote: Annotated[
+            str, Field(description="For not_fixed: the report's passage that demands it, exactly.")
+        ] = "",
+    ) -> ChallengeResult:
+        """Say that the patch is wrong, on the evidence of one test from your last `try_tests`."""
+        admitted = self._through_the_gate(test, kind, quote)
+        if isinstance(admitted, ChallengeResult):
+            return admitted
+        claim = admitted.claim
+        ruling = review_test(
+            self._role, self._project, self._report, admitted.test, claim.changes, self._emit
+        )
+        record = Challenge(
+            outcome="fault_found" if ruling.is_supported else "unsupported",
+            reason=explanation[:2000],
+            kind=kind,
+            test=claim.node,
+            code=claim.code,
+            failures=admitted.failures,
+            ruling=ruling.reason,
+        )
+        if ruling.is_supported:
+            return ChallengeResult(record, admitted)
+        self._unsupported.append(record)
+        if len(self._unsupported) == _MAX_REVIEWS:
+            return ChallengeResult(record)
+        self._emit("stage", name="challenge")
+        raise Refusal(_render("unsupported", reason=ruling.reason))
+
+    def no_fault(
+        self, checked: Annotated[Said, Field(description="What you tried, in a sentence or two.")]
+    ) -> ChallengeResult:
+        """End here: you examined the patch, and found nothing that would make it wrong."""
+        if self._unsupported:
+            return ChallengeResult(self._unsupported[-1])
+        return ChallengeResult(Challenge(outcome="nothing_found", reason=checked[:2000]))
+
+    def give_up(
+        self, reason: Annotated[Said, Field(description="For the maintainer.")]
+    ) -> ChallengeResult:
+        """End here because you could not examine the patch, as when no test can be run."""
+        why = f"The challenger gave up: {reason[:2000]}"
+        return ChallengeResult(Challenge(outcome="unfinished", reason=why))
+
+    def _through_the_gate(
+        self, test: str, kind: FaultKind, quote: str
+    ) -> Admitted | ChallengeResult:
+        """Return the admitted test. Raises Refusal, or ends the challenge after too many."""
+        draft, claim = self._draft, None
+        if draft is None:
+            raise Refusal("Run the test with try_tests first.")
+        self._emit("stage", name="gate")
+        try:
+            name = without_case(f"{draft.path}::{test.removeprefix(f'{draft.path}::')}")
+            code, name = anonymous_test(
+                draft.code, name.partition("::")[2], ReportText(self._report)
+            )
+            path = next(each for each in anonymous_paths(draft.path) if self._is_free(each))
+            claim = Claim(kind, path, code, f"{path}::{name}", [quote])
+            return admit(self._project, self._gate, self._target, claim, draft.correction)
+        except Rejection as rejection:
+            self._emit("rejected", code=rejection.code, reason=rejection.reason)
+            self._refusals += 1
+            if left := MAX_SUBMISSIONS - self._refusals:
+                self._emit("stage", name="challenge")
+                text = _render("rejected", reason=rejection.reason, claim=claim, left=left)
+                raise Refusal(text) from None
+            why = f"The gate refused {MAX_SUBMISSIONS} tests. The last: {rejection.reason}"
+            return ChallengeResult(Challenge(outcome="unfinished", reason=why))
+
+    def _new_test_path(self, path: str, file: File) -> str:
+        """Return the path from the checkout's root, or raise Refusal if no test may go there."""
+        path = repo_path(self._base, path)
+        if not self._is_free(path) or not path.endswith(".py"):
+            raise Refusal(f"{path} is not a new Python file. Give a name that no file has.")
+        # A new folder's name would reach the reviewer.
+        folder = str(PurePosixPath(path).parent)
+        if folder != "." and not (self._project.base.folder / folder).is_dir():
+            raise Refusal(f"{folder} does not exist without the patch. Use a folder that does.")
+        try:
+            check_path(self._project, path, file)
+        except Rejection as rejection:
+            raise Refusal(rejection.reason) from None
+        return path
+
+    def _is_free(self, path: str) -> bool:
+        target = self._target
+        given = (each for tests in target.given_tests for each in tests.changes)
+        return path not in {*self._project.base.paths, *target.whole_tree, *given}

@@ -1,0 +1,59 @@
+"""The patch that is challenged, and running a test with and without it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from failfirst.agents.phase import Refusal
+from failfirst.agents.tools.editing import Editing
+from failfirst.agents.tools.results_text import ResultsText
+from failfirst.judge.evidence import GivenTestSet
+from failfirst.languages.python.project import PythonProject
+from failfirst.protocols import BuildFailed
+from failfirst.runs.review_record import Difference
+from failfirst.workspace.files import Changes, File
+
+
+@dataclass(frozen=True)
+class Target:
+    """A patch that passes its tests, and what is known about it."""
+
+    source: Changes
+    """Its changes to source."""
+    source_tree: Changes
+    """Those, with whatever a build makes of them."""
+    whole_tree: Changes
+    """The whole patch as the project's CI would see it, with the given tests."""
+    given_tests: Sequence[GivenTestSet]
+    differences: Sequence[Difference]
+
+
+def corrected(project: PythonProject, target: Target, edits: Sequence[Sequence[str]]) -> Changes:
+    """Return the patch's source with these edits, each a path, an old text and a new one.
+
+    Raises Refusal for an edit that does not fit, is not to source, or does not build.
+    """
+
+    def only_source(path: str, _: File) -> None:
+        if not project.layout.is_source(path):
+            raise Refusal(f"{path} is not the project's source.")
+
+    with project.workspaces.open(target.source) as workspace:
+        editing = Editing(workspace, only_source, lambda: None)
+        for path, old, new in edits:
+            editing.edit_file(path, old, new)
+        source = workspace.changes()
+    try:
+        return {**project.language.builder.build(source), **source}
+    except BuildFailed as failure:
+        raise Refusal(f"With your correction, {failure}") from None
+
+
+def describe_run(project: PythonProject, changes: Changes, path: str, seconds: float) -> str:
+    """Run the new test file `path` on the base plus `changes`, and say how each test ended."""
+    with project.workspaces.open(changes) as workspace:
+        results = project.runner.run(workspace, [path], seconds=max(0.1, seconds))
+        tests = list(results.outcomes)
+        lines = ResultsText(project, workspace, results, dict.fromkeys(tests)).lines(tests)
+    if not tests or results.errors or results.process.stopped or results.unfinished_test:
+        lines.append(results.trouble())
+    return "\n".join(lines)

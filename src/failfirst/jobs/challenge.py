@@ -1,0 +1,135 @@
+"""`--challenge`: running the challenger on a judged patch, and what that does to the verdict."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from failfirst.agents.budget import BudgetSpent
+from failfirst.agents.role import Role
+from failfirst.challenge.admission import Admitted
+from failfirst.challenge.challenger import MOST_STEPS, challenge
+from failfirst.challenge.target import Target
+from failfirst.errors import InputError
+from failfirst.jobs.cast import Cast
+from failfirst.judge.behaviour import Compared
+from failfirst.judge.evidence import GivenTestSet
+from failfirst.judge.findings import Note, Topic
+from failfirst.judge.judge import JudgedPatch
+from failfirst.judge.seal import combined
+from failfirst.judge.sealed import record_test, sealed_patch
+from failfirst.judge.verdict import Decision, decide
+from failfirst.languages.python.project import PythonProject
+from failfirst.repro.reading.report import Report
+from failfirst.runs.folder import TEST_PATCH, RunFolder
+from failfirst.runs.record import Challenge, RunRecord
+from failfirst.workspace.patches import Patch
+
+
+def require_challenger(cast: Cast, report: Report | None) -> None:
+    """Raise an error, before any test is run, if there could be no challenge."""
+    if cast.tester_name is None and cast.settings.no_model:
+        return
+    if cast.tester_name is None:
+        raise InputError("--challenge needs a model.", "Name one with --model.")
+    if report is None:
+        raise InputError(
+            "--challenge needs a report that says what the patch is meant to do.",
+            "Give it as --report, or give a sealed run as --tests.",
+        )
+    cast.require_models()
+
+
+def challenged(
+    run: RunFolder,
+    project: PythonProject,
+    cast: Cast,
+    judged: JudgedPatch,
+    given_tests: Sequence[GivenTestSet],
+    compared: Compared | None,
+) -> Decision:
+    """Challenge the patch and record how that went. Returns the decision, which is changed only by
+    a test that counts. Raises ModelError."""
+    decision, context, record = judged.decision, judged.context, run.record
+    if why := _why_not(cast, judged):
+        record.challenge = Challenge(outcome="skipped", reason=why)
+        return decision
+    assert context is not None
+    comparison = context.comparison
+    target = Target(
+        source=context.patch.parts.source,
+        source_tree=comparison.old_tests.changes,
+        whole_tree=comparison.patched.changes,
+        given_tests=given_tests,
+        differences=compared.differences if compared else (),
+    )
+    record.challenge = Challenge(outcome="unfinished", reason="The run ended during it.")
+    try:
+        result = challenge(_role(cast), project, record.report, target, run.emit)
+    except BudgetSpent as spent:
+        record.challenge = Challenge(outcome="unfinished", reason=str(spent))
+        return decision
+    record.challenge = result.record
+    if result.fault is None:
+        return decision
+    _add_to_sealed_test(run, project, result.fault)
+    return _with_fault(project, judged, result.fault)
+
+
+def withhold_pass_if_unfinished(record: RunRecord) -> None:
+    """A challenge that did not finish shows nothing, so the patch must not seem to pass it."""
+    if record.challenge is None or record.challenge.outcome != "unfinished":
+        return
+    if record.exit_code == 0:
+        record.exit_code, record.reason = 1, "No test fails, but the challenge did not finish."
+        if record.command == "review":
+            record.verdict, record.status = "untested", "failed"
+        else:
+            record.verdict, record.status = "unproven", "not_proven"
+        if record.behaviour:
+            record.behaviour.accepted = False
+
+
+def _why_not(cast: Cast, judged: JudgedPatch) -> str | None:
+    if cast.tester_name is None:
+        return "--no-model turns it off."
+    if judged.decision.verdict not in ("proven", "unproven"):
+        return "The tests have already found something to settle."
+    if judged.context is None or not judged.context.patch.source_edits:
+        return "The patch changes no source."
+    return None
+
+
+def _role(cast: Cast) -> Role:
+    role = cast.tester()
+    assert role is not None
+    if "max_steps" not in cast.settings.model_fields_set:
+        # The default is meant for one tester, who may have used it up.
+        meter = role.meter
+        meter.budget = replace(meter.budget, max_steps=meter.steps + MOST_STEPS)
+    return role
+
+
+def _add_to_sealed_test(run: RunFolder, project: PythonProject, fault: Admitted) -> None:
+    """Seal the challenger's test together with the run's own, so that a repair must pass both."""
+    bundle, test = fault.bundle, fault.test
+    if earlier := run.record.test:
+        changes = Patch(sealed_patch(run.record), TEST_PATCH).changes(project.base) or {}
+        patch = project.base.diff({**changes, **fault.claim.changes})
+        bundle, test = combined(earlier, test, patch, project.runner.command)
+    record_test(run, bundle, test, "model")
+
+
+def _with_fault(project: PythonProject, judged: JudgedPatch, fault: Admitted) -> Decision:
+    """Decide again, with the failures that the gate saw added to the judge's findings."""
+    findings = list(judged.findings)
+    for failure in fault.failures:
+        topic = Topic.BROKEN if failure.test in fault.test.guards else Topic.STILL_FAILING
+        findings.append(Note(topic, failure.test, failure.detail))
+    earlier = judged.decision
+    decision = decide(
+        findings,
+        earlier.judgement,
+        project.settings,
+        judged.offered,
+        is_complete=earlier.is_complete,
+    )
+    return replace(decision, evidence="independent")
