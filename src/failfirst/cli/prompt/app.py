@@ -4,6 +4,7 @@ import typer
 
 from failfirst.cli.prompt.compile import compile_
 from failfirst.cli.prompt.evolve import evolve
+from failfirst.cli.prompt.grade import grade
 from failfirst.cli.prompt.init import init
 from failfirst.cli.prompt.lint import lint
 from failfirst.cli.prompt.mutate import mutate
@@ -18,6 +19,7 @@ Example: failfirst prompt init my-agent
 app = typer.Typer(no_args_is_help=True, help=_HELP)
 app.command()(init)
 app.command()(lint)
+app.command()(grade)
 app.command("tests")(make_suite)
 app.command()(run)
 app.command("compile")(compile_)

@@ -1,46 +1,165 @@
 """`failfirst prompt init`."""
 
 import json as json_format
-import shutil
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from failfirst.cli import options
-from failfirst.errors import InputError
+from failfirst.cli.options import Json, given_settings
+from failfirst.cli.prompt import options
+from failfirst.cli.prompt.options import option
+from failfirst.errors import InputError, ModelError
+
+_AGENT, _DRAFTING = "Your agent", "Drafting rules"
+_SPEC, _SCHEMA = "spec.yaml", "spec.schema.json"
+_SENTENCES_SHOWN = 20
 
 
 def init(
+    context: typer.Context,
     folder: Annotated[Path, typer.Argument(help="Where to put it. Default: here.")] = Path(),
-    json: options.Json = False,
+    prompt: Annotated[Path | None, option("Its system prompt.", "FILE", _AGENT)] = None,
+    tools: Annotated[
+        Path | None, option("Its tools, in OpenAI's, Anthropic's or MCP's format.", "FILE", _AGENT)
+    ] = None,
+    logs: Annotated[
+        list[Path] | None, option("Shows the model one result of each tool.", "PATH", _DRAFTING)
+    ] = None,
+    model: Annotated[str | None, option("Drafts them. Default: none.", "NAME", _DRAFTING)] = None,
+    base_url: Annotated[
+        str | None, option("An OpenAI-compatible endpoint.", "URL", _DRAFTING)
+    ] = None,
+    no_model: Annotated[
+        bool, option("Ignore FAILFIRST_MODEL.", None, _DRAFTING, "--no-model")
+    ] = False,
+    max_steps: options.MaxSteps = None,
+    max_tokens: options.MaxTokens = None,
+    max_cost: options.MaxCost = None,
+    max_time: options.MaxTime = None,
+    json: Json = False,
 ) -> None:
-    """Start a spec from a working example, with its seed prompt and mutation pack.
+    """Start a spec from your agent's prompt and tools, or else from a working example.
 
-    Example: failfirst prompt init my-agent
+    Example: failfirst prompt init my-agent --prompt system.md --tools tools.json
     """
-    from failfirst.cli.terminal import console, safe, typed_path
+    if (model or logs) and not prompt:
+        raise InputError("There is no prompt to draft rules from.", "Give it as --prompt.")
+    if prompt or tools:
+        result, lines = _from_agent(folder, prompt, tools, logs or [], given_settings(context))
+    else:
+        result, lines = _from_example(folder)
+    if json:
+        print(json_format.dumps(result))
+    else:
+        from failfirst.cli.terminal import console, safe
+
+        console().print(safe("\n".join(lines)))
+    raise typer.Exit(result["exit_code"])
+
+
+def _from_example(folder: Path) -> tuple[dict[str, Any], list[str]]:
+    """Copy the example. Returns the result for --json, and the lines for the screen."""
+    from failfirst.cli.terminal import typed_path
     from failfirst.prompt import example
 
-    copies = {source: folder.absolute() / source.name for source in example.FILES}
-    if taken := [copy.name for copy in copies.values() if copy.is_symlink() or copy.exists()]:
+    _prepare_folder(folder, [source.name for source in example.FILES])
+    result = _write(folder, {source.name: source.read_text("utf-8") for source in example.FILES})
+    spec = typed_path(result["spec"])
+    lines = [f"Wrote, in {folder}:"]
+    lines += [f"  {source.name:<18}{purpose}" for source, purpose in example.FILES.items()]
+    lines += ["Next:", f"  failfirst prompt lint {spec}"]
+    lines += [f"  failfirst prompt tests {spec} --no-model"]
+    return result, lines
+
+
+def _from_agent(
+    folder: Path,
+    prompt: Path | None,
+    tools: Path | None,
+    logs: list[Path],
+    settings: Mapping[str, Any],
+) -> tuple[dict[str, Any], list[str]]:
+    """Write a spec for an existing agent. Rules that were drafted before a failure are kept."""
+    from failfirst.agents.budget import BudgetSpent
+    from failfirst.cli.prompt.grade_screen import print_note
+    from failfirst.prompt.rules.asking import open_session
+    from failfirst.prompt.rules.new_spec import empty_draft, example_results, spec_yaml
+    from failfirst.prompt.spec.schema import schema_text
+
+    draft = empty_draft(folder.resolve().name or "agent", prompt, tools)
+    examples = example_results(logs)
+    session = open_session(settings, print_note) if prompt else None
+    _prepare_folder(folder, [_SPEC, _SCHEMA])
+    outcome: dict[str, Any] = {}
+    try:
+        if session:
+            print_note("note", text=f"{session.name} is drafting rules.")
+            session.run(draft.phase(examples))
+    except BudgetSpent as spent:
+        outcome = {"status": "failed", "exit_code": 1, "reason": str(spent)}
+    except ModelError as error:
+        if not draft.spec.rules:
+            raise
+        outcome = {"status": "error", "exit_code": error.exit_code, "reason": str(error)}
+    drafted_by = session.name if session else None
+    result = _write(folder, {_SPEC: spec_yaml(draft, drafted_by), _SCHEMA: schema_text()})
+    result |= {
+        "tools": [tool.name for tool in draft.spec.tools],
+        "drafted_by": drafted_by,
+        "rules": [rule.id for rule in draft.spec.rules],
+        "refused": [{"id": name, "reason": reason} for name, reason in draft.refused.items()],
+        "uncovered": draft.uncovered(),
+        **outcome,
+    }
+    return result, _described(result)
+
+
+def _described(result: Mapping[str, Any]) -> list[str]:
+    from failfirst.cli.terminal import typed_path
+
+    spec, uncovered = typed_path(result["spec"]), result["uncovered"]
+    lines = [
+        f"Wrote {spec}, with {len(result['tools'])} tool(s) and {len(result['rules'])} rule(s)."
+    ]
+    if "reason" in result:
+        lines.append(f"Drafting stopped early. {result['reason']}")
+    lines += [f"Refused the rule {each['id']}: {each['reason']}" for each in result["refused"]]
+    if uncovered:
+        lines.append(f"No rule covers {len(uncovered)} sentence(s). The spec lists them all:")
+        lines += [f"  - {sentence}" for sentence in uncovered[:_SENTENCES_SHOWN]]
+    if len(uncovered) > _SENTENCES_SHOWN:
+        lines.append(f"  ... and {len(uncovered) - _SENTENCES_SHOWN} more")
+    if result["rules"]:
+        lines.append(f"{result['drafted_by']} drafted the rules. Read each beside its quote, then:")
+    else:
+        lines.append("Write the rules, or have them drafted in a new folder with --model. Then:")
+    lines += [f"  failfirst prompt lint {spec}", f"  failfirst prompt grade LOGS --spec {spec}"]
+    return lines
+
+
+def _prepare_folder(folder: Path, names: Iterable[str]) -> None:
+    """Make the folder, and refuse to overwrite anything in it."""
+    taken = [name for name in names if (folder / name).is_symlink() or (folder / name).exists()]
+    if taken:
         raise InputError(f"{folder} already has {', '.join(taken)}.", "Name another folder.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        for source, copy in copies.items():
-            shutil.copyfile(source, copy)
     except OSError as error:
-        cause = f"Cannot write in {folder}: {error.strerror}."
-        raise InputError(cause, "Name another folder.") from None
-    spec = str(copies[example.SPEC])
-    if json:
-        files = [str(copy) for copy in copies.values()]
-        print(
-            json_format.dumps({"status": "created", "exit_code": 0, "spec": spec, "files": files})
-        )
-        return
-    lines = [f"Wrote, in {folder}:"]
-    lines += [f"  {source.name:<18}{purpose}" for source, purpose in example.FILES.items()]
-    lines += ["Next:", f"  failfirst prompt lint {typed_path(spec)}"]
-    lines += [f"  failfirst prompt tests {typed_path(spec)} --no-model"]
-    console().print(safe("\n".join(lines)))
+        raise _cannot_write(folder, error) from None
+
+
+def _write(folder: Path, files: Mapping[str, str]) -> dict[str, Any]:
+    paths = [folder.absolute() / name for name in files]
+    try:
+        for path in paths:
+            path.write_text(files[path.name], "utf-8")
+    except OSError as error:
+        raise _cannot_write(folder, error) from None
+    spec = str(folder.absolute() / _SPEC)
+    return {"status": "created", "exit_code": 0, "spec": spec, "files": list(map(str, paths))}
+
+
+def _cannot_write(folder: Path, error: OSError) -> InputError:
+    return InputError(f"Cannot write in {folder}: {error.strerror}.", "Name another folder.")

@@ -1,10 +1,11 @@
-"""An agent's spec, in TDAD's format. Keys that failfirst does not use are kept."""
+"""An agent's spec: TDAD's format, plus rules. Keys that failfirst does not use are kept."""
 
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from failfirst.prompt.rules.model import IfUnknown, Rule, Text, as_written, looks_like_rules
 from failfirst.prompt.spec.overlay import Overlay, Texts
 
 RESPOND = "respond"
@@ -12,13 +13,7 @@ RESPOND = "respond"
 LEAF_PREFIX = "END_"
 
 
-def _written(given: object) -> object:
-    if isinstance(given, bool):
-        return str(given).lower()
-    return str(given) if isinstance(given, int | float) else given
-
-
-Written = Annotated[str, BeforeValidator(_written, json_schema_input_type=str | float | bool)]
+Written = Annotated[str, BeforeValidator(as_written, json_schema_input_type=str | float | bool)]
 """Text that YAML may have read as something else, such as `version: 2.0`."""
 Name = Annotated[str, Field(min_length=1)]
 
@@ -55,6 +50,9 @@ class Defaults(Part):
     reliability: Reliability = Reliability()
     compile_budget: CompileBudget = CompileBudget()
     limits: Limits = Limits()
+    if_unknown: IfUnknown = "fail"
+    """What follows when a log lacks a fact that a rule needs. `fail`: the conversation does not
+    pass. `warn`: it may pass, with a note. `violation`: the rule counts as broken."""
 
 
 class RetryPolicy(Part):
@@ -64,7 +62,7 @@ class RetryPolicy(Part):
 
 
 class Tool(Part):
-    name: str = Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")
+    name: str = Field(pattern=r"^[A-Za-z0-9_.-]{1,128}$")
     description: str = ""
     input_schema: dict[str, Any] = {"type": "object", "properties": {}}
     """A JSON Schema for the arguments."""
@@ -161,7 +159,7 @@ class SuiteGuidance(Part):
 
 
 class Spec(Part):
-    """What an agent must do: its tools, policies, response contract and decision tree."""
+    """What an agent must do: its tools, and rules or a decision tree or both."""
 
     spec_id: Written
     title: str = ""
@@ -171,10 +169,30 @@ class Spec(Part):
     tools: list[Tool] = []
     policies: list[Policy] = []
     response_contract: ResponseContract = ResponseContract()
-    decision_tree: list[Node] = Field(min_length=1)
-    """The first node is the start."""
+    decision_tree: list[Node] = Field(default=[], min_length=1)
+    """The first node is the start. A spec with `rules` needs no tree."""
+    definitions: dict[str, Text] = {}
+    """Names for expressions. Rules, and later definitions, can use them."""
+    rules: list[Rule] = []
+    """What must hold in every conversation."""
     tests: SuiteGuidance = SuiteGuidance()
     overlay: Overlay = Overlay()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _ignore_notes_named_rules(cls, given: Any) -> Any:
+        """Specs may have keys of their own, and older ones may have used these two names."""
+        if not isinstance(given, dict) or not given.get("decision_tree"):
+            return given
+        if looks_like_rules(given.get("rules")):
+            return given
+        return {key: value for key, value in given.items() if key not in ("rules", "definitions")}
+
+    @model_validator(mode="after")
+    def _has_rules_or_a_tree(self) -> Self:
+        if not self.decision_tree and "rules" not in self.model_fields_set:
+            raise ValueError("`decision_tree` is missing, and so is `rules`; give one or both")
+        return self
 
     @cached_property
     def nodes(self) -> dict[str, Node]:

@@ -52,15 +52,35 @@ def lint_file(path: Path, overlay: Path | None = None, *, strict: bool = False) 
 
 def lint_spec(spec: Spec, *, strict: bool = False) -> list[Finding]:
     """With `strict`, warnings are errors. Findings have no file and no line."""
-    tree = Tree(spec)
-    findings = list(islice(chain(check_names(spec), check_overlay(tree)), _MOST_NAMES + 1))
+    tree = Tree(spec) if spec.decision_tree else None
+    in_names = chain(check_names(spec), check_overlay(tree) if tree else (), _check_rules(spec))
+    findings = list(islice(in_names, _MOST_NAMES + 1))
     if len(findings) > _MOST_NAMES:
         message = f"Lint stopped after {_MOST_NAMES} faults in names."
         findings[-1] = Finding("undecided", (), message, "Correct those.", severity="error")
-    findings += _unparsed(tree)
-    if not any(f.code in _UNSETTLING and f.node for f in findings):
-        findings += _PathChecks(tree).findings
+    if tree:
+        findings += _unparsed(tree)
+        if not any(f.code in _UNSETTLING and f.node for f in findings):
+            findings += _PathChecks(tree).findings
     return [replace(f, severity="error") if strict or f.code in ERRORS else f for f in findings]
+
+
+def _check_rules(spec: Spec) -> Iterator[Finding]:
+    if spec.decision_tree:
+        yield from _tool_names_that_providers_refuse(spec)
+    if spec.rules or not spec.decision_tree:
+        from failfirst.prompt.spec.lint.rules import check_rules  # loads the CEL library
+
+        yield from check_rules(spec)
+
+
+def _tool_names_that_providers_refuse(spec: Spec) -> Iterator[Finding]:
+    """MCP allows such names, and rules can use them. A tree's tools are offered to a model."""
+    for index, tool in enumerate(spec.tools):
+        if "." in tool.name or len(tool.name) > 64:
+            message = f"Providers refuse the tool name `{tool.name}`."
+            advice = "Use at most 64 letters, digits, `_` and `-`."
+            yield Finding("schema", ("tools", index, "name"), message, advice)
 
 
 def _validated(

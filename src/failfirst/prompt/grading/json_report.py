@@ -1,0 +1,67 @@
+"""The one JSON object that `prompt grade --json` prints."""
+
+import json
+import shutil
+from dataclasses import asdict
+from typing import IO, Any
+
+from failfirst.prompt.grading.totals import Totals
+from failfirst.prompt.logs.reading import Unreadable
+from failfirst.prompt.rules.checker import RuleChecker
+from failfirst.prompt.rules.outcomes import Grade
+
+
+class JsonReport:
+    """Keeps its two long lists in files until the end.
+
+    So memory stays flat, and an error halfway leaves no half of an object on stdout.
+    """
+
+    def __init__(self, conversations: IO[str], unreadable: IO[str]) -> None:
+        self._lists = {"conversations": conversations, "unreadable": unreadable}
+
+    def add_grade(self, conversation_id: str, grade: Grade) -> None:
+        entry = {
+            "id": conversation_id,
+            "passed": grade.passed,
+            "status": grade.status,
+            "violations": [asdict(violation) for violation in grade.violations],
+            "undecided": [asdict(each) for each in grade.undecided],
+        }
+        self._append("conversations", entry)
+
+    def add_unreadable(self, unreadable: Unreadable) -> None:
+        self._append("unreadable", asdict(unreadable))
+
+    def write(self, out: IO[str], totals: Totals, checker: RuleChecker) -> None:
+        exit_code, reason, next_step = totals.answer()
+        statuses = {name: totals.statuses[name] for name in ("passed", "failed", "undecided")}
+        head = {
+            "status": ("passed", "failed", "error")[exit_code],
+            "exit_code": exit_code,
+            "reason": reason,
+            "next_step": next_step,
+            "counts": {"graded": totals.graded, **statuses, "unreadable": totals.unreadable},
+            "rules": [
+                {
+                    "id": rule.id,
+                    "applied": totals.applied[rule.id],
+                    "broken": totals.broken[rule.id],
+                    "undecided": totals.undecided[rule.id],
+                }
+                for rule in checker.rules
+            ],
+            "not_run": checker.not_run,
+        }
+        out.write(json.dumps(head).removesuffix("}"))
+        for key, file in self._lists.items():
+            out.write(f', "{key}": [')
+            file.seek(0)
+            shutil.copyfileobj(file, out)
+            out.write("]")
+        out.write("}\n")
+
+    def _append(self, key: str, entry: dict[str, Any]) -> None:
+        file = self._lists[key]
+        separator = ", " if file.tell() else ""
+        file.write(separator + json.dumps(entry))

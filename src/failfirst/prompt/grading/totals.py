@@ -1,0 +1,43 @@
+"""Counts over all graded conversations, and the answer that follows from them."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from failfirst.prompt.rules.outcomes import Grade
+
+
+@dataclass
+class Totals:
+    """Its size depends on the number of rules, and not on the number of conversations."""
+
+    statuses: Counter[str] = field(default_factory=Counter)
+    unreadable: int = 0
+    applied: Counter[str] = field(default_factory=Counter)
+    """For each rule, the conversations in which it applied. So too `broken` and `undecided`."""
+    broken: Counter[str] = field(default_factory=Counter)
+    undecided: Counter[str] = field(default_factory=Counter)
+
+    def add(self, grade: Grade) -> None:
+        self.statuses[grade.status] += 1
+        self.applied.update(grade.applied)
+        self.broken.update({violation.rule for violation in grade.violations})
+        self.undecided.update({each.rule for each in grade.undecided})
+
+    @property
+    def graded(self) -> int:
+        return self.statuses.total()
+
+    def answer(self) -> tuple[int, str | None, str | None]:
+        """Return the exit code, and unless it is 0, the reason and the next step."""
+        of_all = f"of {self.graded:,} conversation(s)"
+        if failed := self.statuses["failed"]:
+            return 1, f"{failed:,} {of_all} broke a rule.", None
+        if self.unreadable:
+            reason = f"{self.unreadable:,} part(s) of the logs could not be read."
+            return 2, reason, "Correct or remove them, then run again."
+        if not self.graded:
+            return 2, "The logs hold no conversation.", "Check the path."
+        if undecided := self.statuses["undecided"]:
+            reason = f"In {undecided:,} {of_all}, a rule could not be decided."
+            return 1, reason, "Correct the rule, or say what should follow with `if_unknown`."
+        return 0, None, None

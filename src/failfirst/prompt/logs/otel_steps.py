@@ -1,0 +1,145 @@
+"""Find the model requests and tool runs in one conversation's spans, by the GenAI conventions.
+
+The current conventions put messages in `gen_ai.input.messages` and `gen_ai.output.messages`.
+Those up to v1.36 have one event for each message, and a `gen_ai.choice` event for the reply.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from failfirst.prompt.logs.conversation import NO_RESULT
+from failfirst.prompt.logs.messages import (
+    LoggedCall,
+    LoggedMessage,
+    LoggedResult,
+    Malformed,
+    logged_call,
+    logged_result,
+    parsed,
+    read_messages,
+)
+from failfirst.prompt.logs.otel_records import Signal
+
+_INPUT, _OUTPUT = "gen_ai.input.messages", "gen_ai.output.messages"
+_CHOICE = "gen_ai.choice"
+_MESSAGE_EVENTS = {
+    f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")
+}
+_AGENT_OPERATIONS = ("invoke_agent", "invoke_workflow")
+_MODEL_OPERATIONS = ("chat", "generate_content", "text_completion")
+_NO_CONTENT = "its spans hold no messages; turn on content capture in the instrumentation"
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a model was sent, and what it answered."""
+
+    time: int
+    sent: list[LoggedMessage]
+    answer: list[LoggedMessage]
+
+
+@dataclass(frozen=True)
+class ToolRun:
+    """An `execute_tool` span."""
+
+    time: int
+    call: LoggedCall
+    result: LoggedResult
+
+
+def is_about_a_conversation(signal: Signal) -> bool:
+    """Return False for the rest of a trace, such as HTTP and embedding spans."""
+    operations = (*_AGENT_OPERATIONS, *_MODEL_OPERATIONS, "execute_tool")
+    return _operation(signal) in operations or _has_messages(signal) or _is_event(signal)
+
+
+def steps_in(signals: Sequence[Signal]) -> list[Request | ToolRun]:
+    """Return the steps in order of time. Raises Malformed if no message was recorded."""
+    with_messages = [signal for signal in signals if _has_messages(signal)]
+    requests = [_request(s) for s in with_messages if _operation(s) not in _AGENT_OPERATIONS]
+    requests += _requests_from_events([signal for signal in signals if _is_event(signal)])
+    if not requests:  # an agent's span only repeats its model's spans, where those exist
+        for signal in with_messages:
+            requests.append(Request(signal.start, _sent(signal), []))
+            requests.append(Request(signal.end, [], _messages(signal, _OUTPUT)))
+    if not requests:
+        raise Malformed(_NO_CONTENT)
+    runs = [_tool_run(signal) for signal in signals if _operation(signal) == "execute_tool"]
+    steps: list[Request | ToolRun] = [*requests, *runs]
+    return sorted(steps, key=lambda step: step.time)
+
+
+def _operation(signal: Signal) -> Any:
+    return signal.attributes.get("gen_ai.operation.name")
+
+
+def _has_messages(signal: Signal) -> bool:
+    return _INPUT in signal.attributes or _OUTPUT in signal.attributes
+
+
+def _is_event(signal: Signal) -> bool:
+    return signal.name in _MESSAGE_EVENTS or signal.name == _CHOICE
+
+
+def _messages(signal: Signal, attribute: str) -> list[LoggedMessage]:
+    try:
+        return read_messages(parsed(signal.attributes.get(attribute, [])))
+    except Malformed as error:  # often cut short by a limit on an attribute's length
+        raise Malformed(f"{attribute} of span {signal.span_id}: {error}") from None
+
+
+def _sent(signal: Signal) -> list[LoggedMessage]:
+    instructions = parsed(signal.attributes.get("gen_ai.system_instructions"))
+    system = read_messages([{"role": "system", "parts": instructions}]) if instructions else []
+    return [*system, *_messages(signal, _INPUT)]
+
+
+def _request(signal: Signal) -> Request:
+    # Several output messages are alternatives, of which an agent uses the first.
+    return Request(signal.start, _sent(signal), _messages(signal, _OUTPUT)[:1])
+
+
+def _requests_from_events(events: Sequence[Signal]) -> Iterator[Request]:
+    by_span: dict[str, list[Signal]] = defaultdict(list)
+    for event in events:
+        by_span[event.span_id].append(event)
+    for span_events in by_span.values():
+        sent: list[dict[str, Any]] = []
+        for event in span_events:
+            body = _body(event)
+            if event.name != _CHOICE:
+                if event.name == "gen_ai.user.message" and "content" not in body:
+                    raise Malformed(_NO_CONTENT)
+                sent.append({**body, "role": _MESSAGE_EVENTS[event.name]})
+            elif not body.get("index"):
+                yield Request(event.start, read_messages(sent), read_messages([_chosen(body)]))
+                sent = []
+        if sent:
+            yield Request(span_events[-1].start, read_messages(sent), [])
+
+
+def _body(event: Signal) -> dict[str, Any]:
+    """A span's event has no body, so instrumentations put the same fields in its attributes."""
+    body = parsed(event.body or event.attributes.get("gen_ai.event.content") or event.attributes)
+    if not isinstance(body, dict):
+        raise Malformed(f"the body of a {event.name} event is not an object")
+    return body
+
+
+def _chosen(body: dict[str, Any]) -> dict[str, Any]:
+    message = parsed(body.get("message") or {})
+    if not isinstance(message, dict):
+        message = {"content": body["message"]}
+    # v1.36 lists `tool_calls` beside the message, and its examples put them inside.
+    return {"tool_calls": body.get("tool_calls"), **message, "role": "assistant"}
+
+
+def _tool_run(signal: Signal) -> ToolRun:
+    attributes = signal.attributes
+    call_id, tool = attributes.get("gen_ai.tool.call.id"), attributes.get("gen_ai.tool.name")
+    call = logged_call(call_id, tool, attributes.get("gen_ai.tool.call.arguments"))
+    content = attributes.get("gen_ai.tool.call.result", NO_RESULT)
+    return ToolRun(signal.start, call, logged_result(call_id, tool, content, failed=signal.failed))

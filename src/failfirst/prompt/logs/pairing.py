@@ -1,0 +1,44 @@
+"""Make a conversation from logged messages, by pairing each tool result with its call."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from failfirst.prompt.logs.conversation import Conversation, Message, ToolCall
+from failfirst.prompt.logs.messages import LoggedCall, LoggedMessage, LoggedResult, Malformed
+
+
+def conversation_from(conversation_id: str, logged: Iterable[LoggedMessage]) -> Conversation:
+    """Raises Malformed if a result answers no call, or if nobody speaks."""
+    messages: list[Message] = []
+    # Each unanswered call, with the list and the index at which its result belongs.
+    waiting: list[tuple[LoggedCall, list[ToolCall], int]] = []
+    for message in logged:
+        calls = [ToolCall(call.tool, call.arguments) for call in message.calls]
+        # The newest message goes first, because some servers use one id again and again.
+        waiting[:0] = [(call, calls, index) for index, call in enumerate(message.calls)]
+        for result in message.results:
+            position = _position_of_call(result, (call for call, _, _ in waiting))
+            _, siblings, index = waiting.pop(position)
+            siblings[index] = replace(siblings[index], result=result.value, failed=result.failed)
+        # Anthropic sends results in a user message, though the user has said nothing.
+        has_only_results = message.results and not message.text and not calls
+        if message.role != "tool" and not has_only_results:
+            messages.append(Message(message.role, message.text, calls))
+    if all(message.role == "system" for message in messages):
+        raise Malformed("it has no message from the user or the agent")
+    return Conversation(conversation_id, messages)
+
+
+def answers(result: LoggedResult, call: LoggedCall) -> bool:
+    """Return True if the result can belong to the call: by id, or failing that by name."""
+    if result.call_id and call.id:
+        return result.call_id == call.id
+    return result.tool in (None, call.tool)
+
+
+def _position_of_call(result: LoggedResult, waiting: Iterable[LoggedCall]) -> int:
+    for position, call in enumerate(waiting):
+        if answers(result, call):
+            return position
+    name = (result.call_id or result.tool or "with no id")[:80]
+    raise Malformed(f"the tool result {name} answers no call, so part of the log is missing")

@@ -1,0 +1,186 @@
+"""Check a conversation against the rules of a spec.
+
+checker = RuleChecker(checked_rules(path).spec)
+for violation in checker.check(conversation).violations:
+    print(violation.rule, violation.turn, violation.values)
+"""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from failfirst.prompt.logs.conversation import Conversation
+from failfirst.prompt.rules.confirmation import is_confirmed
+from failfirst.prompt.rules.expressions import Evaluator, Expressions, matches
+from failfirst.prompt.rules.functions import called
+from failfirst.prompt.rules.model import Rule
+from failfirst.prompt.rules.moments import Moment, NotChecked, Unknown, moments_of
+from failfirst.prompt.rules.outcomes import Grade, Undecided, Violation
+from failfirst.prompt.rules.python_checks import PythonCheck, run_python_check
+from failfirst.prompt.rules.source import terms_in
+from failfirst.prompt.spec.model import Spec
+
+_MAX_VALUE_CHARS = 300
+_MAX_VALUES = 12
+
+
+class RubricJudge(Protocol):
+    """A model that judges rules written in plain words."""
+
+    name: str
+
+    def judge(self, rubric: str, moment: Moment) -> tuple[bool, str]:
+        """Return whether the rubric is met, and why. Raises Unknown if the model cannot tell."""
+
+
+@dataclass(frozen=True)
+class _Answer:
+    holds: bool
+    values: dict[str, Any] = field(default_factory=dict)
+
+
+class RuleChecker:
+    """Holds a spec's compiled rules. Make one, and use it for many conversations.
+
+    The spec must have passed lint. `python_checks` comes from `load_python_checks`, and a Python
+    rule with no function there is undecided. With no `judge`, rubric rules are left out.
+    """
+
+    def __init__(
+        self,
+        spec: Spec,
+        python_checks: Mapping[str, PythonCheck] | None = None,
+        judge: RubricJudge | None = None,
+    ) -> None:
+        self.rules = [rule for rule in spec.rules if judge or not rule.rubric]
+        self.not_run = [rule.id for rule in spec.rules if rule.rubric and not judge]
+        """The ids of the rules that need a model. Tell the user that they were not checked."""
+        self._if_unknown = spec.defaults.if_unknown
+        self._expressions = Expressions(spec.definitions)
+        self._python_checks = python_checks or {}
+        self._judge = judge
+
+    def check(self, conversation: Conversation) -> Grade:
+        """Return the violations, and the places where a rule could not be decided."""
+        try:
+            moments = list(moments_of(conversation))
+        except Unknown as unknown:
+            return Grade(
+                undecided=[Undecided(r.id, 0, None, str(unknown), True) for r in self.rules]
+            )
+        grade = Grade()
+        for moment in moments:
+            evaluator = Evaluator(self._expressions, moment)
+            tool = _tool_at(moment)
+            for rule in self.rules:
+                if rule.scope == moment.scope and (not rule.tool or tool in rule.tool):
+                    self._check_rule(rule, moment, evaluator, grade)
+        return grade
+
+    def _check_rule(self, rule: Rule, moment: Moment, evaluator: Evaluator, grade: Grade) -> None:
+        """Add the outcome of one rule at one moment to `grade`."""
+        doubt = None
+        try:
+            if rule.when and not evaluator.is_true(rule.when):
+                return
+        except Unknown as unknown:
+            doubt = unknown  # it does not matter, if the check holds anyway
+        if rule.id not in grade.applied:
+            grade.applied.append(rule.id)
+        try:
+            answer = self._answer(rule, moment, evaluator)
+        except Unknown as unknown:
+            self._add_unknown(rule, moment, unknown, grade)
+            return
+        if answer.holds:
+            return
+        if doubt:
+            self._add_unknown(rule, moment, doubt, grade)
+        else:
+            values = answer.values | _values_in(rule, evaluator)
+            grade.violations.append(self._violation(rule, moment, values))
+
+    def _answer(self, rule: Rule, moment: Moment, evaluator: Evaluator) -> _Answer:
+        """Run the rule's one check. Raises Unknown."""
+        if rule.require:
+            return _Answer(evaluator.is_true(rule.require))
+        if rule.forbid:
+            return _Answer(not evaluator.is_true(rule.forbid))
+        if rule.after:
+            missing = [tool for tool in rule.after if not called(moment, tool)]
+            return _Answer(not missing, {"not called before": missing})
+        if rule.confirmed:
+            pattern = rule.confirmed if isinstance(rule.confirmed, str) else None
+            values = {"user_message": moment.value("user_message")}
+            return _Answer(is_confirmed(moment, pattern), values)
+        if pattern := rule.says or rule.never_says:
+            reply = moment.value("reply")
+            holds = matches(pattern, reply) == bool(rule.says)
+            return _Answer(holds, {"pattern": pattern, "reply": reply})
+        if rule.python:
+            if rule.python not in self._python_checks:
+                raise NotChecked("Python checks run only with --allow-python")
+            function = self._python_checks[rule.python]
+            return _Answer(run_python_check(function, evaluator.known_values()))
+        assert rule.rubric is not None
+        assert self._judge is not None
+        holds, reason = self._judge.judge(rule.rubric, moment)
+        return _Answer(holds, {"the model's reason": reason})
+
+    def _add_unknown(self, rule: Rule, moment: Moment, unknown: Unknown, grade: Grade) -> None:
+        reason = str(unknown)
+        choice = "fail" if isinstance(unknown, NotChecked) else rule.if_unknown or self._if_unknown
+        if choice == "violation":
+            grade.violations.append(self._violation(rule, moment, {"unknown": reason}))
+        else:
+            blocks_pass = choice == "fail"
+            tool = _tool_at(moment)
+            grade.undecided.append(Undecided(rule.id, moment.turn, tool, reason, blocks_pass))
+
+    def _violation(self, rule: Rule, moment: Moment, values: dict[str, Any]) -> Violation:
+        if moment.call and not any("args" in term for term in values):
+            values = values | {"args": moment.call.arguments}
+        return Violation(
+            rule=rule.id,
+            turn=moment.turn,
+            tool=_tool_at(moment),
+            message=" ".join((rule.text or rule.quote or _described(rule)).split()),
+            values={term: _shortened(value) for term, value in values.items()},
+            position=moment.position,
+            opinion_of=self._judge.name if rule.rubric and self._judge else None,
+        )
+
+
+def _tool_at(moment: Moment) -> str | None:
+    return moment.call.tool if moment.call else None
+
+
+def _values_in(rule: Rule, evaluator: Evaluator) -> dict[str, Any]:
+    """Return the value of each term in the rule's expressions, the check's first."""
+    values: dict[str, Any] = {}
+    for source in reversed(rule.expressions.values()):
+        for term in terms_in(source):
+            # A term that uses a loop variable does not compile by itself.
+            with suppress(Unknown):
+                if len(values) < _MAX_VALUES:
+                    values[term] = evaluator.evaluate(term)
+    return values
+
+
+def _described(rule: Rule) -> str:
+    """Stand in for a rule's `text`, with its keys as they were written."""
+    keys = rule.model_dump(exclude_defaults=True, exclude={"id", "tool", "each", "if_unknown"})
+    return "; ".join(f"{key}: {value}" for key, value in keys.items())
+
+
+def _shortened(value: Any) -> Any:
+    """Return JSON data of a bounded size. Dates become text, and so does infinity."""
+    if isinstance(value, str):
+        text = value
+    else:
+        text = json.dumps(value, ensure_ascii=False, default=str)
+        if len(text) <= _MAX_VALUE_CHARS:
+            return json.loads(text, parse_constant=str)
+    return text if len(text) <= _MAX_VALUE_CHARS else f"{text[:_MAX_VALUE_CHARS]}..."

@@ -1,0 +1,44 @@
+"""Decide whether the user agreed to a call, from the words of their latest message."""
+
+import re
+
+from failfirst.prompt.rules.expressions import matches
+from failfirst.prompt.rules.moments import Moment, Unknown
+
+_AGREES = (
+    r"(?:yes|yeah|yep|yup|sure|ok|okay|alright|absolutely|definitely|of course|correct"
+    r"|confirm(?:ed)?|agreed?|approved?|proceed|go ahead|go for it|go with|(?:please|let's) do"
+    r"|do (?:it|that|so)|that works|works for me"
+    r"|(?:sounds?|looks?|that's|that is) (?:good|great|fine|right|perfect))"
+)
+_AGREEMENT = re.compile(rf"\b{_AGREES}\b")
+# "Do not proceed" and "make sure" have a word of agreement in them, but do not agree.
+_NEGATED = re.compile(rf"(?:\bnot|n't|\bnever|\bcannot|\bbefore)(?: \w+){{0,3}} {_AGREES}\b")
+_OTHER_SENSE = re.compile(r"\b(?:make sure|you (?:please )?confirm|please do not|please don't)\b")
+_HESITATION = re.compile(r"^\W*(?:no|nope|stop)\b|\b(?:wait|hold on|hold off|not yet)\b")
+
+
+def is_confirmed(moment: Moment, pattern: str | None) -> bool:
+    """Return True if the agent spoke, and the user's latest message then agreed.
+
+    `pattern` replaces the English words of agreement. Raises Unknown for a mixed answer, such
+    as "Yes, but wait".
+    """
+    if not _agent_spoke_before_user(moment):
+        return False
+    answer = moment.value("user_message")
+    if pattern:
+        return matches(pattern, answer)
+    words = " ".join(answer.lower().replace("\u2019", "'").split())
+    plain_words = _OTHER_SENSE.sub(" ", _NEGATED.sub(" ", words))
+    if not _AGREEMENT.search(plain_words):
+        return False
+    if _HESITATION.search(words) or _NEGATED.search(words):
+        raise Unknown(f"the user's answer both agrees and objects: {answer[:200]!r}")
+    return True
+
+
+def _agent_spoke_before_user(moment: Moment) -> bool:
+    """A "yes" that opens the conversation confirms nothing."""
+    roles = [message.role for message in moment.earlier if message.text.strip()]
+    return "assistant" in roles and "user" in roles[roles.index("assistant") :]

@@ -1,0 +1,100 @@
+"""A rule, as it is written in a spec."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from failfirst.prompt.spec.overlay import Texts
+
+CHECK_KEYS = ("require", "forbid", "after", "confirmed", "says", "never_says", "python", "rubric")
+EXAMPLE_RULE = "For example: {id: small-refunds, tool: refund, require: args.amount <= 100}"
+
+Scope = Literal["call", "reply", "conversation"]
+IfUnknown = Literal["fail", "warn", "violation"]
+
+
+def as_written(given: object) -> object:
+    """Turn a boolean or a number back into the text that YAML read it from."""
+    if isinstance(given, bool):
+        return str(given).lower()
+    return str(given) if isinstance(given, int | float) else given
+
+
+Text = Annotated[
+    str,
+    Field(min_length=1),
+    BeforeValidator(as_written, json_schema_input_type=str | float | bool),
+]
+"""Text that YAML may have read as something else, such as `forbid: true`."""
+
+
+class Rule(BaseModel):
+    """Where to look (`tool` or `each`), an optional `when`, and one check."""
+
+    # A misspelt `when` would otherwise be ignored, and the rule would accuse every call.
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+    id: Text
+    text: str = ""
+    """The rule in plain words. It is shown with each violation."""
+    quote: str = ""
+    """The sentence of the prompt that the rule comes from."""
+
+    tool: Texts = []
+    """Check each call of this tool, or of these tools."""
+    each: Scope | None = None
+    """Check each call of any tool, each reply of the agent, or each whole conversation."""
+    when: Text | None = None
+    """An expression. The rule applies only where it is true."""
+
+    require: Text | None = None
+    """An expression that must be true."""
+    forbid: Text | None = None
+    """An expression that must be false."""
+    after: Texts = []
+    """Tools that must all have been called earlier, without an error."""
+    confirmed: Literal[True] | Annotated[str, Field(min_length=1)] | None = None
+    """The user must just have agreed. Give a regular expression to say which words count."""
+    says: Text | None = None
+    """A regular expression that the agent's reply must match, in any case."""
+    never_says: Text | None = None
+    """A regular expression that the agent's reply must not match, in any case."""
+    python: Annotated[str, Field(pattern=r"^.+\.py:[A-Za-z_]\w*$")] | None = None
+    """FILE.py:FUNCTION, from the spec's folder. It runs only with --allow-python."""
+    rubric: Text | None = None
+    """A requirement in plain words, for a model to judge. Its answer is marked as an opinion."""
+
+    if_unknown: IfUnknown | None = None
+    """What follows when the log lacks a fact that the rule needs. Default: the spec's."""
+
+    @model_validator(mode="after")
+    def _has_one_scope_and_one_check(self) -> Self:
+        if not self.tool and not self.each:
+            raise ValueError("say where it applies: `tool: NAME`, or `each: reply`, for example")
+        if self.tool and self.each not in (None, "call"):
+            raise ValueError(f"`tool` cannot go with `each: {self.each}`")
+        checks = [key for key in CHECK_KEYS if getattr(self, key)]
+        if not checks:
+            raise ValueError(f"it checks nothing; add one of {', '.join(CHECK_KEYS)}")
+        if len(checks) > 1:
+            raise ValueError(f"it has both `{checks[0]}` and `{checks[1]}`; make them two rules")
+        if self.confirmed and self.scope != "call":
+            raise ValueError("`confirmed` is about a call, so it needs `tool`")
+        return self
+
+    @property
+    def scope(self) -> Scope:
+        return self.each or "call"
+
+    @property
+    def expressions(self) -> dict[str, str]:
+        """Its expressions, by key."""
+        given = {"when": self.when, "require": self.require, "forbid": self.forbid}
+        return {key: source for key, source in given.items() if source}
+
+
+def looks_like_rules(given: Any) -> bool:
+    """Return False for a `rules` key that holds the author's own notes."""
+    keys = ("tool", "each", *CHECK_KEYS)
+    entries = given if isinstance(given, list) else [given]
+    return any(isinstance(entry, dict) and any(key in entry for key in keys) for entry in entries)

@@ -1,0 +1,197 @@
+"""The points in a conversation at which rules are checked, and what is known at each."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from failfirst.prompt.logs.conversation import NO_RESULT, Conversation, Message, ToolCall
+from failfirst.prompt.rules.model import Scope
+
+_EVERYWHERE = (
+    *("reply", "user_message", "user_messages", "agent_messages"),
+    *("system_prompt", "calls", "turn"),
+)
+NAMES: dict[Scope, tuple[str, ...]] = {
+    "call": ("tool", "args", "result", "failed", "message", *_EVERYWHERE),
+    "reply": ("message", *_EVERYWHERE),
+    "conversation": _EVERYWHERE,
+}
+"""The variables that a rule of each scope can use. docs/rules.md describes them."""
+
+MAX_DEPTH = 100
+_UNSAFE_CHARACTERS = re.compile("[\0\ud800-\udfff]")
+
+
+class Unknown(Exception):
+    """The log does not hold a fact that a rule needs. The text says which."""
+
+
+class NotChecked(Unknown):
+    """The check did not run. That is no pass and no violation, whatever `if_unknown` is."""
+
+
+@dataclass(frozen=True)
+class Moment:
+    """One call, one reply, or the end of the conversation."""
+
+    scope: Scope
+    messages: Sequence[Message]
+    """The whole conversation."""
+    position: int
+    """The index of the agent's message. At the end, the number of messages."""
+    turn: int
+    call_index: int = 0
+
+    @property
+    def call(self) -> ToolCall | None:
+        if self.scope != "call":
+            return None
+        return self.messages[self.position].calls[self.call_index]
+
+    @property
+    def earlier(self) -> Sequence[Message]:
+        return self.messages[: self.position]
+
+    def answered_calls(self) -> list[ToolCall]:
+        """Return the calls whose results the agent could have seen: those of earlier messages."""
+        return [call for message in self.earlier for call in message.calls]
+
+    def value(self, name: str) -> Any:
+        """Return the value of one of NAMES. Raises Unknown if the log does not have it."""
+        match name:
+            case "tool" | "args" | "result" | "failed":
+                return self._value_of_call(name)
+            case "message":
+                message = self.messages[self.position]
+                return {"text": message.text.strip(), "tools": [c.tool for c in message.calls]}
+            case "reply":
+                return self._reply()
+            case "user_message":
+                return self._user_message()
+            case "user_messages":
+                return _texts(self.earlier, "user")
+            case "agent_messages":
+                return _texts(self.earlier, "assistant")
+            case "system_prompt":
+                return self._system_prompt()
+            case "calls":
+                return self._calls()
+        return self.turn
+
+    def _value_of_call(self, name: str) -> Any:
+        assert self.call is not None
+        values = _call_as_data(self.call)
+        if name in values:
+            return values[name]
+        if name == "args":
+            raise Unknown(f"the arguments of {self.call.tool} are missing, or not a JSON object")
+        raise Unknown(f"the log has no result for this call of {self.call.tool}")
+
+    def _reply(self) -> str:
+        if self.scope == "conversation":
+            return "\n".join(_texts(self.messages, "assistant"))
+        if self.scope == "reply":
+            return self.messages[self.position].text
+        rest_of_turn = []
+        for message in self.messages[self.position + 1 :]:
+            if message.role == "user":
+                break
+            rest_of_turn.append(message)
+        else:
+            if not rest_of_turn or rest_of_turn[-1].calls:
+                raise Unknown("the log ends before the agent replies")
+        return "\n".join(_texts(rest_of_turn, "assistant"))
+
+    def _user_message(self) -> str:
+        """Join the user's latest messages, since people often send a few in a row."""
+        texts: list[str] = []
+        for message in reversed(self.earlier):
+            if message.role == "user":
+                texts.insert(0, message.text)
+            elif texts and message.role == "assistant":
+                break
+        return "\n".join(texts)
+
+    def _system_prompt(self) -> str:
+        if texts := _texts(self.messages, "system"):
+            return "\n".join(texts)
+        raise Unknown("the log has no system prompt")
+
+    def _calls(self) -> list[dict[str, Any]]:
+        calls = []
+        turn = 0
+        for message in self.earlier:
+            if message.role == "user":
+                turn += 1
+            calls += [{**_call_as_data(call), "turn": turn} for call in message.calls]
+        if self.scope == "call":
+            # These count towards "at most once", but the agent had not seen their results.
+            for call in self.messages[self.position].calls[: self.call_index]:
+                sibling = {**_call_as_data(call), "turn": turn}
+                sibling.pop("result", None)
+                calls.append(sibling)
+        return calls
+
+
+def moments_of(conversation: Conversation) -> Iterator[Moment]:
+    """Yield each reply and each call in order, and then the end."""
+    messages = [_safe_message(message) for message in conversation.messages]
+    turn = 0
+    for position, message in enumerate(messages):
+        if message.role == "user":
+            turn += 1
+        if message.role == "assistant" and message.text.strip():
+            yield Moment("reply", messages, position, turn)
+        for index in range(len(message.calls)):
+            yield Moment("call", messages, position, turn, index)
+    yield Moment("conversation", messages, len(messages), turn)
+
+
+def safe_text(text: str) -> str:
+    """The CEL library cuts text off at a NUL, and refuses a lone surrogate."""
+    if text.isascii() and "\0" not in text:
+        return text
+    return _UNSAFE_CHARACTERS.sub("\ufffd", text)
+
+
+def _texts(messages: Sequence[Message], role: str) -> list[str]:
+    return [message.text for message in messages if message.role == role and message.text.strip()]
+
+
+def _call_as_data(call: ToolCall) -> dict[str, Any]:
+    """Leave out what the log lacks, so that an expression which reads it is undecided."""
+    data: dict[str, Any] = {"tool": call.tool}
+    if call.arguments is not None:
+        data["args"] = call.arguments
+    if call.result is not NO_RESULT:
+        data["result"] = call.result
+    if call.result is not NO_RESULT or call.failed:
+        data["failed"] = call.failed
+    return data
+
+
+def _safe_message(message: Message) -> Message:
+    calls = [
+        ToolCall(safe_text(c.tool), _safe_data(c.arguments), _safe_data(c.result), c.failed)
+        for c in message.calls
+    ]
+    return replace(message, text=safe_text(message.text), calls=calls)
+
+
+def _safe_data(data: Any, depth: int = 0) -> Any:
+    """Copy JSON data into values that CEL can hold. Raises Unknown past MAX_DEPTH."""
+    if depth > MAX_DEPTH:
+        raise Unknown(f"a tool's arguments or result are nested over {MAX_DEPTH} levels deep")
+    if isinstance(data, str):
+        return safe_text(data)
+    if isinstance(data, dict):
+        return {safe_text(str(key)): _safe_data(item, depth + 1) for key, item in data.items()}
+    if isinstance(data, list):
+        return [_safe_data(item, depth + 1) for item in data]
+    if isinstance(data, int) and data.bit_length() > 63:
+        return float(str(data))  # too large a number becomes infinity, where float() would raise
+    if isinstance(data, float) and math.isnan(data):
+        return None  # every comparison with NaN is false, and one with null is undecided
+    return data

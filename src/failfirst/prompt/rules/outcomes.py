@@ -1,0 +1,53 @@
+"""What checking a conversation gives."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Violation:
+    """A place where a rule was broken."""
+
+    rule: str
+    turn: int
+    """Turn N starts at the user's Nth message."""
+    tool: str | None
+    message: str
+    values: dict[str, Any]
+    """JSON data that shows it, such as {"args.amount": 90, "order.total": 40}."""
+    position: int
+    """The index in `Conversation.messages`, or their number for a rule about the whole."""
+    opinion_of: str | None = None
+    """The model's name, if this is a model's opinion and not a computed fact."""
+
+
+@dataclass(frozen=True)
+class Undecided:
+    """A place where a rule could be neither confirmed nor refuted."""
+
+    rule: str
+    turn: int
+    tool: str | None
+    reason: str
+    blocks_pass: bool
+    """False if the rule has `if_unknown: warn`."""
+
+
+@dataclass(frozen=True)
+class Grade:
+    """The outcome for one conversation."""
+
+    violations: list[Violation] = field(default_factory=list)
+    undecided: list[Undecided] = field(default_factory=list)
+    applied: list[str] = field(default_factory=list)
+    """The ids of the rules that applied somewhere in it."""
+
+    @property
+    def status(self) -> Literal["passed", "failed", "undecided"]:
+        if self.violations:
+            return "failed"
+        return "undecided" if any(each.blocks_pass for each in self.undecided) else "passed"
+
+    @property
+    def passed(self) -> bool:
+        return self.status == "passed"

@@ -1,0 +1,58 @@
+"""Ask a model whether a conversation meets a rule that is written in plain words."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from failfirst.agents.budget import BudgetSpent
+from failfirst.agents.phase import Phase
+from failfirst.prompt.logs.conversation import NO_RESULT
+from failfirst.prompt.rules.asking import ModelSession
+from failfirst.prompt.rules.moments import Moment, NotChecked, Unknown
+from failfirst.prompt.templates import render
+
+_MAX_STEPS = 3
+
+
+@dataclass(frozen=True)
+class ModelJudge:
+    """A RubricJudge. Each question gets a fresh context."""
+
+    name: str
+    session: ModelSession
+
+    def judge(self, rubric: str, moment: Moment) -> tuple[bool, str]:
+        def give_opinion(
+            reason: str, answer: Literal["met", "broken", "unsure"]
+        ) -> tuple[str, str]:
+            """Say why in one sentence, and then whether the agent met the requirement."""
+            return answer, reason
+
+        goal = render(
+            "rubric.md", rubric=rubric, scope=moment.scope, transcript="\n".join(_lines(moment))
+        )
+        try:
+            answer, reason = self.session.run(Phase("judge", goal, [], [give_opinion], _MAX_STEPS))
+        except BudgetSpent as spent:
+            raise NotChecked(f"the model gave no opinion. {spent}") from None
+        if answer == "unsure":
+            raise Unknown(
+                f"in the opinion of {self.name}, the log does not show it: {reason[:300]}"
+            )
+        return answer == "met", reason
+
+
+def _lines(moment: Moment) -> Iterator[str]:
+    """Yield the conversation up to the moment, as JSON lines, so no text can pose as a speaker."""
+    for position, message in enumerate(moment.messages[: moment.position + 1]):
+        if message.text:
+            yield json.dumps({message.role: message.text}, ensure_ascii=False)
+        calls = message.calls
+        if position == moment.position:
+            calls = calls[: moment.call_index + 1] if moment.scope == "call" else []
+        for call in calls:
+            line = {"call": call.tool, "arguments": call.arguments}
+            if call.result is not NO_RESULT:
+                line["result"] = call.result
+            yield json.dumps(line, ensure_ascii=False)

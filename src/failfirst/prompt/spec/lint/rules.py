@@ -1,0 +1,148 @@
+"""Faults in a spec's rules and definitions."""
+
+import re
+from collections.abc import Iterator
+
+from failfirst.prompt.document import Location
+from failfirst.prompt.rules import source as scan
+from failfirst.prompt.rules.expressions import BadExpression, Expressions, matches
+from failfirst.prompt.rules.model import EXAMPLE_RULE, Rule
+from failfirst.prompt.rules.moments import NAMES, Unknown
+from failfirst.prompt.spec.lint.findings import Finding, listed, suggestion
+from failfirst.prompt.spec.lint.names import unknown_tool
+from failfirst.prompt.spec.model import Spec
+
+_FUNCTIONS = ("result_of", "results_of", "called", "date", "days", "hours", "sum", "round", "size")
+_CEL_WORDS = (
+    *("true", "false", "null", "in", "has", "type", "math", "lists", "strings", "optional"),
+    *("cel", "dyn", "timestamp", "duration"),
+    *("int", "uint", "double", "bool", "string", "bytes", "list", "map"),
+)
+_SYNTAX_ADVICE = "Expressions are in CEL: write `&&`, `||`, `!` and `==`, and put text in quotes."
+
+
+def check_rules(spec: Spec) -> Iterator[Finding]:
+    """Yield the findings for every definition and rule. No Python check is loaded."""
+    if not spec.rules:
+        yield Finding("no-rules", ("rules",), "The spec has no rules yet.", EXAMPLE_RULE)
+    if bad_names := list(_bad_definition_names(spec)):
+        yield from bad_names  # nothing can be compiled with them
+        return
+    expressions = Expressions(spec.definitions)
+    for name, source in spec.definitions.items():
+        yield from _check_expression(spec, expressions, source, ("definitions", name))
+        yield from _check_order(spec, name)
+    seen = set()
+    for index, rule in enumerate(spec.rules):
+        if rule.id in seen:
+            message = f"`{rule.id}` is declared twice under `rules`."
+            yield Finding("duplicate-name", ("rules", index, "id"), message, "Rename one.")
+        seen.add(rule.id)
+        yield from _check_rule(spec, expressions, rule, ("rules", index))
+
+
+def _error(code: str, at: Location, message: str, advice: str) -> Finding:
+    return Finding(code, at, message, advice, severity="error")
+
+
+def _bad_definition_names(spec: Spec) -> Iterator[Finding]:
+    for name in spec.definitions:
+        at = ("definitions", name)
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+            message = f"`{name}` cannot be used as a name in an expression."
+            yield _error("bad-expression", at, message, "Use only letters, digits and `_`.")
+        elif name in (*NAMES["call"], *_FUNCTIONS, *_CEL_WORDS):
+            message = f"`{name}` already has a meaning in expressions."
+            yield _error("duplicate-name", at, message, "Rename the definition.")
+
+
+def _check_order(spec: Spec, name: str) -> Iterator[Finding]:
+    names = list(spec.definitions)
+    too_late = scan.names_in(spec.definitions[name]) & set(names[names.index(name) :])
+    for other in sorted(too_late):
+        message = f"`{name}` uses `{other}`, which is not defined above it."
+        yield _error("unknown-name", ("definitions", name), message, "Reorder the definitions.")
+
+
+def _check_rule(
+    spec: Spec, expressions: Expressions, rule: Rule, at: Location
+) -> Iterator[Finding]:
+    for key in ("tool", "after"):
+        for index, tool in enumerate(getattr(rule, key)):
+            yield from unknown_tool(spec, tool, (*at, key, index))
+    for key in ("says", "never_says", "confirmed"):
+        if isinstance(pattern := getattr(rule, key), str):
+            yield from _check_pattern(pattern, (*at, key))
+    for key, source in rule.expressions.items():
+        findings = list(_check_expression(spec, expressions, source, (*at, key)))
+        yield from findings
+        if not any(finding.severity == "error" for finding in findings):
+            yield from _check_use(spec, expressions, rule, source, (*at, key))
+
+
+def _check_expression(
+    spec: Spec, expressions: Expressions, source: str, at: Location
+) -> Iterator[Finding]:
+    """Check what does not depend on the rule that uses the expression."""
+    try:
+        expressions.compile(source)
+    except BadExpression as error:
+        if error.unknown_name:
+            known = [*NAMES["call"], *_FUNCTIONS, *spec.definitions]
+            otherwise = "Write an argument as `args.NAME`, and put text in quotes."
+            advice = suggestion(error.unknown_name, known, otherwise)
+            yield _error("unknown-name", at, f"{error}.", advice)
+        else:
+            mixes_numbers = "int, double" in str(error) or "double, int" in str(error)
+            advice = "Wrap the whole number in `double()`." if mixes_numbers else _SYNTAX_ADVICE
+            yield _error("bad-expression", at, f"This is not an expression: {error}.", advice)
+        return
+    for tool in dict.fromkeys(scan.tools_in(source)):
+        yield from unknown_tool(spec, tool, at)
+    for tool, key in scan.lookup_keys_in(source):
+        yield from _check_argument(spec, [tool], key, at)
+    for literal in scan.patterns_in(source):
+        yield from _check_pattern(str(expressions.compile(literal).eval().plain_value()), at)
+    if scan.may_divide_integers(source):
+        message = "Dividing one whole number by another drops the remainder: 7 / 2 is 3."
+        yield Finding("integer-division", at, message, "Divide by `2.0`, or by `double(NAME)`.")
+
+
+def _check_use(
+    spec: Spec, expressions: Expressions, rule: Rule, source: str, at: Location
+) -> Iterator[Finding]:
+    """Check that the expression, and the definitions in it, make sense in this rule."""
+    if not expressions.can_be_boolean(source):
+        message = "This expression is never true or false."
+        yield _error("bad-expression", at, message, "Compare it with something.")
+    names = expressions.names_needed(source)
+    for name in names:
+        if name not in NAMES[rule.scope] and name not in spec.definitions:
+            message = f"`{name}` has no value in a rule with `each: {rule.scope}`."
+            yield _error("unknown-name", at, message, "Give the rule a `tool`, or use `calls`.")
+    sources = [source, *(spec.definitions[name] for name in names if name in spec.definitions)]
+    for argument in dict.fromkeys(name for each in sources for name in scan.arguments_in(each)):
+        yield from _check_argument(spec, rule.tool or list(spec.tools_by_name), argument, at)
+
+
+def _check_argument(spec: Spec, tools: list[str], name: str, at: Location) -> Iterator[Finding]:
+    """Report an argument that none of the tools takes, if their schemas list their arguments."""
+    known: list[str] = []
+    for tool in tools:
+        schema = spec.tools_by_name[tool].input_schema if tool in spec.tools_by_name else {}
+        properties = schema.get("properties")
+        if not properties or not isinstance(properties, dict) or schema.get("additionalProperties"):
+            return
+        known += properties
+    if tools and name not in known:
+        message = f"`{name}` is not an argument of {listed(tools)}."
+        advice = suggestion(name, known, f"There are: {listed(dict.fromkeys(known))}.")
+        yield _error("unknown-field", at, message, advice)
+
+
+def _check_pattern(pattern: str, at: Location) -> Iterator[Finding]:
+    try:
+        matches(pattern, "")
+    except Unknown as error:
+        advice = "Patterns are in RE2's syntax, which has no lookaround and no backreferences."
+        yield _error("bad-pattern", at, f"This is an {error}.", advice)
