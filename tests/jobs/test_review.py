@@ -414,3 +414,18 @@ def test_with_no_time_nothing_is_called_preserved(stats_repo):
 def test_a_review_needs_time_to_compare(tmp_path):
     with pytest.raises(failfirst.InputError, match="--compare-time 0"):
         reviewed(make_repo(tmp_path / "project", STATS), {"README.md": "Hi"}, compare_time=0)
+
+
+@slow
+def test_a_parameter_whose_type_is_asked_about_is_given_other_types(tmp_path):
+    old = """
+        def shout(words, end="!"):
+            if isinstance(words, str):
+                return words.upper() + end
+            return [shout(word, end) for word in words]
+    """
+    tests = "from lib import shout\n\ndef test():\n    assert shout('a', '?') == 'A?'\n"
+    _, record = review_of(tmp_path, old, old.replace("shout(word, end)", "shout(word)"), tests)
+
+    assert record["verdict"] == "differs"
+    assert ("['A?']", "['A!']") in [(d["before"], d["after"]) for d in record["differences"]]

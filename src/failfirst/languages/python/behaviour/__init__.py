@@ -3,6 +3,7 @@
 `comparer.py` has the stages in order:
 
     changed_code    gives each changed statement a numbered *mark*
+    direct_tests    finds the tests whose code names the change, which go first
     reach           runs tests, to learn which of them reach which marks, and through which callers
     search          runs those tests on both trees, as they are and in *trials*, which vary an input
     mismatches      compares the *steps* of two runs: the test's statements, and calls of the source

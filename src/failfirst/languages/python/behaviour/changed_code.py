@@ -11,13 +11,14 @@ from failfirst.languages.python.behaviour.functions import PatchedSource, Source
 from failfirst.languages.python.behaviour.outline import Entry, Outline, outline
 from failfirst.languages.python.edits import ParsedEdit
 from failfirst.languages.python.files import PythonFiles
-from failfirst.languages.python.syntax import Function
+from failfirst.languages.python.syntax import Function, called_name
 
 _FEW_CONSTANTS = 12
 _MAX_CONSTANT_LENGTH = 40
 _LOOKS_LIKE_A_PATTERN = re.compile(r"\\[bdsw]|\(\?|\w\|\w")
 _MAX_OTHER_FILES = 20
 _MAX_NAMES_TO_SEARCH = 30
+_ASK_ABOUT_A_TYPE = ("isinstance", "hasattr", "type")
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,9 @@ class ChangedCode:
     """The numbers and strings in the changed statements, old and new."""
     nearby_constants: Sequence[object]
     """Those elsewhere in the changed functions."""
+    names_of_many_types: frozenset[str]
+    """The variables whose type a changed function asks about, as with `isinstance(axis, tuple)`.
+    A parameter of such a name is meant to take more than one type."""
 
 
 @dataclass(frozen=True)
@@ -104,7 +108,22 @@ def changed_code(
         constants = {
             text: each for text, each in constants.items() if (text in old) != (text in new)
         }
-    return ChangedCode(list(unique.values()), list(constants.values()), list(nearby.values()))
+    return ChangedCode(
+        list(unique.values()),
+        list(constants.values()),
+        list(nearby.values()),
+        _names_of_many_types(
+            [e for each in changes if each.is_function for e in each.old + each.new]
+        ),
+    )
+
+
+def _names_of_many_types(entries: Sequence[Entry]) -> frozenset[str]:
+    names = set()
+    for node in (node for entry in entries for node in ast.walk(entry.heading)):
+        if isinstance(node, ast.Call) and called_name(node) in _ASK_ABOUT_A_TYPE:
+            names.update(each.id for each in node.args[:1] if isinstance(each, ast.Name))
+    return frozenset(names)
 
 
 def _is_opaque(edit: ParsedEdit) -> bool:
@@ -192,7 +211,7 @@ def _affected_marks(
     for path in [change.file, *_other_files(constants, change.file, source, files)]:
         names = lines.keys() if path == change.file else constants
         for function in source.functions(path):
-            mentioned = sorted(_mentioned_names(function) & names)
+            mentioned = sorted(mentioned_names(function) & names)
             is_method = path == change.file and function.name.startswith(f"{change.scope}.")
             if mentioned or is_method:
                 cause = change.file, lines[mentioned[0]] if mentioned else first_line
@@ -210,7 +229,8 @@ def _other_files(
     return sorted(paths)[:_MAX_OTHER_FILES]
 
 
-def _mentioned_names(function: SourceFunction) -> set[str]:
+def mentioned_names(function: SourceFunction) -> set[str]:
+    """Return every variable and attribute name in a function's body and defaults."""
     node = function.node
     parts = [*node.body, *node.args.defaults, *filter(None, node.args.kw_defaults)]
     names = set()

@@ -12,6 +12,7 @@ from failfirst.judge.outcomes import file_of, without_case
 from failfirst.languages.python import syntax
 from failfirst.languages.python.behaviour import presenting
 from failfirst.languages.python.behaviour.changed_code import ChangedCode, changed_code
+from failfirst.languages.python.behaviour.direct_tests import direct_tests
 from failfirst.languages.python.behaviour.functions import PatchedSource
 from failfirst.languages.python.behaviour.intent import read_intent
 from failfirst.languages.python.behaviour.mismatches import ComparedTrial
@@ -40,7 +41,7 @@ from failfirst.workspace.parallel import in_parallel
 # Of the time limit. The rest is for starting each run, and for confirming.
 _SHARE_FOR_TRIALS = 0.26
 _SHARE_FOR_REACH = 0.15
-_SHARE_FOR_SEARCHING_TESTS = 0.45
+_SHARE_FOR_SEARCHING_TESTS = 0.4
 _SHARE_FOR_COMPARED_TESTS = 0.03
 _MAX_LISTED = 200
 _NO_CALLER = "No test was seen to call a changed function, so nothing could be compared."
@@ -66,10 +67,11 @@ class PythonComparer:
         source = PatchedSource(self.files, self.parser, request.patched)
         changed = changed_code(edits, source, self.files)
 
+        direct = direct_tests(request.tests, changed.marks, source, self.files)
+        first = [*request.fail_to_pass, *direct]
+        request = replace(request, tests={**{t: request.tests[t] for t in first}, **request.tests})
         watcher = MarkWatcher(changed.marks, request.tests, partial(self._run, request.patched))
-        watcher.watch_nearest(_SHARE_FOR_REACH * request.seconds, started + request.seconds / 2)
-        if watcher.has_found_few_tests:
-            watcher.watch_the_rest(started + _SHARE_FOR_SEARCHING_TESTS * request.seconds)
+        _find_tests_that_reach(watcher, first if direct else [], request, started)
         found, behaviour = self._compare_calls(request, changed, watcher.reach, source, deadline)
 
         if request.needs_reach:
@@ -91,7 +93,11 @@ class PythonComparer:
         source: PatchedSource,
         deadline: float,
     ) -> tuple[list[Difference], Behaviour]:
-        durations = {t: each for t, each in request.tests.items() if t in request.comparable}
+        durations = {
+            test: reach.seconds.get(test, seconds)
+            for test, seconds in request.tests.items()
+            if test in request.comparable
+        }
         seconds = _SHARE_FOR_COMPARED_TESTS * request.seconds
         tests = tests_to_compare(reach, changed.marks, durations, seconds)
         if not tests and any(mark.is_change and mark.function for mark in changed.marks):
@@ -159,6 +165,22 @@ class PythonComparer:
 
     def _run(self, tree: Changes, task: Task, deadline: float) -> Report:
         return run_task(self.runner, self.files.packages.names, tree, task, deadline)
+
+
+def _find_tests_that_reach(
+    watcher: MarkWatcher, direct: Sequence[str], request: CompareRequest, started: float
+) -> None:
+    """Watch a quick suite whole. Of a slow one, watch the tests that name the change, and others
+    only if those miss some of it."""
+    seconds = _SHARE_FOR_REACH * request.seconds
+    deadline = started + _SHARE_FOR_SEARCHING_TESTS * request.seconds
+    if direct and not watcher.can_watch_all_in(seconds):
+        watcher.watch_first(direct, seconds, started + 2 * seconds)
+        if watcher.has_reached_every_change and watcher.reach.reached:
+            return
+    watcher.watch_first(list(request.tests), seconds, deadline)
+    if watcher.has_found_few_tests:
+        watcher.watch_the_rest(deadline)
 
 
 def _untested(changed: ChangedCode, reach: Reach, edits: Sequence[ParsedEdit]) -> list[Change]:

@@ -12,6 +12,7 @@ from failfirst.languages.python.running.probe.behaviour.source_hooks import (
     gives_its_result_at_once,
 )
 from failfirst.languages.python.syntax import Function
+from failfirst.protocols import Kind
 from failfirst.workspace.files import Changes
 
 # What these return is Python's business, or they run too often or at odd moments.
@@ -97,10 +98,18 @@ class PatchedSource:
         file = self._changes[path] if path in self._changes else self._files.base.read(path)
         return self._parser.parse(file.data) if file else None
 
+    def text(self, path: str) -> str:
+        file = self._changes[path] if path in self._changes else self._files.base.read(path)
+        return file.data.decode(errors="replace") if file else ""
+
     def is_module(self, path: str) -> bool:
         """Return True for a file of the project's packages that is not a test."""
         is_in_checkout = not path.startswith(("/", "<")) and ".." not in PurePosixPath(path).parts
         return bool(is_in_checkout and self.module(path) and self._files.layout.is_source(path))
+
+    def is_test_code(self, path: str) -> bool:
+        is_in_checkout = path in self._files.base.paths or path in self._changes
+        return is_in_checkout and self._files.layout.kind(path) in (Kind.TEST, Kind.SUPPORT)
 
     def module(self, path: str) -> str | None:
         return self._files.packages.module(path)

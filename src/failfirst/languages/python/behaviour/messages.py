@@ -89,6 +89,8 @@ class TestStarted(BaseModel):
     event: Literal["test"]
     file: str
     name: str
+    clock: Annotated[float, Field(allow_inf_nan=False)]
+    """In seconds, from any origin."""
 
 
 class MarkReached(BaseModel):

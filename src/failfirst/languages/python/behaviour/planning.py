@@ -24,6 +24,7 @@ from failfirst.languages.python.behaviour.variations import (
     Variation,
     variations_of_literal,
     variations_of_object,
+    variations_of_type,
 )
 from failfirst.languages.python.syntax import called_name
 
@@ -49,7 +50,8 @@ class Slot:
     text: str
     annotation: str
     family: tuple[object, ...]
-    """Equal for inputs that may stand in for each other, as the same parameter of a function."""
+    """Equal for inputs that may stand in for each other, as the same parameter of a function.
+    Where the parameter is known, its name comes last."""
     marks: frozenset[int]
     """Those that the step, or one that follows it, reaches unchanged."""
     seconds: float
@@ -137,6 +139,8 @@ def _variations(
         found = variations_of_literal(slot.text, constants, nearby)
     else:
         found = variations_of_object(slot.kind)
+    if slot.family[-1] in subject.changed.names_of_many_types:
+        found += variations_of_type()
     found = [variation for variation in found if variation.suits(slot.annotation)]
     if "*" in slot.key:  # Python itself makes the tuple or the dict
         return [variation for variation in found if variation.new_type is None]

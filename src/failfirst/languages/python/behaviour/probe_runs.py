@@ -43,9 +43,9 @@ class Task:
     reports_unchanged: bool = False
     """Whether each test's own steps are reported, besides those of its trials."""
     trials: Sequence[tuple[Trial, float]] = ()
-    """Each with the seconds that it should take. A trial's number is its position here."""
+    """Best first, each with the seconds that it should take. A trial's number is its position."""
     seconds_for_trials: float | None = None
-    """If they take longer, the last ones at each place are left out."""
+    """If they take longer, the last ones are left out."""
     seed: int = 0
 
 
@@ -115,11 +115,14 @@ def _probe_settings(task: Task, root: Path) -> dict[str, object]:
         files[str(root / function.file)]["watched"][function.name] = number
 
     trials: defaultdict[str, list[Mapping[str, object]]] = defaultdict(list)
+    planned, planned_before = sum(seconds for _, seconds in task.trials), 0.0
     for number, (trial, seconds) in enumerate(task.trials):
         place = place_of(trial.changes[0][0])
         entry = {"id": number, "place": place, "changes": dict(trial.changes)}
         times = {"estimate": seconds, "limit": _SECONDS_TO_HANG + 10 * seconds}
-        trials[f"{root}/{trial.test}"].append(entry | times)
+        rank = planned_before / planned
+        trials[f"{root}/{trial.test}"].append(entry | times | {"rank": rank})
+        planned_before += seconds
     return {
         "mode": "reach" if task.only_reach else "compare",
         "files": files,

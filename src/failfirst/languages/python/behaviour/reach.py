@@ -1,6 +1,7 @@
 """Which tests reach the changed code, and which of them are worth comparing."""
 
 import itertools
+import math
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -27,6 +28,8 @@ class Reach:
     """The marks that each watched test reached. Those reached before any test are under ""."""
     stacks: Mapping[tuple[int, Stack], int]
     """How often each mark was reached through each chain of callers."""
+    seconds: Mapping[str, float]
+    """The time from the start of each watched test to the start of the next."""
 
     @property
     def reached(self) -> set[int]:
@@ -43,7 +46,7 @@ class MarkWatcher:
         run: Callable[[Task, float], Report],
     ) -> None:
         """`durations` has the seconds of each test, with those nearest to the change first."""
-        self.reach = Reach({}, {})
+        self.reach = Reach({}, {}, {})
         self._marks = marks
         self._run = run
         self._unwatched = dict(durations) if marks else {}
@@ -54,19 +57,30 @@ class MarkWatcher:
         return not self._unwatched
 
     @property
+    def has_reached_every_change(self) -> bool:
+        return self._changes_in_functions() <= self.reach.reached
+
+    @property
     def has_found_few_tests(self) -> bool:
-        wanted = {n for n, mark in enumerate(self._marks) if mark.is_change and mark.function}
+        wanted = self._changes_in_functions()
         found = [test for test, marks in self.reach.by_test.items() if test and marks & wanted]
         return bool(wanted) and len(found) < _ENOUGH_TESTS
 
-    def watch_nearest(self, seconds: float, deadline: float) -> None:
-        """Watch as many of the nearest tests as took `seconds` in the suite."""
-        self._watch(_first_tests(self._unwatched, seconds), deadline)
+    def can_watch_all_in(self, seconds: float) -> bool:
+        return len(_first_tests(self._unwatched, seconds)) == len(self._unwatched)
+
+    def watch_first(self, tests: Sequence[str], seconds: float, deadline: float) -> None:
+        """Watch as many of `tests`, in their order, as took `seconds` in the suite."""
+        durations = {test: self._unwatched[test] for test in tests if test in self._unwatched}
+        self._watch(_first_tests(durations, seconds), deadline)
 
     def watch_the_rest(self, deadline: float) -> None:
         """A runner takes tests in its own order, so it gets only the nearest that may fit."""
         seconds_left = deadline - time.monotonic()
         self._watch(_first_tests(self._unwatched, seconds_left / 2), deadline)
+
+    def _changes_in_functions(self) -> set[int]:
+        return {n for n, mark in enumerate(self._marks) if mark.is_change and mark.function}
 
     def _watch(self, tests: Sequence[str], deadline: float) -> None:
         if not tests or time.monotonic() > deadline:
@@ -81,17 +95,22 @@ class MarkWatcher:
 def _read_reach(reports: Sequence[Report], mark_count: int) -> Reach:
     by_test: defaultdict[str, set[int]] = defaultdict(set)
     stacks: Counter[tuple[int, Stack]] = Counter()
+    seconds = {}
     for report in reports:
-        test = ""
+        test, started = "", 0.0
         for _, message in report.messages():
             if isinstance(message, TestStarted):
-                test = f"{report.relative(message.file)}::{message.name}"
+                if test:
+                    seconds[test] = max(0.0, message.clock - started)
+                test, started = f"{report.relative(message.file)}::{message.name}", message.clock
                 by_test.setdefault(test, set())
             elif isinstance(message, MarkReached) and 0 <= message.mark < mark_count:
                 by_test[test].add(message.mark)
                 stack = tuple((report.relative(file), line) for file, line in message.stack)
                 stacks[message.mark, stack] += 1
-    return Reach({test: frozenset(marks) for test, marks in by_test.items()}, stacks)
+        if report.was_stopped:
+            seconds[test] = math.inf  # it may be the one that used up the time
+    return Reach({test: frozenset(marks) for test, marks in by_test.items()}, stacks, seconds)
 
 
 def _first_tests(durations: Mapping[str, float], seconds: float) -> list[str]:
@@ -124,6 +143,8 @@ def functions_to_watch(
         if mark.runs_on_import:
             continue
         for depth, (file, line) in enumerate(stack):
+            if source.is_test_code(file):
+                break  # what calls a test is the runner, even if it is part of the project
             function = source.function_at(file, line) if source.is_module(file) else None
             if function is None:
                 continue
@@ -154,9 +175,11 @@ def tests_to_compare(
         rank = seen_before[similar] + 4 * seen_before[without_case(test), similar]
         ranks[test] = rank if reaches_a_change else 3 * rank + 2
         seen_before.update([similar, (without_case(test), similar)])
-    chosen: list[str] = []
-    for test in sorted(ranks, key=lambda test: ranks[test]):
-        if len(chosen) < _MAX_COMPARED_TESTS and (durations[test] <= seconds or not chosen):
+    # The best test is taken however slow it is, unless it did not even finish.
+    best_first = sorted(ranks, key=lambda test: (math.isinf(durations[test]), ranks[test]))
+    chosen = best_first[:1]
+    for test in best_first[1:]:
+        if len(chosen) < _MAX_COMPARED_TESTS and durations[test] <= seconds:
             chosen.append(test)
             seconds -= durations[test]
     return chosen

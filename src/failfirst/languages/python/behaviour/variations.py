@@ -102,6 +102,18 @@ def variations_of_object(kind: str) -> list[Variation]:
     return [*found, Variation("None", "NoneType", origin=Origin.FAR_FETCHED)]
 
 
+def variations_of_type() -> list[Variation]:
+    """Return the variations for a parameter that takes several types: many in place of one, a
+    string, and the booleans."""
+    return [
+        Variation(f"({VALUE},)", "tuple", origin=Origin.DIFF),
+        Variation(f"[{VALUE}]", "list", origin=Origin.DIFF),
+        Variation(f"str({VALUE})", "str", origin=Origin.DIFF),
+        Variation("False", "bool", origin=Origin.DIFF),
+        Variation("True", "bool", origin=Origin.DIFF),
+    ]
+
+
 def variations_of_literal(
     source: str, constants: Sequence[object], nearby: Sequence[object]
 ) -> list[Variation]:

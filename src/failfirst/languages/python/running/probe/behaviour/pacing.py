@@ -1,4 +1,9 @@
-"""Sharing the time among trials, so that the first tests do not use it all."""
+"""Leaving out the least promising trials when there is no time for all of them.
+
+Trials are made in the order in which the tests come to them, and not best first. So each trial has
+a `rank` from 0 (the best) to 1: the share of the planned time that the better ones take. If only a
+third of the plan fits in the time, the trials with a rank under a third are made.
+"""
 
 from typing import Any, Dict, Iterator, List, Optional
 
@@ -6,6 +11,8 @@ from .steps import clock
 
 Trial = Dict[str, Any]
 _MAX_HANGS_AT_A_PLACE = 3
+# Until about this much time has been measured, the estimates are mostly trusted.
+_SECONDS_TO_LEARN_THE_SPEED = 0.1
 
 
 class Pacer:
@@ -13,20 +20,29 @@ class Pacer:
         """With None for `seconds`, every trial is made."""
         self._seconds_left = float("inf") if seconds is None else seconds
         self._estimate_left = sum(each["estimate"] for some in trials.values() for each in some)
+        self._estimated = self._measured = _SECONDS_TO_LEARN_THE_SPEED
 
     def paced(self, trials: List[Trial]) -> Iterator[Trial]:
-        """Yield the trials of one place, the best first, until they have had their share of the
-        time that is left."""
-        estimate = sum(each["estimate"] for each in trials)
-        if not estimate:
-            return
-        share = self._seconds_left * estimate / max(estimate, self._estimate_left)
-        started, hangs = clock(), 0
+        """Yield those of one place's trials, given best first, that there is time for."""
+        hangs, seconds_left = 0, self._seconds_left
         for trial in trials:
-            trial_started = clock()
-            yield trial
-            hangs += clock() - trial_started >= trial["limit"]
-            if clock() - started > share or hangs >= _MAX_HANGS_AT_A_PLACE:
+            if (
+                trial["rank"] >= self._share_that_fits(seconds_left)
+                or hangs >= _MAX_HANGS_AT_A_PLACE
+            ):
                 break
-        self._seconds_left -= clock() - started
-        self._estimate_left -= estimate
+            started = clock()
+            yield trial
+            seconds = clock() - started
+            self._seconds_left -= seconds
+            if seconds >= trial["limit"]:
+                hangs += 1  # which says nothing about the speed of the others
+            else:
+                self._estimated += trial["estimate"]
+                self._measured += seconds
+        self._estimate_left -= sum(each["estimate"] for each in trials)
+
+    def _share_that_fits(self, seconds: float) -> float:
+        """Return how much of the plan for this place and the later ones fits in `seconds`."""
+        needed = self._estimate_left * self._measured / self._estimated
+        return seconds / needed if needed > 0 else 1.0

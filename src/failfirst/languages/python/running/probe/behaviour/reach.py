@@ -7,6 +7,7 @@ from typing import Any, Dict, List, Optional, Set, Tuple
 
 from .. import channel
 from . import output
+from .steps import clock
 
 _STACKS_FOR_EACH_MARK = 200
 _MAX_FRAMES = 25
@@ -23,7 +24,7 @@ class ReachHooks:
 
     def enter_test(self, file: str, name: str) -> None:
         self._reported.clear()
-        output.send("test", file=file, name=name)
+        output.send("test", file=file, name=name, clock=clock())
 
     def leave_test(self) -> None:
         """Nothing to do: what runs between two tests is put down to the first."""
