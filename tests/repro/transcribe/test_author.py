@@ -75,15 +75,12 @@ def test_follows_the_projects_style(tmp_path, files, paths, line):
     assert line in bundle.patch.decode()
 
 
-def test_a_method_goes_into_the_class_that_it_was_written_for(tmp_path):
-    host = CASE.replace("    def", "    def setUp(self):\n        self.pair = [1, 2]\n\n    def")
-    report = "Median\ndef test_pair(self):\n\tself.assertEqual(median(self.pair), 1.5)\n"
-    files = {"tests/test_a.py": host.replace("\n", "\r\n").encode()}
-    with opened(make_repo(tmp_path, SOURCE | files)) as project:
-        bundle, test = sealed(project, report)
-        data = project.base.changes(bundle.patch)["tests/test_a.py"].data
-    assert test.contract.test_nodes == ["tests/test_a.py::T::test_pair"]
-    assert data.count(b"\n") == data.count(b"\r\n")
+def test_a_method_that_needs_missing_set_up_is_refused(tmp_path):
+    text = "Median\ndef test_pair(self):\n\tself.assertEqual(median(self.pair), 1.5)\n"
+    with opened(make_repo(tmp_path, SOURCE | {"tests/test_a.py": CASE})) as project:
+        attempt = transcribe(project, Report.of(text), Gate(project, text), discard)
+    assert attempt.sealed is None
+    assert "has no attribute 'pair'" in attempt.lacks
 
 
 @pytest.mark.parametrize(

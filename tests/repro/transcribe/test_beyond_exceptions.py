@@ -10,7 +10,7 @@ from failfirst.repro.transcribe.attempt import transcribe
 from failfirst.runs.events import discard
 
 BUGGY = """
-    import asyncio, ctypes, os
+    import ctypes, os
 
     class Box:
         def first(self):
@@ -28,44 +28,19 @@ BUGGY = """
     async def double(number):
         return number + 2
 
-    def later(value):
-        future = asyncio.get_running_loop().create_future()
-        future.get_loop().call_soon(lambda: future.set_result({}[value]))
-        return future
-
     def half(number):
         return 1 // number
 """
 FIXED = (
     BUGGY.replace("ctypes.string_at(0)", "pass")
     .replace("ctypes.string_at(1)", "raise IndexError")
-    .replace("return None", "return self.rows[key]")
     .replace("+ 2", "* 2")
-    .replace("{}[value]", "value")
     .replace("1 // number", "number // 2")
 )
 PROJECT = {
     "box/__init__.py": BUGGY,
     "tests/test_box.py": "import box, unittest\nclass T(unittest.TestCase):\n  def test(_): pass\n",
 }
-WAITS = """Hangs
-```
-async def main():
-    print(await asyncio.wait_for(later("done"), 0.05))
-asyncio.run(main())
-```
-```
-{}Traceback (most recent call last):
-  File "/lib/asyncio/tasks.py", line 502, in wait_for
-  File "/lib/asyncio/timeouts.py", line 115, in __aexit__
-TimeoutError
-```
-I expected it to print `done`.
-"""
-CALLBACK = """Traceback (most recent call last):
-  File "box/__init__.py", line 21, in <lambda>
-KeyError: 'done'
-"""
 SESSION = "Box\n```\n>>> b = Box()\n>>> b.{}\n```\nIt should return `None`."
 FINDS = 'Find\n```\nb = Box()\nb.rows = {"drink": "tea"}\nprint(b.find("drink"))\n```\n'
 MAIN = "Half\n```\n{}\nmain()\n```\nThis raises ZeroDivisionError. It should give 0."
@@ -79,24 +54,9 @@ REPRODUCED = {
         "Segfault\n```\nBox().last()\n```",
         "Box().last()",
     ),
-    "a printed word that the example put in": (
-        FINDS + "This prints `None`. It should print `tea`.",
-        'assertEqual(str(b.find("drink")), "tea")',
-    ),
-    "a None that a failed check shows": (
-        FINDS.replace('print(b.find("drink"))', 'b.find("drink")')
-        + "I expected `'tea'`. Instead: `AssertionError: None != 'tea'`",
-        """assertEqual(b.find("drink"), 'tea')""",
-    ),
     "await at a prompt": (
         "Double\n```\n>>> await double(5)\n7\n```\nIt should be 10.",
         "assertEqual(await double(5), 10)",
-    ),
-    "an exception in a callback": (WAITS.format(CALLBACK), 'output.getvalue().strip(), "done"'),
-    "a main that crashes before it prints": (
-        "Half\n```\ndef main():\n    print(half(0))\nmain()\n```\n"
-        "This raises ZeroDivisionError. It should print 0.",
-        'output.getvalue().strip(), "0"',
     ),
     "outputs as comments": (
         "Half\n```\nn = 8\nprint(n)  # 8\nprint([half(n)])  # [0]\n```\nIt should print `[4]`.",
@@ -111,7 +71,6 @@ REFUSED = {
     "a main that prints through a helper": MAIN.format(
         "def show(n):\n    print(f'<{n}>')\ndef main():\n    show(half(0))"
     ),
-    "a timeout alone": WAITS.format(""),
     "a wish for the line that did not run": (
         "Half\n```\n>>> half(2)\n0\n>>> half(mine)\n```\nIt should be 4."
     ),

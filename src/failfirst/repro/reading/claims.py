@@ -20,8 +20,6 @@ class ValueClaim(Claim):
     text: str
     verbatim: bool = False
     """It is given as output, character for character, and not as part of a sentence."""
-    example: Statement | None = None
-    """Another call, shown as giving what the faulty one should."""
 
 
 @dataclass(frozen=True, kw_only=True)

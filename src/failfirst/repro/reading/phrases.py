@@ -10,38 +10,37 @@ from failfirst.repro.reading.stance import FOREIGN_EXPECTED, Clause, Stance
 from failfirst.repro.reading.tracebacks import EXCEPTION_NAME
 
 SPAN = re.compile(rf"{SPAN_START}(\d+){SPAN_END}")
-_NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
-_NAMED = {word: str(number) for number, word in enumerate(_NUMBERS)} | {
+_NAMED = {
+    "zero": "0",
+    "one": "1",
+    "two": "2",
     "true": "True",
     "false": "False",
     "an empty list": "[]",
     "an empty string": "''",
     "an empty dict": "{}",
-    "an empty tuple": "()",
 }
 _TOKEN = re.compile(
-    rf"{SPAN.pattern}|\"[^\"]*\"|'[^']*'|\u201c[^\u201d]*\u201d|-?\d+(\.\d+)?(e-?\d+)?(?!\w|\.\d)"
+    rf"{SPAN.pattern}|\"[^\"]*\"|'[^']*'|-?\d+(\.\d+)?(e-?\d+)?(?!\w|\.\d)"
     rf"|(?i:{'|'.join(_NAMED)})\b|None\b"
 )
-_RESULT = r"(?:result|output|value|answer|behaviou?r)s?"
+_RESULT = r"(?:result|output|value|behaviou?r)s?"
 _VERB = re.compile(
-    r"(?i)(?:\b(?:return(?:s|ed)?|gives?|gave|print(?:s|ed)?|outputs?|produce[sd]?|yield(?:s|ed)?"
-    r"|gets?|got|equals?|(?:evaluate|simplif[yi]e?)[sd]? to|results? in|expect(?:s|ed|ing)?|actual"
-    rf"|see|(?P<copula>be|is|was)|instead of|rather than|not|{_RESULT})\b|=>|->)"
-    r"(?:\s+(?:just|simply|exactly|only|always|instead|equal to|the same as|of"
-    rf"|(?:the )?{_RESULT}))*[:=]?\s*"
+    r"(?i)(?:\b(?:return(?:s|ed)?|gives?|gave|print(?:s|ed)?|produce[sd]?|yield(?:s|ed)?|gets?|got"
+    r"|results? in|expect(?:s|ed|ing)?|actual|see|(?P<copula>be|is|was)|instead of|rather than|not"
+    rf"|{_RESULT})\b|=>|->)(?:\s+of)?[:=]?\s*"
 )
 # What "be" must follow: "its length should be 3" says nothing of the result itself.
 _IS_A_RESULT = re.compile(
-    rf"(?i)(\b({_RESULT}|it|this|that|which|returned|expected)|{SPAN_END}|^\W*(but|and)?)"
-    r"( ?\b(should|must|would|ought|is|expected|supposed|used|to|of course|here|also|\w+ly))*\s*$"
+    rf"(?i)(\b({_RESULT}|it|this|that|which|expected)|{SPAN_END}|^\W*(but|and)?)"
+    r"( ?\b(should|must|is|expected|to|\w+ly))*\s*$"
 )
 _IS_CODE = re.compile(
     r"(?i)\b(line|code|fix|check|condition|implementation|default|docs?\w*|name)\b"
 )
+# What may follow a value. In "should be 3 times faster", 3 is not the result.
 _ENDS = re.compile(
-    r"(?i)\s*($|[.,;:!?)]($|\s)|\(|(here|instead|too|again|there|now|after|before|as|since|because"
-    r"|for|in|on|with|and (?:not|it|the|this)|which|respectively|until|prior)\b)"
+    r"(?i)\s*($|[.,;:!?)]($|\s)|\(|(here|instead|as|since|for|in|with|and the|which)\b)"
 )
 _EXCEPTION = re.compile(rf"(?<![A-Za-z0-9_])(?P<name>{EXCEPTION_NAME})(?![A-Za-z0-9_])", re.ASCII)
 _RAISED = re.compile(
@@ -93,8 +92,8 @@ def announces_a_value(clause: str) -> bool:
     )
 
 
-def values_in(clause: Clause, spans: Sequence[str]) -> tuple[list[str], int]:
-    """The values that the clause gives as a result, and where they begin in it."""
+def value_in(clause: Clause, spans: Sequence[str]) -> tuple[str, int] | None:
+    """Return the value that the clause gives as a result, and where in the clause it begins."""
     text = clause.text
     if FOREIGN_EXPECTED.search(text) or (clause.stance is Stance.ACTUAL and not text.isascii()):
         if found := _foreign_value(text, spans):
@@ -102,12 +101,14 @@ def values_in(clause: Clause, spans: Sequence[str]) -> tuple[list[str], int]:
     for verb in _VERB.finditer(text):
         if verb["copula"] and not _is_about_a_result(text[: verb.start()]):
             continue
-        if found_values := _values_at(text[verb.end() :], spans):
-            return found_values, verb.end()
-    whole = [value for value in _values_at(text, spans) if not re.search(r"\w\(|=", value)]
-    # A clause that only begins with a value cannot be a wish: "`f(1)` should be faster".
-    is_alone = len(whole) == 1 and unmarked(text, spans).strip(" .") == whole[0]
-    return (whole if is_alone or not clause.stance.is_wanted else []), 0
+        if value := _leading_value(text[verb.end() :], spans):
+            return value, verb.end()
+    value = _leading_value(text, spans)
+    if not value or re.search(r"\w\(|=", value):
+        return None
+    # A clause that only begins with a value cannot be a wish: "`[1]` should be accepted".
+    is_alone = unmarked(text, spans).strip(" .") == value
+    return (value, 0) if is_alone or not clause.stance.is_wanted else None
 
 
 def exceptions_in(clause: Clause, spans: Sequence[str]) -> Iterator[tuple[str, str, Stance]]:
@@ -127,32 +128,28 @@ def _is_about_a_result(subject: str) -> bool:
     return bool(_IS_A_RESULT.search(subject[-200:])) and not _IS_CODE.search(subject)
 
 
-def _values_at(text: str, spans: Sequence[str]) -> list[str]:
+def _leading_value(text: str, spans: Sequence[str]) -> str | None:
+    """Return the value that the text begins with, unless the words after it qualify it."""
     rest = text.strip().rstrip(".!?;").strip()
     rest = rest[:-1] if rest.count(")") > rest.count("(") else rest
-    is_bracketed = rest[:1] + rest[-1:] in ("()", "[]", "{}") and ("," in rest or "*" in rest)
+    is_bracketed = rest[:1] + rest[-1:] in ("()", "[]", "{}") and "," in rest
     if not SPAN.search(rest) and (looks_like_a_value(rest) or is_bracketed):
-        return [rest]
-    found = []
-    while token := _TOKEN.match(text):
-        value = spans[int(token[1])] if token[1] else _NAMED.get(token[0].lower(), token[0])
-        found.append(value if token[1] else value.replace("\u201c", '"').replace("\u201d", '"'))
-        text = text[token.end() :]
-        if _ENDS.match(text):
-            return found
-        if not text.startswith(" and "):
-            break
-        text = text.removeprefix(" and ")
-    return []
+        return rest
+    token = _TOKEN.match(text)
+    if token is None or not _ENDS.match(text[token.end() :]):
+        return None
+    if token[1]:
+        return spans[int(token[1])]
+    return _NAMED.get(token[0].lower(), token[0])
 
 
-def _foreign_value(text: str, spans: Sequence[str]) -> tuple[list[str], int] | None:
+def _foreign_value(text: str, spans: Sequence[str]) -> tuple[str, int] | None:
     """Word order varies, so take the clause's one value, wherever it stands."""
     label, _, rest = text.replace("\uff1a", ":").partition(":")
     if (only := SPAN.fullmatch(rest.strip(" ."))) and len(label.split()) <= 2:
-        return [spans[int(only[1])]], len(label)
+        return spans[int(only[1])], len(label)
     if looks_like_a_value(rest.strip(" .")):
-        return [rest.strip(" .")], len(label)
+        return rest.strip(" ."), len(label)
     marks = [
         m
         for m in SPAN.finditer(text)
@@ -160,10 +157,10 @@ def _foreign_value(text: str, spans: Sequence[str]) -> tuple[list[str], int] | N
     ]
     marks = [mark for mark in marks if looks_like_a_value(spans[int(mark[1])])]
     if len(marks) == 1:
-        return [spans[int(marks[0][1])]], len(text)
+        return spans[int(marks[0][1])], len(text)
     if SPAN.search(text) or not (cue := FOREIGN_EXPECTED.search(text)):
         return None
     numbers = re.findall(
         r"(?<![A-Za-z\d.])(?:-?\d+(?:\.\d+)?|True|False|None)(?![A-Za-z\d])", text[cue.end() :]
     )
-    return (numbers, len(text)) if len(numbers) == 1 and len(text) < 40 else None
+    return (numbers[0], len(text)) if len(numbers) == 1 and len(text) < 40 else None

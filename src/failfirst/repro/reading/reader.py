@@ -25,7 +25,6 @@ _HEADING = re.compile(
     r"\s*(?:#{1,6} (.+)|={1,6} (.+) =+|(?:\*\*|__|''')(.{3,80}?)(?:\*\*|__|'''):?(.*))"
 )
 _LIST_MARK = re.compile(r"^(\d+[.)]|[-*+]) +")
-_VERSION = re.compile(r"(?<![\w.])v?(\d+(?:\.\d+)+)")
 _APPROVAL = re.compile(r"(?i)\W*(this|that|which|it|as)\b(?!.*work)")
 
 
@@ -35,7 +34,6 @@ class _Lead:
 
     clause: Clause
     line: int
-    version: tuple[int, ...] | None
 
     @property
     def announces_a_value(self) -> bool:
@@ -54,7 +52,6 @@ class _Reader:
         self._report, self._reading = report, Reading()
         self._section = Stance.NONE
         self._lead: _Lead | None = None
-        self._versions: dict[Statement, tuple[int, ...]] = {}
         self._after_a_traceback = False
 
     def take(self, block: list[Piece]) -> None:
@@ -71,18 +68,11 @@ class _Reader:
                     self._traceback(piece, stance, lead)
                 else:
                     stance = self._text_among_code(piece, stance)
-            if lead and len(block) == 1 and isinstance(first, Statement):
-                self._as_example(first, lead)
         self._after_a_traceback = isinstance(block[-1], Traceback)
 
     def finish(self) -> Reading:
         reading = self._reading
         reading.wants_an_error = wants_an_error(reading.prose)
-        for old, version in self._versions.items():
-            newer = (s for s, v in self._versions.items() if v > version and s.source == old.source)
-            if old.shown and (new := next((s for s in newer if s.shown != old.shown), None)):
-                reading.leads[old] = Stance.EARLIER
-                self._output(old.shown, Stance.EARLIER, old.start, old.end, about=new)
         if takes_it_back(reading.prose):
             reading.values = [claim for claim in reading.values if not claim.stance.is_wanted]
         return reading
@@ -109,13 +99,7 @@ class _Reader:
         # A finished sentence is about what came before it, unless it points ahead.
         leads_on = not text.endswith((".", "!", "?")) or re.search("following|below", text)
         if paragraph.clauses and leads_on and (heading or not is_title):
-            versions = _VERSION.findall(text)
-            version = (
-                tuple(map(int, versions[0][:40].strip(".").split(".")))
-                if len(versions) == 1
-                else None
-            )
-            self._lead = _Lead(paragraph.clauses[-1], piece.start, version)
+            self._lead = _Lead(paragraph.clauses[-1], piece.start)
 
     def _as_result(self, block: list[Piece], lead: _Lead) -> bool:
         """Take a block that the text before it announces as a result."""
@@ -130,11 +114,6 @@ class _Reader:
         # With no example before it, "This gives:" may introduce the call that goes wrong.
         follows_code = any(s.subject and not s.inline for s in statements)
         return stance.is_wanted or follows_code or any(isinstance(p, Text) for p in block)
-
-    def _as_example(self, only: Statement, lead: _Lead) -> None:
-        """Take "it should be:" followed by another call and its output."""
-        if only.shown and lead.clause.stance is Stance.EXPECTED and lead.announces_a_value:
-            self._output(only.shown, Stance.EXPECTED, lead.line, only.end, example=only)
 
     def _statement(self, statement: Statement, stance: Stance, lead: _Lead | None) -> None:
         reading = self._reading
@@ -154,8 +133,6 @@ class _Reader:
             about = twins[0] if len(twins) == 1 else statement
             start = lead.line if lead else statement.start
             self._output(statement.shown, stance, start, statement.end, about=about)
-        elif lead and lead.version:
-            self._versions[statement] = lead.version
 
     def _traceback(self, piece: Traceback, stance: Stance, lead: _Lead | None) -> None:
         if stance is Stance.EXPECTED and lead and not lead.announces_a_value:
@@ -192,25 +169,10 @@ class _Reader:
         return stance
 
     def _output(
-        self,
-        text: str,
-        stance: Stance,
-        start: int,
-        end: int,
-        *,
-        about: Statement | None = None,
-        example: Statement | None = None,
+        self, text: str, stance: Stance, start: int, end: int, *, about: Statement | None = None
     ) -> None:
         self._reading.values.append(
-            ValueClaim(
-                text=text,
-                stance=stance,
-                start=start,
-                end=end,
-                about=about,
-                example=example,
-                verbatim=True,
-            )
+            ValueClaim(text=text, stance=stance, start=start, end=end, about=about, verbatim=True)
         )
 
 

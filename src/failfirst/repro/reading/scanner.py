@@ -23,11 +23,8 @@ _CONTINUATION = re.compile(r"\s*(\.\.\.+:?|\u2026)(?: |$)")
 _OUT = re.compile(r"\s*Out ?\[\d+\]:\s?")
 _BULLET = re.compile(r"\s*([-*+]|\d+[.)]) +(?=\S)")
 _COMMENT = re.compile(r"\s*(#+|//)\s?(.*)")
-_SIDE_NOTE = re.compile(r"\s+(?:#|<-+|\u2190)\s*(?:<-+\s*)?(.*)$")
 _OPENS = re.compile(r"\s*(@|(if|for|while|with|try|def|class)\b.*:\s*$)|.*(\"\"\"|\'\'\'|\\$)")
-_ARROW = re.compile(r"(?<=\s)(<--+|\u2190)\s")
 _TEST_LOG = re.compile(r"=+ (test session starts|FAILURES|ERRORS)|_{3,} .+ _{3,}$|self = \S")
-_SHELL_PYTHON = re.compile(r"\s*\$?\s*python[\d.]* -c (?P<quote>['\"])(?P<code>.*)(?P=quote)\s*$")
 _ABOUT_THE_LINE_ABOVE = re.compile(r"(?i)\W*(expect|actual|got|=>|->|\w+(Error|Exception)\b)")
 
 
@@ -46,8 +43,7 @@ class _Scanner:
 
     def read(self, region: Region) -> None:
         self._region, self._lines = region, region.lines
-        # doctest's own output is prose and code in turn, like running text.
-        self._fenced = region.fence is not None and "Failed example:" not in region.lines
+        self._fenced = region.fence is not None
         self._block += 1
         if region.fence in _NOT_PYTHON or (self._fenced and _is_diff(region.lines)):
             return
@@ -99,10 +95,7 @@ class _Scanner:
         )
         if reads_ahead and self._dead_ends > _MAX_DEAD_ENDS:
             return None
-        if shell := _SHELL_PYTHON.match(lines[start]):
-            source = as_python(shell["code"])
-            found = (source, start + 1) if source else None
-        elif (bullet := _BULLET.match(lines[start])) and not self._fenced:
+        if (bullet := _BULLET.match(lines[start])) and not self._fenced:
             margin = " " * bullet.end()
             found = statement_at(
                 [margin + lines[start][bullet.end() :], *lines[start + 1 :][:99]], 0
@@ -120,27 +113,13 @@ class _Scanner:
         lines = self._lines
         prompt = PROMPT.match(lines[start])
         assert prompt is not None
-        typed, end = [_ARROW.sub("  # ", lines[start][prompt.end() :], count=1)], start + 1
-        while end < len(lines) and (more := self._continuation(lines[end], typed, prompt)):
-            typed.append(more[0])
+        typed, end = [lines[start][prompt.end() :]], start + 1
+        while end < len(lines) and (more := _continuation(lines[end], prompt)) is not None:
+            typed.append(more)
             end += 1
         source = as_python(textwrap.dedent("\n".join(t for t in typed if t[:1] not in ("%", "!"))))
         statement = self._add(source, start, end, prompted=True) if source else None
         return self._output(end, statement, indent_of(lines[start]))
-
-    def _continuation(self, line: str, typed: list[str], prompt: re.Match[str]) -> list[str]:
-        if more := _CONTINUATION.match(line):
-            return [line[more.end() :]]
-        unfinished = len(typed) < 60 and parse("\n".join(typed)) is None
-        if (again := PROMPT.match(line)) and again[1] == ">>>":
-            rest = line[again.end() :]
-            return [rest] if indent_of(rest) > indent_of(typed[0]) + 1 else []
-        if again or not line.strip() or _OUT.match(line):
-            return []
-        # A notebook's cell lines its further lines up under the first.
-        if prompt[1] != ">>>" and indent_of(line) >= prompt.end():
-            return [line[prompt.end() :]]
-        return [line.strip()] if unfinished and typed[0].count("(") > typed[0].count(")") else []
 
     def _output(self, start: int, statement: Statement | None, margin: int) -> int:
         lines = self._lines
@@ -166,9 +145,6 @@ class _Scanner:
         if not isinstance(statement.node, ast.Expr | ast.For | ast.With):
             return start  # it has no output, so this is prose
         shown = (shown[out.end() :] if (out := _OUT.match(shown)) else shown).strip("\n")
-        if note := _SIDE_NOTE.search(shown.rpartition("\n")[2][:500]):
-            statement.comment = f"{statement.comment}\n{note[1]}".strip()
-            shown = shown.removesuffix(note[0])
         statement.shown, statement.end = shown, self._region.start + end
         return end
 
@@ -212,6 +188,17 @@ class _Scanner:
         self.pieces.append(Text(text, line, line + 1, self._block, self._fenced))
         self._block += not self._fenced
         return position + 1
+
+
+def _continuation(line: str, prompt: re.Match[str]) -> str | None:
+    """Return the code on a line that continues what was typed at `prompt`, or None."""
+    if dots := _CONTINUATION.match(line):
+        return line[dots.end() :]
+    if PROMPT.match(line) or not line.strip() or _OUT.match(line):
+        return None
+    # A notebook's cell lines its further lines up under the first.
+    is_lined_up = prompt[1] != ">>>" and indent_of(line) >= prompt.end()
+    return line[prompt.end() :] if is_lined_up else None
 
 
 def _goes_on(last: Text, text: str, fenced: bool) -> bool:

@@ -15,31 +15,39 @@ from failfirst.repro.reading.stance import Clause, Stance, clauses
 _MAX_CHARACTERS = 3000
 _BARE_CALL = re.compile(r"^([\w.]+\([^`]+?\))(?= (returns|gives|raises|should|crashes|fails)\b)")
 _RAISER = re.compile(rf".*{phrases.SPAN.pattern} (should|must|ought to) (raise|throw)")
-_STEP = re.compile(rf"\W*(\w+ )?{phrases.SPAN.pattern}\W*")
 
 
 class Paragraph:
     """`section` is the stance of the heading above it."""
 
     def __init__(self, text: str, place: Piece, section: Stance = Stance.NONE) -> None:
-        self._place, self._section = place, section
-        self._marked, self._spans = lift_spans(_BARE_CALL.sub(r"`\1`", text[:_MAX_CHARACTERS]))
-        self.clauses = clauses(self._marked, section)
+        self._place = place
+        marked, self._spans = lift_spans(_BARE_CALL.sub(r"`\1`", text[:_MAX_CHARACTERS]))
+        self.clauses = clauses(marked, section)
 
     def add_to(self, reading: Reading, about: Statement | None = None) -> None:
         """With `about`, the text is a comment on that statement."""
         subjects = [about] if about else []
         for index, clause in enumerate(self.clauses):
-            values, position = phrases.values_in(clause, self._spans)
-            head = clause.text[:position] if values else clause.text
+            value, position = phrases.value_in(clause, self._spans) or (None, len(clause.text))
+            head = clause.text[:position]
             if about is None:
                 raiser = _RAISER.match(head)
                 named = self._calls(reading, head)
-                if not named and (values or raiser):
+                if not named and (value or raiser):
                     named = self._thing(reading, raiser[0] if raiser else head)
                 subjects = named or (subjects if self._goes_on(index) else [])
-            # After a label in a comment, as in "# expected: ...", comes the output itself.
-            self._add_values(reading, clause, values, subjects, about is not None and ":" in head)
+            if value and len(subjects) <= 1:
+                claim = ValueClaim(
+                    text=value,
+                    stance=clause.stance,
+                    start=self._place.start,
+                    end=self._place.end,
+                    about=subjects[0] if subjects else None,
+                    # After a label in a comment, as in "# expected: ...", comes the output itself.
+                    verbatim=about is not None and ":" in head,
+                )
+                reading.values.append(claim)
             self._add_exceptions(reading, clause, subjects)
 
     def add_exceptions_to(self, reading: Reading) -> None:
@@ -50,29 +58,7 @@ class Paragraph:
         """Whether a clause that names no code is still about the last that was named."""
         clause = self.clauses[index]
         is_same_sentence = index > 0 and clause.sentence == self.clauses[index - 1].sentence
-        return is_same_sentence or clause.text.startswith("It ") or "them" in clause.text.split()
-
-    def _add_values(
-        self,
-        reading: Reading,
-        clause: Clause,
-        values: Sequence[str],
-        subjects: Sequence[Statement],
-        verbatim: bool,
-    ) -> None:
-        in_pairs = len(values) == len(subjects) > 1 and "respectively" in self._marked
-        if in_pairs or (len(values) == 1 and len(subjects) <= 1):
-            reading.values += [
-                ValueClaim(
-                    text=value,
-                    stance=clause.stance,
-                    start=self._place.start,
-                    end=self._place.end,
-                    about=subjects[index] if subjects else None,
-                    verbatim=verbatim,
-                )
-                for index, value in enumerate(values)
-            ]
+        return is_same_sentence or clause.text.startswith("It ")
 
     def _add_exceptions(
         self, reading: Reading, clause: Clause, subjects: Sequence[Statement]
@@ -93,16 +79,14 @@ class Paragraph:
 
     def _calls(self, reading: Reading, text: str) -> list[Statement]:
         """Add the inline code that could be run. Return what of it has a result."""
-        # "Run `f(x)`", by itself, is a step of the example and not a mention.
-        is_step = len(self.clauses) == 1 and _STEP.fullmatch(text) and not self._section.is_wanted
         found = []
         for number in phrases.SPAN.findall(text):
             module = parse(as_python(self._spans[int(number)].removeprefix(">>> ")) or "")
             for node in module.body if module else ():
                 if isinstance(node, ast.Import | ast.ImportFrom | ast.Assign):
-                    self._mention(reading, node, inline=not is_step)
+                    self._mention(reading, node)
                 elif _is_worth_running(node):
-                    found.append(self._mention(reading, node, inline=not is_step))
+                    found.append(self._mention(reading, node))
         return found
 
     def _thing(self, reading: Reading, text: str) -> list[Statement]:
@@ -110,11 +94,11 @@ class Paragraph:
         last = phrases.SPAN.findall(text)[-1:]
         nodes = (phrases.as_expression(self._spans[int(number)]) for number in last)
         things = (node for node in nodes if isinstance(node, ast.Name | ast.Attribute))
-        return [self._mention(reading, node, inline=True) for node in things]
+        return [self._mention(reading, node) for node in things]
 
-    def _mention(self, reading: Reading, node: ast.AST, *, inline: bool) -> Statement:
+    def _mention(self, reading: Reading, node: ast.AST) -> Statement:
         code, place = ast.unparse(node), self._place
-        mention = Statement(code, ast.parse(code).body[0], place.start, place.end, 0, inline=inline)
+        mention = Statement(code, ast.parse(code).body[0], place.start, place.end, 0, inline=True)
         reading.statements.append(mention)
         return mention
 

@@ -12,15 +12,13 @@ from enum import Enum, auto
 class Stance(Enum):
     NONE = auto()
     EXPECTED = auto()
-    EARLIER = auto()
-    """What an earlier version did."""
     ACTUAL = auto()
     FINE = auto()
     """It works, is right, or is a way round the bug."""
 
     @property
     def is_wanted(self) -> bool:
-        return self in (Stance.EXPECTED, Stance.EARLIER)
+        return self is Stance.EXPECTED
 
 
 def _cue(pattern: str) -> re.Pattern[str]:
@@ -58,15 +56,10 @@ _FINE = _cue(
     r"|\b(korrekt|zu recht|wie erwartet|correctement|correctamente|corretamente|правильно)\b"
     r"|正确地|正常"
 )
-_EARLIER = _cue(
-    r"(?<!\bis )(?<!\bbe )(?<!\bare )\bused to\b|\bpreviously\b"
-    r"|\b(earlier|older|previous|prior|old) (\w+ )?(version|release)"
-    r"|\b(before|prior to|until|up to) (\w+ )?v?\d+\.\d|\bbefore (the|this) (upgrade|update)"
-    r"|\b(for|in|with|on) [a-z][\w-]{3,}( ?<=? ?\d+\.\d|<=?\d)"
-)
 _EXPECTED = _cue(
-    r"\b(should|ought to|supposed to|must)\b|\bexpect(s|ed|ing|ation)?\b|\bdesired\b|\bintention\b"
-    r"|\b(would|.d) (like|want|prefer)\b|\b(correct|right) (value|result|answer|output)\b"
+    r"\b(should|ought to|supposed to|must|expect(s|ed|ing|ation)?)\b"
+    # Without these, the exception in "it would be helpful to raise ValueError" reads as the bug.
+    r"|\b(would|.d) (like|want|prefer)\b"
     r"|\b(would|might|could) be (\w+ ){0,2}(better|nicer?|convenient|useful|helpful)\b"
 )
 # "When should I expect an empty list?" asks, and does not wish.
@@ -101,7 +94,6 @@ _BREAK = _cue(
     r"|\s(?=(?:and )?(?:got|actual|expected)\b:? [\ue000\d'\"\[({-])"
 )
 _REVERSES = _cue(rf"\W*({_REVERSAL})")
-_ASIDE = _cue(r"^\W*(respectively|i\.e\.|of course|however|I think|I believe|though)\W*$")
 
 
 @dataclass(frozen=True)
@@ -109,7 +101,6 @@ class Clause:
     text: str
     stance: Stance
     sentence: int
-    reverses: bool = False
 
 
 def stance_of(text: str) -> Stance:
@@ -121,8 +112,6 @@ def stance_of(text: str) -> Stance:
         return Stance.NONE
     if _DENIED.search(text):
         return Stance.ACTUAL
-    if _EARLIER.search(text):
-        return Stance.EARLIER
     if _FINE.search(text) and not re.search(r"(?i)\b(should|must|ought)\b(?<!as it should)", text):
         return Stance.FINE
     if _EXPECTED.search(text):
@@ -139,19 +128,15 @@ def clauses(text: str, section: Stance = Stance.NONE) -> list[Clause]:
         before = found[-1] if found and found[-1].sentence == sentence else None
         if reverses and before:
             stance = Stance.ACTUAL if before.stance.is_wanted else Stance.EXPECTED
-        elif before and before.stance is Stance.EARLIER and _ACTUAL_SHOWN.match(part):
-            stance = Stance.EARLIER  # "In older versions, it returned 3"
         elif section is Stance.EXPECTED and stance in (Stance.NONE, Stance.ACTUAL):
             stance = Stance.ACTUAL if _NOT_A_WISH.search(part) else Stance.EXPECTED
         elif stance is Stance.NONE:
             stance = section
-        if not _ASIDE.match(part):
-            found.append(Clause(part, stance, sentence, reverses))
+        found.append(Clause(part, stance, sentence))
         sentence += part.rstrip(")\"'").endswith((".", "!", "?"))
     return found
 
 
-_ACTUAL_SHOWN = _cue(r"(it|this|that|\ue000\d+\ue001) (returned|gave|printed|was|raised)\b")
 _NOT_A_WISH = _cue(
     r"\b(no|not|never|without|but|instead|however|actual\w*|current\w*|now|got|today)\b|n.t\b|"
     + _FOREIGN_NEGATION.pattern

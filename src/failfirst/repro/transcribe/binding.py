@@ -48,12 +48,8 @@ class Binder:
         )
 
     def for_value(self, claim: ValueClaim) -> Statement | None:
-        if claim.example is not None:
-            example = self._seen.get(claim.example)
-            if example is None or not displays(example, claim.text):
-                return None  # it is the faulty call itself, and has a claim of its own
         about = self._real(claim.about)
-        group = [about] if about else [s for s in self._nearest(claim) if s is not claim.example]
+        group = [about] if about else self._nearest(claim)
         candidates = [s for s in group if self._has_a_result(s, sole=len(group) == 1)]
         if not about and any(isinstance(s.node, ast.Expr) for s in candidates):
             candidates = [s for s in candidates if isinstance(s.node, ast.Expr) or self.crash(s)]
@@ -100,7 +96,7 @@ class Binder:
     def for_exception(self, claim: ExceptionClaim) -> Statement | None:
         about = self._real(claim.about)
         group = [about] if about else self._nearest(claim)
-        if raising := [s for s in group if self.crash(s) or self._raises_as_reported(s)]:
+        if raising := [s for s in group if self.crash(s)]:
             return raising[0] if len(raising) == 1 else None
         # If the report speaks of a crash that we do not see, this is not its bug.
         told = (c for c in self._reading.exceptions if c.stance in (Stance.ACTUAL, Stance.NONE))
@@ -112,16 +108,11 @@ class Binder:
             return None
         return None if self._contradicts_the_report(acts[-1]) else acts[-1]
 
-    def _raises_as_reported(self, statement: Statement) -> bool:
-        failure = self._seen[statement].failure
-        return failure is not None and self._crashes.is_wrapped_form(failure)
-
     def crash(self, statement: Statement) -> Claim | None:
-        failure, behind = self._seen[statement].failure, self._seen[statement].behind
+        failure = self._seen[statement].failure
         if failure is None or self._crashes.is_wanted(failure, statement):
             return None
-        claim = self._crashes.reported(failure, statement)
-        return claim or (self._crashes.reported_behind(failure, behind) if behind else None)
+        return self._crashes.reported(failure, statement)
 
     def actual_text(self, statement: Statement) -> str | None:
         """What the report says the statement gives, if that is what it gave here."""
@@ -149,10 +140,9 @@ class Binder:
 
     def _needs_the_wrong_result(self, claim: ValueClaim, wrong: Sequence[Statement]) -> bool:
         """Where a mismatch is likely, only the report's own wrong result rules it out."""
-        is_loose = claim.stance is Stance.EARLIER and not claim.verbatim
         # A query's result depends on rows that the report may not show.
         queries = any(".objects" in statement.source for statement in self._seen)
-        return is_loose or queries or any(s.inline and s is not claim.about for s in wrong)
+        return queries or any(s.inline and s is not claim.about for s in wrong)
 
     def _contradicts_the_report(self, statement: Statement) -> bool:
         if statement.shown is None or self._reading.lead(statement).is_wanted:
@@ -172,13 +162,7 @@ class Binder:
             return sole or not any(later)
         is_none = seen.value is not None and seen.value.type == "NoneType"
         # A call made for its effect gives None too.
-        is_said = self._stated_actual(statement) or self._a_check_met_none()
-        return not is_none or bool(statement.printed) or bool(is_said)
-
-    def _a_check_met_none(self) -> bool:
-        """As in `AssertionError: None != 16`."""
-        checks = (claim for claim in self._reading.exceptions if claim.name == "AssertionError")
-        return any(re.match(r"(assert )?None [!=]= ", claim.message or "") for claim in checks)
+        return not is_none or bool(statement.printed or self._stated_actual(statement))
 
     def _real(self, about: Statement | None) -> Statement | None:
         """For a mention in prose, the example's own statement; for a bare `f()`, nothing."""

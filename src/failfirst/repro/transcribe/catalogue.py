@@ -53,12 +53,6 @@ class Catalogue:
             lines.insert(0, f"import {_USUAL_ALIASES[name]} as {name}")
         return list(dict.fromkeys(lines))
 
-    def spelled(self, name: str) -> str:
-        """The project's spelling of a class's name, which reporters give from memory."""
-        pattern = re.compile(f"(?i) ({re.escape(name)})(?= )")
-        close = {known for names in self._defined.values() for known in pattern.findall(names)}
-        return close.pop() if len(close) == 1 else name
-
     def definitions(self, name: str) -> list[Definition]:
         modules = (parse(self._files.base.text(p)) for p in self._definers(name)[:10])
         nodes = (node for module in modules if module for node in module.body)

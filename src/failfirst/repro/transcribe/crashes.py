@@ -43,23 +43,6 @@ class Crashes:
                 return claim
         return None if ours else self._by_message_alone(failure)
 
-    def reported_behind(self, failure: Failure, behind: Failure) -> Claim | None:
-        """The project's code raised `behind` in a callback or a thread, and whoever was waiting
-        for it then failed. The report must show both."""
-        shown = (claim for claim in self._reading.exceptions if claim.in_traceback)
-        return self.reported(behind) if any(c.name == failure.type for c in shown) else None
-
-    def is_wrapped_form(self, failure: Failure) -> bool:
-        """Whether it is the reported error under another type, as a newer dependency raises it.
-        That is enough only where the report also says which exception it wants."""
-        told = (c for c in self._reading.exceptions if c.stance in (Stance.NONE, Stance.ACTUAL))
-        ours = _steady(failure.message)[:300]
-        matchers = (
-            difflib.SequenceMatcher(None, ours, _steady(c.message)[:300], False) for c in told
-        )
-        is_alike = any(matcher.find_longest_match().size >= 20 for matcher in matchers)
-        return is_alike and bool(project_frames(self._files, failure))
-
     def is_wanted(self, failure: Failure, statement: Statement | None = None) -> bool:
         """Whether the reporter wants this exception, here or as far as can be told."""
         for claim in self._reading.exceptions:

@@ -9,7 +9,7 @@ from failfirst.repro.reading.claims import ValueClaim
 from failfirst.repro.reading.phrases import as_expression, looks_like_a_value
 from failfirst.repro.reading.pieces import Statement
 from failfirst.repro.transcribe.binding import displays, same_text, unquoted
-from failfirst.repro.transcribe.trial import Observation, Picture
+from failfirst.repro.transcribe.trial import Observation, ShownValue
 
 _NUMBERS = {"int", "float", "complex", "Decimal", "Fraction"}
 _ABBREVIATED = re.compile(r"\.\.\.|\u2026|0x[0-9a-f]{6}|<snip>|\betc\b")
@@ -87,8 +87,6 @@ def compare(
         return None
     how = _display(statement, displays(seen, actual_text))
     text = claim.text if claim.verbatim else unquoted(claim.text)
-    if text != claim.text and text.isdigit() and value.type == "int":
-        return Comparison(subject, str(int(text)))
     # How the project spaces and orders its output cannot be told from a sentence.
     is_exact = claim.verbatim or (
         expected and _is_what_was_written(expected, claim) and _are_alike(value, expected)
@@ -102,7 +100,7 @@ def compare(
 
 
 def _after_a_crash(
-    statement: Statement, claim: ValueClaim, subject: str, expected: Picture | None
+    statement: Statement, claim: ValueClaim, subject: str, expected: ShownValue | None
 ) -> Comparison | None:
     source = to_evaluate(claim)
     if statement.printed is not None and claim.verbatim:
@@ -143,7 +141,9 @@ def _of_strings(
     return Comparison(f"{_operand(subject)}.rstrip()" if is_trimmed else subject, _literal(text))
 
 
-def _of_values(subject: str, source: str, expected: Picture, value: Picture | None) -> Comparison:
+def _of_values(
+    subject: str, source: str, expected: ShownValue, value: ShownValue | None
+) -> Comparison:
     """People round, and floats are inexact. Allow for both, unless the last digits are the bug."""
     given = len(source.partition(".")[2])
     is_float = (value or expected).type == "float"
@@ -170,16 +170,6 @@ def compare_output(
     return None
 
 
-def compare_unseen_output(claim: ValueClaim, *, is_one_line: bool) -> Comparison | None:
-    """For a statement that crashes before it prints, so that its layout cannot be seen."""
-    text = claim.text.strip() if claim.verbatim else unquoted(claim.text)
-    is_whole = is_one_line or "\n" in text
-    is_exact = claim.verbatim and (looks_like_a_value(text) or "\n" in text)
-    if is_whole and (is_exact or re.fullmatch(r"[\w-]+", text)) and not _ABBREVIATED.search(text):
-        return Comparison("output.getvalue().strip()", _literal(text))
-    return None
-
-
 def _is_string(node: ast.expr) -> bool:
     return isinstance(node, ast.Constant) and isinstance(node.value, str)
 
@@ -188,7 +178,7 @@ def _similarity(one: str, other: str) -> float:
     return difflib.SequenceMatcher(None, one[:2000], other[:2000]).ratio()
 
 
-def _are_alike(value: Picture, expected: Picture) -> bool:
+def _are_alike(value: ShownValue, expected: ShownValue) -> bool:
     kinds = {value.type, expected.type}
     if len(kinds) == 1 or kinds <= _NUMBERS or "NoneType" in kinds:
         return True
@@ -198,7 +188,7 @@ def _are_alike(value: Picture, expected: Picture) -> bool:
     return value.package == expected.package or (is_scalar and "\n" not in value.shown["repr"])
 
 
-def _is_what_was_written(expected: Picture, claim: ValueClaim) -> bool:
+def _is_what_was_written(expected: ShownValue, claim: ValueClaim) -> bool:
     """Evaluating the text gave a thing that shows as that text, order and spacing apart."""
 
     def letters(text: str) -> list[str]:

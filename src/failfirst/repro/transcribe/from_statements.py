@@ -7,20 +7,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from failfirst.languages.python.gate.failures import project_frames
-from failfirst.languages.python.syntax import called_name
+from failfirst.languages.python.syntax import Function, called_name
 from failfirst.repro.reading.claims import ExceptionClaim, ValueClaim
 from failfirst.repro.reading.code import indented
 from failfirst.repro.reading.pieces import Statement
-from failfirst.repro.transcribe import cutting, printing, scopes
+from failfirst.repro.transcribe import cutting, scopes
 from failfirst.repro.transcribe.author import Draft
 from failfirst.repro.transcribe.binding import Binder, displays, same_text
 from failfirst.repro.transcribe.candidate import Candidate
-from failfirst.repro.transcribe.expectation import (
-    compare,
-    compare_output,
-    compare_unseen_output,
-    to_evaluate,
-)
+from failfirst.repro.transcribe.expectation import compare, compare_output, to_evaluate
 from failfirst.repro.transcribe.material import Material
 from failfirst.repro.transcribe.snippets import snippet
 from failfirst.repro.transcribe.targets import Target, Targets
@@ -107,7 +102,7 @@ class StatementTests:
         class_style = self._material.author.is_class_style(self._draft)
         trigger = _trigger(statement, seen)
         if isinstance(claim, ExceptionClaim):
-            name = self._material.catalogue.spelled(claim.name)
+            name = claim.name
             builtin = getattr(builtins, name, None)
             is_builtin = isinstance(builtin, type) and issubclass(builtin, Exception)
             is_raised = seen.failure is not None and name in seen.failure.types
@@ -130,17 +125,12 @@ class StatementTests:
         self, target: Target, claim: ValueClaim, seen: Observation, class_style: bool
     ) -> str | None:
         statement, actual = target.statement, self._binder.actual_text(target.statement)
-        prints = printing.of_a_procedure(statement, self._steps) if seen.failure else None
-        if seen.prints or prints is not None:
+        if seen.failure and _runs_a_procedure(statement, self._steps):
+            return None  # the wish is about what it prints, whose layout the crash hides
+        if seen.prints:
             capture = "with contextlib.redirect_stdout(io.StringIO()) as output:"
             lines = [capture, indented(statement.source, "    ")]
-            if prints is None:
-                comparison = compare_output(claim, seen, actual)
-            elif prints is printing.Prints.NOTHING or self._unreached(target):
-                return None
-            else:
-                is_bare = prints is printing.Prints.ONE_VALUE
-                comparison = compare_unseen_output(claim, is_one_line=is_bare)
+            comparison = compare_output(claim, seen, actual)
         else:
             *before, shows = [statement, *self._unreached(target)]
             if shows.subject is None or any(s.printed or s.shown for s in before):
@@ -150,8 +140,6 @@ class StatementTests:
                 for s in (*before, shows)
                 if s is not shows or isinstance(s.node, ast.Assign)
             ]
-            if seen.expected is None and printing.is_an_input(claim.text, shows, self._steps):
-                claim = replace(claim, verbatim=True)
             comparison = compare(shows, claim, seen, actual)
         if comparison is None:
             return None
@@ -176,7 +164,7 @@ class StatementTests:
         if isinstance(claim, ValueClaim):
             expected = claim.text
         elif isinstance(claim, ExceptionClaim):
-            expected = f"raises {self._material.catalogue.spelled(claim.name)}"
+            expected = f"raises {claim.name}"
         else:
             expected = "the assertion holds" if target.crash is None else "no exception"
         places = [place for place in (claim, target.crash, statement) if place is not None]
@@ -226,6 +214,18 @@ class StatementTests:
             for step, seen in examples.items()
             if isinstance(step.node, ast.Expr)
         )
+
+
+def _runs_a_procedure(statement: Statement, steps: Sequence[Statement]) -> bool:
+    """Return True if the statement calls functions of the report's own that return nothing."""
+    called = {called_name(node) for node in ast.walk(statement.node)}
+    functions = [s.node for s in steps if isinstance(s.node, Function) and s.node.name in called]
+    has_a_result = any(
+        isinstance(node, ast.Return | ast.Yield | ast.YieldFrom) and node.value
+        for function in functions
+        for node in ast.walk(function)
+    )
+    return bool(functions) and not has_a_result and statement.printed is None
 
 
 def _agree(one: Observation, other: Observation) -> bool:

@@ -4,18 +4,16 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 
-from failfirst.judge.outcomes import Failure, Outcome, Status, file_of
+from failfirst.judge.outcomes import Failure, Outcome, Status
 from failfirst.languages.python.gate.failures import project_frames
-from failfirst.languages.python.syntax import Function, called_name, is_assertion, test_functions
+from failfirst.languages.python.syntax import Function, is_assertion, test_functions
 from failfirst.repro.reading.claims import Claim
 from failfirst.repro.reading.code import indented
 from failfirst.repro.reading.pieces import Statement
 from failfirst.repro.reading.stance import Stance
 from failfirst.repro.transcribe import scopes, suite
 from failfirst.repro.transcribe.author import Draft, Written
-from failfirst.repro.transcribe.binding import unquoted
 from failfirst.repro.transcribe.candidate import Candidate
-from failfirst.repro.transcribe.hosts import insert_into_host
 from failfirst.repro.transcribe.material import Material
 from failfirst.repro.transcribe.snippets import snippet
 from failfirst.runs.record import Contract
@@ -31,20 +29,19 @@ class ReportersTests:
     def candidates(self) -> Iterator[Candidate]:
         if not self._tests:
             return
-        outcomes = self._run(self._tests)
+        outcomes = self._run()
         failing = [(outcome, claims) for outcome in outcomes if (claims := self._vouched(outcome))]
         if failing:
             outcome, claims = failing[0]
-            yield from self._alone_then_in_company(self._tests, outcomes, outcome, claims)
+            yield from self._alone_then_in_company(outcomes, outcome, claims)
         elif outcomes and all(outcome.status is Status.PASSED for outcome in outcomes):
             self._material.notes.tests_pass = True
-            yield from self._with_print_as_assertion()
 
     def _vouched(self, outcome: Outcome) -> list[Claim | Statement]:
         failure, material = outcome.failure, self._material
         if outcome.status is not Status.FAILED or failure is None:
             return []
-        test = self._statement(self._tests, outcome)
+        test = self._statement(outcome)
         self._note_run(test, outcome, failure)
         asserts = any(is_assertion(node) for node in ast.walk(test.node))
         inside = project_frames(material.project, failure)
@@ -61,18 +58,11 @@ class ReportersTests:
         """Record a failed test, with the code that it uses, for a model's first prompt."""
         material = self._material
         alone = suite.only([test], [_name(outcome)]) or [test]
-        path = file_of(outcome.id)
-        place = f", when added to {path}," if path in material.project.base.paths else ""
-        result = f"failed{place} with {failure.headline}"
         statements = [*suite.support(alone, material.script.steps), *alone]
-        material.notes.runs.append(snippet(material, statements, result))
+        material.notes.runs.append(snippet(material, statements, f"failed with {failure.headline}"))
 
     def _alone_then_in_company(
-        self,
-        tests: Sequence[Statement],
-        outcomes: Sequence[Outcome],
-        outcome: Outcome,
-        claims: Sequence[Claim | Statement],
+        self, outcomes: Sequence[Outcome], outcome: Outcome, claims: Sequence[Claim | Statement]
     ) -> Iterator[Candidate]:
         """A passing test may pin the bug, so it stays only if the failing one needs it."""
         name = _name(outcome)
@@ -81,7 +71,7 @@ class ReportersTests:
         ]
         for guards in [[], before] if before else [[]]:
             guards = [guard for guard in dict.fromkeys(guards) if guard != name]
-            kept = suite.only(tests, {name, *guards})
+            kept = suite.only(self._tests, {name, *guards})
             for written in self._written(kept, final=True):
                 yield Candidate(
                     written.changes,
@@ -89,35 +79,9 @@ class ReportersTests:
                     outcome.failure.type if outcome.failure else None,
                 )
 
-    def _with_print_as_assertion(self) -> Iterator[Candidate]:
-        """For a test that prints a value, and a report that says what it is and should be."""
-        prints = [
-            n for test in self._tests for n in ast.walk(test.node) if called_name(n) == "print"
-        ]
-        wishes = self._reading.expected_values
-        actual = [claim for claim in self._reading.values if not claim.stance.is_wanted]
-        actual = [
-            claim for claim in actual if len(wishes) == 1 and abs(claim.start - wishes[0].start) < 8
-        ]
-        if len(prints) != 1 or not actual or len(getattr(prints[0], "args", ())) != 1:
-            return
-        as_reported = self._run(
-            [suite.with_print_as_assertion(test, unquoted(actual[0].text)) for test in self._tests]
-        )
-        if not as_reported or any(outcome.status is not Status.PASSED for outcome in as_reported):
-            return
-        tests = [
-            suite.with_print_as_assertion(test, unquoted(wishes[0].text)) for test in self._tests
-        ]
-        outcomes = self._run(tests)
-        for outcome in outcomes:
-            if outcome.failure and outcome.failure.is_assertion:
-                claims: list[Claim | Statement] = [wishes[0], self._statement(tests, outcome)]
-                yield from self._alone_then_in_company(tests, outcomes, outcome, claims)
-
-    def _run(self, tests: Sequence[Statement]) -> list[Outcome]:
-        written = next(self._written(tests, final=False))
-        names = test_functions(ast.Module([test.node for test in tests], []))
+    def _run(self) -> list[Outcome]:
+        written = next(self._written(self._tests, final=False))
+        names = test_functions(ast.Module([test.node for test in self._tests], []))
         with self._material.project.workspaces.open(written.changes) as workspace:
             nodes = [self._node(written, name) for name in names]
             results = self._material.project.runner.run(workspace, nodes, seconds=_SECONDS)
@@ -128,10 +92,6 @@ class ReportersTests:
     def _written(self, tests: Sequence[Statement], *, final: bool) -> Iterator[Written]:
         material, author = self._material, self._material.author
         support = suite.support(tests, material.script.steps)
-        stands_alone = not support and not material.script.models
-        if stands_alone and (hosted := insert_into_host(material, tests)):
-            yield hosted
-            return
         loose = [test for test in tests if self._needs_a_class(test)]
         definitions = [s.source for s in (*support, *tests) if s not in loose]
         if loose:
@@ -156,9 +116,11 @@ class ReportersTests:
         in_classes = self._material.project.runner.protocol == "unittest"
         return parameters[:1] == ["self"] or (in_classes and not parameters)
 
-    def _statement(self, tests: Sequence[Statement], outcome: Outcome) -> Statement:
+    def _statement(self, outcome: Outcome) -> Statement:
         parts = set(_name(outcome).split("::"))
-        return next((test for test in tests if scopes.bound(test.node) & parts), tests[0])
+        return next(
+            (test for test in self._tests if scopes.bound(test.node) & parts), self._tests[0]
+        )
 
     def _contract(
         self,

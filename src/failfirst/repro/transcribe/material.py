@@ -36,7 +36,7 @@ class Material:
 
     def resolve_names(self) -> None:
         values = filter(None, map(to_evaluate, self.reading.expected_values))
-        errors = {self.catalogue.spelled(c.name) for c in self.reading.expected_exceptions}
+        errors = {claim.name for claim in self.reading.expected_exceptions}
         self.names = self.trial.resolve(self.script, [ast.parse(v) for v in values], errors)
         self._borrow_test_models()
         for name, (line, failure) in self.names.failures.items():

@@ -9,10 +9,8 @@ import importlib
 import inspect
 import io
 import json
-import logging
 import signal
 import sys
-import threading
 import time
 from typing import Any, Dict, Iterator, List, Optional, Set
 
@@ -38,18 +36,6 @@ def _bounded() -> Iterator[io.StringIO]:
             yield output
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
-
-
-def _watch_the_background() -> None:
-    """An exception in an event loop's callback, or in a thread, reaches no statement."""
-
-    def tell(error: object) -> bool:
-        if isinstance(error, BaseException):  # asyncio logs False where there is none
-            channel.send("finding", behind=True, failure=channel.describe(error))
-        return True
-
-    logging.getLogger("asyncio").addFilter(lambda log: tell(log.exc_info and log.exc_info[1]))
-    threading.excepthook = lambda arguments: tell(arguments.exc_value)
 
 
 def _evaluate(source: str, mode: str, scope: Dict[str, Any], loop: Any) -> Any:
@@ -196,7 +182,6 @@ def main(plan_file: str, module: Dict[str, Any], local: Dict[str, Any]) -> None:
     scope = dict(module, **local)
     own: Set[str] = set()
     loop = importlib.import_module("asyncio").new_event_loop() if plan.get("awaits") else None
-    _watch_the_background()
     deadline = time.monotonic() + _ALL_SECONDS
     for index, step in enumerate(plan["steps"]):
         if time.monotonic() < deadline:

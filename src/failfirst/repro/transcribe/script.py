@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from failfirst.languages.python.syntax import Function, parse
+from failfirst.languages.python.syntax import Function
 from failfirst.repro.reading.claims import Reading
 from failfirst.repro.reading.pieces import Statement
 from failfirst.repro.reading.scanner import MAX_STATEMENTS
@@ -40,7 +40,6 @@ class Script:
 
 def assemble(reading: Reading, catalogue: Catalogue, *, django: bool) -> Script:
     script = Script()
-    previous: Statement | None = None
     for statement in _unwrapped(reading.statements[:MAX_STATEMENTS], reading):
         node = statement.node
         if isinstance(node, ast.Import | ast.ImportFrom):
@@ -49,9 +48,7 @@ def assemble(reading: Reading, catalogue: Catalogue, *, django: bool) -> Script:
             if not any(bound(node) == bound(other.node) for other in script.tests):
                 script.tests.append(statement)
         elif _belongs(statement, catalogue):
-            _spell_out_last_value(statement, previous)
             script.steps.append(statement)
-            previous = statement if isinstance(node, ast.Expr) else previous
     script.steps = _in_running_order(script.steps)
     if django:
         _take_models(script, catalogue)
@@ -121,19 +118,6 @@ def _quotes_the_project(node: Definition, catalogue: Catalogue) -> bool:
         if sum(block.size for block in matcher.get_matching_blocks()) > max(1, len(ours) / 2):
             return True
     return False
-
-
-def _spell_out_last_value(statement: Statement, previous: Statement | None) -> None:
-    """At a prompt, `_` is the value before."""
-    if not (statement.prompted and previous and "_" in needed(statement.node)):
-        return
-    if "_(" not in statement.source:
-        source = re.sub(
-            r"(?<![\w.'\"])_(?![\w'\"])", lambda _: f"({previous.source})", statement.source
-        )
-        if module := parse(source):
-            statement.source = ast.unparse(module)
-            statement.node = ast.parse(statement.source).body[0]
 
 
 def _in_running_order(steps: list[Statement]) -> list[Statement]:

@@ -47,16 +47,6 @@ def as_method(test: Statement) -> str:
     return re.sub(rf"(def {test.node.name}\s*)\(\s*\)", r"\1(self)", test.source, count=1)
 
 
-def with_print_as_assertion(test: Statement, text: str) -> Statement:
-    class Rewriter(ast.NodeTransformer):
-        def visit_Expr(self, node: ast.Expr) -> ast.stmt:
-            if not isinstance(node.value, ast.Call) or called_name(node.value) != "print":
-                return node
-            return ast.parse(f"assert str({ast.unparse(node.value.args[0])}) == {text!r}").body[0]
-
-    return _as_written_or(test, Rewriter().visit(copy.deepcopy(test.node)))
-
-
 def _as_written_or(test: Statement, node: ast.stmt) -> Statement:
     """Writing a tree out loses the reporter's comments, so do that only after a change."""
     return test if ast.dump(node) == ast.dump(test.node) else rewritten(test, node)

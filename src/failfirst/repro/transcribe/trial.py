@@ -28,7 +28,7 @@ class TrialFailed(Exception):
     """The trial test did not reach the report's code. The message says why."""
 
 
-class Picture(BaseModel):
+class ShownValue(BaseModel):
     """A value, as far as it can be told across processes."""
 
     type: str
@@ -44,10 +44,8 @@ class Picture(BaseModel):
 
 class Observation(BaseModel):
     failure: Failure | None = None
-    behind: Failure | None = None
-    """What a callback or a thread raised meanwhile."""
-    value: Picture | None = None
-    expected: Picture | None = None
+    value: ShownValue | None = None
+    expected: ShownValue | None = None
     changes: bool = True
     """Whether it changed an object made earlier, or the database."""
     consumes: bool = False
@@ -117,18 +115,14 @@ class Trial:
             step["trace"] = True
         plan = {"stars": [], "names": {}, "steps": described, "awaits": draft.is_async}
         seen: dict[Statement, Observation] = {}
-        behind = None
         for finding in self._run(plan, draft):
-            if finding.get("behind"):
-                behind = behind or finding.get("failure")
-            elif finding.get("fatal") and len(seen) < len(steps):
+            if finding.get("fatal") and len(seen) < len(steps):
                 seen[steps[len(seen)]] = Observation(failure=finding.get("failure"))
             elif finding.get("step") in range(len(steps)):
                 try:
-                    seen[steps[finding["step"]]] = self._observation({**finding, "behind": behind})
+                    seen[steps[finding["step"]]] = self._observation(finding)
                 except (ValidationError, AttributeError, TypeError):
                     break  # the report's code wrote to the channel
-                behind = None
         last = seen.get(steps[-1])
         if expected and last and last.failure and last.failure.is_fatal:
             # The process did not live to evaluate the expected value.
