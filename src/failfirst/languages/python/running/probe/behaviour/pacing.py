@@ -26,10 +26,8 @@ class Pacer:
         """Yield those of one place's trials, given best first, that there is time for."""
         hangs, seconds_left = 0, self._seconds_left
         for trial in trials:
-            if (
-                trial["rank"] >= self._share_that_fits(seconds_left)
-                or hangs >= _MAX_HANGS_AT_A_PLACE
-            ):
+            fits = trial["rank"] < self._share_that_fits(seconds_left) and self._seconds_left > 0
+            if not fits or hangs >= _MAX_HANGS_AT_A_PLACE:
                 break
             started = clock()
             yield trial
