@@ -5,7 +5,7 @@ import shutil
 import sys
 
 import pytest
-from chat_server import ChatServer
+from chat_server import ChatServer, call, calls
 from instances import BUGS, FILES, ROW, agent_options, bench, means, model, write_rows
 from projects import SANDBOX, make_repo
 from verdicts import BUGGY, SOURCE, patch_of
@@ -64,8 +64,9 @@ def test_more_patches_of_the_same_bugs_do_not_narrow_the_interval():
 
 
 def test_a_worker_is_sent_no_label():
-    assert set(TryPatches.model_fields) == {"kind", "task", "settings", "test_run", "patches"}
-    assert set(CheckPatch.model_fields) == {"kind", "task", "settings", "test_run", "patch"}
+    shared = {"kind", "task", "settings", "test_run"}
+    assert set(TryPatches.model_fields) == {*shared, "patches"}
+    assert set(CheckPatch.model_fields) == {*shared, "patch", "challenge"}
 
 
 PATCH = {"id": "p", "instance_id": ROW["instance_id"], "label": "right", "source_patch": ""}
@@ -81,6 +82,8 @@ PATCH = {"id": "p", "instance_id": ROW["instance_id"], "label": "right", "source
         ([PATCH | {"instance_id": "other"}], [], "no patch for any"),
         ([PATCH], ["--tests", "nowhere"], "no run for any"),
         ([PATCH], ["--tests", "nowhere", "--model", "m"], "no test is written"),
+        ([PATCH], ["--challenge", "--no-model"], "--challenge needs a model"),
+        ([PATCH], ["--challenge", "--sealed-only"], "Give only one"),
     ],
 )
 def test_bad_input_starts_nothing(patches, options, cause, tmp_path, capsys):
@@ -147,6 +150,33 @@ def test_an_earlier_runs_tests_are_reused_and_a_bug_with_none_still_counts(
     expected = {"sealed_wrong_rejected": 0.5, "sealed_right_accepted": 0.5}
     assert means(record).items() >= expected.items()
     assert "judge_wrong_rejected" not in means(record)
+
+
+@pytest.mark.bench
+def test_a_challenge_counts_only_in_the_verdict(first_run, instances, tmp_path, capsys):
+    only_tuples = "    return 0 if values == () else sum(values) / len(values)\n"
+    repo = make_repo(tmp_path / "repo", FILES)
+    patch = patch_of(repo, {SOURCE: BUGGY.replace(BUGS[MEAN].old, only_tuples)}).decode()
+    row = {"id": "SECRET", "instance_id": MEAN, "label": "wrong", "source_patch": patch}
+    test = "from unittest import TestCase\nfrom stats import mean\nclass T(TestCase):\n"
+    test += "    def test_list(self):\n        self.assertEqual(mean([]), 0)\n"
+    correction, quote = [[SOURCE, only_tuples, BUGS[MEAN].new]], BUGS[MEAN].report
+    script = [
+        calls(
+            call("try_tests", path="tests/test_list.py", content=test, correction=correction),
+            call("submit", test="T::test_list", kind="not_fixed", explanation="x", quote=quote),
+        ),
+        calls(call("accept", reason="A list can be empty too.", quote=quote)),
+    ]
+    file = write_rows(tmp_path / "patches.jsonl", [row])
+    with ChatServer(script) as server:
+        options = ["--tests", first_run[0], "--challenge", "--compare-time", "0"]
+        options += agent_options(server)
+        code, record = bench(capsys, "patches", instances, "--patches", file, *options)
+    assert (code, record["spend"]["steps"]) == (0, 2)
+    assert means(record).items() >= {"sealed_wrong_rejected": 0, "judge_wrong_rejected": 1}.items()
+    assert "SECRET" not in json.dumps(server.requests)
+    assert MEAN not in json.dumps(server.requests)
 
 
 @pytest.mark.bench

@@ -57,6 +57,7 @@ def run_bench(plan: Plan, options: RunOptions, emit: Emit = discard) -> RunRecor
                 repeats=dict(plan.repeats),
                 labels=list(plan.labels),
                 sealed_only=plan.sealed_only,
+                challenge=plan.challenge,
             )
             for note in plan.notes:
                 run.emit("note", text=note)

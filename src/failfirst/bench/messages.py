@@ -44,6 +44,7 @@ class CheckPatch(_Request, frozen=True):
     test_run: Files
     """Empty if there is no sealed test."""
     patch: str
+    challenge: bool
 
 
 class Score(_Request, frozen=True):

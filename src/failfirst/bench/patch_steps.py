@@ -80,7 +80,12 @@ class PatchSteps:
     def _by_judge(self, name: str, test: Files, patch: str) -> PatchDecision:
         """Run `check` on the patch, with the sealed test if there is one."""
         request = CheckPatch(
-            task=self._task, settings=self._plan.for_judge, test_run=test, patch=patch
+            task=self._task,
+            settings=self._plan.for_judge,
+            test_run=test,
+            patch=patch,
+            # The challenger takes its report from the sealed run.
+            challenge=self._plan.challenge and bool(test),
         )
         if fault := self._make_run(name, request):
             if fault.source != "input":  # a patch that does not apply is no fault of the machine

@@ -46,6 +46,7 @@ class Plan:
     test_runs: Mapping[str, RunRecord] | None = None
     """The earlier runs whose tests are reused, by instance id. None to write new tests."""
     sealed_only: bool = False
+    challenge: bool = False
     notes: Sequence[str] = ()
 
     @cached_property
@@ -61,7 +62,9 @@ class Plan:
     @property
     def for_judge(self) -> dict[str, Any]:
         """The settings for `check`. What cannot change its verdict is off, unless asked for."""
-        off = {"compare_time": 0}
+        off = {}
+        if not self.challenge:  # the challenger is shown the differences in behaviour
+            off["compare_time"] = 0
         if not self.settings.min_strength:
             off["strength_time"] = 0
         return off | self.chosen
@@ -73,9 +76,12 @@ class Plan:
         for each in self.instances:
             total.update(repr((each, self.repeats[each.id], self.given.get(each.id))).encode())
         if self.patches:
-            runs = self.test_runs
-            seals = runs and {name: run.test and run.test.seal for name, run in runs.items()}
+            seals = None
+            if self.test_runs:
+                seals = {name: run.test and run.test.seal for name, run in self.test_runs.items()}
             total.update(json.dumps([self.patches, seals, self.sealed_only]).encode())
+        if self.challenge:
+            total.update(b"challenge")
         return total.hexdigest()
 
 
@@ -105,16 +111,25 @@ def plan_patches(
     tests: Path | None,
     *,
     sealed_only: bool,
+    challenge: bool,
 ) -> Plan:
     """Plan `bench patches` for the instances that have a patch. `tests` holds earlier runs."""
     instances = [each for each in instances if each.id in labelled.texts]
     ids = [each.id for each in instances]
-    if tests is None:
+    if sealed_only and challenge:
+        raise InputError(
+            "--challenge is part of the verdict, which --sealed-only leaves out.", "Give only one."
+        )
+    if tests is None or challenge:
         plan = plan_agents("repro", source, instances, given, repeats=1)
     elif given.get("model"):
-        raise InputError("With --tests, no test is written.", "Leave out --model or --tests.")
+        raise InputError(
+            "With --tests, no test is written.", "Leave out --model, or add --challenge."
+        )
     else:
         plan = Plan("patches", source, instances, _settings(given), [], dict.fromkeys(ids, 1))
+    if challenge and plan.tester is None:
+        raise InputError("--challenge needs a model.", "Name one with --model.")
     notes = []
     if labelled.left_out:
         notes.append(f"Patches that are left out, being for other instances: {labelled.left_out}.")
@@ -126,6 +141,7 @@ def plan_patches(
         labels=labelled.labels,
         test_runs=None if tests is None else find_test_runs(tests, ids),
         sealed_only=sealed_only,
+        challenge=challenge,
         notes=notes,
     )
 

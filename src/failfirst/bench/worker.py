@@ -105,7 +105,8 @@ def _check_patch(
     if request.test_run:
         _save_run(request.test_run, out.with_name("test"))
         tests.append(str(out.with_name("test")))
-    question = Question(patch=Patch(request.patch.encode(), "The patch"), tests=tests)
+    patch = Patch(request.patch.encode(), "The patch")
+    question = Question(patch=patch, tests=tests, challenge=request.challenge)
     run_check(question, repo, given, out, emit)
 
 

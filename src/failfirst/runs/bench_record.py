@@ -108,7 +108,8 @@ class Bench(BaseModel):
     """By instance id."""
     labels: list[PatchLabel] = []
     sealed_only: bool = False
-    """Both are for `bench patches`."""
+    challenge: bool = False
+    """These three are for `bench patches`."""
     metrics: dict[str, Estimate] = {}
     results: list[Result] = []
     """Filled in when the run ends. Until then, each is in its task's folder."""

@@ -13,7 +13,7 @@ from failfirst.bench.scoring.patches import (
 from failfirst.runs.bench_record import Bench, Result
 from failfirst.runs.wording import amount, interval
 
-_MISSES: dict[Decider, str] = {"sealed": "Test miss", "judge": "Judge miss"}
+_MISSES: dict[Decider, str] = {"sealed": "Test miss", "judge": "Misjudged"}
 
 
 def patch_table(bench: Bench, decider: Decider) -> list[tuple[str, ...]]:
@@ -23,7 +23,10 @@ def patch_table(bench: Bench, decider: Decider) -> list[tuple[str, ...]]:
         "wrong_rejected": _hits([patch for patch in patches if not patch.is_right]),
         "right_accepted": _hits([patch for patch in patches if patch.is_right]),
     }
-    rows: list[tuple[str, ...]] = [(DECIDERS[decider], "", "mean", "95% interval", "bugs")]
+    title = DECIDERS[decider]
+    if decider == "judge" and bench.challenge:
+        title += ", challenged"
+    rows: list[tuple[str, ...]] = [(title, "", "mean", "95% interval", "bugs")]
     for name, label in MEASURES.items():
         if found := bench.metrics.get(f"{decider}_{name}"):
             figures = amount(found.mean, "%"), interval(found, "%"), str(found.tasks)
@@ -45,7 +48,7 @@ def patch_lists(bench: Bench) -> list[tuple[str, list[str]]]:
 
 def patch_outcome(result: Result) -> str:
     """Return one task's decisions, for the line that shows progress."""
-    answers = Counter(patch.sealed.answer for patch in result.patches if patch.sealed)
+    answers: Counter[str] = Counter(patch.sealed.answer for patch in result.patches if patch.sealed)
     verdicts = Counter(
         patch.judge.verdict or "undecided" for patch in result.patches if patch.judge
     )

@@ -21,11 +21,17 @@ _SealedOnly = Annotated[
 _AsSubmitted = Annotated[
     bool, options.in_panel(_PANEL, "Use `patch`, not `source_patch`.", None, "--as-submitted")
 ]
+_Challenge = Annotated[
+    bool, options.in_panel("Verdict", "Have a model challenge each patch.", None, "--challenge")
+]
 _StrengthTime = Annotated[
     float | None, options.in_panel("Verdict", "For mutating each patch. Default: 0.", "SECONDS")
 ]
 _CompareTime = Annotated[
-    float | None, options.in_panel("Verdict", "For comparing behaviour. Default: 0.", "SECONDS")
+    float | None,
+    options.in_panel(
+        "Verdict", "For comparing behaviour. Default: 0, or 60 to challenge.", "SECONDS"
+    ),
 ]
 
 
@@ -38,6 +44,7 @@ def patches(
     as_submitted: _AsSubmitted = False,
     instance: bench.Instance = None,
     split: bench.Split = "test",
+    challenge: _Challenge = False,
     accept_changed: options.AcceptChanged = False,
     regression_time: options.RegressionTime = None,
     strength_time: _StrengthTime = None,
@@ -75,5 +82,7 @@ def patches(
     given = task_settings(context)
     rows = chosen(read_instances(instances, split), instance or ())
     labelled = read_labelled_patches(patches, {row.id for row in rows}, as_submitted=as_submitted)
-    plan = plan_patches(instances, rows, given, labelled, tests, sealed_only=sealed_only)
+    plan = plan_patches(
+        instances, rows, given, labelled, tests, sealed_only=sealed_only, challenge=challenge
+    )
     run_plan(plan, context.params)
