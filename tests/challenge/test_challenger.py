@@ -12,8 +12,11 @@ from verdicts import BUG, BUGGY, FIXED, MEND, SOURCE, TESTS, patch_of, record_of
 
 import failfirst
 from failfirst.cli.app import run
+from failfirst.jobs.challenge import withhold_pass_if_unfinished
 from failfirst.pages.page import run_page
 from failfirst.runs.folder import read_run
+from failfirst.runs.record import RunRecord
+from failfirst.runs.wording import headline
 
 whole_run = pytest.mark.verdicts
 OPTIONS = {"python": sys.executable, "sandbox": SANDBOX, "strength_time": 0}
@@ -104,13 +107,14 @@ def test_a_missed_sibling_counts_after_a_blind_review_and_can_be_repaired(projec
 
     # The first repair passes the challenger's test and fails the one that was sealed before.
     only_four = f"    if len(values) > 2 and len(values) % 2 == 0:\n{'    ' * 2}return 3\n{BUG}"
-    fixed, _ = with_server(
+    fixed, repairer = with_server(
         failfirst.fix,
         [repairs(only_four), repairs()],
         from_patch=answer.out / "checked.patch",
         tests=answer.out,
         repo=project[0],
     )
+    assert "SECRET explanation" in last_said(repairer.requests[0])
     rounds = [each["verdict"] for each in record_of(fixed)["repair"]["rounds"]]
     assert rounds == ["not_fixed", "not_fixed", "proven"]
     assert set(fixed.tests) == {f"{TESTS}::test_even", answer.challenge.test}
@@ -171,6 +175,27 @@ def test_only_a_finished_challenge_lets_a_patch_pass(project, tmp_path):
         challenge(project, FIXED, [status(401)], out=tmp_path)
     record = read_run(tmp_path)
     assert (record.verdict, record.exit_code, record.challenge.outcome) == (None, 3, "unfinished")
+
+
+@pytest.mark.parametrize(
+    ("command", "verdict", "exit_code", "then"),
+    [
+        ("check", "proven", 0, "unproven"),
+        ("review", "proven", 0, "untested"),
+        ("review", "preserved", 0, "untested"),
+        ("review", "differs", 0, "untested"),  # accepted with --accept-changed
+        ("review", "differs", 1, "differs"),
+    ],
+)
+def test_an_unfinished_challenge_is_in_the_headline_and_never_exits_0(
+    command, verdict, exit_code, then
+):
+    record = RunRecord(command=command, out=".", started="2030-01-01", version="1", report="")
+    record.verdict, record.exit_code = verdict, exit_code
+    record.challenge = failfirst.Challenge(outcome="unfinished", reason="The budget is spent.")
+    withhold_pass_if_unfinished(record)
+    assert (record.verdict, record.exit_code) == (then, 1)
+    assert "The challenge did not finish." in headline(record).text
 
 
 @whole_run

@@ -33,6 +33,7 @@ from failfirst.cli.app import run
 
 pytestmark = pytest.mark.verdicts
 
+KEEP_ALL = calls(call("keep_all", reason=f"{MARK}: an odd list has one middle"))
 DISPUTE = calls(call("dispute", quote=QUOTE, argument="Both middle values must count."))
 
 
@@ -77,12 +78,13 @@ def test_fixed_in_round_0(fix, stats_repo, capsys):
 def test_fixed_by_feedback_that_gives_no_test_away(fix):
     looks = calls(call("shell", command="cat tests/*.py; git log -p --all; grep -r median /tmp"))
     answer, tester, repairer = fix(
-        [HAND_OFF, writes()], [repairs(LOWER), looks, repairs(ALWAYS_THE_MEAN), repairs()]
+        [HAND_OFF, writes(), KEEP_ALL], [repairs(LOWER), looks, repairs(ALWAYS_THE_MEAN), repairs()]
     )
     assert verdicts_of(answer) == ["not_fixed", "regression", "proven"]
     assert "assert 10 == 15" in last_said(repairer.requests[1])
     assert "def test_median" in last_said(repairer.requests[2])
     assert "test_median fails" in last_said(repairer.requests[3])
+    assert "it is right. Make it pass" in last_said(repairer.requests[3])
     assert DIAGNOSIS in everything_sent(tester)
     assert MARK not in everything_sent(repairer)
     assert DIAGNOSIS not in everything_sent(repairer)
@@ -168,14 +170,16 @@ def test_an_overturned_test_with_no_replacement_proves_nothing(fix):
 
 def test_the_best_patch_survives_the_budget_and_more_can_be_given(fix):
     worse = calls(*edits("    raise ValueError\n"))
-    answer, _, _ = fix([HAND_OFF, writes()], [repairs(ALWAYS_THE_MEAN), worse], max_steps=4)
-    assert (answer.verdict, record_of(answer)["spend"]["steps"]) == ("regression", 4)
+    answer, _, _ = fix(
+        [HAND_OFF, writes(), KEEP_ALL], [repairs(ALWAYS_THE_MEAN), worse], max_steps=5
+    )
+    assert (answer.verdict, record_of(answer)["spend"]["steps"]) == ("regression", 5)
     assert "--max-steps" in answer.reason
     assert answer.fix_patch == (answer.out / "round-0.patch").read_bytes()
 
     answer, tester, _ = fix([], [repairs()], resume=answer.out, max_steps=9)
     assert (answer.verdict, tester.requests) == ("proven", [])
-    assert record_of(answer)["spend"]["steps"] == 5
+    assert record_of(answer)["spend"]["steps"] == 6
 
 
 def test_unfinished_work_survives_a_failing_provider(fix, tmp_path):

@@ -63,7 +63,7 @@ def challenge(
     goal = _goal(project, report, target, steps)
     with project.workspaces.open(target.whole_tree) as patched, project.workspaces.open() as base:
         challenger = _Challenger(role, project, report, target, base, emit)
-        tools = [
+        tools: list[Callable[..., str]] = [
             *studying_tools(project.layout, patched, role.meter),
             challenger.shell_before,
             challenger.try_tests,
@@ -159,7 +159,11 @@ class _Challenger:
             Field(description="Without the patch it fails (not_fixed) or passes (regression)."),
         ],
         explanation: Annotated[
-            Said, Field(description="For the patch's author: what is wrong, in a sentence or two.")
+            Said,
+            Field(
+                description="For whoever repairs the patch, who will not see your test: what kind "
+                "of input goes wrong, how, and what should happen instead."
+            ),
         ],
         quote: Annotated[
             str, Field(description="For not_fixed: the report's passage that demands it, exactly.")

@@ -9,7 +9,7 @@ from failfirst.cli.summary import brief, print_headline, print_patch, print_row,
 from failfirst.cli.terminal import safe, typed_path
 from failfirst.runs.check_record import Change, Existing, Judgement, Strength, Trouble
 from failfirst.runs.folder import CHECKED_PATCH
-from failfirst.runs.record import Challenge, Repair, Round, RunRecord
+from failfirst.runs.record import Challenge, OldTestRuling, Repair, Round, RunRecord
 from failfirst.runs.review_record import Behaviour
 from failfirst.runs.review_wording import (
     LONG,
@@ -18,7 +18,7 @@ from failfirst.runs.review_wording import (
     untested_caveat,
     untested_line,
 )
-from failfirst.runs.wording import challenge_outcome, counted, existing_tests_run
+from failfirst.runs.wording import challenge_outcome, counted, existing_tests_run, ruling_outcome
 
 Row = tuple[str, str]
 _FEW = 3
@@ -195,11 +195,19 @@ class _Screen:
             yield "Rounds", ("\n" if self._whole else ", ").join(lines)
         if repair.kept_original:
             yield "Kept", f"The repairer stood by round 0: {self._text(repair.kept_original)}"
+        yield from self._listed("Old tests", [self._ruling(each) for each in repair.old_tests])
         if dispute := repair.dispute:
             sides = (
                 f"repairer: {self._text(dispute.argument)}\nreviewer: {self._text(dispute.ruling)}"
             )
             yield "Dispute", f"The test was {dispute.outcome or 'under review'}.\n{sides}"
+
+    def _ruling(self, ruling: OldTestRuling) -> str:
+        """The row "Changed" has the old and the new expectation of an update."""
+        lines = [ruling.test, f"  {ruling_outcome(ruling).text}."]
+        if ruling.quote:
+            lines.append(f"  report: {self._words(ruling.quote)}")
+        return "\n".join([*lines, f"  tester: {self._words(ruling.reason)}"])
 
     def _round(self, repair: Repair, each: Round) -> str:
         is_given = each.number == 0 and repair.from_patch is not None

@@ -33,7 +33,8 @@ from failfirst.workspace.base import Origin
 
 # Values may be secrets, and a run's folder is not trusted to weaken the sandbox.
 _NEVER_STORED = {"env", "sandbox", "image", "allow_network"}
-# No repairer can change a test, so an old one that is rewritten was so by the user's --tests.
+# No repairer can change a test, and what the user's --tests rewrite is meant. For an old test that
+# the tester updates, `repair.outdated` gives `behaviour_changed` all the same.
 _ALWAYS = {"accept_changed": True}
 # bubblewrap takes a limited number of arguments.
 _MOST_RUNS_HIDDEN = 200
@@ -146,9 +147,8 @@ def _fix(
             run.save()
     if cast.client:
         note_what_a_client_may_read(run)
-    tester = cast.tester() if record.test else None
     hidden = [run.path, *map(Path, state.test_sources)]
-    roles = cast.fixer(hidden + (_other_runs(run) if cast.agent else [])), tester
+    roles = cast.fixer(hidden + (_other_runs(run) if cast.agent else [])), cast.tester()
     tests = hidden_tests(run, state, project.base)
     loop = RepairLoop(run, state, project, judge, report, tests, roles)
     record_decision(run, loop.go())

@@ -90,7 +90,11 @@ def take_own_tests(
         )
     state.test_sources = [*map(str, own.paths), *(record.out for record, _ in own.sealed)]
     if own.sealed:
-        adopt_test(run, *own.sealed[0])
+        earlier, patch = own.sealed[0]
+        adopt_test(run, earlier, patch)
+        challenge = earlier.challenge
+        if challenge and challenge.test and challenge.outcome == "fault_found":
+            state.explanations = {challenge.test: challenge.reason}
         return
     state.own_tests = list(tests.named)
     if tests.changes:

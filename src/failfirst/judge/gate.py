@@ -1,10 +1,10 @@
 """The gate: a bundle is sealed only if its tests fail, on the base, for a reason that counts."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from failfirst.judge.bundle import Bundle, Rejection
 from failfirst.judge.neighbours import Neighbours
-from failfirst.judge.outcomes import Failure, Outcome, Results, Status, file_of
+from failfirst.judge.outcomes import Failure, Outcome, Results, Status, file_of, function_name
 from failfirst.judge.quotes import ReportText
 from failfirst.judge.seal import seal
 from failfirst.protocols import ProjectUnderTest
@@ -48,6 +48,56 @@ class Gate:
         """Seal a bundle whose tests all pass on the base, or raise Rejection. They claim only that
         something must keep working, so they need no quotation."""
         return self._run_and_seal(bundle, ())
+
+    def admit_update(
+        self, before: Changes, after: Changes, functions: Sequence[str], quote: str
+    ) -> SealedTest:
+        """Seal an update of some old test functions, or raise Rejection.
+
+        `before` and `after` are the base's tests without and with the update. Each function must
+        now fail on the base, where it did not, and the other tests must end as they did.
+        """
+        self._report.check_evidence([quote])
+        files = list(dict.fromkeys(map(file_of, functions)))
+        old, new = self._run(before, files, seed=0), self._run(after, files, seed=0)
+        failed: dict[str, Failure] = {}
+        for function in functions:
+            failed |= self._newly_failing(function, old, new)
+        if self._oracle(after, failed, ()) == "crash_only":
+            raise Rejection("weak_oracle", "The update checks no result. Assert the new one.")
+        # A subclass may inherit an updated test, and then fails with it.
+        updated = set(map(function_name, functions))
+        for test, outcome in old.outcomes.items():
+            now = new.outcomes.get(test)
+            is_same = now is not None and now.status is outcome.status
+            if not is_same and function_name(test) not in updated:
+                raise Rejection("harms_tests", f"{test} no longer ends as it did.")
+        for seed in range(1, RUNS):
+            self._check_repeats(self._run(after, functions, seed=seed), failed, set())
+        contract = Contract(
+            entrypoint="the project's code",
+            trigger="the old test's input",
+            expected_output="what the updated test asserts",
+            issue_evidence=[quote],
+            test_nodes=list(failed),
+        )
+        return self._sealed(self.bundle(after, contract), "assertion", failed, set(), old.outcomes)
+
+    def _newly_failing(self, function: str, old: Results, new: Results) -> dict[str, Failure]:
+        """Return how the function's cases fail that did not before, or raise Rejection."""
+        failed = {}
+        for outcome in self._new_tests(new, function, ()):
+            earlier = old.outcomes.get(outcome.id)
+            is_as_before = earlier is not None and earlier.status is outcome.status
+            if outcome.status is not Status.PASSED and not is_as_before:
+                failed[outcome.id] = self._failure_in_body(outcome, new)
+        if not failed:
+            raise Rejection(
+                "passes",
+                f"{function} still passes on the unfixed code. If it asserted the bug, it must now "
+                "expect what the report asks for, and so fail.",
+            )
+        return failed
 
     def failures_with(self, patch: Changes, bundle: Bundle) -> dict[str, Failure]:
         """Return how an admitted bundle's tests fail with a patch's source.
@@ -97,15 +147,25 @@ class Gate:
         # A run among older tests is not one of the three, and each run has its own hash seed.
         for seed in range(1, RUNS + bool(old)):
             self._check_repeats(self._run(changes, nodes, seed=seed), failed, guards)
+        return self._sealed(bundle, oracle, failed, guards, old)
 
+    def _sealed(
+        self,
+        bundle: Bundle,
+        oracle: Oracle,
+        failed: Mapping[str, Failure],
+        guards: set[str],
+        old: Mapping[str, Outcome],
+    ) -> SealedTest:
+        """`old` has the outcomes that the other tests of the bundle's files had before."""
         tree = self._project.base.tree
         return SealedTest(
             seal=seal(bundle, tree, oracle),
             base_tree=tree,
             command=bundle.command,
-            contract=contract,
+            contract=bundle.contract,
             oracle=oracle,
-            files=sorted(changes),
+            files=sorted(self._changes(bundle)),
             failures=[self._shown(test, failure) for test, failure in failed.items()],
             guards=sorted(guards),
             unharmed=sum(outcome.status is Status.PASSED for outcome in old.values()),

@@ -48,6 +48,7 @@ def _environment() -> jinja2.Environment:
         "grouped": "{:,}".format,
         "interval": wording.interval,
         "rate": wording.rate,
+        "ruling_outcome": wording.ruling_outcome,
         "share": "{:.2%}".format,
         "untested_caveat": review_wording.untested_caveat,
         "untested_line": review_wording.untested_line,

@@ -39,5 +39,7 @@ def settle_dispute(
         if dispute.test.by_client:
             test = as_a_clients(bundle, test)
         record_test(run, bundle, test, "model")
+    if ending is not None:  # any updates of old tests were part of the overturned patch
+        state.old_tests = [each for each in state.old_tests if each.outcome != "updated"]
     run.save()
     run.emit("note", text=f"The repairer disputed the test, which was {dispute.outcome}.")

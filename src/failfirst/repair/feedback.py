@@ -3,15 +3,25 @@
 from collections.abc import Iterator
 
 from failfirst.judge.judge import JudgedPatch
-from failfirst.judge.outcomes import Failure
+from failfirst.judge.outcomes import Failure, without_case
 from failfirst.languages.python.files import PythonFiles
 from failfirst.languages.python.gate.failures import project_frames
+from failfirst.runs.record import Repair
 
 MAX_CHARACTERS = 6000
 _MAX_TESTS = 8
+# The tester's own words could give a hidden test away, so a ruling is passed on in ours.
+_RULINGS = {
+    "stands": "A tester has read this test against the report, and it is right. Make it pass.",
+    "undecided": "A tester could not update this test, so it must pass as it is.",
+    "updated": "Its old version, which your copy has, asserted the bug. This is its new version.",
+}
 
 
-def feedback(files: PythonFiles, judged: JudgedPatch) -> str:
+def feedback(files: PythonFiles, judged: JudgedPatch, state: Repair) -> str:
+    """Return what went wrong with a patch, for the repairer to read."""
+    outcomes = {ruling.test: ruling.outcome for ruling in state.old_tests}
+    explanations = dict(state.explanations)
     judgement = judged.decision.judgement
     hidden = _hidden_tests(judged)
     lines = [f"Refused: {each.file}: {each.reason}" for each in judgement.tampering]
@@ -21,8 +31,16 @@ def feedback(files: PythonFiles, judged: JudgedPatch) -> str:
         lines.append(f"{kind} {trouble.test} {trouble.detail}")
         if failure := hidden.get(trouble.test):
             lines += _details(files, failure)
+        # A challenger's test has no telling name or message, so its failure alone says little.
+        if explanation := explanations.pop(without_case(trouble.test), None):
+            lines.append(f"  Its author, who read an earlier patch, said: {explanation}")
+        if outcome := outcomes.pop(without_case(trouble.test), None):
+            lines.append(f"  {_RULINGS[outcome]}")
     if len(troubles) > _MAX_TESTS:
         lines.append(f"And {len(troubles) - _MAX_TESTS} more.")
+    if lines and (updated := [test for test, each in outcomes.items() if each == "updated"]):
+        names = ", ".join(updated)
+        lines.append(f"Ignore these in your copy. They asserted the bug, and are updated: {names}")
     if judgement.witnesses and not judgement.still_failing:
         lines.insert(0, "The hidden tests that show the bug pass.")
     return "\n".join(lines or [str(judged.decision.reason)])[:MAX_CHARACTERS]

@@ -3,6 +3,7 @@
 from failfirst.judge.evidence import GivenTestSet, TestOrigin
 from failfirst.judge.seal import is_intact
 from failfirst.judge.sealed import sealed_patch
+from failfirst.repair.run_files import BEFORE_UPDATE_PATCH
 from failfirst.runs.folder import DISPUTED_PATCH, TEST_PATCH, RunFolder
 from failfirst.runs.record import Repair, SealedTest
 from failfirst.workspace.base import Base
@@ -34,6 +35,6 @@ def _undo_unrecorded_rewrite(run: RunFolder, test: SealedTest) -> None:
     file = run.path / TEST_PATCH
     if file.exists() and is_intact(test, file.read_bytes()):
         return
-    for name in (DISPUTED_PATCH,):
+    for name in (DISPUTED_PATCH, BEFORE_UPDATE_PATCH):
         if name in run.record.files and is_intact(test, earlier := (run.path / name).read_bytes()):
             run.write(TEST_PATCH, earlier)

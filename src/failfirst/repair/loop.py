@@ -16,6 +16,8 @@ from failfirst.repair.agent_sandbox import open_agent_sandbox
 from failfirst.repair.dispute import settle_dispute
 from failfirst.repair.feedback import feedback
 from failfirst.repair.hidden_tests import hidden_tests
+from failfirst.repair.old_tests import review_old_tests
+from failfirst.repair.outdated import maybe_outdated, record_rulings, with_updates_shown
 from failfirst.repair.repairer import Disputed, KeptOriginal, Move, Repairer
 from failfirst.repair.run_files import round_patch
 from failfirst.repro.player import Player
@@ -50,7 +52,7 @@ class RepairLoop:
         tests: GivenTestSet | None,
         roles: tuple[Player | AgentRole, Role | None],
     ) -> None:
-        """`roles` are the repairer and, if the test may be disputed, the tester."""
+        """`roles` are the repairer and, if there is one, the tester who rules on tests."""
         self._run, self._state, self._judge, self._report = run, state, judge, report
         self._project, self._tests = project, tests
         self._role, self._tester = roles
@@ -78,12 +80,14 @@ class RepairLoop:
             while True:
                 news = self._settle_dispute()
                 self._judge_rounds()
+                while self._rule_on_broken_tests():
+                    self._judge_rounds()
                 is_last = len(state.rounds) > self._project.settings.rounds
                 is_over = is_last or state.kept_original or self._tests is None
                 if is_over or any(self._is_finished(each.patch) for each in state.rounds):
                     return
-                said = feedback(self._project, self._judged(state.rounds[-1].patch))
-                may_dispute = self._tester is not None and state.dispute is None
+                said = feedback(self._project, self._judged(state.rounds[-1].patch), state)
+                may_dispute = bool(self._tester and self._run.record.test and not state.dispute)
                 move = repairer.again(len(state.rounds), news + said, may_dispute=may_dispute)
                 if move is None:
                     return
@@ -131,6 +135,25 @@ class RepairLoop:
         self._reload_tests()
         return "Your dispute was accepted, and the hidden tests were replaced by new ones.\n"
 
+    def _rule_on_broken_tests(self) -> bool:
+        """Ask the tester about old tests that the latest patch breaks. True if one was updated."""
+        state, project = self._state, self._project
+        if self._tester is None or self._tests is None:
+            return False
+        if any(self._is_finished(each.patch) for each in state.rounds):
+            return False
+        latest = state.rounds[0 if state.kept_original else -1]
+        tests = maybe_outdated(project, state, self._judged(latest.patch))
+        if not tests:
+            return False
+        reviewed = review_old_tests(
+            self._tester, project, self._report.text, tests, self._tests.changes, self._run.emit
+        )
+        record_rulings(self._run, state, project, reviewed)
+        if reviewed.update:
+            self._reload_tests()
+        return reviewed.update is not None
+
     def _reload_tests(self) -> None:
         self._tests = hidden_tests(self._run, self._state, self._project.base)
         self._judged_patches.clear()
@@ -161,7 +184,7 @@ class RepairLoop:
             # Tests that only show what --from's patch broke pass on the base, so prove no fix.
             judgement = decision.judgement
             return judgement.guards > 0 and not judgement.witnesses
-        return decision.verdict == "proven"
+        return decision.verdict in ("proven", "behaviour_changed")
 
     def _merit(self, name: str) -> tuple[bool, int, int]:
         decision = self._judged(name).decision
@@ -171,7 +194,7 @@ class RepairLoop:
     def _final(self) -> Decision:
         judged = self._judged(self._choose(with_draft=True))
         if self._tests is not None:
-            return self._judge.with_strength(judged)
+            return with_updates_shown(self._judge.with_strength(judged), self._state, self._tests)
         decision = judged.decision
         if decision.verdict == "tampered":
             return decision
@@ -193,7 +216,8 @@ class RepairLoop:
         if patch not in self._judged_patches:
             given = [self._tests] if self._tests else []
             judged = self._judge.judge(self._changes(name), given, self._author)
-            self._judged_patches[patch] = judged
+            decision = with_updates_shown(judged.decision, self._state, self._tests)
+            self._judged_patches[patch] = replace(judged, decision=decision)
         return self._judged_patches[patch]
 
     @property

@@ -112,8 +112,9 @@ class Repairer:
             tools = [tool for tool in tools if tool.__name__ in _COMPACT_TOOLS]
         if not self._conversation.steps:
             goal = f"{self._task()}\n\n{goal}".strip()
+        later: list[Callable[..., Move]] = [self.keep_original, self.dispute]
         try:
-            return self._conversation.run(Phase(name, goal, tools, moves, steps))
+            return self._conversation.run(Phase(name, goal, tools, moves, steps, later=later))
         except BudgetSpent as spent:
             if spent.limit != "phase":
                 raise

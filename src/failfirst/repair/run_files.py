@@ -1,6 +1,7 @@
 """The names of the files that only a repair keeps in its run's folder."""
 
 FROM_PATCH = "from.patch"
+BEFORE_UPDATE_PATCH = "before-update.patch"
 
 
 def round_patch(number: int) -> str:

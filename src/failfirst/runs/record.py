@@ -125,6 +125,19 @@ class Dispute(BaseModel):
     ruling: str = ""
 
 
+class OldTestRuling(BaseModel, frozen=True):
+    """What a tester who could not see the fix made of an old test that the fix breaks."""
+
+    test: str
+    outcome: Literal["updated", "stands", "undecided"]
+    reason: str
+    quote: str = ""
+    """For an update: the passage of the report that the old test contradicts."""
+    before: str = ""
+    after: str = ""
+    """For an update: the test's function, as it was and as it is."""
+
+
 class Repair(BaseModel):
     settings: dict[str, JsonValue]
     """What --resume goes on with."""
@@ -145,6 +158,9 @@ class Repair(BaseModel):
     """Set for --from: the run's copy of that patch. Its changes to source are Round 0."""
     rounds: list[Round] = []
     dispute: Dispute | None = None
+    old_tests: list[OldTestRuling] = []
+    explanations: dict[str, str] = {}
+    """What a challenger said is wrong, by the id of its test in the run of --tests."""
     kept_original: str | None = None
     """The repairer's reason."""
     chosen: int | None = None

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from failfirst.runs.bench_record import Estimate
 from failfirst.runs.check_record import Existing
 from failfirst.runs.prompt_record import Score
-from failfirst.runs.record import Challenge, RunRecord
+from failfirst.runs.record import Challenge, OldTestRuling, RunRecord
 
 Tone = Literal["good", "warning", "bad", "plain"]
 
@@ -64,6 +64,11 @@ _CHALLENGES = {
     "unfinished": Headline("The challenge did not finish", "warning"),
     "skipped": Headline("The patch was not challenged", "plain"),
 }
+_RULINGS = {
+    "updated": Headline("Updated, because it asserted the bug", "warning"),
+    "stands": Headline("Stands: the report gives no reason to change it", "plain"),
+    "undecided": Headline("Left as it was: the tester could not update it", "warning"),
+}
 _METHODS = {"report": "failfirst, from the report's own code", "model": "a model"}
 _AMOUNTS = {"$": "${:,.3f}", "tokens": "{:,.0f}", "s": "{:,.1f} s"}
 
@@ -118,6 +123,11 @@ def _what_did_not_run(record: RunRecord) -> str:
 def challenge_outcome(challenge: Challenge) -> Headline:
     """Say in our own words how a challenge ended. The text has no full stop."""
     return _CHALLENGES[challenge.outcome]
+
+
+def ruling_outcome(ruling: OldTestRuling) -> Headline:
+    """Say in our own words what a tester made of an old test. The text has no full stop."""
+    return _RULINGS[ruling.outcome]
 
 
 def existing_tests_run(existing: Existing) -> str:

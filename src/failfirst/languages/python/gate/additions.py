@@ -1,12 +1,13 @@
-"""A file that the base has may grow. What it held must stay."""
+"""A file that the base has may grow. What it held must stay, unless a test is being updated."""
 
 import ast
 import difflib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from failfirst.judge.bundle import Rejection
-from failfirst.languages.python.names import Import, bound
-from failfirst.languages.python.syntax import Function, parse, parse_test_file
+from failfirst.languages.python.definitions import find_function
+from failfirst.languages.python.names import Import, bound, origins
+from failfirst.languages.python.syntax import Function, names_in, parse, parse_test_file
 
 
 def check_only_adds(path: str, old: bytes, new: bytes) -> None:
@@ -25,6 +26,35 @@ def check_only_adds(path: str, old: bytes, new: bytes) -> None:
                 f"The patch changes, hides or removes {path}::{name}. Leave it as it was, and "
                 "add what you need under a new name.",
             )
+
+
+def check_only_updates(path: str, old: bytes, new: bytes, tests: Sequence[str]) -> None:
+    """Check that a file differs only in new imports and these tests: `name` or `Class::name`."""
+    before, after = parse_test_file(path, old), parse_test_file(path, new)
+    for name in tests:
+        was, now = find_function(name, before), find_function(name, after)
+        if was is None or now is None:
+            raise Rejection("harms_tests", f"{path}::{name} is gone. Keep it, under that name.")
+        now.args, now.body, now.decorator_list = was.args, was.body, was.decorator_list
+    old_imports, new_imports = _take_imports(before), _take_imports(after)
+    hides_a_name = not (new_imports.keys() - old_imports.keys()).isdisjoint(names_in([before]))
+    keeps_imports = old_imports.items() <= new_imports.items() and not hides_a_name
+    if not keeps_imports or ast.dump(before) != ast.dump(after):
+        raise Rejection(
+            "harms_tests",
+            f"The patch changes more of {path} than {', '.join(tests)}. Edit only those functions, "
+            "and add nothing but imports of new names.",
+        )
+
+
+def _take_imports(module: ast.Module) -> dict[str, str]:
+    """Remove the module's top-level imports. Returns what they bound, by name."""
+    imported: dict[str, str] = {}
+    for node in module.body:
+        if isinstance(node, Import):
+            imported |= origins(node)
+    module.body = [node for node in module.body if not isinstance(node, Import)]
+    return imported
 
 
 def _definitions(scope: ast.Module | ast.ClassDef) -> dict[str, ast.stmt]:
