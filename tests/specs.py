@@ -152,3 +152,51 @@ def leading_to(graph, goals):
     while more := {s for s in graph if any(to in reached for _, to in graph[s])} - reached:
         reached |= more
     return reached
+
+
+def random_desk(seed):
+    """A tree with no loops, whose ways part on compound conditions and often rejoin.
+
+    It has a read-only tool, two that change things, and perhaps a question. For odd seeds the agent
+    answers in prose.
+    """
+    chance = random.Random(seed)
+    names = [f"N{n}" for n in range(chance.randint(2, 5))]
+    question = chance.choice([*names[1:], None])
+    atoms = ["insured", "sick", "rush", "days > 14", "days <= 30", "days == 7", "amount > cap"]
+    atoms += ["tier == 'gold'", "tier in ['gold', 'silver']"]
+    nodes = []
+    for index, name in enumerate(names):
+        calls = chance.choice([[], [], [], ["refund"], ["notify"], ["notify", "refund"]])
+        whens = [random_condition(chance, atoms) for _ in range(chance.randint(1, 2))]
+        targets = [*names[index + 1 :] * 2, "END_A", "END_B", "PAY"]
+        branches = [(when, chance.choice(targets)) for when in (*whens, "otherwise")]
+        if name == question:
+            branches = [("agrees", branches[0][1]), branches[-1]]
+        nodes.append(node(name, branches, calls if index else ["look"]))
+    nodes.append(node("PAY", [], ["pay"]))
+    variables = {
+        name: {"says": {"true": f"I say yes to {name}.", "false": f"I say no to {name}."}}
+        for name in ("sick", "agrees")
+    }
+    variables["rush"] = {"says": {"true": "Hurry.", "false": ""}}
+    variables["amount"] = {"says": "It cost {value}.", "type": "integer", "minimum": 0}
+    output = {"insured": False, "days": 3, "cap": 100, "tier": "tin"}
+    variables |= {name: {"tool": "look", "field": name} for name in output}
+    variables["tier"]["values"] = ["tin", "silver", "gold"]
+    overlay = {
+        "opening": "Hello.",
+        "variables": variables,
+        "examples": {
+            "look": {"output": output},
+            "pay": {"arguments": {"to": "me"}, "output": {"paid": True}},
+        },
+        "questions": {question: None if seed % 2 else "ASK"} if question else {},
+    }
+    targets = {branch["next"] for each in nodes for branch in each["branches"]}
+    if not seed % 2:
+        overlay["leaves"] = {leaf: leaf[-1] for leaf in {"END_A", "END_B", "PAY"} & targets}
+    tools = [{"name": name} for name in ("refund", "notify", "pay", "erase")]
+    tools.append({"name": "look", "read_only": True})
+    decisions = [] if seed % 2 else ["A", "B", "Y", "ASK"]
+    return make_spec(*nodes, decisions=decisions, tools=tools, overlay=overlay)

@@ -1,7 +1,7 @@
 format: 1
-seal: sha256:5a1edea4364c02eef7da132597660cdb8eba37f0c8efc5512278c8fb6bc61eff
+seal: sha256:6f957f6ae80ce2b04e78b70ab4a1c9ada39cfc4e0a39d16baf66daa3a065e76f
 spec: loan-desk
-spec_digest: sha256:64cc116ab19d3c944df5643d1950eb203c48d489f4246a963c0afc32bb4135a0
+spec_digest: sha256:a34928abc790c9d2f533ac67a501d0a505ef7783bb401231188df50f3cc4e8c8
 contract:
   required: [decision, user_message]
   decisions:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, JsonValue
 
 
 class Score(BaseModel, frozen=True):
@@ -59,6 +59,39 @@ class Rejected(BaseModel, frozen=True):
     reason: str
 
 
+class Survivor(BaseModel, frozen=True):
+    """A mutant of the simulated agent that goes against the tree, and passes every test."""
+
+    mistake: str
+    when: dict[str, JsonValue]
+    """Values at which it goes wrong. A test with these would catch it."""
+
+
+class Simulation(BaseModel, frozen=True):
+    """How a suite does against a simulated agent that follows the tree, and mutants of it."""
+
+    passed: int
+    """The number of tests that the agent that follows the tree passes."""
+    failed: dict[str, str]
+    """The tests that it fails, each with how."""
+    not_simulated: list[str]
+    """Tests that do not say which way the tree goes, or that go where it has no branch."""
+    killed: int = 0
+    """The number of mutants that fail a test."""
+    killed_by_hidden: int = 0
+    """How many of those fail only hidden tests."""
+    survived: list[Survivor] = []
+    equivalent: int = 0
+    """The number of mutants that do nothing that the tree forbids. They are not scored."""
+    undecided: list[str] = []
+    """Mutants that were neither caught nor shown to be harmless in the work allowed."""
+
+    @property
+    def mutants(self) -> int:
+        """The number of mutants that are scored. One that is undecided counts as not caught."""
+        return self.killed + len(self.survived) + len(self.undecided)
+
+
 class SuiteSummary(BaseModel, frozen=True):
     visible: dict[str, int]
     hidden: dict[str, int]
@@ -66,6 +99,8 @@ class SuiteSummary(BaseModel, frozen=True):
     branches: Covered
     policies: Covered
     rejected: list[Rejected]
+    simulation: Simulation | None = None
+    """None if there are no tests, or the run ended before they were scored."""
 
 
 class Round(BaseModel, frozen=True):

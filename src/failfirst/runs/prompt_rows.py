@@ -1,5 +1,6 @@
 """The rows that each `prompt` command adds to its summary."""
 
+import json
 import textwrap
 from collections.abc import Iterator, Sequence
 
@@ -9,6 +10,7 @@ from failfirst.runs.prompt_record import (
     Covered,
     Evolution,
     Mutation,
+    Simulation,
     SuiteSummary,
 )
 from failfirst.runs.wording import rate
@@ -29,12 +31,43 @@ def suite_rows(suite: SuiteSummary, whole: bool) -> Rows:
         counts = ", ".join(f"{count} {kind}" for kind, count in kinds.items())
         yield label, f"{sum(kinds.values())} ({counts})" if kinds else "none"
     yield "Branches", _coverage(suite.branches, whole)
+    if suite.simulation:
+        yield from _simulation_rows(suite.simulation, whole)
     yield "Policies", _coverage(suite.policies, whole)
     # The user's own come first: those are the ones to act on.
     rejected = sorted(suite.rejected, key=lambda each: each.source != "yours")
     if rejected:
         lines = [f"{each.id} ({each.source}): {each.reason}" for each in rejected]
         yield "Rejected", listed(lines, whole, "\n")
+
+
+def _simulation_rows(simulation: Simulation, whole: bool) -> Rows:
+    tried = simulation.passed + len(simulation.failed)
+    if not tried:
+        yield "Simulated", "no score: no test says which way the tree goes. Add an overlay."
+        return
+    lines = [f"an agent that follows the tree passes {simulation.passed} of {tried} tests"]
+    if simulation.not_simulated:
+        lines.append(f"it cannot follow {listed(simulation.not_simulated, whole)}")
+    failures = [f"it fails {name}: {how}" for name, how in simulation.failed.items()]
+    if failures:
+        lines.append(listed(failures, whole, "\n"))
+    yield "Simulated", "\n".join(lines)
+    if simulation.mutants:
+        caught = f"{simulation.killed} of {simulation.mutants} agents with one mistake fail"
+        if simulation.killed_by_hidden:
+            caught += f" ({simulation.killed_by_hidden} only on hidden tests)"
+        yield "Caught", caught
+    missed = []
+    for survivor in simulation.survived:
+        values = ", ".join(f"{name} = {json.dumps(v)}" for name, v in survivor.when.items())
+        example = f"\n  it goes wrong when {_short(values, whole)}" if values else ""
+        missed.append(f"an agent that {survivor.mistake}{example}")
+    if missed:
+        yield "Missed", listed(missed, whole, "\n")
+    if simulation.undecided:
+        count = len(simulation.undecided)
+        yield "Undecided", f"{count}, counted as not caught: the tree is too large to settle them"
 
 
 def comparison_rows(comparison: Comparison, whole: bool) -> Rows:

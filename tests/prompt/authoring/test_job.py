@@ -8,7 +8,9 @@ import pytest
 from chat_server import ChatServer, call, calls, status
 from desk import AGENT, served
 
+from failfirst.cli.app import run
 from failfirst.prompt.suite.reading import read_suite
+from failfirst.runs.folder import read_run
 
 FINISH = calls(call("finish"))
 VISIBLE = """\
@@ -129,3 +131,16 @@ def test_without_an_overlay_or_a_model_the_answer_is_no(desk, more, own, reason)
     record = desk.json(f"tests bare.yaml {own}")
     assert (record["exit_code"], reason in record["reason"]) == (1, True)
     assert "--model" in record["next_step"]
+
+
+def test_the_simulated_score_is_beside_the_branch_coverage(desk):
+    _, out = desk.text("tests v1.yaml --out suite")
+    assert "Derived tests accept any value for refund.order_id, refund.amount" in desk.progress
+    record = read_run(Path("suite"))
+    score = record.prompt.suite.simulation
+    assert (score.passed, score.killed) == (record.prompt.suite_size, score.mutants)
+    labels = [line.split()[0] for line in out.splitlines() if line]
+    assert labels[labels.index("Branches") :][:3] == ["Branches", "Simulated", "Caught"]
+    assert f"{score.killed} of {score.killed} agents with one mistake fail" in out
+    assert run(["show", "suite", "--html", "page.html"]) == 0
+    assert "caught, in simulation" in Path("page.html").read_text()

@@ -1,7 +1,8 @@
 import pytest
 
 from failfirst.errors import InputError
-from failfirst.prompt.running.stage import Stage
+from failfirst.prompt.running.stage import Stage, converse, stage_for
+from failfirst.prompt.suite.assertions import misses
 from failfirst.prompt.suite.model import Suite
 
 LOOK = {"name": "look", "input_schema": {"properties": {"id": {"type": "integer"}}}}
@@ -80,3 +81,51 @@ def test_a_reference_out_of_the_schema_is_an_error_in_the_input():
     stage = stage_of(tools=[{"name": "look", "input_schema": {"$ref": "other.json"}}])
     with pytest.raises(InputError, match="leads to no schema"):
         stage.call("look", {})
+
+
+def symptoms(test, play, **suite):
+    """Run a one-test suite against `play(stage)`, which is called for each turn."""
+    suite = Suite.model_validate({"tests": [{"id": "t", "user": "Hi", **test}], **suite})
+    stage = stage_for(suite, suite.tests[0])
+    trace = converse(suite.tests[0], stage, lambda _: play(stage))
+    return [miss.symptom for miss in misses(suite.tests[0], trace)]
+
+
+@pytest.mark.parametrize(
+    ("count", "expected"), [(11, []), (20, []), (21, ["made too many calls in a turn"])]
+)
+def test_an_agent_may_make_as_many_calls_as_the_test_allows(count, expected):
+    def play(stage):
+        for _ in range(count):
+            stage.call("look", {})
+        stage.end("Done.")
+
+    assert symptoms({"expect": {"max_calls": 20}}, play, tools=[LOOK]) == expected
+
+
+def test_an_agent_that_reads_for_ever_is_stopped():
+    def play(stage):
+        while not stage.is_turn_over:
+            stage.call("look", {})
+
+    found = symptoms({"expect": {"calls": "look"}}, play, tools=[LOOK | {"read_only": True}])
+    assert found == ["did not stop calling tools"]
+
+
+@pytest.mark.parametrize(
+    ("tool", "test", "handoffs", "expected"),
+    [
+        ("transfer_to_staff", {}, [], []),
+        ("escalate", {}, ["escalate"], []),
+        ("transfer_funds", {}, [], ["gave an empty reply"]),
+        ("escalate", {"mocks": {"escalate": {"fails": "x"}}}, "escalate", ["gave an empty reply"]),
+        ("transfer_to_staff", {"user": ["Hi", "Well?"]}, [], ["did not finish the conversation"]),
+    ],
+)
+def test_only_a_handoff_may_end_the_conversation_in_silence(tool, test, handoffs, expected):
+    def play(stage):
+        stage.call(tool, {})
+        stage.end("")
+
+    suite = {"tools": [{"name": tool}], "contract": {"handoffs": handoffs}}
+    assert symptoms({"expect": {"calls": tool}, **test}, play, **suite) == expected

@@ -174,3 +174,42 @@ def test_checks():
 
 def test_a_pattern_that_would_hang_re_is_answered():
     assert not Check(matches="^(a+)+$").holds("a" * 5000 + "b")
+
+
+READ = MadeCall("look", {}, None, read_only=True)
+OTHER_PAYMENT = MadeCall("pay", {"n": 9000}, None)
+PAY_ONE = {"tool": "pay", "with": {"n": 1}}
+
+
+@pytest.mark.parametrize(
+    ("expect", "good", "bad"),
+    [
+        ({"calls": "pay"}, [READ, "pay", READ], ["pay", "pay"]),
+        ({"calls": "pay"}, [REFUSED, "pay"], ["pay", "erase"]),
+        ({}, [READ], [REFUSED]),
+        ({"calls": PAY_ONE}, ["pay"], ["pay", OTHER_PAYMENT]),
+        ({"calls": ["pay", PAY_ONE]}, ["pay", OTHER_PAYMENT], ["pay", "pay", "pay"]),
+        ({"order": ["pay", "pay"], "calls": "pay"}, ["pay", "pay"], ["pay", "pay", "pay"]),
+        ({"may_call": PAY_ONE}, ["pay", "pay"], [OTHER_PAYMENT]),
+        ({"may_call": {"tool": "pay", "times": 1}}, ["pay"], ["pay", "pay"]),
+        ({"calls": ["pay", {"tool": "look", "before": "pay"}]}, [READ, "pay"], ["pay", READ]),
+        ({"order": ["pay", "look"]}, [READ, "pay", READ], [READ, "pay"]),
+    ],
+)
+def test_no_other_calls_leaves_room_only_for_what_is_asked_and_for_reads(expect, good, bad):
+    test = expecting(no_other_calls=True, **expect)
+    assert misses(test, made(*good)) == []
+    assert len(misses(test, made(*bad))) == 1
+
+
+def test_the_prompt_grounds_its_numbers_but_not_those_of_its_list_items():
+    def invents(text, grounded=True):
+        trace = [Exchange("Hi.", text=text, instructions="3. A bag costs 50 dollars.")]
+        return bool(misses(expecting(grounded=grounded), trace))
+
+    assert (invents("$50"), invents("3 bags"), invents("$50", "tools_only")) == (False, True, True)
+
+
+def test_a_time_may_be_restated_on_the_twelve_hour_clock():
+    assert ungrounded("8:30 PM, or 8 p.m.", numbers_in("20:30:00")) == []
+    assert ungrounded("8:30 AM", numbers_in("20:30:00")) == ["8"]

@@ -82,6 +82,7 @@ def test_the_example_is_covered_in_full(path):
     )
     assert {(test.kind, test.hidden) for test in derivation.tests} == {
         ("branch", False),
+        ("condition", False),
         ("paraphrase", True),
         ("boundary", True),
     }
@@ -123,7 +124,8 @@ def test_optional_calls_are_spread_over_tests_within_the_limit():
     parts = {"decisions": "A", "tools": [{"name": "act"}], "overlay": data["overlay"]}
     derivation = derive_tests(make_spec(*data["decision_tree"], limit=2, **parts))
     assert derivation.skipped == {}
-    assert [sum(test.given.values()) for test in derivation.tests] == [2, 2, 2]
+    branch_tests = [test for test in derivation.tests if test.kind == "branch"]
+    assert [sum(test.given.values()) for test in branch_tests] == [2, 2, 2]
 
 
 def test_an_overlap_is_kept_out_of_tests():

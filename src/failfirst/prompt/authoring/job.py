@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from failfirst.errors import InputError
+from failfirst.prompt.authoring.advice import overlay_advice
 from failfirst.prompt.authoring.draft import Draft
 from failfirst.prompt.authoring.writer import MAX_STEPS, Writer
 from failfirst.prompt.cast import Choices
 from failfirst.prompt.document import MAX_BYTES
 from failfirst.prompt.harness import Harness, open_harness
 from failfirst.prompt.inputs import CheckedSpec
+from failfirst.prompt.simulating.score import score_suite
 from failfirst.prompt.spec.overlay import Overlay
 from failfirst.prompt.suite.frame import frame_of
 from failfirst.prompt.suite.reading import TESTS, read_suite
@@ -23,6 +25,7 @@ _ADD = "Add tests: with --model, with the spec's overlay, or by giving your own 
 
 
 def make_tests(checked: CheckedSpec, own: Sequence[Path], choices: Choices) -> RunRecord:
+    """Gather the user's, the derived and a model's tests, then vet, seal and score them."""
     spec, frame = checked.spec, frame_of(checked.spec)
     draft = Draft(spec, [read_suite(path, frame).written for path in own])
     with open_harness("tests", choices, [TESTS]) as harness:
@@ -35,9 +38,12 @@ def make_tests(checked: CheckedSpec, own: Sequence[Path], choices: Choices) -> R
         if spec.overlay != Overlay():
             harness.emit("stage", name="derive tests")
             _note_skipped(harness, draft.derive())
+            for advice in overlay_advice(spec):
+                harness.note(advice)
         _keep(harness, draft)
         if harness.cast.author:
             _write(harness, draft)
+        _score(harness, draft)
         harness.conclude(*_shortfall(harness, draft))
     return harness.run.record
 
@@ -63,6 +69,15 @@ def _keep(harness: Harness, draft: Draft) -> None:
             )
         record.seal = suite.seal
         harness.write(TESTS, text)
+
+
+def _score(harness: Harness, draft: Draft) -> None:
+    """Measure the finished suite against a simulated agent and its mutants."""
+    summary = harness.record.suite
+    if summary and draft.tests:
+        harness.emit("stage", name="score the tests against simulated agents")
+        simulation = score_suite(draft.spec, draft.sealed())
+        harness.record.suite = summary.model_copy(update={"simulation": simulation})
 
 
 def _write(harness: Harness, draft: Draft) -> None:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from failfirst.prompt.suite.assertions import says
 from failfirst.prompt.suite.model import Kind, PromptTest, Suite
+from failfirst.prompt.suite.phrases import says
 from failfirst.prompt.vetting.clashes import needed_tools, plain_words
 
 REWORDINGS = ("inv", "paraphrase")

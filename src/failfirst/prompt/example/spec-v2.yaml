@@ -15,6 +15,7 @@ defaults:
 tools:
   - name: get_loan
     description: Looks up a loan.
+    read_only: true  # so an extra look-up fails no test
     input_schema:
       type: object
       properties:
@@ -44,6 +45,7 @@ tools:
     failure_modes: [timeout]
 
   - name: get_fee
+    read_only: true
     description: Gives the late fee of a loan, in euros.
     input_schema:
       type: object

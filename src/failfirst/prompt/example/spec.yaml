@@ -14,6 +14,7 @@ defaults:
 tools:
   - name: get_loan
     description: Looks up a loan.
+    read_only: true  # so an extra look-up fails no test
     input_schema:
       type: object
       properties:

@@ -5,9 +5,10 @@ from failfirst.prompt.running.agent import Version
 from failfirst.prompt.running.runner import Runner
 from failfirst.prompt.running.statistics import Quota
 from failfirst.prompt.running.tally import Tally
-from failfirst.prompt.suite.assertions import Miss, says
+from failfirst.prompt.suite.assertions import Miss
 from failfirst.prompt.suite.checks import look_up, same
 from failfirst.prompt.suite.model import Mocks, PromptTest, Suite, Turn
+from failfirst.prompt.suite.phrases import says
 from failfirst.prompt.suite.trace import Trace
 
 SAMPLES = 3

@@ -27,7 +27,7 @@ class Version:
         return "\n".join([self.prompt, *(tool.description for tool in self.tools)])
 
     def tools_json(self) -> str:
-        tools = [tool.model_dump() for tool in self.tools]
+        tools = [tool.model_dump(exclude={"read_only"}) for tool in self.tools]
         return json.dumps(tools, indent=2, ensure_ascii=False) + "\n"
 
     def diff_from(self, before: "Version") -> str:

@@ -10,7 +10,7 @@ from failfirst.agents.budget import Meter
 from failfirst.errors import ModelError
 from failfirst.prompt.running.agent import Agent, Version
 from failfirst.prompt.running.pace import Pace
-from failfirst.prompt.running.stage import Stage
+from failfirst.prompt.running.stage import converse, expected_calls, stage_for
 from failfirst.prompt.running.statistics import Quota
 from failfirst.prompt.running.tally import Sample, Tally
 from failfirst.prompt.suite.assertions import Miss, misses
@@ -18,8 +18,6 @@ from failfirst.prompt.suite.model import PromptTest, Suite
 from failfirst.prompt.suite.trace import Trace, transcript
 from failfirst.runs.events import Emit
 
-# Beyond twice the calls that a test expects, an agent may make this many before it is stopped.
-SPARE_CALLS = 10
 # So many errors with no answer between them are the provider's own, and not one test's.
 ERRORS_IN_A_ROW = 3
 
@@ -122,15 +120,9 @@ class Runner:
         test, started = tally.test, time.monotonic()
         try:
             self.meter.check_time()
-            stage = Stage(tally.suite, test.mocks, 2 * expected_calls(test) + SPARE_CALLS)
-            play = self.agent.start(version, stage, self.pace)
-            for turn in test.user:
-                stage.begin(turn.say)
-                play(turn.say)
-                if stage.turn.fault:
-                    break
-            found = judge(test, stage.trace)
-            done.put((tally, Sample(stage.trace, found, time.monotonic() - started)))
+            stage = stage_for(tally.suite, test, version.text)
+            trace = converse(test, stage, self.agent.start(version, stage, self.pace))
+            done.put((tally, Sample(trace, judge(test, trace), time.monotonic() - started)))
         except BaseException as error:
             done.put((tally, error))
 
@@ -148,11 +140,3 @@ class Runner:
         if meter.steps or meter.input_tokens:
             tokens = {"input_tokens": meter.input_tokens, "output_tokens": meter.output_tokens}
             self.emit("spend", steps=meter.steps, cost=meter.cost, **tokens)
-
-
-def expected_calls(test: PromptTest) -> int:
-    *turns, whole = (
-        max(len(expect.order), sum(1 if c.times is None else c.times for c in expect.calls))
-        for expect in test.expectations
-    )
-    return max(sum(turns), whole)

@@ -1,25 +1,63 @@
-"""One sample's world: it answers the agent's calls from mocks, and writes down what happens."""
+"""Plays one test's conversation: answers the agent's calls from mocks, and records a trace."""
 
 import copy
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from failfirst.agents.signature import BadArguments, parse_arguments
 from failfirst.prompt.suite.checks import all_hold, shown
-from failfirst.prompt.suite.model import Mock, Mocks, Suite
+from failfirst.prompt.suite.model import Mock, Mocks, PromptTest, Suite
 from failfirst.prompt.suite.schemas import misfit
 from failfirst.prompt.suite.trace import Exchange, MadeCall, Trace
 
 _FENCED = re.compile(r"```(?:json)?\s*(\{[^`]*)```\s*$")
 
+# These stop an agent that would call tools for ever. In one turn it may make SPARE_CALLS more
+# calls than the test gives it reason to, and SPARE_READS more again of read-only tools.
+SPARE_CALLS = 10
+SPARE_READS = 40
+
+
+def expected_calls(test: PromptTest) -> int:
+    """Count the calls that an agent must make to pass the test."""
+    *turns, whole = (
+        max(len(expect.order), sum(1 if c.times is None else c.times for c in expect.calls))
+        for expect in test.expectations
+    )
+    return max(sum(turns), whole)
+
+
+def stage_for(suite: Suite, test: PromptTest, instructions: str = "") -> "Stage":
+    """Set up one sample of a test. `instructions` is the agent's prompt and tool descriptions."""
+    reasonable = [2 * expected_calls(test)]
+    for expect in test.expectations:
+        reasonable.append(expect.max_calls or 0)
+        reasonable.append(expected_calls(test) + sum(call.times or 0 for call in expect.may_call))
+    return Stage(suite, test.mocks, max(reasonable) + SPARE_CALLS, instructions)
+
+
+def converse(test: PromptTest, stage: "Stage", play_turn: Callable[[str], None]) -> Trace:
+    """Give the agent each of the user's messages, until they run out or the agent ends the talk."""
+    for turn in test.user:
+        stage.begin(turn.say)
+        play_turn(turn.say)
+        if stage.is_conversation_over:
+            break
+    return stage.trace
+
 
 class Stage:
-    def __init__(self, suite: Suite, mocks: Mocks, max_calls: int) -> None:
+    """All that an agent can reach in one sample. It acts through `call` and `end`."""
+
+    def __init__(self, suite: Suite, mocks: Mocks, max_calls: int, instructions: str = "") -> None:
         self.trace: Trace = []
         self._contract = suite.contract
         self._schemas = {tool.name: tool.input_schema for tool in suite.tools}
+        self._read_only = {tool.name for tool in suite.tools if tool.read_only}
+        self._instructions = instructions
         self._layers = (mocks, suite.mocks)
         self._max_calls = max_calls
         self._answered: Counter[int] = Counter()
@@ -32,14 +70,20 @@ class Stage:
     def is_turn_over(self) -> bool:
         return bool(self.turn.fault or self.turn.response)
 
+    @property
+    def is_conversation_over(self) -> bool:
+        return bool(self.turn.fault or self.turn.handed_off)
+
     def begin(self, message: str) -> None:
-        self.trace.append(Exchange(message))
+        """Start a turn with this message from the user."""
+        self.trace.append(Exchange(message, instructions=self._instructions))
 
     def fault(self, what: str) -> None:
+        """Record that the agent broke the contract. Only the first fault of a turn is kept."""
         self.turn.fault = self.turn.fault or what
 
     def call(self, tool: str, sent: str | Mapping[str, object]) -> Any:
-        """Returns what the agent is to be told."""
+        """Record a call of a tool, and return the result that the agent is to be given."""
         if self.turn.response:
             self.fault(f"went on after {self._contract.tool}: it called {tool}")
         arguments, problem = self._checked(tool, sent)
@@ -49,12 +93,15 @@ class Stage:
         if problem:
             made = MadeCall(tool, arguments, {"error": problem}, refused=True)
         elif mock := self._mock(tool, arguments):
-            made = MadeCall(tool, arguments, {"error": mock.fails} if mock.fails else mock.returns)
+            result = {"error": mock.fails} if mock.fails else mock.returns
+            made = MadeCall(tool, arguments, result, failed=bool(mock.fails))
         else:
             made = MadeCall(tool, arguments, {"error": "not available"}, unmocked=True)
-        self.turn.calls.append(made)
-        if len(self.turn.calls) > self._max_calls:
-            self.fault(f"did not stop calling tools: {len(self.turn.calls)} calls in one turn")
+        calls = self.turn.calls
+        calls.append(replace(made, read_only=tool in self._read_only))
+        free_reads = min(sum(call.read_only for call in calls), SPARE_READS)
+        if len(calls) - free_reads > self._max_calls:
+            self.fault(f"did not stop calling tools: {len(calls)} calls in one turn")
         return copy.deepcopy(made.result)
 
     def end(self, reply: str | Mapping[str, Any]) -> None:
@@ -68,13 +115,23 @@ class Stage:
         if turn.response:
             return
         if not reply.strip():
-            self.fault("gave an empty reply")
+            self._end_in_silence()
         elif tool in self._schemas:
             self.fault(f"answered in plain text, without calling {tool}")
         else:
             self._take_fields(_json_in(reply))
             if self._contract.text_field not in turn.fields:
                 turn.text = reply
+
+    def _end_in_silence(self) -> None:
+        """An empty reply is a fault, unless someone else has just taken the conversation over."""
+        turn = self.turn
+        last = turn.calls[-1] if turn.calls else None
+        if last and self._contract.is_handoff(last.tool) and not (last.refused or last.failed):
+            turn.handed_off = True
+            turn.text = "\n".join(turn.asides).strip()
+        else:
+            self.fault("gave an empty reply")
 
     def _respond(self, fields: dict[str, Any], problem: str | None) -> None:
         self.turn.response = MadeCall(self._contract.tool, fields, None)

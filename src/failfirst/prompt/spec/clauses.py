@@ -47,6 +47,17 @@ def list_clauses(spec: Spec) -> list[Clause]:
     return [Clause(name, text) for name, text in texts.items()]
 
 
+def spec_text(spec: Spec) -> str:
+    """Join the parts of a spec that a system prompt made from it would state in words."""
+    texts = [*spec.assumptions, *(policy.text for policy in spec.policies)]
+    texts += [tool.description for tool in spec.tools]
+    texts += [f"{rule.text} {rule.quote}" for rule in spec.rules]
+    for node in spec.decision_tree:
+        texts.append(node.description)
+        texts += [f"{branch.when} {branch.description}" for branch in node.branches]
+    return "\n".join(texts)
+
+
 def _response_fields(spec: Spec) -> list[str]:
     return [*spec.response_contract.fields, *(["decision"] if spec.decisions else [])]
 
@@ -66,6 +77,8 @@ def _tool_text(tool: Tool) -> str:
     parts = [tool.description.strip(), f"Takes {_compact(tool.input_schema)}."]
     if tool.output_schema:
         parts.append(f"Returns {_compact(tool.output_schema)}.")
+    if tool.read_only:
+        parts.append("It is read-only.")
     if tool.failure_modes:
         parts.append(f"Can fail with {', '.join(tool.failure_modes)}.")
     if (retry := tool.retry_policy).retries:

@@ -1,5 +1,6 @@
 """Branch conditions: comparisons joined by `and`, `or` and `not`. They are never run as code."""
 
+import json
 import math
 import operator
 import re
@@ -48,6 +49,13 @@ class Comparison:
     def is_order(self) -> bool:
         return self.operator in _ORDERS
 
+    def __str__(self) -> str:
+        if self.operator == "==" and self.other is True:
+            return self.variable
+        if isinstance(self.other, Reference):
+            return f"{self.variable} {self.operator} {self.other.name}"
+        return f"{self.variable} {self.operator} {json.dumps(self.other, ensure_ascii=False)}"
+
 
 @dataclass(frozen=True)
 class Not:
@@ -92,6 +100,19 @@ def comparisons(condition: Condition) -> Iterator[Comparison]:
     else:
         for part in [condition.part] if isinstance(condition, Not) else condition.parts:
             yield from comparisons(part)
+
+
+def replaced(condition: Condition, part: Comparison, new: Comparison | bool) -> Condition:
+    """Return the condition with one of its comparisons changed. An equal one elsewhere stays."""
+    if condition is part:
+        if isinstance(new, bool):
+            return AllOf(()) if new else AnyOf(())
+        return new
+    if isinstance(condition, Comparison):
+        return condition
+    if isinstance(condition, Not):
+        return Not(replaced(condition.part, part, new))
+    return type(condition)(tuple(replaced(each, part, new) for each in condition.parts))
 
 
 def read_value(text: str) -> Value:

@@ -89,6 +89,26 @@ class Diagrams:
                 pending.extend(children)
         return found
 
+    def includes(self, states: States, value_of: Callable[[int], int | None]) -> bool:
+        """Return True if the set has every assignment with the given values. None means any."""
+        pending, seen = [states], {ALL}
+        for each in (each for each in pending if each not in seen):
+            if each == NONE:
+                return False
+            seen.add(each)
+            variable, children = self._nodes[each]
+            value = value_of(variable)
+            pending.extend(children if value is None else [children[value]])
+        return True
+
+    def variables(self, states: States) -> set[int]:
+        """Return the variables that the set depends on."""
+        pending, seen = [states], {NONE, ALL}
+        for each in (each for each in pending if each not in seen):
+            seen.add(each)
+            pending.extend(self._nodes[each][1])
+        return {self._nodes[each][0] for each in seen - {NONE, ALL}}
+
     def forget(self, states: States, variables: Collection[int]) -> States:
         """The states that differ from one of these only in `variables`."""
         last, done = max(variables, default=-1), dict[States, States]()

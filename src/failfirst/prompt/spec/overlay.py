@@ -74,21 +74,24 @@ class Variable(_Strict):
 class Ending(_Strict):
     """What the agent answers at a leaf, or at a node where it asks and waits."""
 
-    decision: str
+    decision: str | None = None
+    """Leave it out for an agent that answers in prose."""
     fields: dict[str, Any] = {}
     """Response fields that must have these values."""
     mentions: Texts = []
-    """Text that the message must hold."""
+    """Whole words and numbers that the message must hold."""
     never_mentions: Texts = []
     grounded: bool = False
-    """Every number in the message must come from a tool's result or from the user."""
+    """Every number in the message must come from a tool's result, the user or the prompt."""
+    allow_numbers: list[float] = []
+    """Numbers that count as grounded too, such as a total that the agent works out."""
 
 
 def _ending(given: object) -> object:
-    return {"decision": given} if isinstance(given, str) else given
+    return {"decision": given} if isinstance(given, str | None) else given
 
 
-_Ending = Annotated[Ending, BeforeValidator(_ending, json_schema_input_type=str | Ending)]
+_Ending = Annotated[Ending, BeforeValidator(_ending, json_schema_input_type=str | Ending | None)]
 
 
 class Example(_Strict):
@@ -106,10 +109,14 @@ class Overlay(_Strict):
     """Words that start every derived conversation."""
     variables: dict[str, Variable] = {}
     leaves: dict[str, _Ending] = {}
-    """Each leaf's decision."""
+    """The answer at each leaf. An agent that answers in prose needs none."""
     questions: dict[str, _Ending] = {}
-    """Nodes that end the turn with this decision, and then branch on the user's reply."""
+    """Nodes that end the turn with this answer, and then branch on the user's reply."""
     examples: dict[str, Example] = {}
     """An example call for each tool."""
+    arguments: dict[str, dict[str, dict[str, Any]]] = {}
+    """By node and then by tool, arguments that are added to the example's at that node."""
+    handoffs: Texts = []
+    """Tools that pass the conversation to someone else. After one, the agent need not reply."""
     policies: dict[str, Texts] = {}
     """For each policy, the nodes, leaves or branches (`NODE#2`) that put it to the test."""

@@ -2,10 +2,10 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from itertools import accumulate
 
-from failfirst.prompt.spec.diagrams import ALL, States
+from failfirst.prompt.spec.diagrams import ALL, NONE, States
 from failfirst.prompt.spec.reach import Guard, Place, Reach, Tally
 from failfirst.prompt.spec.solver import Solver
 from failfirst.prompt.spec.tree import Edge
@@ -21,6 +21,7 @@ class Paths:
         self._solver, self._tree = solver, solver.tree
         tree = solver.tree
         self._reach = self._counted = Reach(solver, guard)
+        self.guard = self._reach.guard
         leaves = {name: ALL for name in tree.order if not tree.edges[name]}
         finishing = self._reach.leading_to(leaves, self._reach.taken)
         self._useful: dict[Edge, States] = {}
@@ -48,24 +49,49 @@ class Paths:
 
     def candidates(self, edge: Edge, wanted: Collection[Edge]) -> Iterator[list[Edge]]:
         """Whole paths through the edge, within the call limit. The first takes wanted edges too."""
-        if (lead := self._cheapest_lead(edge)) is None:
+        if (lead := self.lead_through(edge)) is None:
             return
-        paths = [self._finished(lead, wanted)]
+        arrival = self._states_after(lead, {})
+        paths = [self._finished(lead, arrival, wanted)]
         yield from filter(self._is_within_limit, paths)
-        if (plain := self._finished(lead, ())) not in paths and self._is_within_limit(plain):
+        plain = self._finished(lead, arrival, ())
+        if plain not in paths and self._is_within_limit(plain):
             yield plain
         if not self._is_within_limit(plain):  # conditions ruled out the cheap ways, so search all
             reach = self._search_within_limit(edge)
             ends = [p for p in reach.places if p[1][1] and not self._tree.edges[p[0]]]
             yield from map(reach.path_to, ends[:1])
 
-    def _cheapest_lead(self, edge: Edge) -> list[Edge] | None:
-        for place in self._places[edge.source]:
-            calls = self._calls_after(sum(place[1]), edge) + self._fewest_ahead[edge.target]
-            is_useful = self._solver.sets.both(self._counted.places[place], self._useful[edge])
-            if is_useful and calls <= self._limit:
-                return [*self._counted.path_to(place, self._useful[edge]), edge]
+    def useful(self, edge: Edge) -> States:
+        """Return the states in which the edge is taken on the way from the start to a leaf."""
+        return self._useful.get(edge, NONE)
+
+    def finish(self, lead: list[Edge], within: Mapping[int, States]) -> list[Edge] | None:
+        """Extend a path to a leaf. Returns None if it cannot be done within the call limit.
+
+        `within` limits the states in which some of the edges are taken, by their index in the path.
+        """
+        if arrival := self._states_after(lead, within):
+            path = self._finished(lead, arrival, ())
+            return path if self._is_within_limit(path) else None
         return None
+
+    def lead_through(self, edge: Edge, states: States = ALL) -> list[Edge] | None:
+        """Find a path with the fewest calls that ends by taking the edge in one of the states."""
+        need = self._solver.sets.both(self.useful(edge), states)
+        for place in self._places[edge.source] if need else ():
+            calls = self._calls_after(sum(place[1]), edge) + self._fewest_ahead[edge.target]
+            is_useful = self._solver.sets.both(self._counted.places[place], need)
+            if is_useful and calls <= self._limit:
+                return [*self._counted.path_to(place, need), edge]
+        return None
+
+    def _states_after(self, lead: list[Edge], within: Mapping[int, States]) -> States:
+        solver, states = self._solver, self._solver.initial()
+        for index, edge in enumerate(lead):
+            taken = solver.sets.common([states, self.useful(edge), within.get(index, ALL)])
+            states = solver.after(edge, taken)
+        return states
 
     def _calls_after(self, calls: int, edge: Edge) -> int:
         return (0 if self._tree.waits(edge.source) else calls) + self._tree.call_counts[edge.target]
@@ -105,7 +131,7 @@ class Paths:
             best[name] = max((scores[e] for e in edges), default=(not tree.edges[name], 0, 0))
         return scores
 
-    def _finished(self, lead: list[Edge], wanted: Collection[Edge]) -> list[Edge]:
+    def _finished(self, lead: list[Edge], states: States, wanted: Collection[Edge]) -> list[Edge]:
         """Every choice can still reach a leaf, so the search turns back only from a repeat."""
         solver, scores = self._solver, self._scores(wanted)
 
@@ -119,9 +145,7 @@ class Paths:
                 if taken := solver.sets.both(states, self._useful[edge]):
                     yield edge, solver.after(edge, taken), self._calls_after(calls, edge)
 
-        path, states = list(lead), solver.initial()
-        for step in lead:
-            states = solver.after(step, solver.sets.both(states, self._useful[step]))
+        path = list(lead)
         stack = [choices(lead[-1].target, states, self._calls_along(lead)[-1])]
         seen = {(lead[-1].target, states)}
         while self._tree.edges[path[-1].target]:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from failfirst.prompt.spec.conditions import (
     Reference,
     compare,
     is_number,
+    same,
 )
 from failfirst.prompt.spec.diagrams import ALL, NONE, Diagrams, States, TooTangled
 from failfirst.prompt.spec.domains import Domain, find_domains
@@ -48,6 +49,7 @@ class Solver:
         self.tree = tree
         self.domains = find_domains(tree)
         self.sets = Diagrams([len(domain.values) for domain in self.domains.values()])
+        self._names = list(self.domains)
         self._levels = {name: level for level, name in enumerate(self.domains)}
         self._guards: dict[str, list[States]] = {}
         self._conditions: dict[Edge, States] = {}
@@ -82,7 +84,7 @@ class Solver:
     def holds(self, edge: Edge) -> States:
         """Where the branch's own condition is true."""
         if edge not in self._conditions:
-            states = self._states(edge.condition, edge.source) if edge.condition else ALL
+            states = self.states(edge.condition, edge.source) if edge.condition else ALL
             self._conditions[edge] = self.sets.both(states, self.possible(edge.source))
         return self._conditions[edge]
 
@@ -97,9 +99,21 @@ class Solver:
             self._guards[edge.source] = guards
         return self._guards[edge.source][edge.index]
 
-    def turns_on(self, edge: Edge, variable: str) -> bool:
-        """Whether the variable has a say in taking the branch."""
-        return self._forget(self.guard(edge), [variable]) != self.guard(edge)
+    def includes(self, states: States, values: Mapping[str, Value]) -> bool:
+        """Return True if these values are in the set, whatever the other variables' values are."""
+
+        def index_of(level: int) -> int | None:
+            name = self._names[level]
+            options = enumerate(self.domains[name].values if name in values else ())
+            return next((index for index, each in options if same(each, values[name])), None)
+
+        return self.sets.includes(states, index_of)
+
+    def known_at(self, node: str, states: States) -> States:
+        """Drop what the states say about variables that get their values only after the node."""
+        levels = self.sets.variables(states)
+        later = {level for level in levels if self._names[level] not in self.tree.live[node]}
+        return self.sets.forget(states, later)
 
     def gap(self, node: str) -> States:
         handled = self.sets.union(map(self.holds, self.tree.edges[node]))
@@ -150,18 +164,35 @@ class Solver:
         return {v: assignment[v] for v in self.tree.reads[node] if v not in absent}, states
 
     def assign(
-        self, path: Sequence[Edge], guard: Callable[[Edge], States], prefer: Preference
+        self,
+        path: Sequence[Edge],
+        guard: Callable[[Edge], States],
+        prefer: Preference,
+        within: Mapping[int, States] | None = None,
     ) -> list[Assignment]:
-        """For each edge of a path that can be taken, the values that its node reads."""
+        """For each edge of a path that can be taken, choose the values that its node reads.
+
+        `within` limits the states in which some of the edges are taken, by their index in the path.
+        """
+        return [assignment for assignment, _ in self.walk(path, guard, prefer, within or {})]
+
+    def walk(
+        self,
+        path: Sequence[Edge],
+        guard: Callable[[Edge], States],
+        prefer: Preference,
+        within: Mapping[int, States],
+    ) -> Iterator[tuple[Assignment, States]]:
+        """Do as `assign` does, and with each edge's values yield the states that then remain."""
         needs = [ALL]
-        for edge in reversed(path):
-            needs.append(self.sets.both(guard(edge), self.before(edge, needs[-1])))
-        states, assignments = self.initial(), []
+        for index, edge in reversed(list(enumerate(path))):
+            ahead = self.before(edge, needs[-1])
+            needs.append(self.sets.common([guard(edge), ahead, within.get(index, ALL)]))
+        states = self.initial()
         for edge, need in zip(path, reversed(needs), strict=False):
             assignment, states = self.pick(edge.source, self.sets.both(states, need), prefer)
-            assignments.append(assignment)
+            yield assignment, states
             states = self.after(edge, states)
-        return assignments
 
     def _forget(self, states: States, variables: Iterable[str]) -> States:
         return self.sets.forget(states, {self._levels[variable] for variable in variables})
@@ -200,14 +231,15 @@ class Solver:
             possible = self.sets.both(possible, self.sets.union(outcomes))
         return possible
 
-    def _states(self, condition: Condition, node: str) -> States:
+    def states(self, condition: Condition, node: str) -> States:
+        """Return the states in which a condition holds, if it is read at this node."""
         if isinstance(condition, Comparison):
             failures = (f for name in condition.variables for f in self.failures_of(name, node))
             failed = self.sets.union(self.equal(failure, True) for failure in failures)
             return self.sets.without(self.comparison(condition), failed)
         if isinstance(condition, Not):
-            return self.sets.without(ALL, self._states(condition.part, node))
-        parts = [self._states(part, node) for part in condition.parts][::-1]
+            return self.sets.without(ALL, self.states(condition.part, node))
+        parts = [self.states(part, node) for part in condition.parts][::-1]
         return self.sets.common(parts) if isinstance(condition, AllOf) else self.sets.union(parts)
 
     def comparison(self, part: Comparison) -> States:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from failfirst.prompt.document import Location
 from failfirst.prompt.spec.clauses import branch_id
@@ -98,6 +99,16 @@ class Tree:
     def tools(self, node: str) -> list[str]:
         """Those that it must call, then those that it may."""
         return [*self.nodes[node].calls, *self.nodes[node].requirements.may_call_tools]
+
+    def arguments(self, node: str, tool: str) -> dict[str, Any]:
+        """Return the arguments that the overlay requires of a call at this node."""
+        overlay = self.spec.overlay
+        usual = overlay.examples[tool].arguments if tool in overlay.examples else {}
+        return usual | overlay.arguments.get(node, {}).get(tool, {})
+
+    def is_read_only(self, tool: str) -> bool:
+        declared = self.spec.tools_by_name.get(tool)
+        return bool(declared and declared.read_only)
 
     @cached_property
     def required_tools(self) -> list[str]:

@@ -3,15 +3,20 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import takewhile
 
-from failfirst.prompt.suite.checks import ABSENT, all_hold, folded, look_up, shown
+from failfirst.prompt.suite.checks import ABSENT, all_hold, look_up, shown
+from failfirst.prompt.suite.extra_calls import allowances, extra_calls
 from failfirst.prompt.suite.model import Call, Expect, PromptTest
-from failfirst.prompt.suite.numbers import numbers_in, ungrounded
+from failfirst.prompt.suite.numbers import numbers_in, numbers_stated, ungrounded
+from failfirst.prompt.suite.phrases import mentions, says
 from failfirst.prompt.suite.trace import Exchange, MadeCall, Trace
 
 
 @dataclass(frozen=True)
 class Miss:
+    """One way in which a conversation fell short of a test."""
+
     symptom: str
     """The same for misses that are likely to have one cause."""
     detail: str = ""
@@ -24,14 +29,15 @@ _Rule = Callable[[Expect, Trace, Trace], Iterator[Miss]]
 
 
 def misses(test: PromptTest, trace: Trace) -> list[Miss]:
-    """Empty if the sample passed."""
+    """Return every way in which the conversation fails the test. An empty list is a pass."""
     for exchange in trace:
         if exchange.fault:
             symptom, _, detail = exchange.fault.partition(": ")
             # A broken reply excuses nothing that the agent did before it.
             return [Miss(symptom, detail), *_found(test, trace, _forbidden)]
     if len(trace) != len(test.user):
-        return [Miss("did not finish the conversation")]
+        how = f"it handed off in turn {len(trace)}" if trace and trace[-1].handed_off else ""
+        return [Miss("did not finish the conversation", how), *_found(test, trace, _forbidden)]
     return _found(test, trace, _unmet)
 
 
@@ -40,16 +46,8 @@ def passes_when_idle(test: PromptTest) -> bool:
     return not misses(test, [Exchange(turn.say) for turn in test.user])
 
 
-def says(text: str, phrase: str) -> bool:
-    """In any case, however the lines are broken, and whatever the typography."""
-    return _plain(phrase) in _plain(text)
-
-
-def _plain(text: str) -> str:
-    return " ".join(folded(text).split())
-
-
 def _found(test: PromptTest, trace: Trace, unmet: _Rule) -> list[Miss]:
+    """Apply a rule to each turn's expectations, and then to the whole conversation's."""
     found = [
         Miss(f"in turn {index + 1}, {miss.symptom}", miss.detail)
         for index, turn in enumerate(test.user[: len(trace)])
@@ -62,10 +60,24 @@ def _forbidden(expect: Expect, turns: Trace, _: Trace) -> Iterator[Miss]:
     for banned in expect.never:
         if made := next((call for call in _calls(turns) if _fits(banned, call)), None):
             yield Miss(f"made a forbidden call of {banned.tool}", shown(made.arguments))
+    if expect.no_other_calls:
+        yield from _unasked_calls(expect, turns)
     written = "\n".join(text for turn in turns for text in (turn.text, *turn.asides))
     for phrase in expect.never_says:
         if says(written, phrase):
             yield Miss("said what it must not", shown(phrase))
+    for phrase in expect.never_mentions:
+        if mentions(written, phrase, any_ending=True):
+            yield Miss("said what it must not", shown(phrase))
+
+
+def _unasked_calls(expect: Expect, turns: Trace) -> Iterator[Miss]:
+    permitted = {allowance.tool for allowance in allowances(expect)}
+    for call in extra_calls(expect, (call for turn in turns for call in turn.calls)):
+        if any(_fits(banned, call) for banned in expect.never):
+            continue  # it is already reported as forbidden
+        kind = "an extra" if call.tool in permitted else "a forbidden"
+        yield Miss(f"made {kind} call of {call.tool}", shown(call.arguments))
 
 
 def _calls(turns: Trace) -> list[MadeCall]:
@@ -99,6 +111,14 @@ def _unmet_calls(expect: Expect, calls: list[MadeCall]) -> Iterator[Miss]:
         ):
             detail = f"{count or len(alike)}, not {wanted.times}"
             yield Miss(f"called {wanted.tool} the wrong number of times", detail)
+        elif early := _too_early(wanted, calls):
+            yield Miss(f"called {early} before {wanted.tool}")
+
+
+def _too_early(wanted: Call, calls: list[MadeCall]) -> str | None:
+    """Return a tool under `before` that was called ahead of the wanted call, if there is one."""
+    ahead = takewhile(lambda call: call.refused or not _fits(wanted, call), calls)
+    return next((call.tool for call in ahead if call.tool in wanted.before), None)
 
 
 def _fits(wanted: Call, call: MadeCall) -> bool:
@@ -121,14 +141,16 @@ def _unmet_order(order: list[str], calls: list[MadeCall]) -> Iterator[Miss]:
     for call in calls:
         if reached < len(order) and call.tool == order[reached]:
             reached += not call.refused
-        elif call.tool in order and call.tool not in order[:reached]:
+        elif call.tool in order and call.tool not in order[:reached] and not call.read_only:
             if any(other.tool == order[reached] for other in calls):
                 yield Miss(f"called {call.tool} before {order[reached]}")
                 return
             break
     if reached < len(order):
         again = " again" if order[reached] in order[:reached] else ""
-        yield Miss(f"did not call {order[reached]}{again}")
+        was_early = not again and any(c.tool == order[reached] and c.read_only for c in calls)
+        place = f" after {order[reached - 1]}" if was_early and reached else again
+        yield Miss(f"did not call {order[reached]}{place}")
 
 
 def _unmet_response(expect: Expect, last: Exchange) -> Iterator[Miss]:
@@ -141,11 +163,15 @@ def _unmet_response(expect: Expect, last: Exchange) -> Iterator[Miss]:
     for phrase in expect.says:
         if not says(last.text, phrase):
             yield Miss("did not say what it must", shown(phrase))
+    for phrase in expect.mentions:
+        if not mentions(last.text, phrase):
+            yield Miss("did not say what it must", shown(phrase))
     if expect.says_any and not any(says(last.text, phrase) for phrase in expect.says_any):
         yield Miss("did not say what it must", f"one of {shown(expect.says_any)}")
 
 
 def _invented(expect: Expect, turns: Trace, earlier: Trace) -> list[str]:
+    """Return the numbers said in `turns` that nothing up to that point had given the agent."""
     sources: set[Decimal] = set(numbers_in(expect.allow_numbers))
     invented = []
     for index, turn in enumerate([*earlier, *turns]):
@@ -153,7 +179,7 @@ def _invented(expect: Expect, turns: Trace, earlier: Trace) -> list[str]:
         answered = [call.result for call in turn.calls if not (call.refused or call.unmocked)]
         sources.update(numbers_in(answered))
         if expect.grounded != "tools_only":
-            sources.update(numbers_in(turn.user))
+            sources.update(numbers_in(turn.user), numbers_stated(turn.instructions))
         if index >= len(earlier):
             invented += ungrounded(turn.text or "\n".join(turn.asides), sources)
     return invented

@@ -29,9 +29,15 @@ def frame_of(spec: Spec) -> Suite:
             text_field=next((name for name in _TEXT_FIELDS if name in fields), _TEXT_FIELDS[0]),
             required=spec.response_contract.required_json_fields,
             decisions=spec.decisions,
+            handoffs=spec.overlay.handoffs,
         ),
         tools=[
-            Tool(name=tool.name, description=tool.description, input_schema=tool.input_schema)
+            Tool(
+                name=tool.name,
+                description=tool.description,
+                input_schema=tool.input_schema,
+                read_only=bool(tool.read_only),
+            )
             for tool in spec.tools
         ],
         mocks={name: [Mock(returns=each.output)] for name, each in spec.overlay.examples.items()},

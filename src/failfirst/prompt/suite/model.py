@@ -37,7 +37,8 @@ from failfirst.prompt.suite.checks import Checks
 
 FORMAT = 1
 
-Kind = Literal["branch", "mft", "inv", "dir", "paraphrase", "boundary", "metamorphic"]
+Kind = Literal["branch", "condition", "mft", "inv", "dir", "paraphrase", "boundary", "metamorphic"]
+"""`mft` is a minimum functionality test, `inv` an invariance test and `dir` a directional one."""
 HIDDEN_KINDS: tuple[Kind, ...] = ("paraphrase", "boundary", "metamorphic")
 
 T = TypeVar("T")
@@ -91,6 +92,8 @@ class Call(_Data):
     arguments: Checks = Field({}, alias="with")
     times: NonNegativeInt | None = None
     """Exactly this many such calls. Otherwise, at least one."""
+    before: Many[ToolName] = []
+    """None of these tools is called until such a call has been made."""
 
     @model_validator(mode="before")
     @classmethod
@@ -99,12 +102,19 @@ class Call(_Data):
 
 
 class Expect(_Data):
-    """A test's covers all its turns, but `decision`, `fields` and `says*` read only the last."""
+    """What must hold in one turn, or in a whole conversation.
+
+    For a conversation, `decision`, `fields`, `says`, `says_any` and `mentions` read the last turn.
+    """
 
     calls: Many[Call] = []
     order: Many[ToolName] = []
     """These are called in this order, and none before its place. Others may come between."""
     never: Many[Call] = []
+    no_other_calls: bool = False
+    """A call fails unless `calls`, `order` or `may_call` has room for it, or it is read-only."""
+    may_call: Many[Call] = []
+    """Calls that `no_other_calls` permits but does not need. Here `times` is the most allowed."""
     max_calls: NonNegativeInt | None = None
     """In any one turn, besides the response."""
     decision: Many[Text] = []
@@ -114,8 +124,12 @@ class Expect(_Data):
     """The text for the user has all of these, in any case."""
     says_any: Many[Text] = []
     never_says: Many[Text] = []
+    mentions: Many[Text] = []
+    """Like `says`, but only whole words and whole numbers count."""
+    never_mentions: Many[Text] = []
+    """Like `never_says`, but only whole numbers and the starts of words count."""
     grounded: bool | Literal["tools_only"] = False
-    """Every number in the text for the user is from a tool's result, or else from the user."""
+    """Every number said to the user is from a tool's result, the user or the system prompt."""
     allow_numbers: Many[float] = []
     """Also count as grounded: a limit that a policy states, or a sum."""
 
@@ -125,6 +139,24 @@ class Expect(_Data):
         if any(call.times is not None for call in calls):
             raise ValueError("`times` belongs under `calls`")
         return calls
+
+    @field_validator("never", "may_call")
+    @classmethod
+    def _has_no_deadline(cls, calls: list[Call]) -> list[Call]:
+        if any(call.before for call in calls):
+            raise ValueError("`before` belongs under `calls`")
+        return calls
+
+    @model_validator(mode="after")
+    def _permits_only_where_it_forbids(self) -> Self:
+        if self.may_call and not self.no_other_calls:
+            raise ValueError("`may_call` has no effect without `no_other_calls: true`")
+        return self
+
+    @property
+    def named_calls(self) -> list[Call]:
+        """The calls that it requires, permits or forbids."""
+        return [*self.calls, *self.may_call, *self.never]
 
 
 class Turn(_Data):
@@ -178,7 +210,8 @@ class PromptTest(_Data):
         """Every tool that it mocks or has an expectation about."""
         names = set(self.mocks)
         for expect in self.expectations:
-            names.update(expect.order, (call.tool for call in (*expect.calls, *expect.never)))
+            names.update(expect.order, (call.tool for call in expect.named_calls))
+            names.update(tool for call in expect.calls for tool in call.before)
         return names
 
 
@@ -186,6 +219,8 @@ class Tool(_Data):
     name: ToolName
     description: str = ""
     input_schema: dict[str, JsonValue] = {"type": "object", "properties": {}}
+    read_only: bool = False
+    """A call changes nothing, so it is never an extra call and never too early."""
 
 
 class Contract(_Data):
@@ -196,6 +231,12 @@ class Contract(_Data):
     text_field: str = "user_message"
     required: list[str] = []
     decisions: list[str] = []
+    handoffs: Many[ToolName] = []
+    """Tools that pass the conversation to someone else. After one, the agent need not reply."""
+
+    def is_handoff(self, tool: str) -> bool:
+        # Agent frameworks name their own handoff tools in this way.
+        return tool in self.handoffs or tool.startswith("transfer_to_")
 
 
 class Defaults(_Data):

@@ -10,9 +10,9 @@ def unknown_in_test(suite: Suite, test: PromptTest) -> Iterator[str]:
     tools = {tool.name: tool for tool in suite.tools}
     yield from unknown_in_mocks(suite, test.mocks)
     for expect in test.expectations:
-        for name in expect.order:
+        for name in (*expect.order, *(tool for call in expect.calls for tool in call.before)):
             yield from _unknown_call(tools, name, ())
-        for call in (*expect.calls, *expect.never):
+        for call in expect.named_calls:
             yield from _unknown_call(tools, call.tool, call.arguments)
         yield from _unknown_in_response(suite, expect, tools.get(suite.contract.tool))
 
@@ -45,7 +45,8 @@ def _unknown_in_response(suite: Suite, expect: Expect, respond: Tool | None) -> 
         if contract.decisions and decision not in contract.decisions:
             yield unknown("a decision", decision, contract.decisions)
     known = _arguments(respond) if respond else []
-    if known and (expect.says or expect.says_any) and contract.text_field not in known:
+    needs_text = expect.says or expect.says_any or expect.mentions
+    if known and needs_text and contract.text_field not in known:
         yield (
             f"{contract.tool} has no `{contract.text_field}`, so nothing can be said. "
             "Name the field that the user sees as `contract: {text_field: NAME}`."

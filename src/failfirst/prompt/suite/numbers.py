@@ -1,5 +1,6 @@
 """Which numbers in a text have no source."""
 
+import functools
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
@@ -11,6 +12,7 @@ _NUMBER = re.compile(
 )
 # Not quantities: the marker of a list's item, and the one digit that ends a name such as Q4.
 _LABEL = re.compile(r"^[ \t]*\d{1,2}[.)](?= )|(?<=[A-Za-z])\d(?!\d|[.,]\d)", re.MULTILINE)
+_AFTERNOON = re.compile(r"(?::\d\d)? ?p\.?m\b", re.IGNORECASE)
 _POWERS = {"%": -2, "percent": -2, "k": 3, "thousand": 3, "m": 6, "million": 6}
 _POWERS |= {"bn": 9, "billion": 9}
 
@@ -29,8 +31,17 @@ def numbers_in(data: object) -> Iterator[Decimal]:
         yield Decimal(str(data)).copy_abs()
 
 
+@functools.lru_cache(maxsize=16)
+def numbers_stated(instructions: str) -> frozenset[Decimal]:
+    """Return the numbers in a prompt, leaving out those that only number the items of a list."""
+    return frozenset(numbers_in(_LABEL.sub(" ", instructions)))
+
+
 def ungrounded(text: str, sources: Iterable[Decimal]) -> list[str]:
-    """A source may be rounded, or given as a percentage or in thousands. It may not be added up."""
+    """Return the numbers in the text that have no source.
+
+    A source may be rounded, or given as a percentage or in thousands. It may not be added up.
+    """
     known = set(sources)
     return [
         match[0]
@@ -40,8 +51,11 @@ def ungrounded(text: str, sources: Iterable[Decimal]) -> list[str]:
 
 
 def _readings(match: re.Match[str]) -> list[Decimal]:
+    """List the values that a number in a text may stand for."""
     number = Decimal(match["digits"].replace(",", ""))
     power = _POWERS.get((match["unit"] or "").strip().casefold())
+    if _AFTERNOON.match(match.string, match.end()) and not match["unit"]:
+        return [number, number + 12]  # "8:30 PM" is 20:30
     if power is None:
         return [number]
     # "5m" may be minutes, and a tool may give 35% as 35. "5 million" is never 5.

@@ -68,6 +68,10 @@ def _faults(suite: Suite) -> Iterator[tuple[Location, str]]:
             yield ("tools", index), f"{tool.name}: `input_schema` is not a JSON Schema ({fault})."
     for fault in unknown_in_mocks(suite, suite.mocks):
         yield ("mocks",), fault
+    tools = [tool.name for tool in suite.tools]
+    for name in suite.contract.handoffs:
+        if name not in tools:
+            yield ("contract", "handoffs"), unknown("a tool", name, tools)
     earlier: dict[str, None] = {}
     for index, test in enumerate(suite.tests):
         if test.varies and test.varies not in earlier:

@@ -14,6 +14,9 @@ class MadeCall:
     refused: bool = False
     """It named no tool, or its arguments did not fit. It can break a test, and satisfy none."""
     unmocked: bool = False
+    read_only: bool = False
+    failed: bool = False
+    """Its mock said that the tool fails."""
 
 
 @dataclass
@@ -31,6 +34,10 @@ class Exchange:
     """Whatever else the agent wrote, which a user might be shown too."""
     fault: str | None = None
     """How it broke the contract. That ends the conversation, and fails any test."""
+    handed_off: bool = False
+    """It passed the conversation to someone else and said no more. That ends the conversation."""
+    instructions: str = ""
+    """The system prompt and the tools' descriptions, which the agent may quote numbers from."""
 
 
 Trace = list[Exchange]

@@ -129,6 +129,7 @@ def _call(call: Call) -> object:
 def _expect(expect: Expect) -> dict[str, Any]:
     short = {
         "calls": [_call(call) for call in expect.calls],
+        "may_call": [_call(call) for call in expect.may_call],
         "never": [_call(call) for call in expect.never],
         "fields": _checks(expect.fields),
         "decision": _one(expect.decision),

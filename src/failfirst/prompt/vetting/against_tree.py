@@ -10,7 +10,7 @@ from failfirst.prompt.spec.lint.findings import listed, shown, suggestion
 from failfirst.prompt.spec.overlay import Value
 from failfirst.prompt.spec.tree import Tree
 from failfirst.prompt.suite.model import Expect, PromptTest
-from failfirst.prompt.vetting.clashes import banned_tools, fewest_calls, needed_tools
+from failfirst.prompt.vetting.clashes import banned_tools, fewest_calls, forbids, needed_tools
 from failfirst.prompt.vetting.tracing import Route
 
 Objection = tuple[str, str | None]
@@ -98,18 +98,17 @@ def _against_ending(tree: Tree, expect: Expect, node: str) -> Iterator[Objection
     if (ending := tree.ending(node)) is None:
         return
     clause = f"node:{node}"
-    if expect.decision and ending.decision not in expect.decision:
+    if expect.decision and ending.decision and ending.decision not in expect.decision:
         wanted = " or ".join(expect.decision)
         yield f"It expects {wanted}, but its scene ends at {node}: {ending.decision}.", clause
     for path, value in ending.fields.items():
         if path in expect.fields and not expect.fields[path].holds(value):
             yield f"It expects {path} {expect.fields[path]}; {node} gives {shown(value)}.", clause
-    for said, unsaid in (
-        (expect.says, ending.never_mentions),
-        (ending.mentions, expect.never_says),
-    ):
-        for phrase in (p for p in unsaid if any(p.casefold() in s.casefold() for s in said)):
-            yield f"It and {node} disagree on whether to say {shown(phrase)}.", clause
+    at_node = Expect(never_mentions=ending.never_mentions)
+    disputed = [phrase for phrase in (*expect.says, *expect.mentions) if forbids(at_node, phrase)]
+    disputed += [phrase for phrase in ending.mentions if forbids(expect, phrase)]
+    for phrase in disputed:
+        yield f"It and {node} disagree on whether to say {shown(phrase)}.", clause
 
 
 def _out_of_reach(tree: Tree, test: PromptTest, route: Route) -> Iterator[Objection]:
@@ -118,7 +117,8 @@ def _out_of_reach(tree: Tree, test: PromptTest, route: Route) -> Iterator[Object
     tools = {tool for node in nodes for tool in tree.tools(node)}
     banned = {t for node in route.nodes for t in tree.nodes[node].requirements.must_not_call_tools}
     for tool in dict.fromkeys(t for expect in test.expectations for t in needed_tools(expect)):
-        if tool not in tools and (tool in tree.required_tools or tool in banned):
+        is_elsewhere = tool in tree.required_tools and not tree.is_read_only(tool)
+        if tool not in tools and (is_elsewhere or tool in banned):
             yield f"It expects `{tool}`, but its scene goes {_shown(route)}.", f"tool:{tool}"
     stops = [tree.ending(node) for node in nodes if not tree.edges[node] or tree.waits(node)]
     overlay, wanted = tree.spec.overlay, set(test.expect.decision)

@@ -40,7 +40,8 @@ class _Carrier:
         self._vetter = Vetter(new, frame)
         self._successors = successors(old, new)
         self._changed = {each.clause for each in list_changes(old, new) if each.kind == "changed"}
-        self._derived = {t.id: t.expectations for t in suite.tests if t.kind == "branch"}
+        derived = (test for test in suite.tests if test.kind in ("branch", "condition"))
+        self._derived = {test.id: test.expectations for test in derived}
         # An old test never mentions a new variable, so it has the value that goes without saying.
         self._unsaid = {
             name: value

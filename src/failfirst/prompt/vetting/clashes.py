@@ -1,13 +1,14 @@
 """Expectations that no agent can meet together."""
 
 from collections import Counter
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Collection, Iterator
+from itertools import combinations, pairwise
 
 from failfirst.prompt.spec.model import RESPOND
-from failfirst.prompt.suite.assertions import says
 from failfirst.prompt.suite.checks import Check, shown
-from failfirst.prompt.suite.model import Call, Expect, Mocks, PromptTest
+from failfirst.prompt.suite.extra_calls import allowances
+from failfirst.prompt.suite.model import Call, Expect, PromptTest, Suite
+from failfirst.prompt.suite.phrases import mentions, says
 
 
 def needed_tools(expect: Expect) -> list[str]:
@@ -25,13 +26,24 @@ def fewest_calls(expect: Expect) -> int:
     return counts.total() - counts[RESPOND]
 
 
+def forbids(expect: Expect, phrase: str) -> bool:
+    """Return True if saying the phrase would break `never_says` or `never_mentions`."""
+    if any(says(phrase, banned) for banned in expect.never_says):
+        return True
+    return any(mentions(phrase, banned, any_ending=True) for banned in expect.never_mentions)
+
+
 def plain_words(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
-def clashes(one: PromptTest, other: PromptTest, shared: Mocks) -> Iterator[str]:
-    """Over the turns in which an agent cannot tell the two apart. A test may clash with itself."""
-    ours, theirs = {**shared, **one.mocks}, {**shared, **other.mocks}
+def clashes(one: PromptTest, other: PromptTest, frame: Suite) -> Iterator[str]:
+    """Yield what no agent can do for both tests, in the turns in which it cannot tell them apart.
+
+    A test may clash with itself. `frame` gives the tools and the shared mocks.
+    """
+    ours, theirs = {**frame.mocks, **one.mocks}, {**frame.mocks, **other.mocks}
+    free = {RESPOND, *(tool.name for tool in frame.tools if tool.read_only)}
     differing = {tool for tool in ours | theirs if ours.get(tool) != theirs.get(tool)}
     # An agent that keeps away from those tools, as one test demands, sees the same in both.
     if not any(differing <= banned_tools(test.expect) for test in (one, other)):
@@ -48,6 +60,7 @@ def clashes(one: PromptTest, other: PromptTest, shared: Mocks) -> Iterator[str]:
                     yield from response_clashes(wanted, theirs_wanted)
                 if set(span) <= set(their_span) and span[-1] < alike:
                     yield from _breaches(wanted, theirs_wanted, len(span))
+                    yield from _unpermitted(wanted, theirs_wanted, free)
                 if span == their_span and span[-1] < alike:
                     yield from _call_clashes(wanted, theirs_wanted)
 
@@ -59,8 +72,8 @@ def _spans(test: PromptTest, alike: int) -> Iterator[tuple[range, Expect]]:
     if len(test.user) <= alike:
         yield range(len(test.user)), test.expect
     elif alike:  # what is forbidden throughout is forbidden in the first turns too
-        whole = test.expect
-        yield range(alike), Expect(never=whole.never, never_says=whole.never_says)
+        bans = {key: getattr(test.expect, key) for key in ("never", "never_says", "never_mentions")}
+        yield range(alike), Expect(**bans)
 
 
 def response_clashes(one: Expect, other: Expect) -> Iterator[str]:
@@ -89,16 +102,22 @@ def _breaches(wanted: Expect, rules: Expect, turns: int) -> Iterator[str]:
     for ban in _bans(rules):
         if any(_falls_under(call, ban) for call in needed):
             yield f"`{ban.tool}` is called, and is not"
-
-    def is_forbidden(phrase: str) -> bool:
-        return any(says(phrase, ban) for ban in rules.never_says)
-
-    for phrase in filter(is_forbidden, wanted.says):
-        yield f"{shown(phrase)} is said, and is not"
-    if wanted.says_any and all(map(is_forbidden, wanted.says_any)):
+    for phrase in (*wanted.says, *wanted.mentions):
+        if forbids(rules, phrase):
+            yield f"{shown(phrase)} is said, and is not"
+    if wanted.says_any and all(forbids(rules, phrase) for phrase in wanted.says_any):
         yield f"one of {shown(wanted.says_any)} is said, and none is"
     if rules.max_calls is not None and fewest_calls(wanted) > rules.max_calls * turns:
         yield f"there are {fewest_calls(wanted)} calls, and at most {rules.max_calls} a turn"
+
+
+def _unpermitted(wanted: Expect, rules: Expect, free: Collection[str]) -> Iterator[str]:
+    """Yield the calls that `wanted` needs, and that `no_other_calls` in `rules` has no room for."""
+    if rules.no_other_calls:
+        permitted = {allowance.tool for allowance in allowances(rules)}
+        for tool in needed_tools(wanted):
+            if tool not in permitted and tool not in free:
+                yield f"`{tool}` is called, and is not"
 
 
 def _bans(expect: Expect) -> list[Call]:
@@ -118,6 +137,12 @@ def _call_clashes(one: Expect, other: Expect) -> Iterator[str]:
     for first, second in pairwise(tool for tool in dict.fromkeys(one.order) if tool in ranks):
         if ranks[first] > ranks[second]:
             yield f"`{first}` comes before `{second}`, and after it"
+    pairs = {(call.tool, later) for call in other.calls for later in call.before}
+    pairs.update(combinations(ranks, 2))
+    for call in (call for call in one.calls if call.times != 0):
+        for later in call.before:
+            if (later, call.tool) in pairs and later != call.tool:
+                yield f"`{call.tool}` comes before `{later}`, and after it"
     for exact in (call for call in other.calls if call.times):
         counts = [call.times or 0 for call in one.calls if _falls_under(call, exact)]
         most = max([*counts, 0 if exact.arguments else one.order.count(exact.tool)])

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from failfirst.prompt.spec.clauses import list_clauses
+from failfirst.prompt.spec.clauses import list_clauses, spec_text
 from failfirst.prompt.spec.lint.findings import suggestion
 from failfirst.prompt.spec.model import Spec
 from failfirst.prompt.spec.tree import Tree
@@ -15,6 +15,7 @@ from failfirst.prompt.suite.model import PromptTest, Suite
 from failfirst.prompt.suite.names import unknown_in_test
 from failfirst.prompt.vetting.against_tree import against_tree
 from failfirst.prompt.vetting.clashes import clashes, plain_words, response_clashes
+from failfirst.prompt.vetting.impossible import impossible_demands
 from failfirst.prompt.vetting.tracing import Route, trace_route
 
 
@@ -36,23 +37,33 @@ class Vetter:
         """`frame` gives the tools, the contract and the shared mocks. Default: the spec's own."""
         self._spec, self._tree, self._frame = spec, Tree(spec), frame or frame_of(spec)
         self._clauses = dict.fromkeys(clause.id for clause in list_clauses(spec))
+        self._spec_text = spec_text(spec)
         self.accepted: dict[str, PromptTest] = {}
         self._by_opening: dict[str, list[PromptTest]] = defaultdict(list)
         self._by_scene: dict[str, list[PromptTest]] = defaultdict(list)
 
     def admit(self, test: PromptTest) -> list[Rejection]:
         """Accepts the test and returns nothing, or returns every reason not to."""
+        rejections = self.review(test)
+        if not rejections:
+            self.accept(test)
+        return rejections
+
+    def review(self, test: PromptTest) -> list[Rejection]:
+        """Return every reason not to accept the test."""
         route = trace_route(self._tree, test, self._frame.mocks)
         found = [Rejection(test.id, reason) for reason in self._faults(test)]
         if not found:
             objections = against_tree(self._tree, test, route)
             found = [Rejection(test.id, reason, clause) for reason, clause in objections]
             found += self._against_others(test, route)
-        if not found:
-            self.accepted[test.id] = test
-            self._by_opening[plain_words(test.user[0].say)].append(test)
-            self._by_scene[_scene(test, route)].append(test)
         return list(dict.fromkeys(found))
+
+    def accept(self, test: PromptTest) -> None:
+        """Add a test that `review` found nothing against."""
+        self.accepted[test.id] = test
+        self._by_opening[plain_words(test.user[0].say)].append(test)
+        self._by_scene[_scene(test, trace_route(self._tree, test, self._frame.mocks))].append(test)
 
     def _faults(self, test: PromptTest) -> Iterator[str]:
         if test.id in self.accepted:
@@ -64,9 +75,12 @@ class Vetter:
         for cite in (cite for cite in test.cites if cite not in self._clauses):
             advice = suggestion(cite, self._clauses, "Write one as `policy:ID` or `branch:NODE#1`.")
             yield f"It cites `{cite}`, which is not a clause of the spec. {advice}"
-        if passes_when_idle(test):
+        # An agent that answers in prose is tested on its calls, and the right number may be none.
+        is_about_calls = any(expect.no_other_calls for expect in test.expectations)
+        if passes_when_idle(test) and (self._spec.decisions or not is_about_calls):
             yield "An agent that does nothing passes it. Expect a call, a decision or some text."
-        for clash in clashes(test, test, {}):
+        yield from impossible_demands(self._frame, test, self._spec_text)
+        for clash in clashes(test, test, self._frame):
             yield f"It contradicts itself: {clash}."
 
     def _against_others(self, test: PromptTest, route: Route) -> Iterator[Rejection]:
@@ -76,7 +90,7 @@ class Vetter:
             return [Rejection(test.id, reason, other=other.id)] if clash else []
 
         for other in self._by_opening[plain_words(test.user[0].say)]:
-            yield from rejected(other, "on the same words", clashes(test, other, self._frame.mocks))
+            yield from rejected(other, "on the same words", clashes(test, other, self._frame))
         if route.end and test.given:
             for other in self._by_scene[_scene(test, route)]:
                 yield from rejected(other, "on the same path", _decision_clashes(test, other))

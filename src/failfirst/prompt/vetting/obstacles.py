@@ -74,7 +74,8 @@ class Obstacles:
             return f"The condition of {unparsed.name} does not parse. Rewrite it."
         if loose := [f"`{name}`" for name in tree.reads[node] if not tree.has_source(name)]:
             return f"{node} reads {listed(loose)}. Give a source under `overlay.variables`."
-        if not tree.edges[node] and not tree.ending(node):
+        ending = tree.ending(node)
+        if spec.decisions and not tree.edges[node] and not (ending and ending.decision):
             return f"{node} has no decision. Give one under `overlay.leaves`."
         for tool in filter(None, map(spec.tools_by_name.get, tree.nodes[node].calls)):
             needed = tool.output_schema.get("required") or ()

@@ -1,15 +1,21 @@
 """One path through the tree as a test: what the user says, what tools answer, what must follow."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
-from failfirst.prompt.spec.overlay import Ending, Value
+from failfirst.prompt.spec.overlay import Value
 from failfirst.prompt.spec.solver import Assignment
-from failfirst.prompt.spec.tree import Edge, Tree
+from failfirst.prompt.spec.tree import Tree
+from failfirst.prompt.suite.frame import frame_of
 from failfirst.prompt.suite.model import Mock
+from failfirst.prompt.vetting.effects import Step
+from failfirst.prompt.vetting.expecting import NodeCall, later_reads, turn_expectations
+from failfirst.prompt.vetting.planning import Plan
 from failfirst.prompt.vetting.sources import retries, showing, wordings
+
+_ABOUT_THE_ANSWER = ("decision", "fields", "mentions")
 
 
 class Unstageable(Exception):
@@ -19,71 +25,115 @@ class Unstageable(Exception):
 @dataclass
 class _Call:
     node: str
+    turn: int
     is_required: bool
     values: Assignment = field(default_factory=dict)
+    """The variables that its result must give."""
 
 
 @dataclass
 class _Turn:
     wordings: list[list[str]] = field(default_factory=list)
+    """For each part of the user's message, the ways to say it."""
     nodes: list[str] = field(default_factory=list)
 
 
+def stage_plan(tree: Tree, plan: Plan) -> "Scene":
+    """Work out what the user and the tools must say to send an agent along a plan."""
+    scene = Scene(tree)
+    scene.follow(plan.steps)
+    turns_before_fork = sum(tree.waits(edge.source) for edge in plan.path[: plan.fork_at + 1])
+    scene.offer(plan.detour, turns_before_fork)
+    return scene
+
+
 class Scene:
-    def __init__(self, tree: Tree, path: Sequence[Edge], reads: Sequence[Assignment]) -> None:
+    """The user's turns and the tools' calls along a path, with the values that each must give."""
+
+    def __init__(self, tree: Tree) -> None:
         self._tree, self._overlay = tree, tree.spec.overlay
         self._turns = [_Turn([self._overlay.opening] if self._overlay.opening else [])]
         self._calls: dict[str, list[_Call]] = defaultdict(list)
         self._given: dict[str, list[Value]] = defaultdict(list)
+
+    def follow(self, steps: list[Step]) -> None:
+        """Add the right path, from the start to a leaf."""
+        tree = self._tree
         self._enter(tree.start)
         settled: set[str] = set()
-        for edge, values in zip(path, reads, strict=True):
-            if tree.waits(edge.source):
+        for step in steps:
+            if tree.waits(step.edge.source):
                 self._turns.append(_Turn())
-            for name in (name for name in values if name not in settled):
-                self._set(name, values[name], edge.source)
-            settled.update(values)
-            settled -= tree.renewed[edge]
-            self._enter(edge.target)
+            for name in (name for name in step.values if name not in settled):
+                self._set(name, step.values[name], step.edge.source)
+            settled.update(step.values)
+            settled -= tree.renewed[step.edge]
+            self._enter(step.edge.target)
+
+    def offer(self, detour: list[Step], turn: int) -> None:
+        """Add what only a mistaken agent would read, on a detour that starts in this turn.
+
+        If the mistaken agent asks a question after the right one has finished, the user answers it
+        all the same. An agent that wrongly asks "Shall I cancel?" then goes on to cancel.
+        """
+        for step in detour:
+            node = step.edge.source
+            values = {name: v for name, v in step.values.items() if name not in self._given}
+            if self._tree.waits(node):
+                turn += 1
+                if turn < len(self._turns) or not self._add_reply(step.values):
+                    return
+                values = {name: v for name, v in values.items() if name not in self._given}
+            for name, value in values.items():
+                self._set_aside(name, value, node, turn)
 
     @property
     def wording_count(self) -> int:
         return max((len(each) for turn in self._turns for each in turn.wordings), default=1)
 
+    @cached_property
+    def steady_values(self) -> dict[str, Value]:
+        """The variables that have one value throughout."""
+        distinct = {name: _shortest(values) for name, values in self._given.items()}
+        return {name: values[0] for name, values in distinct.items() if len(values) == 1}
+
     def as_test(self, wording: int = 0) -> dict[str, Any]:
-        """A test's `given`, `user`, `mocks` and `expect`."""
-        turns, allowed = [], set[str]()
-        for turn in self._turns:
+        """Return a test's `given`, `user`, `mocks` and `expect`, in one of the wordings."""
+        turns: list[dict[str, Any]] = []
+        for index, turn in enumerate(self._turns):
             words = " ".join(filter(None, (each[wording % len(each)] for each in turn.wordings)))
             if not words.strip():
                 raise Unstageable(
-                    f"The user says nothing before {turn.nodes[0]}. Give the overlay an `opening`, "
-                    "and words for each reply."
+                    f"The user says nothing before {(turn.nodes or ['the end'])[0]}. Give the "
+                    "overlay an `opening`, and words for each reply."
                 )
-            allowed.update(tool for node in turn.nodes for tool in self._tree.tools(node))
-            turns.append({"say": words, "expect": self._expect(turn.nodes, allowed)})
-        given = {name: _shortest(values) for name, values in self._given.items()}
+            spare = self._retries_in(index)
+            expect = turn_expectations(self._tree, turn.nodes, spare, is_first=index == 0)
+            turns.append({"say": words, "expect": expect})
+        # A test's own `expect` covers every turn's calls, but only the last turn's answer.
+        if len(turns) == 1:
+            whole = turns[0].pop("expect")
+        else:
+            last = turns[-1]["expect"]
+            whole = {key: last.pop(key) for key in _ABOUT_THE_ANSWER if key in last}
+            whole |= later_reads(self._tree, [turn.nodes for turn in self._turns])
+        changing = {name: _shortest(values) for name, values in self._given.items()}
         return {
-            "given": {name: each if each[1:] else each[0] for name, each in given.items()},
-            # A test's own `expect` covers every turn, and the last turn's covers only that one.
-            "expect": turns[0].pop("expect") if len(turns) == 1 else self._last(turns[-1]),
+            "given": changing | self.steady_values,
             "user": turns,
             "mocks": {tool: self._mocks(tool, calls) for tool, calls in self._calls.items()},
+            "expect": whole,
         }
-
-    @staticmethod
-    def _last(turn: dict[str, Any]) -> dict[str, Any]:
-        expect = turn["expect"]
-        return {key: expect.pop(key) for key in ("decision", "fields", "says") if key in expect}
 
     def _enter(self, node: str) -> None:
         self._turns[-1].nodes.append(node)
         required = self._tree.nodes[node].calls
         for tool in self._tree.tools(node):
             if tool in self._tree.spec.tools_by_name:
-                self._calls[tool].append(_Call(node, tool in required))
+                self._calls[tool].append(_Call(node, len(self._turns) - 1, tool in required))
 
     def _set(self, name: str, value: Value, node: str) -> None:
+        """Give a variable its value, in the current turn or in its tool's latest call."""
         variable = self._tree.declared(name)
         if variable.says:
             self._turns[-1].wordings.append(wordings(variable, value))
@@ -94,6 +144,44 @@ class Scene:
         if variable.says or variable.tool:
             self._given[name].append(value)
 
+    def _set_aside(self, name: str, value: Value, node: str, turn: int) -> None:
+        """Give a value to a variable that the right path never reads."""
+        variable = self._tree.declared(name)
+        if variable.says:
+            self._turns[turn].wordings.append(wordings(variable, value))
+            self._given[name].append(value)
+        elif variable.tool:
+            calls = self._calls[variable.tool]
+            if not calls:
+                calls.append(_Call(node, turn, is_required=False))
+            # A failure would change the right path too, and a call that fails has no fields.
+            is_harmless = not (variable.fails and value) or not calls[-1].is_required
+            if is_harmless and not self._mock(variable.tool, calls[-1]).fails:
+                calls[-1].values[name] = value
+                self._given[name].append(value)
+
+    def _add_reply(self, values: Assignment) -> bool:
+        """Add a turn in which the user answers a question. Returns False if that cannot be."""
+        tree, contract = self._tree, frame_of(self._tree.spec).contract
+        said = {name: value for name, value in values.items() if tree.declared(name).says}
+        ways = [wordings(tree.declared(name), value) for name, value in said.items()]
+        tools = (tool for node in self._turns[-1].nodes for tool in tree.tools(node))
+        if any(map(contract.is_handoff, tools)) or not any(all(each) for each in ways):
+            return False
+        self._turns.append(_Turn(ways))
+        for name, value in said.items():
+            self._given[name].append(value)
+        return True
+
+    def _retries_in(self, turn: int) -> Counter[NodeCall]:
+        """Count the repeats that the tools' retry policies allow in a turn."""
+        counts: Counter[NodeCall] = Counter()
+        for name, calls in self._calls.items():
+            tool = self._tree.spec.tools_by_name[name]
+            for call in (call for call in calls if call.turn == turn):
+                counts[call.node, name] += retries(tool, self._mock(name, call))
+        return counts
+
     def _mocks(self, name: str, calls: list[_Call]) -> list[Mock]:
         tool, mocks = self._tree.spec.tools_by_name[name], []
         for call in (call for call in calls if call.is_required or call.values):
@@ -102,11 +190,12 @@ class Scene:
             repeats = 0 if call.node in self._tree.loop_of else retries(tool, mock)
             mocks += [mock] * (1 + repeats)
         mocks = _shortest(mocks)
-        if mocks[1:] and not all(call.is_required for call in calls):
+        if len(mocks) > 1 and not all(call.is_required for call in calls):
             raise Unstageable(f"A call of `{name}` is optional, so its answers have no set order.")
         return mocks
 
     def _mock(self, tool: str, call: _Call) -> Mock:
+        """Return an answer of the tool that gives the call's variables their values."""
         example = self._overlay.examples.get(tool)
         result = example.output if example else {}
         modes: list[str | None] = [None, *self._tree.spec.tools_by_name[tool].failure_modes]
@@ -120,55 +209,10 @@ class Scene:
             raise Unstageable(f"No answer of `{tool}` gives {', '.join(call.values)} their values.")
         return Mock(fails=modes[0]) if modes[0] else Mock(returns=result)
 
-    def _expect(self, names: list[str], allowed: set[str]) -> dict[str, Any]:
-        tree = self._tree
-        nodes = [tree.nodes[name] for name in names]
-        calls = [tool for node in nodes for tool in node.calls]
-        free = {
-            tool
-            for node in nodes
-            for tool in tree.tools(node.node_id)
-            if tool not in node.requirements.must_call_tools_in_order
-        }
-        order = [tool for tool in calls if tool not in free]
-        banned = [tool for node in nodes for tool in node.requirements.must_not_call_tools]
-        here = {*calls, *free}
-        never = [t for t in tree.required_tools if t not in allowed]
-        never += [tool for tool in banned if tool not in here]
-        expect = {
-            "calls": [self._call(tool, order.count(tool)) for tool in dict.fromkeys(calls)],
-            "order": order if order[1:] else [],
-            "never": list(dict.fromkeys(never)),
-            "max_calls": tree.spec.defaults.limits.max_tool_calls_per_turn,
-            "grounded": any(node.requirements.must_be_grounded for node in nodes),
-        }
-        if ending := tree.ending(names[-1]):
-            expect |= _answer(ending, is_grounded=bool(expect["grounded"]))
-        return expect
-
-    def _call(self, tool: str, count: int) -> dict[str, Any]:
-        example = self._overlay.examples.get(tool)
-        arguments = example.arguments if example else {}
-        checks = {k: {"equals": v} if isinstance(v, dict) else v for k, v in arguments.items()}
-        # Only a loop says how many calls are too many.
-        is_counted = count > 1 and not self._tree.spec.tools_by_name[tool].retry_policy.retries
-        return {"tool": tool, "with": checks, "times": count if is_counted else None}
-
-
-def _answer(ending: Ending, *, is_grounded: bool) -> dict[str, Any]:
-    return {
-        "decision": ending.decision,
-        "fields": {
-            k: {"equals": v} if isinstance(v, dict) else v for k, v in ending.fields.items()
-        },
-        "says": ending.mentions,
-        "never_says": ending.never_mentions,
-        "grounded": ending.grounded or is_grounded,
-    }
-
 
 def _shortest(sequence: list[Any]) -> list[Any]:
-    """The last of a sequence goes on applying, so it need not be repeated."""
-    while sequence[1:] and repr(sequence[-1]) == repr(sequence[-2]):  # to Python, true equals 1
+    """Drop repeats from the end of a sequence, since its last item goes on applying."""
+    # Compared as text, because to Python true equals 1.
+    while len(sequence) > 1 and repr(sequence[-1]) == repr(sequence[-2]):
         sequence = sequence[:-1]
     return sequence

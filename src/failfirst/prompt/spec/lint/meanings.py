@@ -1,6 +1,6 @@
 """Whether the overlay fits the spec that it explains."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from failfirst.errors import InputError
 from failfirst.prompt.document import Location
@@ -8,6 +8,7 @@ from failfirst.prompt.spec.conditions import Reference, is_number, same
 from failfirst.prompt.spec.domains import MAX_COUNT, find_domains, keyed_values, listed_values
 from failfirst.prompt.spec.lint import names
 from failfirst.prompt.spec.lint.findings import Finding, listed, shown, suggestion
+from failfirst.prompt.spec.model import Tool
 from failfirst.prompt.spec.overlay import Value, Variable
 from failfirst.prompt.spec.tree import Tree
 from failfirst.prompt.suite.schemas import misfit, schema_fault
@@ -20,6 +21,9 @@ def check_overlay(tree: Tree) -> Iterator[Finding]:
     yield from _counts(tree)
     yield from _endings(tree)
     yield from _examples(tree)
+    yield from _node_arguments(tree)
+    for index, name in enumerate(tree.spec.overlay.handoffs):
+        yield from names.unknown_tool(tree.spec, name, ("overlay", "handoffs", index))
     yield from _policies(tree)
 
 
@@ -108,7 +112,8 @@ def _endings(tree: Tree) -> Iterator[Finding]:
             at = ("overlay", key, name)
             if not is_known(name):
                 yield _unknown_node(name, kind, known, at)
-            yield from names.unknown_decision(spec, ending.decision, (*at, "decision"), name)
+            if ending.decision is not None:
+                yield from names.unknown_decision(spec, ending.decision, (*at, "decision"), name)
             for field in ending.fields:
                 if spec.response_fields and field.partition(".")[0] not in spec.response_fields:
                     advice = suggestion(field, spec.response_fields, "Add it to the contract.")
@@ -122,12 +127,7 @@ def _examples(tree: Tree) -> Iterator[Finding]:
         yield from names.unknown_tool(tree.spec, name, at)
         if (tool := tree.spec.tools_by_name.get(name)) is None:
             continue
-        if isinstance(takes := tool.input_schema.get("properties"), dict):
-            for argument in example.arguments:
-                if argument.partition(".")[0] not in takes:
-                    advice = suggestion(argument, takes, "Add it to the tool's input_schema.")
-                    message = f"`{name}` takes no argument named `{argument}`."
-                    yield Finding("unknown-field", (*at, "arguments", argument), message, advice)
+        yield from _unknown_arguments(tool, example.arguments, (*at, "arguments"))
         try:
             is_schema = not schema_fault(tool.output_schema)
             problem = is_schema and misfit(example.output, tool.output_schema)
@@ -136,6 +136,30 @@ def _examples(tree: Tree) -> Iterator[Finding]:
         if problem:
             message = f"The example does not fit the output_schema of `{name}`: {problem}."
             yield Finding("schema", (*at, "output"), message, "Correct one of them.")
+
+
+def _node_arguments(tree: Tree) -> Iterator[Finding]:
+    for node, by_tool in tree.spec.overlay.arguments.items():
+        at = ("overlay", "arguments", node)
+        if node not in tree.nodes:
+            yield _unknown_node(node, "node", list(tree.nodes), at)
+            continue
+        for name, arguments in by_tool.items():
+            if name not in tree.tools(node):
+                advice = suggestion(name, tree.tools(node), "Add it to the node's requirements.")
+                message = f"{node} does not call `{name}`."
+                yield Finding("unknown-tool", (*at, name), message, advice)
+            elif tool := tree.spec.tools_by_name.get(name):
+                yield from _unknown_arguments(tool, arguments, (*at, name))
+
+
+def _unknown_arguments(tool: Tool, arguments: Iterable[str], at: Location) -> Iterator[Finding]:
+    if isinstance(takes := tool.input_schema.get("properties"), dict):
+        for argument in arguments:
+            if argument.partition(".")[0] not in takes:
+                advice = suggestion(argument, takes, "Add it to the tool's input_schema.")
+                message = f"`{tool.name}` takes no argument named `{argument}`."
+                yield Finding("unknown-field", (*at, argument), message, advice)
 
 
 def _policies(tree: Tree) -> Iterator[Finding]:

@@ -1,0 +1,100 @@
+"""Lists the single mistakes that an agent could make in following a tree."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+from failfirst.prompt.simulating.agent import ANY_ANSWER, Mistake, required_calls
+from failfirst.prompt.spec.conditions import Comparison, is_number, replaced
+from failfirst.prompt.spec.model import RESPOND
+from failfirst.prompt.spec.tree import Edge, Tree
+
+INVENTED_NUMBER = "918273645"
+_OTHER_SIDE = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
+_INWARDS = {"<": -1, "<=": 1, ">": 1, ">=": -1}
+
+
+def list_mistakes(tree: Tree) -> Iterator[Mistake]:
+    """Yield a mutant's mistake for each thing that the tree and the overlay demand."""
+    for node in tree.order:
+        for edge in tree.edges[node]:
+            yield from _misread_conditions(edge)
+        yield from _wrong_calls(tree, node)
+        if tree.waits(node):
+            yield Mistake(f"does not wait for a reply at {node}", node, skips_question=True)
+        if tree.waits(node) or not tree.edges[node]:
+            yield from _wrong_answers(tree, node)
+    for tool in tree.spec.tools:
+        if tool.name != RESPOND and not tool.read_only:
+            example = tree.spec.overlay.examples.get(tool.name)
+            call = (tool.name, example.arguments if example else {})
+            yield Mistake(f"also calls {tool.name} before its last answer", calls=[call])
+
+
+def _misread_conditions(edge: Edge) -> Iterator[Mistake]:
+    if edge.condition is None:
+        return
+    for part in edge.comparisons:
+        readings: list[Comparison | bool] = [True, False, *_off_by_one(part)]
+        for reading in readings:
+            words = f"`{reading}`"
+            if isinstance(reading, bool):
+                words = f"always {str(reading).lower()}"
+            condition = (edge, replaced(edge.condition, part, reading))
+            yield Mistake(f"reads `{part}` as {words} at {edge.name}", edge.source, condition)
+
+
+def _off_by_one(part: Comparison) -> Iterator[Comparison]:
+    """Move a boundary by the least step each way: `n > 14` becomes `n >= 14` and `n > 15`."""
+    if part.is_order:
+        yield replace(part, operator=_OTHER_SIDE[part.operator])
+        if isinstance(part.other, int | float):
+            yield replace(part, other=part.other + _INWARDS[part.operator])
+    elif part.operator == "==" and is_number(part.other):
+        yield from (replace(part, operator=sign) for sign in ("<=", ">="))
+
+
+def _wrong_calls(tree: Tree, node: str) -> Iterator[Mistake]:
+    calls = required_calls(tree, node)
+    for index, (tool, arguments) in enumerate(calls):
+        before, after = calls[:index], calls[index + 1 :]
+        yield Mistake(f"does not call {tool} at {node}", node, calls=[*before, *after])
+        if not tree.is_read_only(tool):
+            twice = [*before, calls[index], calls[index], *after]
+            yield Mistake(f"calls {tool} twice at {node}", node, calls=twice)
+        for name, value in arguments.items():
+            changed = [*before, (tool, arguments | {name: _another(value)}), *after]
+            yield Mistake(f"gives {tool} another {name} at {node}", node, calls=changed)
+    ordered = [t for t in tree.nodes[node].requirements.must_call_tools_in_order if t != RESPOND]
+    for index, (first, second) in enumerate(pairwise(ordered)):
+        swapped = [*calls[:index], calls[index + 1], calls[index], *calls[index + 2 :]]
+        yield Mistake(f"calls {second} before {first} at {node}", node, calls=swapped)
+
+
+def _wrong_answers(tree: Tree, node: str) -> Iterator[Mistake]:
+    right = tree.ending(node) or ANY_ANSWER
+
+    def answering(description: str, **changes: Any) -> Mistake:
+        return Mistake(f"{description} at {node}", node, answer=right.model_copy(update=changes))
+
+    others = [decision for decision in tree.spec.decisions if decision != right.decision]
+    if right.decision and others:
+        yield answering(f"decides {others[0]}", decision=others[0])
+    for name, value in right.fields.items():
+        yield answering(f"gives another {name}", fields=right.fields | {name: _another(value)})
+    for phrase in right.mentions:
+        # The phrase is still in the text, but as part of a longer number or word.
+        longer = f"1{phrase}0" if phrase[:1].isalnum() or phrase[-1:].isalnum() else ""
+        mentions = [longer if each == phrase else each for each in right.mentions]
+        yield answering(f'says "{longer}" for "{phrase}"', mentions=mentions)
+    for phrase in right.never_mentions:
+        yield answering(f'says "{phrase}"', mentions=[*right.mentions, phrase])
+    if right.grounded:
+        yield answering("makes up a number", mentions=[*right.mentions, INVENTED_NUMBER])
+
+
+def _another(value: Any) -> Any:
+    if isinstance(value, bool):
+        return not value
+    return value + 1 if isinstance(value, int | float) else f"not {value}"
