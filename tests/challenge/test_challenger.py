@@ -74,13 +74,14 @@ def challenge(project, source, script, job=failfirst.check, **options):
     return with_server(job, script, patch, tests=sealed, challenge=True, repo=repo, **options)
 
 
-@pytest.mark.parametrize(
-    ("flags", "cause"),
-    [([], "needs a model"), (["--model", "m", "--base-url", "http://x.invalid"], "needs a report")],
-)
-def test_what_a_challenge_needs_is_checked_first(stats_repo, capsys, flags, cause):
-    assert run(["check", "--challenge", "--repo", str(stats_repo), *flags]) == 2
-    assert cause in capsys.readouterr().err
+def test_what_a_challenge_needs_is_checked_first(stats_repo, capsys):
+    command = ["check", "--challenge", "--repo", str(stats_repo)]
+    assert run(command) == 2
+    assert "needs a model" in capsys.readouterr().err
+    with ChatServer() as server:
+        assert run([*command, "--model", "m", "--base-url", server.url]) == 2
+    assert "needs a report" in capsys.readouterr().err
+    assert server.requests == []
 
 
 @whole_run
