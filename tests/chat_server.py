@@ -142,7 +142,7 @@ class ChatServer:
     def __enter__(self):
         # A phase with undeclared tools costs Claude its reasoning, so it fails the test with any
         # model. pytest restores the filters after each test.
-        warnings.filterwarnings("error", r"The (?!repair, round).* phase adds or redefines")
+        warnings.filterwarnings("error", r"The .* phase adds or redefines")
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
         return self
 
