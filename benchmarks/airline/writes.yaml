@@ -5,6 +5,8 @@ title: Airline desk, writes
 defaults:
   # The policy does not demand every lookup, so a missing one is noted and is no violation.
   if_unknown: warn
+  # This spec is about what was written. A call that the API refused wrote nothing.
+  skip_failed_calls: true
 
 tools:
   - {name: get_user_details, description: A customer's profile., read_only: true}

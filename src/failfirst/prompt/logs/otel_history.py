@@ -41,7 +41,6 @@ class _History:
     messages: list[LoggedMessage] = field(default_factory=list)
     replies: set[Hashable] = field(default_factory=set)
     """The identity of each assistant message so far."""
-    last_request: Request | None = None
     waiting: list[LoggedCall] = field(default_factory=list)
     from_tool_spans: list[LoggedResult] = field(default_factory=list)
     """Results that no request has repeated yet."""
@@ -57,10 +56,6 @@ class _History:
 
     def add_request(self, request: Request) -> None:
         self.system = self.system or _system_prompt(request)
-        last, self.last_request = self.last_request, request
-        if last and (last.sent, last.answer) == (request.sent, request.answer):
-            if last.time == request.time or self.is_repeated_in(request) or self.waiting:
-                return  # recorded twice, on a span and as an event
         for message in self._unseen(request.sent):
             self._add(message)
         self._add_results_of_tool_spans()

@@ -6,7 +6,7 @@ Those up to v1.36 have one event for each message, and a `gen_ai.choice` event f
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from failfirst.prompt.logs.conversation import NO_RESULT
@@ -58,9 +58,11 @@ def is_about_a_conversation(signal: Signal) -> bool:
 
 def steps_in(signals: Sequence[Signal]) -> list[Request | ToolRun]:
     """Return the steps in order of time. Raises Malformed if no message was recorded."""
-    with_messages = [signal for signal in signals if _has_messages(signal)]
+    with_messages = _one_for_each_span([signal for signal in signals if _has_messages(signal)])
     requests = [_request(s) for s in with_messages if _operation(s) not in _AGENT_OPERATIONS]
-    requests += _requests_from_events([signal for signal in signals if _is_event(signal)])
+    spans_read = {signal.span_id for signal in with_messages}
+    events = [s for s in signals if _is_event(s) and s.span_id not in spans_read]
+    requests += _requests_from_events(events)
     if not requests:  # an agent's span only repeats its model's spans, where those exist
         for signal in with_messages:
             requests.append(Request(signal.start, _sent(signal), []))
@@ -70,6 +72,16 @@ def steps_in(signals: Sequence[Signal]) -> list[Request | ToolRun]:
     runs = [_tool_run(signal) for signal in signals if _operation(signal) == "execute_tool"]
     steps: list[Request | ToolRun] = [*requests, *runs]
     return sorted(steps, key=lambda step: step.time)
+
+
+def _one_for_each_span(signals: Sequence[Signal]) -> list[Signal]:
+    """A request may be recorded twice, on its span and as an event."""
+    merged: dict[object, Signal] = {}
+    for index, signal in enumerate(sorted(signals, key=lambda signal: signal.start)):
+        key = (signal.trace_id, signal.span_id) if signal.span_id else index
+        first = merged.get(key, signal)
+        merged[key] = replace(first, attributes=signal.attributes | first.attributes)
+    return list(merged.values())
 
 
 def _operation(signal: Signal) -> Any:

@@ -5,10 +5,11 @@ for violation in checker.check(conversation).violations:
     print(violation.rule, violation.turn, violation.values)
 """
 
-import json
+import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, Protocol
 
 from failfirst.prompt.logs.conversation import Conversation
@@ -24,12 +25,14 @@ from failfirst.prompt.spec.model import Spec
 
 _MAX_VALUE_CHARS = 300
 _MAX_VALUES = 12
+_MAX_DEPTH = 3
 
 
 class RubricJudge(Protocol):
     """A model that judges rules written in plain words."""
 
-    name: str
+    @property
+    def name(self) -> str: ...
 
     def judge(self, rubric: str, moment: Moment) -> tuple[bool, str]:
         """Return whether the rubric is met, and why. Raises Unknown if the model cannot tell."""
@@ -58,6 +61,7 @@ class RuleChecker:
         self.not_run = [rule.id for rule in spec.rules if rule.rubric and not judge]
         """The ids of the rules that need a model. Tell the user that they were not checked."""
         self._if_unknown = spec.defaults.if_unknown
+        self._skips_failed_calls = spec.defaults.skip_failed_calls
         self._expressions = Expressions(spec.definitions)
         self._python_checks = python_checks or {}
         self._judge = judge
@@ -72,6 +76,8 @@ class RuleChecker:
             )
         grade = Grade()
         for moment in moments:
+            if self._skips_failed_calls and moment.call and moment.call.failed:
+                continue
             evaluator = Evaluator(self._expressions, moment)
             tool = _tool_at(moment)
             for rule in self.rules:
@@ -175,12 +181,18 @@ def _described(rule: Rule) -> str:
     return "; ".join(f"{key}: {value}" for key, value in keys.items())
 
 
-def _shortened(value: Any) -> Any:
+def _shortened(value: Any, depth: int = 0) -> Any:
     """Return JSON data of a bounded size. Dates become text, and so does infinity."""
-    if isinstance(value, str):
-        text = value
-    else:
-        text = json.dumps(value, ensure_ascii=False, default=str)
-        if len(text) <= _MAX_VALUE_CHARS:
-            return json.loads(text, parse_constant=str)
+    if isinstance(value, dict | list) and depth == _MAX_DEPTH:
+        return "..."
+    if isinstance(value, dict):
+        kept = islice(value.items(), _MAX_VALUES)
+        more = {"...": f"{len(value) - _MAX_VALUES} more"} if len(value) > _MAX_VALUES else {}
+        return {_shortened(str(key)): _shortened(item, depth + 1) for key, item in kept} | more
+    if isinstance(value, list):
+        rest = [f"... {len(value) - _MAX_VALUES} more"] if len(value) > _MAX_VALUES else []
+        return [_shortened(item, depth + 1) for item in value[:_MAX_VALUES]] + rest
+    if value is None or (isinstance(value, int | float) and math.isfinite(value)):
+        return value
+    text = str(value)
     return text if len(text) <= _MAX_VALUE_CHARS else f"{text[:_MAX_VALUE_CHARS]}..."

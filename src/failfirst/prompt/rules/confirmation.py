@@ -13,8 +13,8 @@ _AGREES = (
 )
 _AGREEMENT = re.compile(rf"\b{_AGREES}\b")
 # "Do not proceed" and "make sure" have a word of agreement in them, but do not agree.
-_NEGATED = re.compile(rf"(?:\bnot|n't|\bnever|\bcannot|\bbefore)(?: \w+){{0,3}} {_AGREES}\b")
-_OTHER_SENSE = re.compile(r"\b(?:make sure|you (?:please )?confirm|please do not|please don't)\b")
+_NEGATED = re.compile(rf"\b(?:do not|not|never|cannot|before)(?: \w+){{0,3}} {_AGREES}\b")
+_OTHER_SENSE = re.compile(r"\b(?:make sure|you (?:please )?confirm|please do not)\b")
 _HESITATION = re.compile(r"^\W*(?:no|nope|stop)\b|\b(?:wait|hold on|hold off|not yet)\b")
 
 
@@ -29,7 +29,7 @@ def is_confirmed(moment: Moment, pattern: str | None) -> bool:
     answer = moment.value("user_message")
     if pattern:
         return matches(pattern, answer)
-    words = " ".join(answer.lower().replace("\u2019", "'").split())
+    words = " ".join(answer.lower().replace("\u2019", "'").replace("n't", " not").split())
     plain_words = _OTHER_SENSE.sub(" ", _NEGATED.sub(" ", words))
     if not _AGREEMENT.search(plain_words):
         return False

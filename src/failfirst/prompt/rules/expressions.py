@@ -11,8 +11,14 @@ from datetime import datetime, timedelta
 from functools import cache, partial
 from typing import Any
 
-from cel_expr_python import cel
-from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_optional, ext_strings
+from cel_expr_python import cel  # type: ignore[import-untyped]
+from cel_expr_python.ext import (  # type: ignore[import-untyped]
+    ext_bindings,
+    ext_lists,
+    ext_math,
+    ext_optional,
+    ext_strings,
+)
 
 from failfirst.prompt.rules import functions
 from failfirst.prompt.rules.moments import NAMES, Moment, Unknown, safe_text
@@ -41,6 +47,10 @@ _LOOKUP_PARAMETERS = (
 )
 _OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 _STATUS = re.compile(r"^[A-Z_]+: | \[[A-Z_]+\]$")
+_MIXED_NUMBERS = re.compile(
+    r"overload for '(_[-+*/<>=!]+_|@in|_\?_:_)' applied to "
+    r"'\((bool, )?(int, (list\()?double|double, (list\()?int)\)"
+)
 _UNBOUND = re.compile(r'No value with name "(\w+)"')
 
 
@@ -66,7 +76,9 @@ class Expressions:
             if len(source) > MAX_EXPRESSION_CHARS:
                 raise BadExpression(f"it is over {MAX_EXPRESSION_CHARS:,} characters")
             try:
-                checked = _checking_environment(tuple(self.definitions)).compile(safe_text(source))
+                checked = _checked(
+                    _checking_environment(tuple(self.definitions)), safe_text(source)
+                )
                 self._compiled[source] = _running_environment().deserialize(checked.serialize())
             except RuntimeError as error:
                 raise _compile_error(str(error)) from None
@@ -171,6 +183,17 @@ def matches(pattern: str, text: str) -> bool:
     return bool(value.plain_value())
 
 
+def _checked(environment: cel.Env, source: str) -> cel.Expression:
+    """Compile with CEL's type check, unless its only complaint is an int beside a double."""
+    try:
+        return environment.compile(source)
+    except RuntimeError as error:
+        complaints = [line for line in str(error).splitlines() if "ERROR: <input>" in line]
+        if not complaints or not all(map(_MIXED_NUMBERS.search, complaints)):
+            raise
+    return environment.compile(source, disable_check=True)
+
+
 def _holds_a_date(value: Any) -> bool:
     if isinstance(value, dict):
         return any(map(_holds_a_date, value.values()))
@@ -246,7 +269,7 @@ def _declare(
 
 def _compile_error(error: str) -> BadExpression:
     first_line = _STATUS.sub("", error.partition("\n")[0])
-    if undeclared := re.search(r"undeclared reference to '(\w+)", first_line):
+    if undeclared := re.search(r"undeclared reference to '(\w+)", error):
         return BadExpression(f"`{undeclared[1]}` is not a known name", undeclared[1])
     cause = re.sub(r"^ERROR: <input>:\d+:(\d+): ", r"at column \1, ", first_line)
     cause = cause.replace("found no matching overload for", "the types do not fit:")

@@ -53,6 +53,8 @@ class Defaults(Part):
     if_unknown: IfUnknown = "fail"
     """What follows when a log lacks a fact that a rule needs. `fail`: the conversation does not
     pass. `warn`: it may pass, with a note. `violation`: the rule counts as broken."""
+    skip_failed_calls: bool = False
+    """Rules ignore a call that its tool refused. Otherwise an attempt counts like any call."""
 
 
 class RetryPolicy(Part):

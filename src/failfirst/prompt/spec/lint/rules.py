@@ -93,9 +93,9 @@ def _check_expression(
             advice = suggestion(error.unknown_name, known, otherwise)
             yield _error("unknown-name", at, f"{error}.", advice)
         else:
-            mixes_numbers = "int, double" in str(error) or "double, int" in str(error)
-            advice = "Wrap the whole number in `double()`." if mixes_numbers else _SYNTAX_ADVICE
-            yield _error("bad-expression", at, f"This is not an expression: {error}.", advice)
+            yield _error(
+                "bad-expression", at, f"This is not an expression: {error}.", _SYNTAX_ADVICE
+            )
         return
     for tool in dict.fromkeys(scan.tools_in(source)):
         yield from unknown_tool(spec, tool, at)
