@@ -60,5 +60,6 @@ def _hidden_tests(judged: JudgedPatch) -> dict[str, Failure | None]:
 
 def _details(files: PythonFiles, failure: Failure) -> Iterator[str]:
     yield from (f"  {line}" for line in failure.message[:1200].splitlines()[1:])
+    yield from (f"  {line}" for line in failure.values[:1200].splitlines())
     for frame in project_frames(files, failure)[-4:]:
         yield f"  through {frame.file}:{frame.line} in {frame.function}"
