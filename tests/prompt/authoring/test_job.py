@@ -8,7 +8,7 @@ import pytest
 from chat_server import ChatServer, call, calls, status
 from desk import AGENT, served
 
-from failfirst.cli.app import run
+from failfirst.pages.page import run_page
 from failfirst.prompt.suite.reading import read_suite
 from failfirst.runs.folder import read_run
 
@@ -142,5 +142,4 @@ def test_the_simulated_score_is_beside_the_branch_coverage(desk):
     labels = [line.split()[0] for line in out.splitlines() if line]
     assert labels[labels.index("Branches") :][:3] == ["Branches", "Simulated", "Caught"]
     assert f"{score.killed} of {score.killed} agents with one mistake fail" in out
-    assert run(["show", "suite", "--html", "page.html"]) == 0
-    assert "caught, in simulation" in Path("page.html").read_text()
+    assert "caught, in simulation" in run_page(record)

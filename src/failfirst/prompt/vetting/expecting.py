@@ -68,7 +68,7 @@ def _required(tree: Tree, nodes: Sequence[str]) -> list[NodeCall]:
 def _order(tree: Tree, nodes: Sequence[str], required: Sequence[NodeCall]) -> list[str]:
     """List the required calls in order, leaving out the tools that have no one place."""
     counts = Counter(tool for _, tool in required)
-    unplaced = set()
+    unplaced: set[str] = set()
     for node in nodes:
         requirements = tree.nodes[node].requirements
         listed = [t for t in tree.nodes[node].calls if t in requirements.must_call_tools_in_order]
