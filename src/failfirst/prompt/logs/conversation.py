@@ -34,6 +34,8 @@ class Message:
     role: Literal["system", "user", "assistant"]
     text: str = ""
     calls: Sequence[ToolCall] = ()
+    response: ToolCall | None = None
+    """The call of `respond` that carried `text`, if the agent answers through such a tool."""
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ class ModelAgent:
                 if not calls:
                     stage.end(text)
                     return
-                stage.turn.asides.append(text)
+                stage.begin_message(text)
                 for call in calls:
                     result = stage.call(call.tool_name, call.args or {})
                     history.add_result(call, _as_text(result), refused=False)

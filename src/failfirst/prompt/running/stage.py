@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from failfirst.agents.signature import BadArguments, parse_arguments
+from failfirst.prompt.logs.conversation import Message, ToolCall
 from failfirst.prompt.suite.checks import all_hold, shown
 from failfirst.prompt.suite.model import Mock, Mocks, PromptTest, Suite
 from failfirst.prompt.suite.schemas import misfit
@@ -50,7 +51,16 @@ def converse(test: PromptTest, stage: "Stage", play_turn: Callable[[str], None])
 
 
 class Stage:
-    """All that an agent can reach in one sample. It acts through `call` and `end`."""
+    """All that an agent can reach in one sample. 
+
+    An adapter plays a turn with these methods:
+
+    - `call` asks a mock for a tool's result, and `record_call` reports a call that the agent ran
+      itself. Assertions and rules see both alike.
+    - `begin_message` is optional. It gives what the agent says along with its next calls.
+    - `end` gives the final reply.
+    - `messages` returns the conversation so far.
+    """
 
     def __init__(self, suite: Suite, mocks: Mocks, max_calls: int, instructions: str = "") -> None:
         self.trace: Trace = []
@@ -61,6 +71,7 @@ class Stage:
         self._layers = (mocks, suite.mocks)
         self._max_calls = max_calls
         self._answered: Counter[int] = Counter()
+        self._groups_calls = False
 
     @property
     def turn(self) -> Exchange:
@@ -77,6 +88,28 @@ class Stage:
     def begin(self, message: str) -> None:
         """Start a turn with this message from the user."""
         self.trace.append(Exchange(message, instructions=self._instructions))
+        self._groups_calls = False
+
+    def begin_message(self, text: str = "") -> None:
+        """Start a message of the agent's. The calls that follow belong to it.
+
+        So they count as made together, before the agent saw any of their results. If an adapter
+        never calls this, each call is a message of its own.
+        """
+        self.turn.asides.append(text)
+        self.turn.messages.append(Message("assistant", text))
+        self._groups_calls = True
+
+    def messages(self) -> list[Message]:
+        """Return a copy of the conversation so far, without the system prompt.
+
+        Each message has a `role`, its `text`, and its `calls` with their results. Between `begin`
+        and the agent's first act, the last one is the user's new message.
+        """
+        messages = []
+        for turn in self.trace:
+            messages += [Message("user", turn.user), *turn.messages]
+        return copy.deepcopy(messages)
 
     def fault(self, what: str) -> None:
         """Record that the agent broke the contract. Only the first fault of a turn is kept."""
@@ -84,8 +117,7 @@ class Stage:
 
     def call(self, tool: str, sent: str | Mapping[str, object]) -> Any:
         """Record a call of a tool, and return the result that the agent is to be given."""
-        if self.turn.response:
-            self.fault(f"went on after {self._contract.tool}: it called {tool}")
+        self._refuse_after_response(tool)
         arguments, problem = self._checked(tool, sent)
         if tool == self._contract.tool and tool in self._schemas:
             self._respond(arguments, problem)
@@ -97,12 +129,40 @@ class Stage:
             made = MadeCall(tool, arguments, result, failed=bool(mock.fails))
         else:
             made = MadeCall(tool, arguments, {"error": "not available"}, unmocked=True)
+        self._add_call(made)
+        return copy.deepcopy(made.result)
+
+    def record_call(
+        self, tool: str, arguments: Mapping[str, Any], result: Any, *, failed: bool = False
+    ) -> None:
+        """Record a call that the agent ran itself, with its JSON arguments and result.
+
+        No mock answers it. It has already happened, so it counts even if the suite has no such
+        tool or the arguments do not fit its schema. `failed` says that the tool gave an error.
+        """
+        if tool == self._contract.tool and tool in self._schemas:
+            self.call(tool, arguments)
+            return
+        self._refuse_after_response(tool)
+        self._add_call(copy.deepcopy(MadeCall(tool, dict(arguments), result, failed=failed)))
+
+    def _refuse_after_response(self, tool: str) -> None:
+        if self.turn.response:
+            self.fault(f"went on after {self._contract.tool}: it called {tool}")
+
+    def _add_call(self, made: MadeCall) -> None:
+        if not self._groups_calls:
+            self.turn.messages.append(Message("assistant"))
+        failed = made.failed or made.refused or made.unmocked
+        call = ToolCall(made.tool, made.arguments, made.result, failed)
+        message = self.turn.messages[-1]
+        self.turn.messages[-1] = replace(message, calls=[*message.calls, call])
+
         calls = self.turn.calls
-        calls.append(replace(made, read_only=tool in self._read_only))
+        calls.append(replace(made, read_only=made.tool in self._read_only))
         free_reads = min(sum(call.read_only for call in calls), SPARE_READS)
         if len(calls) - free_reads > self._max_calls:
             self.fault(f"did not stop calling tools: {len(calls)} calls in one turn")
-        return copy.deepcopy(made.result)
 
     def end(self, reply: str | Mapping[str, Any]) -> None:
         """The agent has stopped, with this text or these fields."""
@@ -122,6 +182,7 @@ class Stage:
             self._take_fields(_json_in(reply))
             if self._contract.text_field not in turn.fields:
                 turn.text = reply
+            turn.messages.append(Message("assistant", turn.text))
 
     def _end_in_silence(self) -> None:
         """An empty reply is a fault, unless someone else has just taken the conversation over."""
@@ -140,6 +201,9 @@ class Stage:
         self._take_fields(fields)
         if self._contract.text_field not in fields:  # `never_says` must see it under any name
             self.turn.asides += [value for value in fields.values() if isinstance(value, str)]
+        self.turn.messages.append(
+            Message("assistant", self.turn.text, response=ToolCall(self._contract.tool, fields))
+        )
 
     def _take_fields(self, fields: dict[str, Any]) -> None:
         contract, turn = self._contract, self.turn

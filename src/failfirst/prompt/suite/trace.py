@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from failfirst.prompt.logs.conversation import Message
 from failfirst.prompt.suite.checks import shown
 
 
@@ -38,6 +39,8 @@ class Exchange:
     """It passed the conversation to someone else and said no more. That ends the conversation."""
     instructions: str = ""
     """The system prompt and the tools' descriptions, which the agent may quote numbers from."""
+    messages: list[Message] = field(default_factory=list)
+    """The agent's words and calls again, in their order and grouped as it sent them."""
 
 
 Trace = list[Exchange]
