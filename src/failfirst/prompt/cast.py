@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from failfirst.errors import InputError
-from failfirst.prompt.running.callable_agent import load_function
+from failfirst.prompt.running.callable_agent import count_arguments, load_function
 from failfirst.runs.events import Emit, discard
 from failfirst.settings import Settings
 
@@ -19,7 +19,8 @@ class Choices:
     """The options that the commands share. docs/prompts.md describes each."""
 
     settings: Mapping[str, Any] = field(default_factory=dict)
-    agent: str | None = None
+    agent: str | Callable[..., object] | None = None
+    """A function, its name, or an endpoint's URL. It is no setting, so no checkout can give it."""
     author_model: str | None = None
     author_base_url: str | None = None
     against_model: str | None = None
@@ -41,6 +42,8 @@ class Endpoint:
 
 @dataclass(frozen=True)
 class OwnCode:
+    """The user's own agent: a function, or an HTTP endpoint that is called like one."""
+
     name: str
     function: Callable[..., object]
 
@@ -69,15 +72,28 @@ def cast_of(command: str, choices: Choices, settings: Settings) -> Cast:
 
 def _agent(choices: Choices, model: str | None, base_url: str | None) -> Endpoint | OwnCode:
     if choices.agent:
-        if choices.settings.get("sandbox") in ("bubblewrap", "container"):
-            raise InputError("--agent runs in this process, unsandboxed.", "Leave out --sandbox.")
-        return OwnCode(choices.agent, load_function(choices.agent))
+        return _own_agent(choices.agent, choices.settings.get("sandbox"))
     if not model:
         raise InputError(
             "There is no agent to test.",
             "Give --model (with --base-url for a local server), or your own code as --agent.",
         )
     return _connected(model, base_url)
+
+
+def _own_agent(agent: str | Callable[..., object], sandbox: object) -> OwnCode:
+    if isinstance(agent, str) and "://" in agent:
+        from failfirst.prompt.running.http_agent import connect_agent
+
+        return OwnCode(agent, connect_agent(agent))
+    if sandbox in ("bubblewrap", "container"):
+        raise InputError("--agent runs in this process, unsandboxed.", "Leave out --sandbox.")
+    if isinstance(agent, str):
+        own = OwnCode(agent, load_function(agent))
+    else:
+        own = OwnCode(getattr(agent, "__name__", type(agent).__name__), agent)
+    count_arguments(own.name, own.function)  # so that a wrong function is refused before the run
+    return own
 
 
 def _author(choices: Choices, model: str | None, base_url: str | None) -> Endpoint:

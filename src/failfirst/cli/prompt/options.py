@@ -37,7 +37,7 @@ Tools = Annotated[Path | None, option("A tools.json, for the tools' descriptions
 Model = Annotated[str | None, option("Such as anthropic:NAME or openai:NAME.", "NAME", AGENT)]
 BaseUrl = Annotated[str | None, option("An OpenAI-compatible endpoint.", "URL", AGENT)]
 Agent = Annotated[
-    str | None, option("Your own code, called as f(messages, tools).", "FILE.py:F", AGENT)
+    str | None, option("Your own agent: a function, or an HTTP endpoint.", "FILE.py:F|URL", AGENT)
 ]
 Concurrency = Annotated[
     int | None,

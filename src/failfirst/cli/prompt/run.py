@@ -1,13 +1,15 @@
 """`failfirst prompt run`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from failfirst.cli.options import Json, Out
+from failfirst.cli.options import Form, Json, Out
 from failfirst.cli.prompt import options
 from failfirst.cli.prompt.options import option
+from failfirst.errors import InputError
 
 _COMPARE = "Compare"
 
@@ -35,8 +37,15 @@ def run(
     max_reply_tokens: options.MaxReplyTokens = None,
     against: Annotated[Path | None, option("With a run that is done.", "RUN", _COMPARE)] = None,
     against_prompt: Annotated[Path | None, option("With this prompt.", "PATH", _COMPARE)] = None,
+    against_ref: Annotated[
+        str | None, option("With the same files at this git commit.", "REF", _COMPARE)
+    ] = None,
     against_model: Annotated[str | None, option("With this model.", "NAME", _COMPARE)] = None,
     against_base_url: Annotated[str | None, option("Default: --base-url.", "URL", _COMPARE)] = None,
+    allow_old_failures: Annotated[
+        bool,
+        option("Exit with 0 if no failure is new.", None, _COMPARE, "--allow-old-failures"),
+    ] = False,
     max_steps: options.MaxSteps = None,
     max_tokens: options.MaxTokens = None,
     max_cost: options.MaxCost = None,
@@ -44,17 +53,40 @@ def run(
     sandbox: options.Sandbox = None,
     out: Out = None,
     json: Json = False,
+    form: Annotated[
+        Form, option("text, or markdown for a comment.", "NAME", None, "--format")
+    ] = Form.TEXT,
 ) -> None:
     """Test a prompt: a real conversation with the model, and mocked tools.
 
     Example: failfirst prompt run --prompt p.md --tests t.yaml --model anthropic:NAME
     """
-    from failfirst.cli.prompt.progress import carry_out
+    from failfirst.cli.prompt.progress import PromptProgress, carry_out
     from failfirst.prompt.inputs import checked_spec
     from failfirst.prompt.running.job import Trial, run_tests
 
+    if form is Form.GITHUB:
+        raise InputError("`prompt run` makes no annotations.", "Give --format text or markdown.")
     checked = checked_spec(spec, overlay) if spec else None
     trial = Trial(
-        tests, prompt, tools, checked, only or (), only_failed, against, against_prompt, junit
+        tests=tests,
+        prompt=prompt,
+        tools=tools,
+        spec=checked,
+        overlay=overlay,
+        only=only or (),
+        only_failed=only_failed,
+        against_run=against,
+        against_prompt=against_prompt,
+        against_ref=against_ref,
+        allow_old_failures=allow_old_failures,
+        junit=junit,
     )
+    if form is Form.MARKDOWN and not json:
+        from failfirst.cli.prompt.markdown import prompt_run_markdown
+
+        with PromptProgress() as progress:
+            record = run_tests(trial, options.choices_of(context, progress))
+        sys.stdout.write(prompt_run_markdown(record))
+        raise typer.Exit(record.exit_code or 0)
     carry_out(context, lambda choices: run_tests(trial, choices))

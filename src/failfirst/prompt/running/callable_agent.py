@@ -4,11 +4,12 @@ import copy
 import functools
 import importlib
 import inspect
-import json
+import itertools
 import runpy
 import sys
 import traceback
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,19 +20,21 @@ from failfirst.agents.blocking import wait_for
 from failfirst.agents.budget import Meter
 from failfirst.errors import FailfirstError, InputError, SetupError
 from failfirst.prompt.running.agent import Version
+from failfirst.prompt.running.agent_conversation import AgentConversation
 from failfirst.prompt.running.pace import Pace
 from failfirst.prompt.running.stage import Stage
 from failfirst.prompt.suite.model import Tool
 
-_HOW = "Give --agent as FILE.py:FUNCTION or MODULE:FUNCTION. It is called as f(messages, tools)."
-
-
-class _TurnLost(Exception):
-    """Unwinds an agent that has already broken the contract, and might never stop."""
+_HOW = (
+    "Give --agent as FILE.py:FUNCTION, MODULE:FUNCTION or a URL. "
+    "A function is called as f(messages, tools) or f(messages, tools, conversation)."
+)
 
 
 @dataclass
 class CallableAgent:
+    """Calls the function once a turn."""
+
     name: str
     function: Callable[..., object]
     meter: Meter
@@ -40,20 +43,21 @@ class CallableAgent:
         return turns
 
     def start(self, version: Version, stage: Stage, pace: Pace) -> Callable[[str], None]:
-        messages = [{"role": "system", "content": version.prompt}] if version.prompt else []
-        tools = {tool.name: _mocked(tool, stage) for tool in version.tools}
+        conversation = AgentConversation(stage, version.prompt)
+        tools = {tool.name: _mocked(tool, conversation) for tool in version.tools}
+        argument_count = count_arguments(self.name, self.function)
 
         def play(message: str) -> None:
             pace.wait_for_slot()
-            messages.append({"role": "user", "content": message})
-            stage.end(self._reply(copy.deepcopy(messages), dict(tools), stage))
-            messages.append({"role": "assistant", "content": stage.turn.text})
+            arguments = (_text_messages(version.prompt, stage), dict(tools), conversation)
+            stage.end(self._reply(arguments[:argument_count], stage))
 
         return play
 
-    def _reply(self, messages: object, tools: object, stage: Stage) -> str | Mapping[str, Any]:
+    def _reply(self, arguments: tuple[object, ...], stage: Stage) -> str | Mapping[str, Any]:
+        """Call the function, and return its text or its response's fields."""
         try:
-            reply = self.function(messages, tools)
+            reply = self.function(*arguments)
             if inspect.iscoroutine(reply):
                 reply = wait_for(reply, self.meter.seconds_left)
             reply = to_jsonable_python(reply)
@@ -66,13 +70,13 @@ class CallableAgent:
             # Its own provider's error looks like any other, and must not pass for a failed test.
             raise SetupError(
                 f"The agent {self.name} raised {_described(error)}",
-                "Mend the agent. To have this count as a failed test, catch it and return None.",
+                "Fix the agent. To have this count as a failed test, catch it and return None.",
             ) from error
         return reply if isinstance(reply, str | Mapping) else "" if reply is None else str(reply)
 
 
 def load_function(name: str) -> Callable[..., object]:
-    """Runs the user's code, in this process. Only the command line can name it."""
+    """Runs the user's code, in this process. No file of a checkout can name it."""
     place, _, attribute = name.rpartition(":")
     if not place or not attribute:
         raise InputError(f"{name!r} does not name a function.", _HOW)
@@ -91,19 +95,35 @@ def load_function(name: str) -> Callable[..., object]:
     function: object = functools.reduce(lambda o, n: getattr(o, n, None), rest, names.get(first))
     if not callable(function):
         raise InputError(f"{place} has no function `{attribute}`.", _HOW)
-    try:
-        inspect.signature(function).bind([], {})
-    except (TypeError, ValueError):
-        raise InputError(f"`{attribute}` does not take two arguments.", _HOW) from None
     return function
 
 
-def _mocked(tool: Tool, stage: Stage) -> Callable[..., object]:
+def count_arguments(name: str, function: Callable[..., object]) -> int:
+    """Return how many arguments to give an agent's function: 2 or 3. Raises InputError.
+
+    A third parameter that has a default is the function's own, and is left at that default.
+    """
+    for count in (2, 3):
+        with suppress(TypeError, ValueError):
+            inspect.signature(function).bind(*[None] * count)
+            return count
+    raise InputError(f"`{name}` does not take two arguments, or three.", _HOW)
+
+
+def _text_messages(system_prompt: str, stage: Stage) -> list[dict[str, str]]:
+    """Return what each side has said so far, as one message a turn, without the tool calls."""
+    messages = [{"role": "system", "content": system_prompt}] if system_prompt else []
+    for role, in_a_row in itertools.groupby(stage.messages(), lambda message: message.role):
+        texts = [message.text for message in in_a_row if message.text]
+        messages.append({"role": role, "content": "\n".join(texts)})
+    return messages
+
+
+def _mocked(tool: Tool, conversation: AgentConversation) -> Callable[..., object]:
+    """Return a function that stands for the tool, and is answered by the test's mocks."""
+
     def call(**arguments: object) -> object:
-        result = stage.call(tool.name, json.dumps(to_jsonable_python(arguments)))
-        if stage.turn.fault:
-            raise _TurnLost(stage.turn.fault)
-        return result
+        return conversation.call_tool(tool.name, arguments)
 
     call.__name__, call.__doc__ = tool.name, tool.description
     vars(call)["input_schema"] = copy.deepcopy(tool.input_schema)

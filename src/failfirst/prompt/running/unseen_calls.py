@@ -1,0 +1,34 @@
+"""The warning for an agent whose tool calls failfirst may be unable to see."""
+
+from collections.abc import Sequence
+
+from failfirst.prompt.running.tally import Tally
+from failfirst.prompt.suite.model import PromptTest
+
+NO_CALL_SEEN = "failfirst saw no tool call from this agent in any test."
+_IDS_SHOWN = 5
+
+
+def unseen_calls_warning(tallies: Sequence[Tally]) -> str | None:
+    """Return a warning if tests that forbid calls passed, and no sample shows any call at all."""
+    samples = [sample for tally in tallies for sample in tally.samples]
+    if any(turn.calls for sample in samples for turn in sample.trace):
+        return None
+    ids = [tally.test.id for tally in tallies if tally.passed and _forbids_calls(tally.test)]
+    if not ids:
+        return None
+    shown = ", ".join(ids[:_IDS_SHOWN]) + (", ..." if len(ids) > _IDS_SHOWN else "")
+    return (
+        f"{NO_CALL_SEEN} If it runs tools of its own and does not report them, a check that "
+        f"forbids a call cannot fail. These tests have one: {shown}. "
+        "docs/agents.md shows how to report calls."
+    )
+
+
+def _forbids_calls(test: PromptTest) -> bool:
+    for expect in test.expectations:
+        if expect.never or expect.no_other_calls or expect.max_calls is not None:
+            return True
+        if any(call.times == 0 for call in expect.calls):
+            return True
+    return False
