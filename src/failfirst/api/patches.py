@@ -1,4 +1,4 @@
-"""The Python interface: `reproduce`, `check`, `review` and `fix`."""
+"""The Python interface for code: `reproduce`, `check`, `review` and `fix`."""
 
 import io
 import os

@@ -1,0 +1,1 @@
+"""The Python interface. `failfirst/__init__.py` lists its public names."""
