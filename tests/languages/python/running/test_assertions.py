@@ -76,3 +76,26 @@ def test_the_values_that_are_shown(body, shown):
 def test_an_assert_that_passes_keeps_no_value_alive():
     source = "def test():\n    assert [] == []\n    assert not locals()"
     assert run(compile_test_file(source, "t.py"))[1] is None
+
+
+CAUGHT_FAILURE = """
+import contextlib, weakref
+def test():
+    spy = Spy("kept", False)
+    alive = weakref.ref(spy)
+    with contextlib.suppress(AssertionError):
+        assert spy == 1
+    del spy
+    assert alive() is None
+"""
+READS_ITS_VARIABLES = "def test():\n    assert 0 == len(locals())"
+# Python compiles text that is three times as deep as the deepest tree that it compiles.
+LONG_SUM = f"def test():\n    assert {' + '.join(['1'] * 1500)} == 1500"
+
+
+@pytest.mark.parametrize(
+    "source", [CAUGHT_FAILURE, READS_ITS_VARIABLES, LONG_SUM], ids=["caught", "locals", "deep"]
+)
+def test_a_test_that_passes_as_written_passes_when_rewritten(source):
+    assert run(source)[1] is None
+    assert run(compile_test_file(source, "t.py"))[1] is None

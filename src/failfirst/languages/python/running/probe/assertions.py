@@ -1,15 +1,16 @@
 """Shows the values in a failed `assert`, for runners that do not rewrite it as pytest does.
 
-In a test file, `assert f(x) == y` on line 7 is compiled as if it were:
+In a test file, `assert f(x) == y` is compiled as if it were:
 
-    left = f(x)
-    right = y
-    statement = (7, "==")
+    left, right, operator = f(x), y, "=="
     assert left == right
-    del left, right, statement
+    del left, right, operator
 
 Each part is evaluated once and in the same order, and the exception is the same. After a failure,
 the values are still in the frame.
+
+Only runs of named tests are rewritten, so a rewritten test must end exactly as the plain one does.
+An `assert` for which that is in doubt stays as it is.
 """
 
 import ast
@@ -24,7 +25,7 @@ from typing import Any, Iterator, List, Optional, Union
 from . import channel, selection
 
 # No source code can spell these names, so they cannot clash with a test's own.
-_LEFT, _RIGHT, _STATEMENT = "@left", "@right", "@statement"
+_LEFT, _RIGHT, _OPERATOR = "@left", "@right", "@operator"
 _OPERATORS = {
     ast.Eq: "==",
     ast.NotEq: "!=",
@@ -38,6 +39,7 @@ _OPERATORS = {
     ast.NotIn: "not in",
 }
 _PLAIN_VALUES = (ast.Attribute, ast.Call, ast.Name, ast.Subscript)
+_MAY_CATCH_A_FAILURE = (ast.With, ast.AsyncWith, ast.Try, getattr(ast, "TryStar", ast.Try))
 _MAX_VALUE_CHARACTERS = 600
 _SECONDS_TO_DESCRIBE = 5
 # Runs that watch the code itself must see it as it is written.
@@ -52,9 +54,12 @@ def is_wanted() -> bool:
 
 def compile_test_file(source: Union[str, bytes], file: str) -> CodeType:
     """Compile a module so that each `assert` in its functions keeps its values."""
-    tree = ast.parse(source, file)
-    _rewrite_blocks(tree, in_function=False)
-    return compile(tree, file, "exec", dont_inherit=True)
+    try:
+        tree = ast.parse(source, file)
+        _rewrite_blocks(tree, may_rewrite=False)
+        return compile(tree, file, "exec", dont_inherit=True)
+    except RecursionError:  # Python compiles deeper expressions from text than from a tree
+        return compile(source, file, "exec", dont_inherit=True)
 
 
 @contextlib.contextmanager
@@ -88,12 +93,12 @@ def failed_statement(error: BaseException, traceback: Optional[TracebackType]) -
         return ""
     while traceback.tb_next is not None:
         traceback = traceback.tb_next
-    if _STATEMENT not in traceback.tb_frame.f_code.co_varnames:
+    if _OPERATOR not in traceback.tb_frame.f_code.co_varnames:
         return ""
     variables = traceback.tb_frame.f_locals
-    line, operator = variables.get(_STATEMENT, (None, ""))
-    if line != traceback.tb_lineno:
-        return ""  # the values are left from an earlier failure, which the test caught
+    if _OPERATOR not in variables:
+        return ""  # an `assert` that was not rewritten, in a function with one that was
+    operator = variables[_OPERATOR]
     left = [_describe(variables[_LEFT])] if operator not in ("", "not") else []
     words = ["assert", *left, operator, _describe(variables[_RIGHT])]
     return " ".join(word for word in words if word)
@@ -127,21 +132,24 @@ def _describe(value: object) -> str:
         close(writing_end)
 
 
-def _rewrite_blocks(node: ast.AST, in_function: bool) -> None:
-    """Rewrite the statements below `node`. In a module or a class, variables would become
-    attributes, so an `assert` there stays as it is."""
-    if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
-        in_function = not isinstance(node, ast.ClassDef)
+def _rewrite_blocks(node: ast.AST, may_rewrite: bool) -> None:
+    """Rewrite the `assert` statements below `node`, where that is safe."""
+    if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
+        may_rewrite = True
+    elif isinstance(node, ast.ClassDef):
+        may_rewrite = False  # the variables would become attributes, as they would in a module
+    elif isinstance(node, _MAY_CATCH_A_FAILURE):
+        may_rewrite = False  # the test would go on, and the variables would keep the values alive
     for field in ("body", "orelse", "finalbody", "handlers", "cases"):
         block = getattr(node, field, None)
         if not block:
             continue
         rewritten: List[ast.AST] = []
         for child in block:
-            if in_function and isinstance(child, ast.Assert) and child.msg is None:
+            if may_rewrite and isinstance(child, ast.Assert) and child.msg is None:
                 rewritten += _keeping_values(child, child.test)
             else:
-                _rewrite_blocks(child, in_function)
+                _rewrite_blocks(child, may_rewrite)
                 rewritten.append(child)
         setattr(node, field, rewritten)
 
@@ -168,14 +176,18 @@ def _keeping_values(place: ast.Assert, test: ast.expr) -> List[ast.stmt]:
         return [ast.copy_location(ast.Assert(test, None), place)]
 
     # Parsed, since the node for a constant differs between versions of Python.
-    label = ast.parse(repr((place.lineno, operator)), mode="eval").body
-    values.append((_STATEMENT, label))
-    stored = [ast.Name(name, ast.Store()) for name, _ in values]
-    deleted = [ast.Name(name, ast.Del()) for name, _ in values]
-    statements: List[ast.stmt] = [
-        ast.Assign([stored[number]], value) for number, (_, value) in enumerate(values)
-    ]
-    statements += [ast.Assert(check, None), ast.Delete(list(deleted))]
-    for new in [*statements, *stored, *deleted, *ast.walk(check), *ast.walk(label)]:
+    operator_text = ast.parse(repr(operator), mode="eval").body
+    values.append((_OPERATOR, operator_text))
+    # One assignment, so that no part of the test runs while any of the variables is set.
+    targets = ast.Tuple([ast.Name(name, ast.Store()) for name, _ in values], ast.Store())
+    parts = ast.Tuple([value for _, value in values], ast.Load())
+    assign = ast.Assign([targets], parts)
+    assertion = ast.Assert(check, None)
+    delete = ast.Delete([ast.Name(name, ast.Del()) for name, _ in values])
+    # The test's own expressions keep their lines.
+    for new in (assign, parts, operator_text):
         ast.copy_location(new, place)
-    return statements
+    for wholly_new in (targets, assertion, delete):
+        for node in ast.walk(wholly_new):
+            ast.copy_location(node, place)
+    return [assign, assertion, delete]
