@@ -8,7 +8,7 @@ import pytest
 from chat_server import ChatServer, call, calls
 from projects import STATS, make_repo
 from scripts import HAND_OFF, QUOTE, REPORT, last_said, repairs, roles, writes
-from verdicts import OLD_TESTS, TESTS, record_of
+from verdicts import BUGGY, FIXED, OLD_TESTS, SOURCE, TESTS, patch_of, record_of, with_even_test
 
 import failfirst
 from failfirst.cli.app import run
@@ -74,6 +74,18 @@ def test_an_update_that_the_fix_fails_is_no_pass(tmp_path):
     assert answer.verdict == "not_fixed"
     assert "This is its new version" in last_said(repairer.requests[1])
     assert b"== 700" in answer.test_patch
+
+
+@whole_run
+def test_a_fix_that_rewrites_a_doctest_to_suit_itself_is_not_proven(tmp_path):
+    double = '\n\ndef double(n):\n    """\n    >>> double(2)\n    {0}\n    """\n    return {1}\n'
+    files = {SOURCE: BUGGY + double.format(4, "n * 2"), TESTS: with_even_test()}
+    files["pytest.ini"] = "[pytest]\naddopts = --doctest-modules\n"
+    repo = make_repo(tmp_path / "stats", {**STATS, **files})
+    patch = patch_of(repo, {SOURCE: FIXED + double.format(6, "n * 3")})
+    answer, _, _ = fix(repo, [], [], tests=f"{TESTS}::test_even", from_patch=patch)
+    assert answer.verdict == "behaviour_changed"
+    assert "The fix itself changes" in answer.reason
 
 
 FILE = "import a\nLIMIT = 1\nclass T:\n    def test_x(self): assert 1\n    def test_y(self): b\n"

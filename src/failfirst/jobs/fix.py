@@ -33,8 +33,8 @@ from failfirst.workspace.base import Origin
 
 # Values may be secrets, and a run's folder is not trusted to weaken the sandbox.
 _NEVER_STORED = {"env", "sandbox", "image", "allow_network"}
-# No repairer can change a test, and what the user's --tests rewrite is meant. For an old test that
-# the tester updates, `repair.outdated` gives `behaviour_changed` all the same.
+# The user means whatever their --tests rewrite. If the tester updates an old test, or the fix edits
+# a doctest, `repair.outdated` gives `behaviour_changed` all the same.
 _ALWAYS = {"accept_changed": True}
 # bubblewrap takes a limited number of arguments.
 _MOST_RUNS_HIDDEN = 200
@@ -148,14 +148,19 @@ def _fix(
     if cast.client:
         note_what_a_client_may_read(run)
     hidden = [run.path, *map(Path, state.test_sources)]
-    roles = cast.fixer(hidden + (_other_runs(run) if cast.agent else [])), cast.tester()
+    if cast.agent:
+        hidden += _other_runs(run)
+    roles = cast.fixer(hidden), cast.tester()
     tests = hidden_tests(run, state, project.base)
     loop = RepairLoop(run, state, project, judge, report, tests, roles)
     record_decision(run, loop.go())
 
 
 def _other_runs(run: RunFolder) -> list[Path]:
-    """An earlier run may hold the same test. An --out can hold files of the user's besides."""
+    """Return the files of this project's other runs, which may hold the same test.
+
+    Only a run's own files are listed, because an --out folder may hold the user's too.
+    """
     assert run.record.project is not None
     root = run.record.project.root
     records = [

@@ -1,4 +1,7 @@
-"""Rounds of repair against a test that cannot move. The run's folder is the only state."""
+"""Rounds of repair against tests that the repairer cannot change.
+
+All state is in the run's folder, so that a stopped run can be resumed.
+"""
 
 import contextlib
 import hashlib
@@ -17,7 +20,7 @@ from failfirst.repair.dispute import settle_dispute
 from failfirst.repair.feedback import feedback
 from failfirst.repair.hidden_tests import hidden_tests
 from failfirst.repair.old_tests import review_old_tests
-from failfirst.repair.outdated import maybe_outdated, record_rulings, with_updates_shown
+from failfirst.repair.outdated import maybe_outdated, record_rulings, with_changed_tests_shown
 from failfirst.repair.repairer import Disputed, KeptOriginal, Move, Repairer
 from failfirst.repair.run_files import round_patch
 from failfirst.repro.player import Player
@@ -35,7 +38,7 @@ _WORST_FIRST = (
     "behaviour_changed",
     "proven",
 )
-_NO_WALLS = (
+_NO_SANDBOX = (
     "The agent runs without bubblewrap. It works in a copy, but nothing keeps it from the sealed "
     "test, the history or the checkout."
 )
@@ -72,8 +75,9 @@ class RepairLoop:
 
     def _repair(self) -> None:
         state = self._state
-        latest = FIX_DRAFT if FIX_DRAFT in self._run.record.files else None
-        latest = latest or (state.rounds[-1].patch if state.rounds else None)
+        latest = state.rounds[-1].patch if state.rounds else None
+        if FIX_DRAFT in self._run.record.files:  # a resumed run's unfinished edits
+            latest = FIX_DRAFT
         with self._repairer(self._changes(latest)) as repairer:
             if not state.rounds:
                 self._take(repairer.first(), repairer)
@@ -99,7 +103,7 @@ class RepairLoop:
         if isinstance(role, AgentRole):
             with open_agent_sandbox(project, changes, role.hidden) as sandbox:
                 if not sandbox.is_walled:
-                    run.emit("note", text=_NO_WALLS)
+                    run.emit("note", text=_NO_SANDBOX)
                 yield AgentRepairer(role, project, sandbox, run, self._draft)
         else:
             with project.workspaces.open(changes) as workspace:
@@ -159,8 +163,9 @@ class RepairLoop:
         self._judged_patches.clear()
 
     def _judge_rounds(self) -> None:
-        for each in self._state.rounds if self._tests else ():
-            each.verdict = self._judged(each.patch).decision.verdict
+        if self._tests is not None:
+            for each in self._state.rounds:
+                each.verdict = self._judged(each.patch).decision.verdict
         self._choose(with_draft=False)
 
     def _choose(self, *, with_draft: bool) -> str | None:
@@ -168,11 +173,13 @@ class RepairLoop:
         that may be wrong."""
         state = self._state
         names = [each.patch for each in state.rounds]
-        names += [FIX_DRAFT] * (with_draft and FIX_DRAFT in self._run.record.files)
+        if with_draft and FIX_DRAFT in self._run.record.files:
+            names.append(FIX_DRAFT)
         if state.kept_original or self._tests is None:
             best = names[0] if names else None
         else:
-            best = max(filter(self._read, names), key=self._merit, default=None)
+            not_empty = [name for name in names if self._read(name)]
+            best = max(not_empty, key=self._merit, default=None)
         state.chosen = next((each.number for each in state.rounds if each.patch == best), None)
         self._keep(self._read(best))
         return best
@@ -187,14 +194,18 @@ class RepairLoop:
         return decision.verdict in ("proven", "behaviour_changed")
 
     def _merit(self, name: str) -> tuple[bool, int, int]:
+        """Return a key that is greater for a better patch."""
         decision = self._judged(name).decision
         faults = len(decision.judgement.still_failing) + len(decision.judgement.existing.broken)
         return self._is_finished(name), _WORST_FIRST.index(decision.verdict), -faults
 
     def _final(self) -> Decision:
-        judged = self._judged(self._choose(with_draft=True))
+        """Return the decision on the best patch, which may be an unfinished round's draft."""
+        best = self._choose(with_draft=True)
+        judged = self._judged(best)
         if self._tests is not None:
-            return with_updates_shown(self._judge.with_strength(judged), self._state, self._tests)
+            decision = self._judge.with_strength(judged)
+            return with_changed_tests_shown(decision, self._state, self._tests, self._changes(best))
         decision = judged.decision
         if decision.verdict == "tampered":
             return decision
@@ -215,8 +226,9 @@ class RepairLoop:
         patch = self._read(name)
         if patch not in self._judged_patches:
             given = [self._tests] if self._tests else []
-            judged = self._judge.judge(self._changes(name), given, self._author)
-            decision = with_updates_shown(judged.decision, self._state, self._tests)
+            fix = self._changes(name)
+            judged = self._judge.judge(fix, given, self._author)
+            decision = with_changed_tests_shown(judged.decision, self._state, self._tests, fix)
             self._judged_patches[patch] = replace(judged, decision=decision)
         return self._judged_patches[patch]
 

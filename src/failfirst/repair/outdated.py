@@ -1,5 +1,6 @@
 """Outdated tests in a repair: which to ask about, storing an update, and the verdict after one."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from failfirst.judge.evidence import GivenTestSet
@@ -15,6 +16,7 @@ from failfirst.repair.old_tests import OldTestsReviewed, code_of
 from failfirst.repair.run_files import BEFORE_UPDATE_PATCH
 from failfirst.runs.folder import TEST_PATCH, RunFolder
 from failfirst.runs.record import Repair
+from failfirst.workspace.files import Changes
 
 # A fix that breaks more tests than this is far more likely to be wrong than they are.
 _MOST_RULINGS = 12
@@ -26,7 +28,8 @@ def maybe_outdated(project: PythonProject, state: Repair, judged: JudgedPatch) -
     Those are old tests, broken by a fix that passes the hidden tests, which no ruling has upheld.
     """
     judgement = judged.decision.judgement
-    if judged.decision.verdict != "regression" or not judgement.witnesses or not judged.context:
+    passes_hidden_tests = bool(judgement.witnesses)
+    if judged.decision.verdict != "regression" or not passes_hidden_tests or not judged.context:
         return []
     comparison, base = judged.context.comparison, project.base
     # The id of a case may hold a value that the fix produced, so only the function is named.
@@ -36,12 +39,13 @@ def maybe_outdated(project: PythonProject, state: Repair, judged: JudgedPatch) -
         if comparison.on_base(each.test).result is Result.PASSES
     )
     settled = {ruling.test for ruling in state.old_tests if ruling.outcome != "updated"}
-    tests = [
-        test
-        for test in broken
-        if test not in settled and project.layout.kind(file_of(test)) is Kind.TEST
-        if code_of(test, base.read(file_of(test)))
-    ]
+    tests = []
+    for test in broken:
+        path = file_of(test)
+        # A doctest, or a test that a plugin makes up, has no function that could be updated.
+        is_a_function = project.layout.kind(path) is Kind.TEST and code_of(test, base.read(path))
+        if is_a_function and test not in settled:
+            tests.append(test)
     return tests if len(state.old_tests) + len(tests) <= _MOST_RULINGS else []
 
 
@@ -59,9 +63,8 @@ def record_rulings(
         return
     patch = project.base.diff(update.changes)
     if record.test:
-        record_test(
-            run, *combined(record.test, update.test, patch, project.runner.command), "model"
-        )
+        bundle, test = combined(record.test, update.test, patch, project.runner.command)
+        record_test(run, bundle, test, "model")
         return
     run.write(TEST_PATCH, patch)
     record.test_patch = str(run.path / TEST_PATCH)
@@ -70,19 +73,37 @@ def record_rulings(
     run.save()
 
 
-def with_updates_shown(decision: Decision, state: Repair, tests: GivenTestSet | None) -> Decision:
-    """Turn `proven` into `behaviour_changed` if it rests on a tester's update of an old test.
+def with_changed_tests_shown(
+    decision: Decision, state: Repair, tests: GivenTestSet | None, fix: Changes
+) -> Decision:
+    """Turn `proven` into `behaviour_changed` if the tester or the fix changed an old test.
 
-    The judge accepts every rewritten test in a repair, since the user may have given it.
+    In a repair the judge accepts every changed test, which is right only for those that the user
+    gave as --tests.
     """
-    updated = [ruling.test for ruling in state.old_tests if ruling.outcome == "updated"]
-    if not updated and tests and tests.is_sealed:  # as from an earlier run, given as --tests
-        changed = decision.judgement.existing.changed
-        updated = [each.test for each in changed if each.change == "rewritten"]
-    if decision.verdict != "proven" or not updated:
+    if decision.verdict != "proven":
         return decision
-    reason = (
-        f"The fix passes, but only after a tester updated {updated[0]}{and_more(updated)} to agree "
-        "with the report. Read the old and the new expectation before you apply it."
-    )
-    return replace(decision, verdict="behaviour_changed", reason=reason)
+    changed = [each.test for each in decision.judgement.existing.changed]
+    if updated := _updated_by_a_tester(state, tests, changed):
+        reason = (
+            f"The fix passes, but only after a tester updated {updated[0]}{and_more(updated)} to "
+            "agree with the report."
+        )
+    elif doctests := [test for test in changed if file_of(test) in fix]:
+        reason = f"The fix itself changes the old test {doctests[0]}{and_more(doctests)}."
+    else:
+        return decision
+    advice = "Read the old and the new expectation before you apply it."
+    return replace(decision, verdict="behaviour_changed", reason=f"{reason} {advice}")
+
+
+def _updated_by_a_tester(
+    state: Repair, tests: GivenTestSet | None, changed: Sequence[str]
+) -> list[str]:
+    """Return the old tests that were updated in this run, or in the sealed run of --tests."""
+    updated = [ruling.test for ruling in state.old_tests if ruling.outcome == "updated"]
+    if updated or tests is None or not tests.is_sealed:
+        return updated
+    # A sealed test names an old function only if it updates it.
+    sealed_functions = set(map(without_case, tests.named))
+    return [test for test in changed if without_case(test) in sealed_functions]
