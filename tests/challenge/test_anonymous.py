@@ -67,6 +67,14 @@ def test_no_word_of_a_unittest_test_is_left():
         assert part in code
 
 
+@pytest.mark.parametrize(
+    "statement", ["job.fail('disk full')", "send.assert_called_once_with(msg='hi', reason=1)"]
+)
+def test_an_argument_that_only_looks_like_a_message_stays(statement):
+    code, _ = anonymous(f"def test_it(job, send):\n    {statement}", "test_it")
+    assert statement in code
+
+
 def test_what_the_runner_finds_by_name_keeps_its_name():
     code, _ = anonymous(
         """

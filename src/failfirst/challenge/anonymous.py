@@ -14,7 +14,7 @@ from pathlib import PurePosixPath
 
 from failfirst.judge.bundle import Rejection
 from failfirst.judge.quotes import ReportText
-from failfirst.languages.python.names import Import, body_nodes, bound, origins
+from failfirst.languages.python.names import Import, body_nodes, bound, dotted, origins
 from failfirst.languages.python.syntax import (
     Function,
     called_name,
@@ -24,6 +24,7 @@ from failfirst.languages.python.syntax import (
     test_functions,
 )
 
+# A name as short as `x` or `df` tells nothing, so it is kept.
 _LONGEST_MEANINGLESS_NAME = 2
 # unittest's checks, by how many arguments come before the message.
 _CHECKS_OF_ONE = re.compile(r"assert(True|False|IsNone|IsNotNone)")
@@ -31,7 +32,9 @@ _CHECKS_OF_TWO = re.compile(
     r"assert((Not|Count|Dict|List|Set|Tuple|Sequence|MultiLine|Greater|Less)?Equal"
     r"|Is|IsNot|(Not)?(In|IsInstance|Regex)|Greater|Less)"
 )
-_ONLY_TAKES_A_MESSAGE = ("fail", "AssertionError", "subTest")
+_ONLY_TAKES_A_MESSAGE = ("AssertionError", "fail", "pytest.fail", "self.fail", "self.subTest")
+# A mock's checks, whose arguments are all those that the mock should have been given.
+_CHECKS_OF_A_MOCK = re.compile(r"assert_(called|awaited|any)_\w+")
 
 
 def anonymous_test(code: str, name: str, report: ReportText) -> tuple[str, str]:
@@ -105,15 +108,18 @@ def _remove_prose(node: ast.AST) -> None:
 
 
 def _remove_message(call: ast.Call) -> None:
+    """Remove the arguments of a check that only word its failure, and the ids of cases."""
     name = called_name(call)
-    if name in _ONLY_TAKES_A_MESSAGE:
+    only_takes_a_message = dotted(call.func) in _ONLY_TAKES_A_MESSAGE
+    if only_takes_a_message:
         call.args = []
     elif _CHECKS_OF_ONE.fullmatch(name):
         call.args = call.args[:1]
     elif _CHECKS_OF_TWO.fullmatch(name):
         call.args = call.args[:2]
+    is_a_check = name.startswith("assert") and not _CHECKS_OF_A_MOCK.fullmatch(name)
     labels: tuple[str, ...] = ()
-    if name.startswith("assert") or name in _ONLY_TAKES_A_MESSAGE:
+    if is_a_check or only_takes_a_message:
         labels = ("msg", "msg_prefix", "err_msg", "reason")
     elif name in ("param", "parametrize"):
         labels = ("id", "ids")
