@@ -1,4 +1,4 @@
-"""Gets one reply from the model, within the budget, through whatever failures will pass."""
+"""Gets one reply from the model within the budget, and retries failures that may be temporary."""
 
 import time
 from collections.abc import Callable
@@ -101,7 +101,8 @@ class Requester:
             self._back_off(outcome, len(of_this_kind))
 
     def fall_back(self, why: str) -> bool:
-        """To the next dialect, if there is one. A provider's own tool calls are taken to work."""
+        """Switch to the next way of offering tools, and return whether there was one. Only local
+        and custom servers are switched, since a provider's own tool calls are taken to work."""
         dialects = list(Dialect)
         if self._under_test or self._model.system not in _LOCAL or self.dialect is dialects[-1]:
             return False
@@ -132,11 +133,12 @@ class Requester:
             is_native = self.dialect is Dialect.NATIVE
             if self.dialect is Dialect.SCHEMA:
                 settings["extra_body"] = {"response_format": response_format(tools)}
+            native_tools = tools if is_native else []
             request = model_request(
                 self._model,
                 list(history.messages) if is_native else in_plain_messages(history.messages, tools),
                 model_settings=settings,
-                model_request_parameters=ModelRequestParameters(function_tools=tools * is_native),
+                model_request_parameters=ModelRequestParameters(function_tools=native_tools),
                 instrument=False,
             )
             started = time.monotonic()

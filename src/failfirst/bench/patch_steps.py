@@ -19,9 +19,9 @@ class PatchSteps:
         self._plan, self._task = plan, task
         self._folder, self._dispatcher = folder, dispatcher
         self._runs: list[RunRecord] = []
-        """Those that the task's cost is made of."""
+        """The runs that count towards the task's cost."""
         self.fault: Fault | None = None
-        """The last one that outlasted its retries."""
+        """The last fault that retries did not cure."""
 
     def take(self) -> list[Result]:
         """Do what is left of the task, and save its result. Raises CapReached."""
@@ -105,7 +105,7 @@ class PatchSteps:
 
 
 def decision_of(check: RunRecord, folder_name: str) -> PatchDecision:
-    """Read a verdict as a decision. `unproven` is none: with no test, every patch would get it."""
+    """Turn a verdict into a decision. `unproven` is undecided: with no test, any patch gets it."""
     known = {"verdict": check.verdict, "reason": check.reason, "run": folder_name}
     if check.verdict in (None, "unproven"):
         return PatchDecision(answer="undecided", **known)

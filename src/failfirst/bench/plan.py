@@ -38,7 +38,8 @@ class Plan:
     tester: str | None = None
     repairer: str | None = None
     given: Mapping[str, Sequence[Submission]] = field(default_factory=dict)
-    """For `score`. The rest are for `patches`."""
+    """For `score`: what is to be scored, by instance id."""
+    # The fields from here to `challenge` are for `patches`.
     patches: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """By instance id, and then by patch id."""
     labels: Sequence[PatchLabel] = ()

@@ -49,7 +49,7 @@ def challenged(
     """Challenge the patch and record how that went. Returns the decision, which is changed only by
     a test that counts. Raises ModelError."""
     decision, context, record = judged.decision, judged.context, run.record
-    if why := _why_not(cast, judged):
+    if why := _why_skipped(cast, judged):
         record.challenge = Challenge(outcome="skipped", reason=why)
         return decision
     assert context is not None
@@ -61,6 +61,7 @@ def challenged(
         given_tests=given_tests,
         differences=compared.differences if compared else (),
     )
+    # This stays in the record if the model fails or the run is stopped.
     record.challenge = Challenge(outcome="unfinished", reason="The run ended during it.")
     try:
         result = challenge(_role(cast), project, record.report, target, run.emit)
@@ -88,17 +89,18 @@ def withhold_pass_if_unfinished(record: RunRecord) -> None:
             record.behaviour.accepted = False
 
 
-def _why_not(cast: Cast, judged: JudgedPatch) -> str | None:
+def _why_skipped(cast: Cast, judged: JudgedPatch) -> str | None:
     if cast.tester_name is None:
         return "--no-model turns it off."
     if judged.decision.verdict not in ("proven", "unproven"):
-        return "The tests have already found something to settle."
+        return f"The verdict is already `{judged.decision.verdict}`."
     if judged.context is None or not judged.context.patch.source_edits:
         return "The patch changes no source."
     return None
 
 
 def _role(cast: Cast) -> Role:
+    """Return the tester's model, with steps for a whole challenge unless --max-steps was given."""
     role = cast.tester()
     assert role is not None
     if "max_steps" not in cast.settings.model_fields_set:

@@ -74,8 +74,8 @@ def take_own_tests(
     own: GivenTests,
     starting_fix: Changes,
 ) -> None:
-    """Record the tests of --tests. Before anything is paid for, they must fail: on the base, or
-    else with `starting_fix`."""
+    """Record the tests of --tests. Raises InputError, before anything is paid for, unless they
+    fail on the base or with `starting_fix`."""
     base = project.base
     (tests,) = own.resolve(base, project.language, {})
     decision = judge.judge({}, [tests]).decision

@@ -163,8 +163,8 @@ class _Review:
             )
             for test in updated
         ]
-        others = self.keep_all(reason).rulings
-        return OldTestsReviewed(rulings + [e for e in others if e.test not in updated], update)
+        others = [each for each in self.keep_all(reason).rulings if each.test not in updated]
+        return OldTestsReviewed(rulings + others, update)
 
     def code_before(self, test: str) -> str:
         return code_of(test, self._file_before(file_of(test)))
@@ -174,7 +174,8 @@ class _Review:
             raise Refusal(f"{path} holds none of the tests under review.")
 
     def _admitted(self, updated: Sequence[str], quote: str) -> Update:
-        """Take only the updated tests' files, whatever the shell has done to the others."""
+        """Put the edits to the gate, which may raise Rejection. Only the updated tests' files are
+        taken, whatever the shell has done to others."""
         changes = dict(self._hidden)
         for path in dict.fromkeys(map(file_of, updated)):
             old, new = self._file_before(path), self._workspace.read(path)
