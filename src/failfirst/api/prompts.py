@@ -94,6 +94,9 @@ def run_prompt_tests(
     reruns: int | None = None,
     concurrency: int | None = None,
     temperature: float | None = None,
+    user_model: str | None = None,
+    user_base_url: str | None = None,
+    allow_python: bool = False,
     against: StrPath | None = None,
     against_ref: str | None = None,
     allow_old_failures: bool = False,
@@ -127,6 +130,9 @@ def run_prompt_tests(
         reruns=reruns,
         concurrency=concurrency,
         temperature=temperature,
+        user_model=user_model,
+        user_base_url=user_base_url,
+        allow_python=allow_python,
         out=_path(out),
     )
     results = _results(run_tests(trial, choices))

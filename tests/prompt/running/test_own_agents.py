@@ -169,3 +169,24 @@ def test_an_agent_that_shows_no_call_at_all_gets_a_warning(desk, call, is_warned
     record = desk.json(f"{RUN} mine.py:reply")
     assert record["status"] == "passed"
     assert any(note.startswith(NO_CALL_SEEN) for note in record["notes"]) == is_warned
+
+
+def test_a_recorded_history_reaches_both_kinds_of_agent(desk):
+    Path("t.yaml").write_text(
+        TESTS + "    history:\n"
+        "      - {user: Hi.}\n"
+        "      - {calls: {tool: get_booking, returned: basic}}\n"
+        "      - {agent: Hello.}\n"
+    )
+    with ChatServer(then=answer(reply="No.")) as server:
+        desk.json(f"{RUN} {server.url}")
+    sent = [message["content"] for message in server.requests[0]["messages"]]
+    assert sent == ["Hi.", "", "basic", "Hello.", "Look at B-1."]
+
+    Path("mine.py").write_text(
+        "def reply(messages, tools):\n"
+        "    tools['update_seat']()\n"
+        "    return ' '.join(message['content'] for message in messages)\n"
+    )
+    [result] = desk.json(f"{RUN} mine.py:reply")["prompt"]["results"]
+    assert "agent: Hi. Hello. Look at B-1.\n" in result["transcript"]

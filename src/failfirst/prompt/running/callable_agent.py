@@ -8,7 +8,7 @@ import itertools
 import runpy
 import sys
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +19,7 @@ from pydantic_core import to_jsonable_python
 from failfirst.agents.blocking import wait_for
 from failfirst.agents.budget import Meter
 from failfirst.errors import FailfirstError, InputError, SetupError
+from failfirst.prompt.logs.conversation import Message
 from failfirst.prompt.running.agent import Version
 from failfirst.prompt.running.agent_conversation import AgentConversation
 from failfirst.prompt.running.pace import Pace
@@ -45,11 +46,17 @@ class CallableAgent:
     def start(self, version: Version, stage: Stage, pace: Pace) -> Callable[[str], None]:
         conversation = AgentConversation(stage, version.prompt)
         tools = {tool.name: _mocked(tool, conversation) for tool in version.tools}
+        opening = _opening_messages(version.prompt, stage.messages())
         argument_count = count_arguments(self.name, self.function)
 
         def play(message: str) -> None:
             pace.wait_for_slot()
-            arguments = (_text_messages(version.prompt, stage), dict(tools), conversation)
+            messages = copy.deepcopy(opening)
+            for turn in stage.trace[:-1]:
+                messages.append({"role": "user", "content": turn.user})
+                messages.append({"role": "assistant", "content": turn.text})
+            messages.append({"role": "user", "content": message})
+            arguments = (messages, dict(tools), conversation)
             stage.end(self._reply(arguments[:argument_count], stage))
 
         return play
@@ -110,10 +117,10 @@ def count_arguments(name: str, function: Callable[..., object]) -> int:
     raise InputError(f"`{name}` does not take two arguments, or three.", _HOW)
 
 
-def _text_messages(system_prompt: str, stage: Stage) -> list[dict[str, str]]:
-    """Return what each side has said so far, as one message a turn, without the tool calls."""
+def _opening_messages(system_prompt: str, history: Sequence[Message]) -> list[dict[str, str]]:
+    """Return the prompt and a test's recorded history, as one message a turn, without calls."""
     messages = [{"role": "system", "content": system_prompt}] if system_prompt else []
-    for role, in_a_row in itertools.groupby(stage.messages(), lambda message: message.role):
+    for role, in_a_row in itertools.groupby(history, lambda message: message.role):
         texts = [message.text for message in in_a_row if message.text]
         messages.append({"role": role, "content": "\n".join(texts)})
     return messages
