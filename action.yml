@@ -1,13 +1,13 @@
 name: failfirst
 description: >-
-  Show what a pull request does that no test noticed, say whether its fix is proven, or turn an issue
-  into a sealed failing test.
+  Show what a pull request does that no test noticed, say whether its fix is proven, test its change
+  to a prompt, or turn an issue into a sealed failing test.
 
 inputs:
   command:
     description: >-
-      review or check, for a pull request whose base is checked out; repro, for an issue; or record,
-      on your main branch, so that only the tests that a pull request can affect are run.
+      review, check or prompt, for a pull request whose base is checked out; repro, for an issue; or
+      record, on your main branch, so that only the tests that a pull request can affect are run.
     required: true
   issue:
     description: The issue's number or URL. For review and check, a test is first written from it.
@@ -25,13 +25,27 @@ inputs:
       For review. Adding this label accepts the pull request's changes of behaviour, as it then
       stands. After a later push it must be removed and added again. Empty for no label.
     default: accept-changed
+  prompt:
+    description: For prompt. The system prompt's file, from the project's folder.
+    default: ""
+  tests:
+    description: For prompt. The tests' file. It may be left out if the spec has an overlay.
+    default: ""
+  spec:
+    description: For prompt. The spec's file, if there is one.
+    default: ""
+  tools:
+    description: For prompt. The tools' file, if there is one.
+    default: ""
   token:
     description: Reads the issue and the pull request's commits. Tests never get it.
     default: ${{ github.token }}
 
 outputs:
   answer:
-    description: The verdict of review or check; reproduced or not_reproduced; recorded; or error.
+    description: >-
+      The verdict of review or check; reproduced or not_reproduced; for prompt, passed,
+      no_new_failure, failed or unfinished; recorded; or error.
     value: ${{ steps.judge.outputs.answer }}
   markdown:
     description: The job's summary, which is fit to post as a comment.
@@ -45,6 +59,7 @@ runs:
   using: composite
   steps:
     - name: Set up the sandbox
+      if: inputs.command != 'prompt'
       shell: bash
       run: bash "$GITHUB_ACTION_PATH/action/sandbox.sh"
 
@@ -71,6 +86,7 @@ runs:
     # The key is new in every run, so the newest entry is taken. failfirst brings it up to date.
     - name: Restore the record of what each test uses
       id: restore
+      if: inputs.command != 'prompt'
       uses: actions/cache/restore@0057852bfaa89a56745cba8c7296529d2fc39830 # v4.3.0
       with:
         path: ${{ runner.temp }}/failfirst-record
@@ -86,6 +102,10 @@ runs:
         ISSUE: ${{ inputs.issue }}
         PROJECT: ${{ inputs.path }}
         ALLOW: ${{ inputs.allow }}
+        PROMPT_FILE: ${{ inputs.prompt }}
+        TESTS_FILE: ${{ inputs.tests }}
+        SPEC_FILE: ${{ inputs.spec }}
+        TOOLS_FILE: ${{ inputs.tools }}
         GH_TOKEN: ${{ inputs.token }}
         PULL_HEAD: ${{ github.event.pull_request.head.sha }}
         ACCEPT_LABEL: ${{ inputs.accept-label }}

@@ -11,9 +11,9 @@ refuse() {
     exit 2
 }
 
-# A pull request is only ever a patch: none of its files is written where the runner could run it.
-write_patch() {
-    local root tree sign_in deepen=()
+# Sets `root` to the checkout's root, and `tree` to the git tree that merging the pull request gives.
+merge_pull_request() {
+    local sign_in deepen=()
     [[ $PULL_HEAD =~ ^[0-9a-f]{40,64}$ ]] ||
         refuse "This event has no pull request." "Run $COMMAND on pull_request."
     root=$(git -C "$PROJECT" rev-parse --show-toplevel) ||
@@ -34,7 +34,56 @@ write_patch() {
             "Give actions/checkout the pull request's base branch as its ref."
     tree=$(git -C "$root" merge-tree --write-tree --no-messages "$PULL_HEAD" HEAD) ||
         refuse "The pull request does not merge into its base." "Resolve its conflicts."
+}
+
+# A pull request is only ever a patch: none of its files is written where the runner could run it.
+write_patch() {
+    merge_pull_request
     git -C "$root" diff-tree --patch --binary --no-renames HEAD "$tree" >"$work/pull-request.patch"
+}
+
+# Copies one file of the merged pull request into the folder `copy`, and prints where it is.
+# A link is refused, because it could point at a secret, which would then be sent to the model.
+copy_merged_file() {
+    local path entry
+    path=$(realpath --canonicalize-missing --no-symlinks --relative-to="$root" -- "$folder/$1")
+    entry=$(git -C "$root" --literal-pathspecs ls-tree "$tree" -- "$path") || entry=""
+    [[ $entry == 100* && $(git -C "$root" cat-file -t "$tree:$path") == blob ]] ||
+        refuse "With the pull request merged, $1 is not a plain file of this repository." \
+            "Give a file's path, from the project's folder. A link or a folder will not do."
+    mkdir -p "$(dirname "$copy/$path")"
+    git -C "$root" cat-file blob "$tree:$path" >"$copy/$path" || exit 3
+    printf '%s' "$copy/$path"
+}
+
+# Tests the pull request's prompt against the base's. The job has a model's key, so the pull request
+# gives only data: there is no --agent, no Python check, and the settings are the base's.
+test_prompt() {
+    local arguments=() copy=$work/pull-request folder
+    [[ $PROMPT_FILE ]] || refuse "The input prompt is empty." "Give the system prompt's file."
+    merge_pull_request
+    folder=$(realpath -- "$PROJECT")
+    # A repository with the base's history and no files, for --against-ref to read.
+    git clone --quiet --shared --no-checkout "$root" "$copy"
+    arguments+=("--prompt=$(copy_merged_file "$PROMPT_FILE")")
+    [[ ! $TESTS_FILE ]] || arguments+=("--tests=$(copy_merged_file "$TESTS_FILE")")
+    [[ ! $TOOLS_FILE ]] || arguments+=("--tools=$(copy_merged_file "$TOOLS_FILE")")
+    [[ ! $SPEC_FILE ]] || arguments+=("$(copy_merged_file "$SPEC_FILE")")
+    env --chdir="$folder" --unset=GH_TOKEN "$JUDGE_BIN/python" -I "$JUDGE_BIN/failfirst" \
+        prompt run "${arguments[@]}" --against-ref "$(git -C "$root" rev-parse HEAD)" \
+        --allow-old-failures --out "$run" --format markdown >"$summary"
+}
+
+# The status of a prompt run is `failed` in three cases, which a workflow may want to tell apart.
+prompt_answer() {
+    local is_finished='import json, sys; sys.exit(not json.load(sys.stdin)["prompt"]["comparison"])'
+    if ! "$JUDGE_BIN/python" -I -c "$is_finished" <"$run/run.json"; then
+        echo unfinished
+    elif [[ $answer == failed ]] && ((code == 0)); then
+        echo no_new_failure
+    else
+        echo "$answer"
+    fi
 }
 
 # Only the run that adding the label starts is accepted. Its event names the commit that the pull
@@ -85,11 +134,15 @@ judge() {
         [[ $ISSUE ]] || refuse "This event has no issue." "Give its number as the input issue."
         arguments=("$ISSUE")
         ;;
+    prompt)
+        test_prompt
+        return
+        ;;
     record)
         record
         return
         ;;
-    *) refuse "The input command is not review, check, repro or record." "Give one of them." ;;
+    *) refuse "The input command is not review, check, prompt, repro or record." "Give one." ;;
     esac
     # --sandbox overrules FAILFIRST_SANDBOX=none, under which tests could read the job's secrets.
     "$JUDGE_BIN/python" -I "$JUDGE_BIN/failfirst" "$COMMAND" "${arguments[@]}" --repo "$PROJECT" \
@@ -109,6 +162,7 @@ if ((code == 0)) && [[ $COMMAND == record ]]; then
 elif ((code <= 1)) && [[ -s $summary ]]; then
     read_answer='import json, sys; run = json.load(sys.stdin); print(run["verdict"] or run["status"])'
     answer=$("$JUDGE_BIN/python" -I -c "$read_answer" <"$run/run.json")
+    [[ $COMMAND != prompt ]] || answer=$(prompt_answer)
     [[ $COMMAND != review ]] || explain_label >>"$summary"
     cat "$summary"
 else

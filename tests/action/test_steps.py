@@ -6,8 +6,10 @@ import shutil
 import sys
 from pathlib import Path
 
+import desk
 import pytest
 from action_runner import ACTION, EXAMPLES, PLACEHOLDER, run_action, run_step
+from chat_server import ChatServer, status, text
 from github_server import REPORTER, REPOSITORY, TOKEN, GitHubServer, refusal
 from projects import HAS_BUBBLEWRAP, STATS, git, make_repo, write_files
 from verdicts import BUG, BUGGY, EVEN, FIXED, OLD_TESTS, SOURCE, TESTS
@@ -209,6 +211,83 @@ def test_the_label_means_nothing_to_check(job):
     assert "label" not in done.summary
 
 
+PROMPT, PROMPT_TESTS = "agent/prompt.md", "agent/tests.yaml"
+GREETINGS = """\
+tests:
+  - {id: greets, user: "Hi. ##[warning]x", expect: {says: hello}}
+  - {id: thanks, user: Bye., expect: {says: thanks}}
+"""
+
+
+def repeat_the_prompt(request):
+    return text(request["messages"][0]["content"])
+
+
+def run_prompt_tests(job, files, model=repeat_the_prompt, inputs=None, **variables):
+    """Run the example for a pull request. On its base, `greets` passes and `thanks` fails."""
+    job.commit({PROMPT: "Say hello.\n", PROMPT_TESTS: GREETINGS})
+    job.open_pull_request(files)
+    with ChatServer(then=model) as server:
+        variables |= {"FAILFIRST_MODEL": "scripted", "FAILFIRST_BASE_URL": server.url}
+        return job.run(inputs or example_inputs("prompt"), **variables), server.requests
+
+
+@pytest.mark.parametrize(
+    ("prompt", "code", "answer", "row"),
+    [
+        ("Say hello and thanks.", 0, "passed", "| Fixed | 1 | `thanks` |"),
+        ("Say hello nicely.", 0, "no_new_failure", "| Failed in the baseline too | 1 | `thanks` |"),
+        ("Say thanks.\n::warning::x", 1, "failed", "| Broke | 1 | `greets` |"),
+    ],
+)
+def test_prompt_fails_only_on_a_new_failure(job, prompt, code, answer, row):
+    done, _ = run_prompt_tests(job, {PROMPT: prompt})
+    assert (done.code, done.outputs["answer"]) == (code, answer), done.log
+    assert row in done.summary
+
+
+def test_prompt_takes_only_its_data_files_from_a_pull_request(job, tmp_path):
+    swap = f"open({str(tmp_path / 'ran')!r}, 'w')\n"
+    files = dict.fromkeys(("failfirst.py", "agent/json.py", "sitecustomize.py"), swap)
+    files["pyproject.toml"] = "[tool.failfirst]\nno-such-setting = 1\n"
+    files[PROMPT_TESTS] = GREETINGS.replace("says: hello", "says: howdy")
+    inputs = {"command": "prompt", "path": "agent", "prompt": "./prompt.md", "tests": "tests.yaml"}
+    done, _ = run_prompt_tests(job, files, inputs=inputs)
+    assert (done.code, done.outputs["answer"]) == (1, "failed"), done.log
+    assert "is new, edited or without a baseline | 1 | `greets` |" in done.summary
+    assert not (tmp_path / "ran").exists()
+
+
+def test_prompt_takes_a_spec_and_tools(job):
+    tools = json.dumps([{"name": "refund", "description": "Pays it back."}])
+    job.commit({"spec.yaml": desk.V1, "t.yaml": desk.TESTS, "tools.json": tools})
+    inputs = example_inputs("prompt") | {"spec": "spec.yaml", "tools": "tools.json"}
+    inputs["tests"] = "t.yaml"
+    done, requests = run_prompt_tests(job, {PROMPT: desk.GOOD}, desk.model, inputs)
+    assert (done.code, done.outputs["answer"]) == (0, "passed"), done.log
+    assert "| Fixed |" in done.summary
+    assert "Pays it back." in json.dumps(requests[0]["tools"])
+
+
+@pytest.mark.parametrize("name", ["prompt", "tests"])
+def test_prompt_refuses_a_file_that_is_a_link(job, tmp_path, name):
+    (tmp_path / "outside").write_text(GREETINGS)
+    (job.origin / "link").symlink_to(tmp_path / "outside")
+    inputs = example_inputs("prompt") | {name: "link"}
+    done, requests = run_prompt_tests(job, {"README.md": "Hi.\n"}, inputs=inputs)
+    assert (done.code, done.outputs["answer"], requests) == (1, "error", [])
+    assert "link is not a plain file" in done.summary
+
+
+@pytest.mark.parametrize(
+    ("model", "steps", "answer"), [(status(401), "9", "error"), (text("Hello"), "3", "unfinished")]
+)
+def test_a_prompt_run_that_did_not_finish_is_not_allowed_as_failed(job, model, steps, answer):
+    inputs = example_inputs("prompt") | {"allow": "failed"}
+    done, _ = run_prompt_tests(job, {PROMPT: "Hm."}, model, inputs, FAILFIRST_MAX_STEPS=steps)
+    assert (done.code, done.outputs["answer"]) == (1, answer), done.log
+
+
 def test_a_checkout_of_the_pull_request_is_refused(job):
     job.open_pull_request({SOURCE: FIXED})
     job.check_out("pull")
@@ -247,7 +326,8 @@ def test_a_labelled_issue_becomes_a_comment_with_its_test(job, tmp_path):
         ({"command": "repro", "issue": "pyproject.toml"}, "neither a number nor a URL"),
         ({"command": "repro"}, "has no issue"),
         ({"command": "check"}, "has no pull request"),
-        ({"command": "apply"}, "not review, check, repro or record"),
+        ({"command": "prompt"}, "The input prompt is empty"),
+        ({"command": "apply"}, "not review, check, prompt, repro or record"),
     ],
 )
 def test_no_answer_is_explained_and_cannot_be_allowed(job, inputs, words):

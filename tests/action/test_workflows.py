@@ -18,7 +18,7 @@ def test_no_expression_is_part_of_a_shell_line():
 
 
 def test_a_job_that_can_write_runs_no_code_of_the_projects():
-    assert [workflow["permissions"] for workflow in EXAMPLES.values()] == [{}, {}, {}]
+    assert [workflow["permissions"] for workflow in EXAMPLES.values()] == [{}] * 4
     for job in JOBS:
         actions = [step for step in job["steps"] if "uses" in step]
         assert ("write" in job["permissions"].values()) == (actions == [])
@@ -32,6 +32,15 @@ def test_the_review_runs_for_forks_and_is_never_skipped():
     assert {"synchronize", "labeled", "unlabeled"} <= set(workflow["on"]["pull_request"]["types"])
     assert "if" not in workflow["jobs"]["review"]
     assert "secrets." not in json.dumps(workflow)
+
+
+def test_the_job_that_has_a_key_waits_for_approval_and_runs_nothing_of_a_pull_request():
+    job = EXAMPLES["prompt"]["jobs"]["prompt"]
+    checkout, action = job["steps"]
+    assert checkout["with"]["ref"] == "${{ github.event.pull_request.base.ref }}"
+    assert action["uses"] == PLACEHOLDER
+    assert job["environment"]
+    assert job["permissions"] == {"contents": "read"}
 
 
 @pytest.mark.slow
