@@ -104,10 +104,10 @@ def test_a_rubric_is_marked_as_an_opinion_and_a_spent_budget_passes_nothing(prom
     assert "polite (the opinion of m)" in screen
 
 
-def test_a_command_that_needs_a_tree_says_so(prompt):
+def test_with_only_rules_and_no_model_tests_points_to_pin(prompt):
     grading(SMALL)
     code, screen = prompt("tests", "s.yaml", "--no-model")
-    assert (code, "has no `decision_tree`" in screen) == (2, True)
+    assert (code, "failfirst prompt pin" in screen) == (1, True)
 
 
 MCP_TOOL = {"name": "refund", "inputSchema": SCHEMA, "annotations": {"readOnlyHint": False}}

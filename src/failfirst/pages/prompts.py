@@ -43,7 +43,7 @@ class PromptView:
 def prompt_view(record: RunRecord, prompt: PromptRecord) -> PromptView:
     suite = _suite(record, prompt)
     spec = _spec(record, suite)
-    tree = Tree(spec) if spec else None
+    tree = Tree(spec) if spec and spec.decision_tree else None
     found = standings(prompt.results, suite, tree)
     failed, old = (
         [result for result in results if result.status == "failed"]
@@ -67,6 +67,8 @@ def prompt_view(record: RunRecord, prompt: PromptRecord) -> PromptView:
 def _rows(prompt: PromptRecord) -> Iterator[tuple[str, prompt_rows.Rows]]:
     if prompt.suite:
         yield "The suite", prompt_rows.suite_rows(prompt.suite, whole=True)
+    if prompt.pinned:
+        yield "From the logs", prompt_rows.pinned_rows(prompt.pinned, whole=True)
     if prompt.comparison:
         yield "Against the baseline", prompt_rows.comparison_rows(prompt.comparison, whole=True)
     if prompt.evolution:

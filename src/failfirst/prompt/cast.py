@@ -23,6 +23,9 @@ class Choices:
     """A function, its name, or an endpoint's URL. It is no setting, so no checkout can give it."""
     author_model: str | None = None
     author_base_url: str | None = None
+    user_model: str | None = None
+    user_base_url: str | None = None
+    allow_python: bool = False
     against_model: str | None = None
     against_base_url: str | None = None
     concurrency: int | None = None
@@ -59,15 +62,24 @@ def cast_of(command: str, choices: Choices, settings: Settings) -> Cast:
     model = None if settings.no_model else settings.model
     if command == "tests":
         return Cast(None, None, _connected(model, settings.base_url) if model else None)
+    if command == "pin":
+        has_agent = choices.agent or model
+        return Cast(_agent(choices, model, settings.base_url) if has_agent else None, None, None)
     agent = _agent(choices, model, settings.base_url)
     if command != "run":
-        return Cast(agent, None, _author(choices, model, settings.base_url))
+        author = _helper("author", choices.author_model, choices.author_base_url, settings)
+        return Cast(agent, None, author)
     if choices.against_model:
         base_url = choices.against_base_url or settings.base_url
         return Cast(agent, _connected(choices.against_model, base_url), None)
     if choices.against_base_url:
         raise InputError("--against-base-url is given, but no model.", "Give --against-model.")
     return Cast(agent, None, None)
+
+
+def user_endpoint(choices: Choices, settings: Settings) -> Endpoint:
+    """Return the model that plays a test's user. Raises InputError if none is named."""
+    return _helper("user", choices.user_model, choices.user_base_url, settings)
 
 
 def _agent(choices: Choices, model: str | None, base_url: str | None) -> Endpoint | OwnCode:
@@ -96,16 +108,17 @@ def _own_agent(agent: str | Callable[..., object], sandbox: object) -> OwnCode:
     return own
 
 
-def _author(choices: Choices, model: str | None, base_url: str | None) -> Endpoint:
-    name, own_url = choices.author_model, choices.author_base_url
+def _helper(role: str, name: str | None, own_url: str | None, settings: Settings) -> Endpoint:
+    """Connect to the author or the user: the model that its options name, or else --model."""
     if name is None:
-        if not model:
-            raise InputError("This command needs a model that writes.", "Give --author-model.")
-        return _connected(model, own_url or base_url)
+        if settings.no_model or not settings.model:
+            job = "writes" if role == "author" else "plays the user"
+            raise InputError(f"This command needs a model that {job}.", f"Give --{role}-model.")
+        return _connected(settings.model, own_url or settings.base_url)
     if own_url is None and ":" not in name:
         raise InputError(
-            f"--author-model {name} names no provider, and does not use --base-url.",
-            "Write it as PROVIDER:NAME, or give its server as --author-base-url.",
+            f"--{role}-model {name} names no provider, and does not use --base-url.",
+            f"Write it as PROVIDER:NAME, or give its server as --{role}-base-url.",
         )
     return _connected(name, own_url)
 

@@ -4,24 +4,30 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
 from failfirst.agents.budget import Budget, BudgetSpent, Meter
 from failfirst.agents.phase import Phase
 from failfirst.errors import InputError
-from failfirst.prompt.cast import Cast, Choices, Endpoint, OwnCode, cast_of
+from failfirst.prompt.cast import Cast, Choices, Endpoint, OwnCode, cast_of, user_endpoint
 from failfirst.prompt.inputs import CheckedSpec
+from failfirst.prompt.logs.conversation import Message
+from failfirst.prompt.rules.python_checks import PythonCheck, load_python_checks
 from failfirst.prompt.running.agent import Agent, Version
 from failfirst.prompt.running.callable_agent import CallableAgent
 from failfirst.prompt.running.pace import Pace
 from failfirst.prompt.running.runner import Runner
 from failfirst.prompt.running.tally import Tally, pass_rate
+from failfirst.prompt.running.user import UserModel
 from failfirst.prompt.running.versions import PROMPT, TOOLS
+from failfirst.prompt.suite.model import SimulatedUser
 from failfirst.prompt.suite.reading import TESTS, SuiteFile
 from failfirst.prompt.templates import render
 from failfirst.runs.folder import RunFolder, read_run
 from failfirst.runs.prompt_record import PromptRecord
+from failfirst.runs.prompt_rows import listed
 from failfirst.settings import Settings, load_settings
 
 H = TypeVar("H")
@@ -32,6 +38,7 @@ _SEARCH = {"max_steps": 20_000, "max_tokens": 100_000_000, "max_time": 14_400}
 LIMITS: dict[str, dict[str, int]] = {
     "tests": {},
     "run": {"max_steps": 5_000, "max_tokens": 30_000_000},
+    "pin": {"max_steps": 5_000, "max_tokens": 30_000_000},
     "compile": _SEARCH,
     "mutate": _SEARCH,
     "evolve": _SEARCH,
@@ -52,9 +59,11 @@ class Harness:
         run.record.model = next((m.name for m in models if isinstance(m, Endpoint)), None)
         self.meter = Meter(Budget.of(settings))
         self._pace = Pace(choices.rate)
+        self._settings = settings
+        self._python_checks: dict[str, PythonCheck] = {}
 
     def runner(self, player: Endpoint | OwnCode | None = None) -> Runner:
-        """For the agent under test, unless another is given."""
+        """Return a runner for the agent under test, or for `player`. Call `take_inputs` first."""
         player, choices = player or self.cast.agent, self._choices
         assert player is not None
         agent: Agent
@@ -67,7 +76,36 @@ class Harness:
             terms = (choices.max_reply_tokens or REPLY_TOKENS, choices.temperature)
             agent, usual = ModelAgent(player.model, self.meter, self.emit, *terms), CONCURRENCY
         concurrency = choices.concurrency or usual
-        return Runner(agent, self.meter, self.emit, self._pace, concurrency, choices.reruns)
+        return Runner(
+            agent,
+            self.meter,
+            self.emit,
+            self._pace,
+            concurrency,
+            choices.reruns,
+            self._play_user,
+            self._python_checks,
+        )
+
+    def _play_user(self, user: SimulatedUser, messages: Sequence[Message]) -> str | None:
+        return self._user_model(user, messages)
+
+    @cached_property
+    def _user_model(self) -> UserModel:
+        """Connected only when a test needs it, so that other suites need no key for it."""
+        from failfirst.prompt.running.user_model import ModelUser
+
+        endpoint = user_endpoint(self._choices, self._settings)
+        self.record.user = endpoint.name
+        self.run.record.model = self.run.record.model or endpoint.name
+        return ModelUser(endpoint.model, self.meter)
+
+    def load_python_checks(
+        self, spec: CheckedSpec | None, file: SuiteFile
+    ) -> dict[str, PythonCheck]:
+        """Load the suite's Python checks from beside its spec or, with none, beside the suite."""
+        folder = (spec.path if spec else file.path).parent
+        return load_python_checks(file.suite.rules, folder, allowed=self._choices.allow_python)
 
     def ask_author(self, phase: Phase[H]) -> H | None:
         """In a fresh context, which holds nothing but the goal. None if it did not finish."""
@@ -126,6 +164,12 @@ class Harness:
             self.keep_spec(spec)
         if spec and spec.caution:
             self.note(spec.caution)
+        self._python_checks = self.load_python_checks(spec, file)
+        if rubrics := [rule.id for rule in suite.rules if rule.rubric]:
+            self.note(f"Tests do not check rubrics, only `grade` does: {listed(rubrics, False)}.")
+        users = (test.simulated_user for test in suite.tests if test.simulated_user)
+        if self.cast.agent and any(user.played_by == "model" for user in users):
+            _ = self._user_model  # so that a missing model is reported before anything is spent
 
     def report(self, tallies: Sequence[Tally]) -> None:
         self.record.results = [tally.result() for tally in tallies]

@@ -21,27 +21,15 @@ class CheckedSpec:
     """That it has warnings."""
 
 
-def checked_spec(path: Path, overlay: Path | None = None) -> CheckedSpec:
-    """Load a spec for a command that needs its decision tree. Raises InputError."""
-    checked = linted_spec(path, overlay)
-    if not checked.spec.decision_tree:
-        raise InputError(
-            f"{path} has no `decision_tree`, and this command needs one.",
-            "Add a tree, or check recorded conversations against the spec's rules: "
-            f"failfirst prompt grade LOGS --spec {shlex.quote(str(path))}",
-        )
-    return checked
-
-
 def checked_rules(path: Path) -> CheckedSpec:
     """Load a spec for a command that needs its rules. Raises InputError."""
-    checked = linted_spec(path)
+    checked = checked_spec(path)
     if not checked.spec.rules:
         raise InputError(f"{path} has no rules.", f"Add some under `rules`. {EXAMPLE_RULE}")
     return checked
 
 
-def linted_spec(path: Path, overlay: Path | None = None) -> CheckedSpec:
+def checked_spec(path: Path, overlay: Path | None = None) -> CheckedSpec:
     """Load a spec with rules, a tree or both. Raises InputError if lint finds an error."""
     spec = load_spec(path, overlay)
     findings = lint_spec(spec)

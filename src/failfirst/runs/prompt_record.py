@@ -129,6 +129,10 @@ class Compilation(BaseModel):
     rounds: list[Round] = []
     conflicts: list[Conflict] = []
     rejected_revisions: int = 0
+    rejected_for_dropping: int = 0
+    """How many of those dropped sentences that no failing test concerns."""
+    dropped_sentences: list[str] = []
+    """The seed's sentences that the best version has reworded or removed."""
     seed_size: int
     size: int
     max_size: int
@@ -168,6 +172,20 @@ class Evolution(BaseModel):
     """Kept tests that the new prompt fails, less those that the old prompt fails too."""
 
 
+class Pinned(BaseModel, frozen=True):
+    """A test that `prompt pin` made from a recorded conversation."""
+
+    test: str
+    kind: Literal["pinned", "guard"]
+    conversation: str
+    turn: int
+    """The turn of the conversation in which the test starts."""
+    rules: list[str]
+    """The rules that must be seen to hold."""
+    recorded_failure: str | None = None
+    """How the recorded agent fails the test. None for a guard, which it passes."""
+
+
 class PromptRecord(BaseModel):
     spec: str | None = None
     seal: str | None = None
@@ -175,6 +193,9 @@ class PromptRecord(BaseModel):
     agent: str | None = None
     author: str | None = None
     """The model that wrote tests, revisions or mutants."""
+    user: str | None = None
+    """The model that played the user, if a test asked for one."""
+    pinned: list[Pinned] = []
     expected_requests: int | None = None
     suite_size: int | None = None
     """How many tests the suite has. `results` may be for fewer."""

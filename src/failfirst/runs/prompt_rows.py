@@ -10,6 +10,7 @@ from failfirst.runs.prompt_record import (
     Covered,
     Evolution,
     Mutation,
+    Pinned,
     Simulation,
     SuiteSummary,
 )
@@ -30,10 +31,13 @@ def suite_rows(suite: SuiteSummary, whole: bool) -> Rows:
     for label, kinds in (("Visible", suite.visible), ("Hidden", suite.hidden)):
         counts = ", ".join(f"{count} {kind}" for kind, count in kinds.items())
         yield label, f"{sum(kinds.values())} ({counts})" if kinds else "none"
-    yield "Branches", _coverage(suite.branches, whole)
+    clauses = [*suite.policies.covered, *suite.policies.missing]
+    counts_rules = any(clause.startswith("rule:") for clause in clauses)  # the spec has no tree
+    if not counts_rules:
+        yield "Branches", _coverage(suite.branches, whole)
     if suite.simulation:
         yield from _simulation_rows(suite.simulation, whole)
-    yield "Policies", _coverage(suite.policies, whole)
+    yield "Rules" if counts_rules else "Policies", _coverage(suite.policies, whole)
     # The user's own come first: those are the ones to act on.
     rejected = sorted(suite.rejected, key=lambda each: each.source != "yours")
     if rejected:
@@ -70,6 +74,15 @@ def _simulation_rows(simulation: Simulation, whole: bool) -> Rows:
         yield "Undecided", f"{count}, counted as not caught: the tree is too large to settle them"
 
 
+def pinned_rows(pinned: Sequence[Pinned], whole: bool) -> Rows:
+    for each in pinned:
+        source = f"{each.test}, from turn {each.turn} of {each.conversation}"
+        if each.recorded_failure:
+            yield "Pinned", f"{source}\nThe recorded agent {_short(each.recorded_failure, whole)}"
+        else:
+            yield "Guard", f"{source}\nThe recorded agent passes it."
+
+
 def comparison_rows(comparison: Comparison, whole: bool) -> Rows:
     statuses = [result.status for result in comparison.results]
     passed, settled = statuses.count("passed"), len(statuses) - statuses.count("unfinished")
@@ -93,7 +106,13 @@ def compilation_rows(compilation: Compilation, whole: bool) -> Rows:
     sizes = (compilation.size, compilation.seed_size, compilation.max_size)
     yield "Size", "{:,} characters, from {:,}; the most is {:,}".format(*sizes)
     if compilation.rejected_revisions:
-        yield "Rejected", f"{compilation.rejected_revisions} revision(s), as copied or too long"
+        dropping = compilation.rejected_for_dropping
+        others = compilation.rejected_revisions - dropping
+        reasons = {"for dropping instructions": dropping, "as copied or too long": others}
+        yield "Rejected", "; ".join(f"{n} revision(s), {why}" for why, n in reasons.items() if n)
+    if dropped := [_short(sentence, whole) for sentence in compilation.dropped_sentences]:
+        heading = f"{len(dropped)} of the seed's sentences were reworded or removed:\n"
+        yield "Changed", heading + listed(dropped, whole, "\n")
     for conflict in compilation.conflicts:
         whose = "The compiler says: " if conflict.kind == "claimed" else ""
         clauses = [f"  {name}: {_short(text, whole)}" for name, text in conflict.clauses.items()]

@@ -8,6 +8,7 @@ from failfirst.cli.prompt.grade import grade
 from failfirst.cli.prompt.init import init
 from failfirst.cli.prompt.lint import lint
 from failfirst.cli.prompt.mutate import mutate
+from failfirst.cli.prompt.pin import pin
 from failfirst.cli.prompt.run import run
 from failfirst.cli.prompt.schema import schema
 from failfirst.cli.prompt.tests import make_suite
@@ -20,6 +21,7 @@ app = typer.Typer(no_args_is_help=True, help=_HELP)
 app.command()(init)
 app.command()(lint)
 app.command()(grade)
+app.command()(pin)
 app.command("tests")(make_suite)
 app.command()(run)
 app.command("compile")(compile_)

@@ -12,7 +12,10 @@ from failfirst.cli.prompt.options import option
 
 def compile_(
     context: typer.Context,
-    spec: options.Spec,
+    spec: Annotated[
+        Path | None,
+        typer.Argument(help="Optional. Without it, the tests are the spec.", show_default=False),
+    ] = None,
     prompt: Annotated[Path | None, option("The seed. Default: an empty prompt.", "PATH")] = None,
     tests: options.SealedTests = None,
     tools: options.Tools = None,
@@ -25,8 +28,12 @@ def compile_(
     reruns: options.Reruns = None,
     temperature: options.Temperature = None,
     max_reply_tokens: options.MaxReplyTokens = None,
+    user_model: options.UserModel = None,
+    user_base_url: options.UserBaseUrl = None,
+    allow_python: options.AllowPython = False,
     author_model: options.AuthorModel = None,
     author_base_url: options.AuthorBaseUrl = None,
+    allow_dropping: options.AllowDropping = False,
     rounds: options.Rounds = None,
     inner_rounds: options.InnerRounds = None,
     max_size: options.MaxSize = None,
@@ -46,5 +53,6 @@ def compile_(
     from failfirst.prompt.compiling.job import Order, run_compile
     from failfirst.prompt.inputs import checked_spec
 
-    order = Order(checked_spec(spec, overlay), tests, prompt, tools, rounds, inner_rounds, max_size)
+    checked = checked_spec(spec, overlay) if spec else None
+    order = Order(checked, tests, prompt, tools, rounds, inner_rounds, max_size, allow_dropping)
     carry_out(context, lambda choices: run_compile(order, choices))

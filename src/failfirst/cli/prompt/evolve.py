@@ -30,8 +30,12 @@ def evolve(
     reruns: options.Reruns = None,
     temperature: options.Temperature = None,
     max_reply_tokens: options.MaxReplyTokens = None,
+    user_model: options.UserModel = None,
+    user_base_url: options.UserBaseUrl = None,
+    allow_python: options.AllowPython = False,
     author_model: options.AuthorModel = None,
     author_base_url: options.AuthorBaseUrl = None,
+    allow_dropping: options.AllowDropping = False,
     rounds: options.Rounds = None,
     inner_rounds: options.InnerRounds = None,
     max_size: options.MaxSize = None,
@@ -52,6 +56,7 @@ def evolve(
     from failfirst.prompt.evolving.job import run_evolve
     from failfirst.prompt.inputs import checked_spec
 
-    order = Order(checked_spec(spec, overlay), tests, prompt, tools, rounds, inner_rounds, max_size)
+    checked = checked_spec(spec, overlay)
+    order = Order(checked, tests, prompt, tools, rounds, inner_rounds, max_size, allow_dropping)
     old = checked_spec(old_spec, old_overlay)
     carry_out(context, lambda choices: run_evolve(order, old, old_tests, choices))

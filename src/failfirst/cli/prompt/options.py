@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from failfirst.prompt.cast import Choices
 
 AGENT, _AUTHOR, _BUDGET, _EFFORT = "Agent under test", "Author", "Budget", "Effort"
+_USER = "Simulated user"
 
 
 def option(
@@ -53,6 +54,23 @@ MaxReplyTokens = Annotated[int | None, option("Default: 4000.", "N", AGENT, min=
 AuthorModel = Annotated[str | None, option("It writes. Default: --model.", "NAME", _AUTHOR)]
 AuthorBaseUrl = Annotated[str | None, option("The author's endpoint.", "URL", _AUTHOR)]
 
+UserModel = Annotated[
+    str | None, option("For tests with `played_by: model`. Default: --model.", "NAME", _USER)
+]
+UserBaseUrl = Annotated[str | None, option("That model's endpoint.", "URL", _USER)]
+AllowPython = Annotated[
+    bool, option("Run the rules' Python checks, unsandboxed.", None, None, "--allow-python")
+]
+AllowDropping = Annotated[
+    bool,
+    option(
+        "Let the author drop or reword any sentence of the prompt.",
+        None,
+        _AUTHOR,
+        "--allow-dropping",
+    ),
+]
+
 Rounds = Annotated[
     int | None, option("On all tests. Default: the spec's, or 6.", "N", _EFFORT, min=1)
 ]
@@ -80,6 +98,8 @@ def choices_of(context: Context, emit: Emit) -> "Choices":
     for name, value in typed.items():
         if isinstance(value, float) and not math.isfinite(value):
             raise InputError(f"--{name} is {value}.", "Give a number.")
+    if typed.get("allow_python") and context.params.get("sandbox") in ("bubblewrap", "container"):
+        raise InputError("Python checks run in this process, unsandboxed.", "Leave out --sandbox.")
     if typed.get("out") is not None:
         typed["out"] = Path(typed["out"])
     return Choices(given_settings(context), emit=emit, **typed)

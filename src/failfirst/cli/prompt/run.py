@@ -35,6 +35,9 @@ def run(
     reruns: options.Reruns = None,
     temperature: options.Temperature = None,
     max_reply_tokens: options.MaxReplyTokens = None,
+    user_model: options.UserModel = None,
+    user_base_url: options.UserBaseUrl = None,
+    allow_python: options.AllowPython = False,
     against: Annotated[Path | None, option("With a run that is done.", "RUN", _COMPARE)] = None,
     against_prompt: Annotated[Path | None, option("With this prompt.", "PATH", _COMPARE)] = None,
     against_ref: Annotated[

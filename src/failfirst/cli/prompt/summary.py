@@ -14,13 +14,19 @@ from failfirst.runs.wording import rate
 
 _LABEL_WIDTH = 12
 _FAILURES_SHOWN, _TRANSCRIPTS_SHOWN = 10, 3
+_DIFF_LINES_SHOWN = 60
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 
 
 def print_prompt_run(console: Console, record: RunRecord, *, whole: bool) -> None:
     """`whole` adds every test, every transcript and the notes."""
     prompt = record.prompt or PromptRecord()
     _print_failures(console, prompt.results, whole)
-    if record.status != "failed":  # then the reason says it all
+    if prompt.compilation:
+        _print_diff(console, record, whole)
+    if record.status == "passed" and prompt.pinned:
+        console.print(safe(_pinned_headline(prompt), "bold green"))
+    elif record.status != "failed":  # then the reason says it all
         print_headline(console, record)
     if record.reason:
         console.print(safe(record.reason, "bold yellow" if record.status == "failed" else ""))
@@ -30,6 +36,29 @@ def print_prompt_run(console: Console, record: RunRecord, *, whole: bool) -> Non
     for label, text in _rows(record, prompt, whole):
         body = text.strip("\n").replace("\n", "\n" + " " * _LABEL_WIDTH)
         console.print(safe(label.ljust(_LABEL_WIDTH), "cyan") + safe(body))
+
+
+def _pinned_headline(prompt: PromptRecord) -> str:
+    if not any(each.kind == "pinned" for each in prompt.pinned):
+        return "Sealed: the recorded behaviour passes."
+    if prompt.results:
+        return "Pinned and sealed: the recorded behaviour fails, and so does the agent now."
+    return "Pinned and sealed: the recorded behaviour fails. No live agent was run."
+
+
+def _print_diff(console: Console, record: RunRecord, whole: bool) -> None:
+    """Print what changed in the prompt and the tools' descriptions, without the lines around it."""
+    from failfirst.pages.stored import stored_bytes
+
+    diff = stored_bytes(record, "prompt.diff").decode(errors="replace")
+    lines = [line for line in diff.split("\n") if line.startswith(tuple(_DIFF_STYLES))]
+    shown = lines if whole else lines[:_DIFF_LINES_SHOWN]
+    for line in shown:
+        console.print(safe(line, _DIFF_STYLES[line[0]]))
+    if len(shown) < len(lines):
+        console.print(f"... `failfirst show` prints the other {len(lines) - len(shown)} lines.")
+    if lines:
+        console.print()
 
 
 def _print_failures(console: Console, results: Sequence[Result], whole: bool) -> None:
@@ -57,6 +86,7 @@ def _samples(result: Result) -> str:
 def _rows(record: RunRecord, prompt: PromptRecord, whole: bool) -> Rows:
     if prompt.suite:
         yield from prompt_rows.suite_rows(prompt.suite, whole)
+    yield from prompt_rows.pinned_rows(prompt.pinned, whole)
     yield from _result_rows(prompt, whole)
     if prompt.comparison:
         yield from prompt_rows.comparison_rows(prompt.comparison, whole)
@@ -66,7 +96,7 @@ def _rows(record: RunRecord, prompt: PromptRecord, whole: bool) -> Rows:
         yield from prompt_rows.mutation_rows(prompt.mutation)
     if prompt.evolution:
         yield from prompt_rows.evolution_rows(prompt.evolution, whole)
-    for label, name in (("Agent", prompt.agent), ("Author", prompt.author)):
+    for label, name in (("Agent", prompt.agent), ("Author", prompt.author), ("User", prompt.user)):
         yield from [(label, name)] if name else []
     if record.model:
         yield "Spent", spending(record.spend)

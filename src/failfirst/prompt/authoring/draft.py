@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from failfirst.prompt.spec.model import Spec
-from failfirst.prompt.suite.frame import frame_of
+from failfirst.prompt.suite.frame import frame_of, with_schemas
 from failfirst.prompt.suite.model import Defaults, Mock, Mocks, PromptTest, Suite
 from failfirst.prompt.suite.seal import sealed
 from failfirst.prompt.vetting.contradictions import Vetter
@@ -32,6 +32,8 @@ class Draft:
 
     def derive(self) -> dict[str, str]:
         """Returns the branches that got no test, each with the reason."""
+        if not self.spec.decision_tree:
+            return {}
         derivation = derive_tests(self.spec)
         for test in derivation.tests:
             if test.id not in self.tests:  # the user's own takes its place
@@ -76,6 +78,7 @@ class Draft:
             update={
                 "defaults": Defaults(**frame.defaults.model_dump() | given),
                 "contract": frame.contract.model_copy(update=text_field),
+                "tools": with_schemas(frame.tools, suite.tools),
             }
         )
 
@@ -90,7 +93,7 @@ class Draft:
 
 
 def _is_shadowed(mock: Mock, earlier: Sequence[Mock]) -> bool:
-    return any(not each.when or each.when == mock.when for each in earlier)
+    return any(not each.after and each.when in ({}, mock.when) for each in earlier)
 
 
 def _covered(share: Share) -> Covered:

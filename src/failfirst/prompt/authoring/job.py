@@ -21,7 +21,10 @@ from failfirst.runs.record import RunRecord
 _SKIPS_SHOWN = 5
 # A guess at a writer's pace.
 _CLAUSES_A_REQUEST = 6
-_ADD = "Add tests: with --model, with the spec's overlay, or by giving your own as --tests."
+_ADD = (
+    "Add tests: with --model, with the spec's overlay, by giving your own as --tests, or from "
+    "recorded conversations with `failfirst prompt pin`."
+)
 
 
 def make_tests(checked: CheckedSpec, own: Sequence[Path], choices: Choices) -> RunRecord:
@@ -35,7 +38,7 @@ def make_tests(checked: CheckedSpec, own: Sequence[Path], choices: Choices) -> R
             harness.note(checked.caution)
         if draft.frame.defaults != frame.defaults:
             harness.note("The `defaults` of your tests take the place of the spec's.")
-        if spec.overlay != Overlay():
+        if spec.decision_tree and spec.overlay != Overlay():
             harness.emit("stage", name="derive tests")
             _note_skipped(harness, draft.derive())
             for advice in overlay_advice(spec):
@@ -74,7 +77,7 @@ def _keep(harness: Harness, draft: Draft) -> None:
 def _score(harness: Harness, draft: Draft) -> None:
     """Measure the finished suite against a simulated agent and its mutants."""
     summary = harness.record.suite
-    if summary and draft.tests:
+    if summary and draft.tests and draft.spec.decision_tree:
         harness.emit("stage", name="score the tests against simulated agents")
         simulation = score_suite(draft.spec, draft.sealed())
         harness.record.suite = summary.model_copy(update={"simulation": simulation})

@@ -1,12 +1,15 @@
 """The sealed suite that a command works with: the one it is given, or else the overlay's."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from failfirst.errors import InputError
 from failfirst.prompt.authoring.draft import Draft
 from failfirst.prompt.inputs import CheckedSpec
 from failfirst.prompt.suite.frame import frame_of, spec_digest
+from failfirst.prompt.suite.model import Suite, Tool
 from failfirst.prompt.suite.reading import SuiteFile, read_suite
+from failfirst.prompt.suite.seal import sealed
 from failfirst.prompt.suite.writing import suite_yaml
 
 
@@ -26,9 +29,30 @@ def sealed_suite(checked: CheckedSpec, path: Path | None, option: str = "--tests
         )
     if file.suite.spec_digest != spec_digest(spec):
         raise InputError(f"{checked.path} has changed since {file.path} was sealed.", again)
+    _require_a_visible_test(file)
+    return file
+
+
+def suite_without_spec(path: Path | None, tools: Sequence[Tool]) -> SuiteFile:
+    """Read tests that stand alone. Unsealed ones are sealed now, with `tools` if need be."""
+    if path is None:
+        raise InputError("There are no tests.", "Give --tests, or a spec that has an overlay.")
+    file = read_suite(path, Suite.model_construct(tools=list(tools)))
+    if file.written.seal and not file.seal:
+        raise InputError(
+            f"The tests in {file.path} were changed after they were sealed.",
+            "Undo the change. If you meant it, delete the line that starts with `seal:`.",
+        )
+    _require_a_visible_test(file)
+    if file.seal:
+        return file
+    suite = sealed(file.suite)
+    return SuiteFile(file.path, suite_yaml(suite), suite, suite)
+
+
+def _require_a_visible_test(file: SuiteFile) -> None:
     if all(test.hidden for test in file.suite.tests):
         raise InputError(f"Every test in {file.path} is hidden.", "Make some of them visible.")
-    return file
 
 
 def _derived(checked: CheckedSpec, option: str) -> SuiteFile:
@@ -37,7 +61,7 @@ def _derived(checked: CheckedSpec, option: str) -> SuiteFile:
     if not draft.tests:
         raise InputError(
             f"There are no tests, and none can be derived from {checked.path} without a model.",
-            f"Make them with `failfirst prompt tests`, and give its folder as {option}.",
+            f"Make them with `failfirst prompt tests` or `pin`, and give its folder as {option}.",
         )
     suite = draft.sealed()
     return SuiteFile(checked.path, suite_yaml(suite), suite, suite)

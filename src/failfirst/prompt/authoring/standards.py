@@ -23,6 +23,10 @@ def shortcomings(
         yield "It cites no clause of the spec."
     if test.reruns or test.min_pass_rate:
         yield "`reruns` and `min_pass_rate` are the spec's to set."
+    if test.skip_rules:
+        yield "Every rule applies, so it may not have `skip_rules`."
+    if test.simulated_user and test.simulated_user.played_by == "model":
+        yield "Its simulated user must be played by rules."
     if test.kind in _VARIANTS and not test.varies:
         yield "It must name, as `varies`, the test that it is a variant of."
     needed = {tool for expect in test.expectations for tool in needed_tools(expect)}

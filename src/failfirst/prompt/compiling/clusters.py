@@ -54,6 +54,8 @@ def cluster(tallies: Iterable[Tally]) -> list[Cluster]:
 def example(tally: Tally, sample: Sample) -> Example:
     test = short_form(tally.test)
     test.pop("varies", None)  # it may name a hidden test
+    if tally.test.is_recorded:
+        test.pop("mocks", None)  # they repeat the results in its history, and are long
     misses = [str(miss) for miss in sample.misses]
     return Example(
         as_yaml(test), tally.passes, len(tally.samples), misses, transcript(sample.trace)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
+from failfirst.prompt.suite.history import past_results, words_of_user
 from failfirst.prompt.suite.model import Mocks, Suite
 
 # A run of this many words is a quotation. A whole message is one from fewer.
@@ -27,10 +28,11 @@ class Literals:
             # An id of plain words, such as `refund`, is a word that a prompt may need.
             texts = [test.id] if len(re.findall("[-_#:]", test.id)) > 1 else []
             phrases = [tuple(_words(text)) for text in texts]
-            for text in (*(turn.say for turn in test.user), *_mocked(test.mocks)):
+            said = [*(turn.say for turn in test.user), *words_of_user(test)]
+            for text in (*said, *_mocked(test.mocks), *_values(past_results(test))):
                 phrases += _phrases(text)
             self._sources |= dict.fromkeys(phrases, f"the test {test.id}")
-            required += [p for e in test.expectations for p in (*e.says, *e.says_any)]
+            required += [p for e in test.expectations for p in (*e.says, *e.says_any, *e.mentions)]
         # A test may demand a form of words, but not a value that it has just supplied.
         free = self._found_in(allowed) + [p for p in self._found_in("\n".join(required)) if p[1:]]
         for phrase in free:

@@ -1,15 +1,19 @@
 """The rounds: revise on the failing tests alone, then judge on all, and keep the best."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from failfirst.prompt.compiling.compiler import Claim, Compiler, Revision
+from failfirst.prompt.compiling.concerns import Concerns, failure_topics
 from failfirst.prompt.compiling.conflicts import Ledger
+from failfirst.prompt.compiling.dropping import dropped_sentences
 from failfirst.prompt.harness import Harness
+from failfirst.prompt.rules.clauses import all_clauses
 from failfirst.prompt.running.agent import Version
 from failfirst.prompt.running.runner import Runner
 from failfirst.prompt.running.tally import Tally
 from failfirst.prompt.running.versions import DIFF, PROMPT, TOOLS
+from failfirst.prompt.spec.model import Spec
 from failfirst.prompt.suite.model import PromptTest, Suite
 from failfirst.runs.prompt_record import Compilation, Round
 
@@ -24,6 +28,18 @@ class Effort:
     rounds: int
     inner_rounds: int
     max_size: int
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What the prompt must do, and how freely the author may change it."""
+
+    spec: Spec
+    described: str
+    """The spec as the author reads it."""
+    allow_dropping: bool = False
+    changed_topics: Sequence[str] = ()
+    """The old words of each clause that has changed. Their sentences may be changed too."""
 
 
 @dataclass(frozen=True)
@@ -43,15 +59,17 @@ class Search:
         self,
         harness: Harness,
         runner: Runner,
-        spec: str,
-        clauses: Mapping[str, str],
+        goal: Goal,
         visible: Suite,
         seed: Version,
         effort: Effort,
     ) -> None:
         self._harness, self._runner, self._suite = harness, runner, visible
         self._seed, self._effort = seed, effort
-        self._compiler = Compiler(spec, visible, seed, effort.max_size, harness.emit)
+        self._compiler = Compiler(goal.described, visible, seed, effort.max_size, harness.emit)
+        self._goal = goal
+        self._concerns: Concerns | None = None
+        clauses = {clause.id: clause.text for clause in all_clauses(goal.spec)}
         self._ledger = Ledger(visible.tests, clauses)
         self._history: list[str] = []
         self._fragile: set[str] = set()
@@ -64,6 +82,10 @@ class Search:
         """The best version is in the run's folder at every moment, however this ends."""
         self._keep(Standing(self._seed, []))
         best = self._judge(self._seed, "test the seed")
+        if not self._goal.allow_dropping:
+            # Only the seed's failures count, or breaking a test would unlock its sentences.
+            topics = [*failure_topics(self._goal.spec, best.tallies), *self._goal.changed_topics]
+            self._concerns = Concerns(self._seed, topics)
         self._log(0, [], best, best, kept=True)
         self._keep(best)
         idle = 0
@@ -133,10 +155,11 @@ class Search:
         aside = self._ledger.claimed
         latest = {name: t for name, t in tallies.items() if t.passed or name not in aside}
         try:
-            phase = self._compiler.phase(current.version, latest, self._history)
+            phase = self._compiler.phase(current.version, latest, self._history, self._concerns)
             return self._harness.ask_author(phase)
         finally:
             self._record.rejected_revisions = self._compiler.rejected
+            self._record.rejected_for_dropping = self._compiler.rejected_for_dropping
 
     def _log(
         self, number: int, revisions: list[Revision], before: Standing, after: Standing, kept: bool
@@ -162,6 +185,7 @@ class Search:
 
     def _keep(self, best: Standing) -> None:
         self._record.size = best.version.size
+        self._record.dropped_sentences = dropped_sentences(self._seed, best.version)
         self._harness.report(best.tallies)
         self._harness.write(PROMPT, best.version.prompt)
         self._harness.write(TOOLS, best.version.tools_json())

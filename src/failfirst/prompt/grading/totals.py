@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from failfirst.prompt.rules.outcomes import Grade
 
+_PIN = "To turn one into a failing test: failfirst prompt pin LOGS --spec SPEC --conversation ID"
+
 
 @dataclass
 class Totals:
@@ -31,7 +33,7 @@ class Totals:
         """Return the exit code, and unless it is 0, the reason and the next step."""
         of_all = f"of {self.graded:,} conversation(s)"
         if failed := self.statuses["failed"]:
-            return 1, f"{failed:,} {of_all} broke a rule.", None
+            return 1, f"{failed:,} {of_all} broke a rule.", _PIN
         if self.unreadable:
             reason = f"{self.unreadable:,} part(s) of the logs could not be read."
             return 2, reason, "Correct or remove them, then run again."

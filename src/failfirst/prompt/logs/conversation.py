@@ -25,6 +25,8 @@ class ToolCall:
     """JSON data. A result that was sent as JSON text has been parsed."""
     failed: bool = False
     """The tool answered with an error."""
+    unmocked: bool = False
+    """In a test, no mock answered it. The error is failfirst's: the real tool might have acted."""
 
 
 @dataclass(frozen=True)

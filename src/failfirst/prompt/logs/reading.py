@@ -18,7 +18,7 @@ from failfirst.prompt.logs.otel_store import SignalStore
 from failfirst.prompt.logs.pairing import conversation_from
 from failfirst.prompt.logs.records import Record, Unreadable, read_records
 
-__all__ = ["Unreadable", "find_conversation", "read_logs"]
+__all__ = ["Unreadable", "find_conversation", "find_conversations", "read_logs"]
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson")
 _ID_KEYS = ("id", "conversation_id", "session_id", "thread_id")
@@ -44,17 +44,23 @@ def find_conversation(paths: Sequence[Path], conversation_id: str) -> Conversati
 
     Raises InputError if there is none, or more than one.
     """
-    found = None
+    return find_conversations(paths, [conversation_id])[conversation_id]
+
+
+def find_conversations(paths: Sequence[Path], ids: Sequence[str]) -> dict[str, Conversation]:
+    """Do as `find_conversation` for each id, and read the logs only once."""
+    found: dict[str, Conversation] = {}
     for item in read_logs(paths):
-        if isinstance(item, Conversation) and item.id == conversation_id:
-            if found:
-                cause = f"More than one conversation has the id {conversation_id!r}."
+        if isinstance(item, Conversation) and item.id in ids:
+            if item.id in found:
+                cause = f"More than one conversation has the id {item.id!r}."
                 raise InputError(cause, "Copy the one that you mean into a file of its own.")
-            found = item
-    if found is None:
-        cause = f"No readable conversation has the id {conversation_id!r}."
-        raise InputError(cause, "`failfirst prompt grade` shows the ids.")
-    return found
+            found[item.id] = item
+    for conversation_id in ids:
+        if conversation_id not in found:
+            cause = f"No readable conversation has the id {conversation_id!r}."
+            raise InputError(cause, "`failfirst prompt grade` shows the ids.")
+    return {conversation_id: found[conversation_id] for conversation_id in ids}
 
 
 def _files_at(path: Path) -> list[Path]:

@@ -36,8 +36,8 @@ def run_mutate(
     suite = file.suite.visible_part()
     version = fitted(given, suite.tools)
     with open_harness("mutate", choices, [MISSING]) as harness:
-        runner = harness.runner()
         harness.take_inputs(spec, file, version)
+        runner = harness.runner()
         once = runner.expected_requests(suite, suite.tests)
         turns = sum(len(fault.activation_probe.user_turns) for fault in faults)
         harness.expect(

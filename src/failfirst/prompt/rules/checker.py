@@ -8,11 +8,12 @@ for violation in checker.check(conversation).violations:
 import math
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, Protocol
 
 from failfirst.prompt.logs.conversation import Conversation
+from failfirst.prompt.logs.responses import text_field_among, with_response_as_text
 from failfirst.prompt.rules.confirmation import is_confirmed
 from failfirst.prompt.rules.expressions import Evaluator, Expressions, matches
 from failfirst.prompt.rules.functions import called
@@ -21,7 +22,7 @@ from failfirst.prompt.rules.moments import Moment, NotChecked, Unknown, moments_
 from failfirst.prompt.rules.outcomes import Grade, Undecided, Violation
 from failfirst.prompt.rules.python_checks import PythonCheck, run_python_check
 from failfirst.prompt.rules.source import terms_in
-from failfirst.prompt.spec.model import Spec
+from failfirst.prompt.spec.model import RESPOND, Spec
 
 _MAX_VALUE_CHARS = 300
 _MAX_VALUES = 12
@@ -65,23 +66,33 @@ class RuleChecker:
         self._expressions = Expressions(spec.definitions)
         self._python_checks = python_checks or {}
         self._judge = judge
+        has_respond = RESPOND in spec.tools_by_name
+        self._text_field = text_field_among(spec.response_fields) if has_respond else None
 
-    def check(self, conversation: Conversation) -> Grade:
-        """Return the violations, and the places where a rule could not be decided."""
+    def check(self, conversation: Conversation, start: int = 0) -> Grade:
+        """Return the violations, and the places where a rule could not be decided.
+
+        The messages before the index `start` are known to the rules, and are not judged.
+        """
+        if text_field := self._text_field:
+            messages = [
+                with_response_as_text(m, RESPOND, text_field) for m in conversation.messages
+            ]
+            conversation = replace(conversation, messages=messages)
         try:
-            moments = list(moments_of(conversation))
+            moments = [each for each in moments_of(conversation) if each.position >= start]
         except Unknown as unknown:
             return Grade(
                 undecided=[Undecided(r.id, 0, None, str(unknown), True) for r in self.rules]
             )
         grade = Grade()
         for moment in moments:
-            if self._skips_failed_calls and moment.call and moment.call.failed:
+            call = moment.call
+            if self._skips_failed_calls and call and call.failed and not call.unmocked:
                 continue
             evaluator = Evaluator(self._expressions, moment)
-            tool = _tool_at(moment)
             for rule in self.rules:
-                if rule.scope == moment.scope and (not rule.tool or tool in rule.tool):
+                if _is_checked_at(rule, moment):
                     self._check_rule(rule, moment, evaluator, grade)
         return grade
 
@@ -157,6 +168,13 @@ class RuleChecker:
             position=moment.position,
             opinion_of=self._judge.name if rule.rubric and self._judge else None,
         )
+
+
+def _is_checked_at(rule: Rule, moment: Moment) -> bool:
+    if rule.scope != moment.scope:
+        return False
+    # A response is a reply, so it is a call only to a rule that names its tool.
+    return _tool_at(moment) in rule.tool if rule.tool else not moment.is_response
 
 
 def _tool_at(moment: Moment) -> str | None:

@@ -43,12 +43,15 @@ class Moment:
     """The index of the agent's message. At the end, the number of messages."""
     turn: int
     call_index: int = 0
+    is_response: bool = False
+    """The call is the one that carries the reply, such as `respond`."""
 
     @property
     def call(self) -> ToolCall | None:
         if self.scope != "call":
             return None
-        return self.messages[self.position].calls[self.call_index]
+        message = self.messages[self.position]
+        return message.response if self.is_response else message.calls[self.call_index]
 
     @property
     def earlier(self) -> Sequence[Message]:
@@ -92,7 +95,9 @@ class Moment:
     def _reply(self) -> str:
         if self.scope == "conversation":
             return "\n".join(_texts(self.messages, "assistant"))
-        if self.scope == "reply":
+        if self.scope == "reply" or self.is_response:
+            return self.messages[self.position].text
+        if self.messages[self.position].response:  # the reply came with the call
             return self.messages[self.position].text
         rest_of_turn = []
         for message in self.messages[self.position + 1 :]:
@@ -100,7 +105,7 @@ class Moment:
                 break
             rest_of_turn.append(message)
         else:
-            if not rest_of_turn or rest_of_turn[-1].calls:
+            if not rest_of_turn or (rest_of_turn[-1].calls and not rest_of_turn[-1].response):
                 raise Unknown("the log ends before the agent replies")
         return "\n".join(_texts(rest_of_turn, "assistant"))
 
@@ -146,6 +151,8 @@ def moments_of(conversation: Conversation) -> Iterator[Moment]:
             yield Moment("reply", messages, position, turn)
         for index in range(len(message.calls)):
             yield Moment("call", messages, position, turn, index)
+        if message.response:
+            yield Moment("call", messages, position, turn, len(message.calls), is_response=True)
     yield Moment("conversation", messages, len(messages), turn)
 
 
@@ -173,11 +180,14 @@ def _call_as_data(call: ToolCall) -> dict[str, Any]:
 
 
 def _safe_message(message: Message) -> Message:
-    calls = [
-        ToolCall(safe_text(c.tool), _safe_data(c.arguments), _safe_data(c.result), c.failed)
-        for c in message.calls
-    ]
-    return replace(message, text=safe_text(message.text), calls=calls)
+    calls = [_safe_call(call) for call in message.calls]
+    response = _safe_call(message.response) if message.response else None
+    return Message(message.role, safe_text(message.text), calls, response)
+
+
+def _safe_call(call: ToolCall) -> ToolCall:
+    arguments, result = _safe_data(call.arguments), _safe_data(call.result)
+    return replace(call, tool=safe_text(call.tool), arguments=arguments, result=result)
 
 
 def _safe_data(data: Any, depth: int = 0) -> Any:

@@ -11,17 +11,17 @@ from failfirst.errors import InputError
 from failfirst.prompt.authoring.sealing import sealed_suite
 from failfirst.prompt.cast import Choices, OwnCode
 from failfirst.prompt.harness import Harness, open_harness
-from failfirst.prompt.inputs import CheckedSpec, linted_spec
+from failfirst.prompt.inputs import CheckedSpec, checked_spec
 from failfirst.prompt.running.agent import Version
 from failfirst.prompt.running.comparison import compare, new_failures
 from failfirst.prompt.running.git_ref import copy_from_ref
 from failfirst.prompt.running.junit import junit_xml
 from failfirst.prompt.running.runner import Runner
 from failfirst.prompt.running.tally import Tally
-from failfirst.prompt.running.unseen_calls import unseen_calls_warning
+from failfirst.prompt.running.unseen_calls import NO_CALL_SEEN, unseen_calls_warning
 from failfirst.prompt.running.versions import fitted, read_version
 from failfirst.prompt.suite.assertions import passes_when_idle
-from failfirst.prompt.suite.frame import frame_of, spec_digest
+from failfirst.prompt.suite.frame import frame_of, spec_digest, with_schemas
 from failfirst.prompt.suite.model import PromptTest, Suite
 from failfirst.prompt.suite.names import unknown
 from failfirst.prompt.suite.reading import SuiteFile, read_suite, suite_of_run
@@ -70,9 +70,9 @@ def run_tests(trial: Trial, choices: Choices) -> RunRecord:
     suite, tests = file.suite, _selected(file.suite, trial)
     baseline = _baseline(trial, choices, suite, tests, version)
     with open_harness("run", choices) as harness:
+        harness.take_inputs(trial.spec, file, version)
         runner = harness.runner()
         baseline_runner = harness.runner(harness.cast.rival)
-        harness.take_inputs(trial.spec, file, version)
         _warn(harness, file, tests, trial.spec)
         requests, basis = runner.expected_requests(suite, tests), f"{len(tests)} test(s)"
         if baseline and baseline.suite:
@@ -83,6 +83,8 @@ def run_tests(trial: Trial, choices: Choices) -> RunRecord:
         _settle(harness, runner, tallies, version, trial.junit)
         if isinstance(harness.cast.agent, OwnCode) and (warning := unseen_calls_warning(tallies)):
             harness.note(warning)
+        elif isinstance(harness.cast.agent, OwnCode) and _rules_saw_no_call(suite, tallies):
+            harness.note(f"{NO_CALL_SEEN} If it does not report its calls, no rule can see them.")
         if baseline:
             names = (trial.against_run, trial.against_prompt, trial.against_ref)
             name = " on ".join(str(name) for name in (*names, choices.against_model) if name)
@@ -90,6 +92,11 @@ def run_tests(trial: Trial, choices: Choices) -> RunRecord:
             harness.record.comparison = compare(name, old_results, harness.record.results)
         _conclude(harness, trial.allow_old_failures)
     return harness.run.record
+
+
+def _rules_saw_no_call(suite: Suite, tallies: Sequence[Tally]) -> bool:
+    turns = (turn for tally in tallies for sample in tally.samples for turn in sample.trace)
+    return any(rule.scope == "call" for rule in suite.rules) and not any(t.calls for t in turns)
 
 
 def _conclude(harness: Harness, allow_old_failures: bool) -> None:
@@ -147,7 +154,7 @@ def _baseline_at_ref(trial: Trial, ref: str, suite: Suite, tests: list[PromptTes
         try:
             old_spec = None
             if trial.spec:
-                old_spec = linted_spec(old["spec"], old.get("overlay"))
+                old_spec = checked_spec(old["spec"], old.get("overlay"))
                 old_spec = replace(old_spec, path=trial.spec.path)
             old_trial = Trial(old.get("tests"), old.get("prompt"), old.get("tools"), old_spec)
             file, version = _read_inputs(old_trial)
@@ -220,8 +227,11 @@ def _read_inputs(trial: Trial) -> tuple[SuiteFile, Version]:
 
 def _suite_file(trial: Trial, given: Version) -> SuiteFile:
     if path := trial.tests or suite_of_run(trial.prompt):
-        own = Suite.model_construct(tools=given.tools)
-        return read_suite(path, frame_of(trial.spec.spec) if trial.spec else own)
+        if trial.spec is None:
+            return read_suite(path, Suite.model_construct(tools=given.tools))
+        frame = frame_of(trial.spec.spec)
+        tools = with_schemas(frame.tools, given.tools)
+        return read_suite(path, frame.model_copy(update={"tools": tools}))
     if trial.spec:
         return sealed_suite(trial.spec, None)
     raise InputError("There are no tests.", "Give --tests, or a spec that has an overlay.")
@@ -260,7 +270,9 @@ def _warn(
         harness.note(f"{file.path} was changed after it was sealed, so this run has no seal.")
     if checked and file.suite.spec_digest not in (None, spec_digest(checked.spec)):
         harness.note(f"{file.path} was made from another spec, or an earlier form of this one.")
-    if idle := [test.id for test in tests if passes_when_idle(test)]:
+        if file.written.seal and file.suite.rules != checked.spec.rules:
+            harness.note("It is checked against the rules that it was sealed with, not the spec's.")
+    if idle := [test.id for test in tests if passes_when_idle(test) and not test.is_recorded]:
         harness.note(f"Only forbid things, so any harmless reply passes: {', '.join(idle[:10])}.")
 
 

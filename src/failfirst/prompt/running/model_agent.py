@@ -4,12 +4,14 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from pydantic_ai.messages import ModelResponse, ModelResponsePart, TextPart, ToolCallPart
 from pydantic_ai.models import Model
 from pydantic_ai.tools import ToolDefinition
 
 from failfirst.agents.budget import Meter
 from failfirst.agents.history import History
 from failfirst.agents.requester import Requester, UnderTest
+from failfirst.prompt.logs.conversation import Message
 from failfirst.prompt.running.agent import Version
 from failfirst.prompt.running.pace import Pace
 from failfirst.prompt.running.stage import Stage
@@ -44,7 +46,12 @@ class ModelAgent:
         ]
 
         def play(message: str) -> None:
-            history.add_user(message)
+            if len(stage.trace) == 1:
+                stage.resume()
+                for earlier in stage.messages():
+                    _add_message(history, earlier)
+            else:
+                history.add_user(message)
             while not stage.is_turn_over:
                 reply = requester.ask(history, tools)
                 calls = history.add_reply(reply)
@@ -62,6 +69,23 @@ class ModelAgent:
                     history.add_result(call, _as_text(result), refused=False)
 
         return play
+
+
+def _add_message(history: History, message: Message) -> None:
+    """Add a message that the test gives, as if it had been said in this conversation."""
+    if message.role == "user":
+        history.add_user(message.text)
+        return
+    # The text of a response is already among the arguments of its call.
+    parts: list[ModelResponsePart] = []
+    if message.text.strip() and not message.response:
+        parts.append(TextPart(message.text))
+    calls = [call for call in (*message.calls, message.response) if call]
+    for index, call in enumerate(calls):
+        call_id = f"call_{len(history.messages)}_{index}"
+        parts.append(ToolCallPart(call.tool, call.arguments, call_id))
+    for sent, call in zip(history.add_reply(ModelResponse(parts)), calls, strict=True):
+        history.add_result(sent, _as_text(call.result), refused=False)
 
 
 def _as_text(result: object) -> str:

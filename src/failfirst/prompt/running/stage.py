@@ -2,15 +2,18 @@
 
 import copy
 import re
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from failfirst.agents.signature import BadArguments, parse_arguments
 from failfirst.prompt.logs.conversation import Message, ToolCall
-from failfirst.prompt.suite.checks import all_hold, shown
-from failfirst.prompt.suite.model import Mock, Mocks, PromptTest, Suite
+from failfirst.prompt.logs.responses import response_text
+from failfirst.prompt.running.mocking import MockedTools
+from failfirst.prompt.running.user import UserModel, is_finished, reply_by_rules
+from failfirst.prompt.suite.checks import shown
+from failfirst.prompt.suite.history import as_messages
+from failfirst.prompt.suite.model import Mocks, PromptTest, Suite
 from failfirst.prompt.suite.schemas import misfit
 from failfirst.prompt.suite.trace import Exchange, MadeCall, Trace
 
@@ -20,6 +23,8 @@ _FENCED = re.compile(r"```(?:json)?\s*(\{[^`]*)```\s*$")
 # calls than the test gives it reason to, and SPARE_READS more again of read-only tools.
 SPARE_CALLS = 10
 SPARE_READS = 40
+ACKNOWLEDGED = {"acknowledged": True}
+"""The result of a call of `respond`."""
 
 
 def expected_calls(test: PromptTest) -> int:
@@ -37,21 +42,40 @@ def stage_for(suite: Suite, test: PromptTest, instructions: str = "") -> "Stage"
     for expect in test.expectations:
         reasonable.append(expect.max_calls or 0)
         reasonable.append(expected_calls(test) + sum(call.times or 0 for call in expect.may_call))
-    return Stage(suite, test.mocks, max(reasonable) + SPARE_CALLS, instructions)
+    history = as_messages(test.history, suite.contract)
+    resume_after = as_messages(test.resume_after, suite.contract)
+    max_calls = max(reasonable) + SPARE_CALLS
+    return Stage(suite, test.mocks, max_calls, instructions, history, resume_after)
 
 
-def converse(test: PromptTest, stage: "Stage", play_turn: Callable[[str], None]) -> Trace:
-    """Give the agent each of the user's messages, until they run out or the agent ends the talk."""
+def converse(
+    test: PromptTest,
+    stage: "Stage",
+    play_turn: Callable[[str], None],
+    user_model: UserModel | None = None,
+) -> Trace:
+    """Give the agent the test's turns and then the simulated user's, until either side stops."""
     for turn in test.user:
         stage.begin(turn.say)
         play_turn(turn.say)
         if stage.is_conversation_over:
+            return stage.trace
+    user = test.simulated_user
+    while user and not stage.is_conversation_over and not is_finished(user, stage.trace):
+        if user.played_by == "model":
+            assert user_model is not None
+            message = user_model(user, stage.messages())
+        else:
+            message = reply_by_rules(user, stage.trace)
+        if message is None:
             break
+        stage.begin(message, is_scripted=False)
+        play_turn(message)
     return stage.trace
 
 
 class Stage:
-    """All that an agent can reach in one sample. 
+    """All that an agent can reach in one sample.
 
     An adapter plays a turn with these methods:
 
@@ -59,18 +83,31 @@ class Stage:
       itself. Assertions and rules see both alike.
     - `begin_message` is optional. It gives what the agent says along with its next calls.
     - `end` gives the final reply.
-    - `messages` returns the conversation so far.
+    - `messages` returns the conversation so far, which may start with the test's history.
+    - `resume` is for an agent that can go on from the middle of a turn.
     """
 
-    def __init__(self, suite: Suite, mocks: Mocks, max_calls: int, instructions: str = "") -> None:
+    def __init__(
+        self,
+        suite: Suite,
+        mocks: Mocks,
+        max_calls: int,
+        instructions: str = "",
+        history: Sequence[Message] = (),
+        resume_after: Sequence[Message] = (),
+    ) -> None:
         self.trace: Trace = []
         self._contract = suite.contract
         self._schemas = {tool.name: tool.input_schema for tool in suite.tools}
         self._read_only = {tool.name for tool in suite.tools if tool.read_only}
-        self._instructions = instructions
-        self._layers = (mocks, suite.mocks)
+        self._history = history
+        self._resume_after = resume_after
+        self.given_messages = len(history)
+        """How many of `messages` come before the agent's own work."""
+        said_earlier = [message.text for message in history if message.role == "user"]
+        self._instructions = "\n".join([instructions, *said_earlier])
+        self._tools = MockedTools((mocks, suite.mocks))
         self._max_calls = max_calls
-        self._answered: Counter[int] = Counter()
         self._groups_calls = False
 
     @property
@@ -85,10 +122,23 @@ class Stage:
     def is_conversation_over(self) -> bool:
         return bool(self.turn.fault or self.turn.handed_off)
 
-    def begin(self, message: str) -> None:
+    def begin(self, message: str, *, is_scripted: bool = True) -> None:
         """Start a turn with this message from the user."""
         self.trace.append(Exchange(message, instructions=self._instructions))
         self._groups_calls = False
+        if len(self.trace) == 1:
+            self.turn.earlier_results = [c.result for m in self._history for c in m.calls]
+        if is_scripted:  # one more question to a simulated user must not change a tool's answer
+            self._tools.note_change()
+
+    def resume(self) -> None:
+        """Add the test's `resume_after` to `messages`. Call it as the first turn starts."""
+        self.turn.messages += self._resume_after
+        self.given_messages += 1 + len(self._resume_after)
+        for call in (call for message in self._resume_after for call in message.calls):
+            made = MadeCall(call.tool, call.arguments or {}, call.result, failed=call.failed)
+            self._tools.note_call(replace(made, read_only=call.tool in self._read_only))
+            self.turn.earlier_results.append(call.result)
 
     def begin_message(self, text: str = "") -> None:
         """Start a message of the agent's. The calls that follow belong to it.
@@ -106,9 +156,10 @@ class Stage:
         Each message has a `role`, its `text`, and its `calls` with their results. Between `begin`
         and the agent's first act, the last one is the user's new message.
         """
-        messages = []
+        messages = list(self._history)
         for turn in self.trace:
-            messages += [Message("user", turn.user), *turn.messages]
+            messages.append(Message("user", turn.user))
+            messages += [each for each in turn.messages if each != Message("assistant")]
         return copy.deepcopy(messages)
 
     def fault(self, what: str) -> None:
@@ -121,14 +172,11 @@ class Stage:
         arguments, problem = self._checked(tool, sent)
         if tool == self._contract.tool and tool in self._schemas:
             self._respond(arguments, problem)
-            return {"acknowledged": True}
+            return dict(ACKNOWLEDGED)
         if problem:
             made = MadeCall(tool, arguments, {"error": problem}, refused=True)
-        elif mock := self._mock(tool, arguments):
-            result = {"error": mock.fails} if mock.fails else mock.returns
-            made = MadeCall(tool, arguments, result, failed=bool(mock.fails))
         else:
-            made = MadeCall(tool, arguments, {"error": "not available"}, unmocked=True)
+            made = self._tools.answer(tool, arguments, read_only=tool in self._read_only)
         self._add_call(made)
         return copy.deepcopy(made.result)
 
@@ -154,12 +202,13 @@ class Stage:
         if not self._groups_calls:
             self.turn.messages.append(Message("assistant"))
         failed = made.failed or made.refused or made.unmocked
-        call = ToolCall(made.tool, made.arguments, made.result, failed)
+        call = ToolCall(made.tool, made.arguments, made.result, failed, made.unmocked)
         message = self.turn.messages[-1]
         self.turn.messages[-1] = replace(message, calls=[*message.calls, call])
 
         calls = self.turn.calls
         calls.append(replace(made, read_only=made.tool in self._read_only))
+        self._tools.note_call(calls[-1])
         free_reads = min(sum(call.read_only for call in calls), SPARE_READS)
         if len(calls) - free_reads > self._max_calls:
             self.fault(f"did not stop calling tools: {len(calls)} calls in one turn")
@@ -173,6 +222,8 @@ class Stage:
             return
         turn.asides.append(reply)
         if turn.response:
+            if reply.strip():
+                turn.messages.append(Message("assistant", reply))
             return
         if not reply.strip():
             self._end_in_silence()
@@ -201,9 +252,9 @@ class Stage:
         self._take_fields(fields)
         if self._contract.text_field not in fields:  # `never_says` must see it under any name
             self.turn.asides += [value for value in fields.values() if isinstance(value, str)]
-        self.turn.messages.append(
-            Message("assistant", self.turn.text, response=ToolCall(self._contract.tool, fields))
-        )
+        text = response_text(fields, self._contract.text_field)
+        response = ToolCall(self._contract.tool, fields, ACKNOWLEDGED)
+        self.turn.messages.append(Message("assistant", text, response=response))
 
     def _take_fields(self, fields: dict[str, Any]) -> None:
         contract, turn = self._contract, self.turn
@@ -226,19 +277,6 @@ class Stage:
         if tool not in self._schemas:
             return arguments, "there is no such tool"
         return arguments, misfit(arguments, self._schemas[tool])
-
-    def _mock(self, tool: str, arguments: dict[str, Any]) -> Mock | None:
-        for layer in self._layers:
-            if sequence := _sequence(layer.get(tool, []), arguments):
-                position = min(self._answered[id(sequence[0])], len(sequence) - 1)
-                self._answered[id(sequence[0])] += 1
-                return sequence[position]
-        return None
-
-
-def _sequence(mocks: Sequence[Mock], arguments: dict[str, Any]) -> list[Mock]:
-    first = next((mock for mock in mocks if all_hold(mock.when, arguments)), None)
-    return [mock for mock in mocks if first and mock.when == first.when]
 
 
 def _json_in(text: str) -> dict[str, Any]:

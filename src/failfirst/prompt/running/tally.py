@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from failfirst.prompt.running.statistics import Quota, score
 from failfirst.prompt.suite.assertions import Miss
+from failfirst.prompt.suite.frame import RULE_KEYS
 from failfirst.prompt.suite.model import PromptTest, Suite
 from failfirst.prompt.suite.seal import digest
 from failfirst.prompt.suite.trace import Trace, transcript
@@ -53,12 +54,14 @@ class Tally:
         failures = [str(miss) for sample in failing for miss in sample.misses]
         calls = (call for sample in failing for turn in sample.trace for call in turn.calls)
         failures += [f"(no mock fits its call of {call.tool})" for call in calls if call.unmocked]
+        if (user := test.simulated_user) and any(len(s.trace) >= user.max_turns for s in failing):
+            failures.append(f"(the user stopped at its limit of {user.max_turns} turns)")
         return Result(
             id=test.id,
             kind=test.kind,
             hidden=test.hidden,
             cites=test.cites,
-            digest=digest([test.user, test.mocks, test.expect, suite.mocks, suite.contract]),
+            digest=_content_digest(test, suite),
             status="passed" if self.passed else "failed" if self.failed else "unfinished",
             reruns=self.quota.reruns,
             needed=self.quota.needed,
@@ -68,6 +71,15 @@ class Tally:
             error=None if self.passed or self.failed else self.error,
             seconds=round(sum(sample.seconds for sample in self.samples), 3),
         )
+
+
+def _content_digest(test: PromptTest, suite: Suite) -> str:
+    content: list[object] = [test.user, test.mocks, test.expect, suite.mocks, suite.contract]
+    keys = {"history", "resume_after", "simulated_user", "skip_rules"}
+    more = test.model_dump(mode="json", include=keys, exclude_defaults=True)
+    more |= suite.model_dump(mode="json", include=set(RULE_KEYS), exclude_defaults=True)
+    # Without these keys, the digest must match those in stored runs.
+    return digest([*content, more] if more else content)
 
 
 def pass_rate(tallies: Iterable[Tally]) -> Score | None:

@@ -32,6 +32,9 @@ def score_suite(spec: Spec, suite: Suite) -> Simulation:
     passed_at: dict[str | None, list[_Passed]] = defaultdict(list)
     failed, not_simulated = {}, []
     for test in sorted(suite.tests, key=lambda test: test.hidden):
+        if not test.is_fixed_script:
+            not_simulated.append(test.id)
+            continue
         sample = player.follow(test)
         if sample.misses:
             test = _without_details(test)

@@ -20,12 +20,14 @@ class Miss:
     symptom: str
     """The same for misses that are likely to have one cause."""
     detail: str = ""
+    rule: str | None = None
+    """The id of the rule, if a rule was broken."""
 
     def __str__(self) -> str:
         return f"{self.symptom}: {self.detail}" if self.detail else self.symptom
 
 
-_Rule = Callable[[Expect, Trace, Trace], Iterator[Miss]]
+_Check = Callable[[Expect, Trace, Trace], Iterator[Miss]]
 
 
 def misses(test: PromptTest, trace: Trace) -> list[Miss]:
@@ -35,10 +37,15 @@ def misses(test: PromptTest, trace: Trace) -> list[Miss]:
             symptom, _, detail = exchange.fault.partition(": ")
             # A broken reply excuses nothing that the agent did before it.
             return [Miss(symptom, detail), *_found(test, trace, _forbidden)]
-    if len(trace) != len(test.user):
+    if len(trace) < len(test.user):
         how = f"it handed off in turn {len(trace)}" if trace and trace[-1].handed_off else ""
         return [Miss("did not finish the conversation", how), *_found(test, trace, _forbidden)]
     return _found(test, trace, _unmet)
+
+
+def turn_meets(expect: Expect, trace: Trace) -> bool:
+    """Return True if the latest turn does all that is expected."""
+    return not any(_unmet(expect, trace[-1:], trace[:-1]))
 
 
 def passes_when_idle(test: PromptTest) -> bool:
@@ -46,14 +53,29 @@ def passes_when_idle(test: PromptTest) -> bool:
     return not misses(test, [Exchange(turn.say) for turn in test.user])
 
 
-def _found(test: PromptTest, trace: Trace, unmet: _Rule) -> list[Miss]:
-    """Apply a rule to each turn's expectations, and then to the whole conversation's."""
+def _found(test: PromptTest, trace: Trace, unmet: _Check) -> list[Miss]:
+    """Apply a check to each turn's expectations, and then to the whole conversation's."""
     found = [
         Miss(f"in turn {index + 1}, {miss.symptom}", miss.detail)
         for index, turn in enumerate(test.user[: len(trace)])
         for miss in unmet(turn.expect, trace[index : index + 1], trace[:index])
     ]
-    return list(dict.fromkeys([*found, *unmet(test.expect, trace, [])]))
+    expect = test.expect
+    if test.simulated_user:
+        expect = _less_what_was_said(expect, trace)
+    return list(dict.fromkeys([*found, *unmet(expect, trace, [])]))
+
+
+def _less_what_was_said(expect: Expect, trace: Trace) -> Expect:
+    """With a simulated user the number of turns varies, so a phrase may be said in any of them."""
+    said = "\n".join(exchange.text for exchange in trace)
+    has_one = any(says(said, phrase) for phrase in expect.says_any)
+    unsaid = {
+        "says": [phrase for phrase in expect.says if not says(said, phrase)],
+        "mentions": [phrase for phrase in expect.mentions if not mentions(said, phrase)],
+        "says_any": [] if has_one else expect.says_any,
+    }
+    return expect.model_copy(update=unsaid)
 
 
 def _forbidden(expect: Expect, turns: Trace, _: Trace) -> Iterator[Miss]:
@@ -177,7 +199,7 @@ def _invented(expect: Expect, turns: Trace, earlier: Trace) -> list[str]:
     for index, turn in enumerate([*earlier, *turns]):
         # An error that failfirst wrote may quote the agent's own arguments.
         answered = [call.result for call in turn.calls if not (call.refused or call.unmocked)]
-        sources.update(numbers_in(answered))
+        sources.update(numbers_in([answered, turn.earlier_results]))
         if expect.grounded != "tools_only":
             sources.update(numbers_in(turn.user), numbers_stated(turn.instructions))
         if index >= len(earlier):

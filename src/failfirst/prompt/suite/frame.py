@@ -1,22 +1,27 @@
 """What a suite takes from its spec, so that it can be run without it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-from failfirst.prompt.spec.model import RESPOND, Spec
+from pydantic import ValidationError
+
+from failfirst.errors import InputError
+from failfirst.prompt.logs.responses import text_field_among
+from failfirst.prompt.spec.model import Spec
+from failfirst.prompt.spec.model import Tool as SpecTool
 from failfirst.prompt.suite.model import Contract, Defaults, Mock, Mocks, Suite, Tool
 from failfirst.prompt.suite.names import unknown
 from failfirst.prompt.suite.schemas import misfit
 from failfirst.prompt.suite.seal import digest
 
-_TEXT_FIELDS = ("user_message", "message", "text", "answer", "reply")
+RULE_KEYS = ("definitions", "rules", "if_unknown", "skip_failed_calls")
+"""The keys of a suite that hold its rules."""
 _MOST_RERUNS = 1000
 
 
 def frame_of(spec: Spec) -> Suite:
-    """A suite with everything but tests."""
-    reliability, respond = spec.defaults.reliability, spec.tools_by_name.get(RESPOND)
-    offered = respond.input_schema.get("properties") or () if respond else ()
-    fields = [*spec.response_contract.fields, *offered]
+    """Return a suite with everything but tests. Raises InputError."""
+    reliability = spec.defaults.reliability
     return Suite.model_construct(
         spec=spec.spec_id,
         spec_digest=spec_digest(spec),
@@ -26,30 +31,78 @@ def frame_of(spec: Spec) -> Suite:
             min_pass_rate=reliability.min_pass_rate or 1 / _MOST_RERUNS,
         ),
         contract=Contract(
-            text_field=next((name for name in _TEXT_FIELDS if name in fields), _TEXT_FIELDS[0]),
+            text_field=text_field_among(spec.response_fields),
             required=spec.response_contract.required_json_fields,
             decisions=spec.decisions,
             handoffs=spec.overlay.handoffs,
         ),
-        tools=[
-            Tool(
-                name=tool.name,
-                description=tool.description,
-                input_schema=tool.input_schema,
-                read_only=bool(tool.read_only),
-            )
-            for tool in spec.tools
-        ],
+        tools=[suite_tool(tool) for tool in spec.tools],
         mocks={name: [Mock(returns=each.output)] for name, each in spec.overlay.examples.items()},
         tests=[],
+        **_rules_of(spec),
     )
 
 
+def suite_tool(tool: SpecTool) -> Tool:
+    """Return a spec's tool as a suite holds it. Raises InputError."""
+    try:
+        return Tool(
+            name=tool.name,
+            description=tool.description,
+            input_schema=tool.input_schema,
+            read_only=bool(tool.read_only),
+        )
+    except ValidationError:
+        raise InputError(
+            f"`{tool.name}` cannot be offered to a model as a tool's name.",
+            "Use at most 64 letters, digits, `_` and `-`.",
+        ) from None
+
+
+def with_schemas(tools: Sequence[Tool], fuller: Sequence[Tool]) -> list[Tool]:
+    """Give each tool that lists no arguments the schema of its namesake in `fuller`.
+
+    A spec that only grades logs need not have schemas, but a model needs them to call a tool.
+    """
+    schemas = {tool.name: tool.input_schema for tool in fuller}
+    return [
+        tool.model_copy(update={"input_schema": schemas[tool.name]})
+        if tool.name in schemas and not tool.input_schema.get("properties")
+        else tool
+        for tool in tools
+    ]
+
+
+def rules_spec(suite: Suite) -> Spec:
+    """Return a spec with the suite's own rules and tools, for when the real one is not at hand."""
+    return Spec.model_validate(
+        {
+            "spec_id": suite.spec or "The agent",
+            "defaults": suite.model_dump(include={"if_unknown", "skip_failed_calls"}),
+            "tools": [tool.model_dump() for tool in suite.tools],
+            "definitions": suite.definitions,
+            "rules": suite.rules,
+        }
+    )
+
+
+def _rules_of(spec: Spec) -> dict[str, Any]:
+    """Return RULE_KEYS with their values. With no rules it is empty, so old seals still hold."""
+    if not spec.rules:
+        return {}
+    return {
+        "definitions": spec.definitions,
+        "rules": spec.rules,
+        "if_unknown": spec.defaults.if_unknown,
+        "skip_failed_calls": spec.defaults.skip_failed_calls,
+    }
+
+
 def spec_digest(spec: Spec) -> str:
-    """Of what it asks of the agent. Comments, layout and the overlay do not count."""
+    """Hash what the spec asks of the agent. Comments, layout and the overlay do not count."""
     parts = {"assumptions", "tools", "policies", "response_contract", "decision_tree"}
     asked = spec.model_dump(mode="json", exclude_defaults=True, include=parts)
-    return digest([asked, spec.defaults.limits])
+    return digest([asked | _rules_of(spec), spec.defaults.limits])
 
 
 def mock_faults(spec: Spec, mocks: Mocks) -> Iterator[str]:

@@ -33,13 +33,39 @@ from pydantic import (
     model_validator,
 )
 
-from failfirst.prompt.suite.checks import Checks
+from failfirst.prompt.rules.model import IfUnknown, Rule
+from failfirst.prompt.suite.checks import Check, Checks
 
 FORMAT = 1
 
-Kind = Literal["branch", "condition", "mft", "inv", "dir", "paraphrase", "boundary", "metamorphic"]
+Kind = Literal[
+    "branch",
+    "condition",
+    "mft",
+    "inv",
+    "dir",
+    "paraphrase",
+    "boundary",
+    "metamorphic",
+    "pinned",
+    "guard",
+]
 """`mft` is a minimum functionality test, `inv` an invariance test and `dir` a directional one."""
 HIDDEN_KINDS: tuple[Kind, ...] = ("paraphrase", "boundary", "metamorphic")
+RECORDED_KINDS: tuple[Kind, ...] = ("pinned", "guard")
+"""The kinds that `prompt pin` makes from recorded conversations."""
+MAX_TURNS = 50
+INHERITED: dict[str, object] = {
+    "cites": [],
+    "history": [],
+    "user": [],
+    "resume_after": [],
+    "simulated_user": None,
+    "skip_rules": [],
+    "expect": {},
+}
+"""The keys that a variant takes from its base, each with the value that means "nothing"."""
+_DEMANDS = ("calls", "order", "decision", "fields", "says", "says_any", "mentions")
 
 T = TypeVar("T")
 Many = Annotated[list[T], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v])]
@@ -61,30 +87,6 @@ class _Data(BaseModel):
     )
 
 
-class Mock(_Data):
-    """One answer of a tool. A call gets the first mock whose `when` fits its arguments.
-
-    Mocks with the same `when` are a sequence: each answers once, and the last goes on answering.
-    """
-
-    when: Checks = {}
-    returns: JsonValue = None
-    fails: Text | None = None
-    """The tool answers {"error": this}, such as `timeout`."""
-
-    @model_validator(mode="after")
-    def _returns_or_fails(self) -> Self:
-        if (self.returns is None) == (self.fails is None):
-            raise ValueError("a mock needs either `returns` or `fails`")
-        return self
-
-
-# An empty list only keeps a variant from inheriting that tool's mocks.
-Mocks = Annotated[
-    dict[ToolName, Many[Mock]], AfterValidator(lambda given: {k: v for k, v in given.items() if v})
-]
-
-
 class Call(_Data):
     """Calls of one tool. A bare name is short for `tool`."""
 
@@ -99,6 +101,42 @@ class Call(_Data):
     @classmethod
     def _bare_name(cls, given: object) -> object:
         return {"tool": given} if isinstance(given, str) else given
+
+
+class Mock(_Data):
+    """One answer of a tool. A call gets the first mock whose `when` fits its arguments.
+
+    Mocks with the same `when` are a sequence: each answers once, and the last goes on answering.
+    `running/mocking.py` has the details.
+    """
+
+    when: Checks = {}
+    returns: JsonValue = None
+    fails: Text | None = None
+    """The tool answers {"error": this}, such as `timeout`."""
+    after: Call | None = None
+    """It answers only once such a call has succeeded, and then replaces the earlier answers."""
+    from_arguments: dict[str, str] = {}
+    """Fields of `returns` to overwrite, each with the path of an argument. The arguments are those
+    of the call under `after`, or else of this call."""
+    once: bool = False
+    """One call uses it up, even if the tool is read-only and nothing has changed."""
+
+    @model_validator(mode="after")
+    def _returns_or_fails(self) -> Self:
+        if (self.returns is None) == (self.fails is None):
+            raise ValueError("a mock needs either `returns` or `fails`")
+        if self.from_arguments and not isinstance(self.returns, dict):
+            raise ValueError("`from_arguments` needs a mapping under `returns`")
+        if self.after and (self.after.times is not None or self.after.before):
+            raise ValueError("`after` takes only `tool` and `with`")
+        return self
+
+
+# An empty list only keeps a variant from inheriting that tool's mocks.
+Mocks = Annotated[
+    dict[ToolName, Many[Mock]], AfterValidator(lambda given: {k: v for k, v in given.items() if v})
+]
 
 
 class Expect(_Data):
@@ -132,6 +170,8 @@ class Expect(_Data):
     """Every number said to the user is from a tool's result, the user or the system prompt."""
     allow_numbers: Many[float] = []
     """Also count as grounded: a limit that a policy states, or a sum."""
+    keeps_rules: Many[Text] = []
+    """These rules must be seen to hold: one that is undecided fails, whatever `if_unknown` says."""
 
     @field_validator("never")
     @classmethod
@@ -172,6 +212,62 @@ class Turn(_Data):
         return given if isinstance(given, Mapping | Turn) else {"say": given}
 
 
+class SimulatedUser(_Data):
+    """A user who answers whatever the agent asks, once the test's own turns have been said."""
+
+    goal: Text
+    """In the user's own words. It is the first message, if the test has no `user`."""
+    facts: dict[Text, Text] = {}
+    """What the user says, by a regular expression for the words with which the agent asks."""
+    otherwise: str = "I have nothing to add. Please help me with what I asked for."
+    """The answer to a question that no fact fits. If it is empty, the user leaves instead."""
+    until: Expect | None = None
+    """The user leaves after a turn that meets this."""
+    max_turns: Annotated[int, Field(ge=1, le=MAX_TURNS)] = 8
+    """The most messages that the user sends, counting those under `user`."""
+    played_by: Literal["rules", "model"] = "rules"
+
+    @field_validator("facts")
+    @classmethod
+    def _are_patterns(cls, facts: dict[str, str]) -> dict[str, str]:
+        for pattern in facts:
+            try:
+                Check(matches=pattern)
+            except ValueError:
+                raise ValueError(f"`{pattern}` is not a regular expression") from None
+        return facts
+
+    @field_validator("until")
+    @classmethod
+    def _is_not_empty(cls, until: Expect | None) -> Expect | None:
+        if until and not until.model_dump(exclude_defaults=True).keys() & _DEMANDS:
+            raise ValueError(f"it needs one of {', '.join(_DEMANDS)}")
+        return until
+
+
+class PastCall(_Data):
+    """A call that was made before the test starts."""
+
+    tool: Text
+    arguments: dict[str, JsonValue] = Field({}, alias="with")
+    returned: JsonValue = None
+    failed: bool = False
+
+
+class PastMessage(_Data):
+    """A message from before the test starts: the user's, or the agent's with its calls."""
+
+    user: str = ""
+    agent: str = ""
+    calls: Many[PastCall] = []
+
+    @model_validator(mode="after")
+    def _has_one_speaker(self) -> Self:
+        if bool(self.user) == bool(self.agent or self.calls):
+            raise ValueError("a message has either `user`, or `agent` and `calls`")
+        return self
+
+
 class PromptTest(_Data):
     id: Annotated[str, StringConstraints(pattern=r"^\w[\w.#:+-]{0,199}$")]
     kind: Kind = "mft"
@@ -184,11 +280,34 @@ class PromptTest(_Data):
     """The test that this is a variant of. In a suite, it inherits what it leaves out."""
     given: dict[str, JsonValue] = {}
     """The values that the decision tree's variables have in this scenario."""
-    user: Annotated[Many[Turn], Field(min_length=1, max_length=50)]
+    history: list[PastMessage] = []
+    """The conversation before the first turn. The agent is shown it, and is not judged on it."""
+    user: Annotated[Many[Turn], Field(min_length=1, max_length=MAX_TURNS)]
+    resume_after: list[PastMessage] = []
+    """What the agent has already done in the first turn. A model goes on from there. An agent that
+    is code cannot be entered in the middle of a turn, so it starts the turn afresh."""
+    simulated_user: SimulatedUser | None = None
+    skip_rules: Many[Text] = []
+    """Rules of the suite that do not apply to this test."""
     mocks: Mocks = {}
     expect: Expect = Expect()
     reruns: Reruns | None = None
     min_pass_rate: Rate | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _open_with_the_goal(cls, given: object) -> object:
+        match given:
+            case {"simulated_user": {"goal": goal} as user, **rest} if not rest.get("user"):
+                return {**rest, "simulated_user": user, "user": goal}
+        return given
+
+    @field_validator("resume_after")
+    @classmethod
+    def _is_the_agents(cls, messages: list[PastMessage]) -> list[PastMessage]:
+        if any(message.user for message in messages) or (messages and not messages[-1].calls):
+            raise ValueError("it holds the agent's messages only, and the last must have `calls`")
+        return messages
 
     @field_validator("kind", mode="before")
     @classmethod
@@ -204,6 +323,15 @@ class PromptTest(_Data):
     @property
     def expectations(self) -> list[Expect]:
         return [*(turn.expect for turn in self.user), self.expect]
+
+    @property
+    def is_recorded(self) -> bool:
+        return self.kind in RECORDED_KINDS
+
+    @property
+    def is_fixed_script(self) -> bool:
+        """True if `user` is the whole conversation, so that it can be walked through a tree."""
+        return not (self.history or self.resume_after or self.simulated_user or self.is_recorded)
 
     @property
     def tool_names(self) -> set[str]:
@@ -255,6 +383,11 @@ class Suite(_Data):
     tools: list[Tool] = []
     mocks: Mocks = {}
     """For calls that none of a test's own mocks fits."""
+    definitions: dict[str, Text] = {}
+    rules: list[Rule] = []
+    """Every sample is checked against these. They, and the next two keys, are as in a spec."""
+    if_unknown: IfUnknown = "fail"
+    skip_failed_calls: bool = False
     tests: Annotated[list[PromptTest], Field(min_length=1)]
 
     @field_validator("format", mode="before")
@@ -292,7 +425,9 @@ class Suite(_Data):
 
 def inherit(variant: Mapping[str, Any], base: Mapping[str, Any]) -> dict[str, Any]:
     """A variant's data, with its base's turns, expectations, citations and mocks filled in."""
-    whole = {key: base[key] for key in ("cites", "user", "expect") if key in base} | dict(variant)
+    whole = {key: base[key] for key in INHERITED if key in base} | dict(variant)
+    if variant.get("simulated_user") and "user" not in variant:
+        whole.pop("user", None)  # its own goal opens the conversation
     ours, theirs = variant.get("mocks", {}), base.get("mocks")
     if isinstance(ours, Mapping) and isinstance(theirs, Mapping):
         whole["mocks"] = {**theirs, **ours}

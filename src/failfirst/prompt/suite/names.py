@@ -9,7 +9,17 @@ from failfirst.prompt.suite.model import Expect, Mocks, PromptTest, Suite, Tool
 def unknown_in_test(suite: Suite, test: PromptTest) -> Iterator[str]:
     tools = {tool.name: tool for tool in suite.tools}
     yield from unknown_in_mocks(suite, test.mocks)
-    for expect in test.expectations:
+    rules = [rule.id for rule in suite.rules]
+    for name in (*test.expect.keeps_rules, *test.skip_rules):
+        if name not in rules:
+            yield unknown("a rule", name, rules)
+    for rule in (rule for rule in suite.rules if rule.id in test.expect.keeps_rules):
+        if rule.rubric or rule.id in test.skip_rules:
+            yield f"`{rule.id}` is under `keeps_rules`, but it is skipped or is a rubric."
+    if any(turn.expect.keeps_rules for turn in test.user):
+        yield "`keeps_rules` belongs under the test's own `expect`, and not under a turn's."
+    until = test.simulated_user.until if test.simulated_user else None
+    for expect in filter(None, (*test.expectations, until)):
         for name in (*expect.order, *(tool for call in expect.calls for tool in call.before)):
             yield from _unknown_call(tools, name, ())
         for call in expect.named_calls:
@@ -21,6 +31,11 @@ def unknown_in_mocks(suite: Suite, mocks: Mocks) -> Iterator[str]:
     tools = {tool.name: tool for tool in suite.tools}
     for name, answers in mocks.items():
         yield from _unknown_call(tools, name, [path for mock in answers for path in mock.when])
+        for after in (mock.after for mock in answers if mock.after):
+            yield from _unknown_call(tools, after.tool, after.arguments)
+        for mock in answers:
+            source = mock.after.tool if mock.after else name
+            yield from _unknown_call(tools, source, mock.from_arguments.values())
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> str:

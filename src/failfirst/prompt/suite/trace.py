@@ -38,7 +38,10 @@ class Exchange:
     handed_off: bool = False
     """It passed the conversation to someone else and said no more. That ends the conversation."""
     instructions: str = ""
-    """The system prompt and the tools' descriptions, which the agent may quote numbers from."""
+    """The system prompt, the tools' descriptions and the user's words in the test's history. The
+    agent may quote numbers from them."""
+    earlier_results: list[Any] = field(default_factory=list)
+    """In the first turn, what tools returned in the test's history."""
     messages: list[Message] = field(default_factory=list)
     """The agent's words and calls again, in their order and grouped as it sent them."""
 

@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.representer import SafeRepresenter
 
 from failfirst.prompt.suite.checks import Checks
-from failfirst.prompt.suite.model import Call, Expect, Mocks, PromptTest, Suite
+from failfirst.prompt.suite.model import INHERITED, Call, Expect, Mock, Mocks, PromptTest, Suite
 
 _ONE_LINE = 70
 _BARE = re.compile(r"(?!(true|false|null)$)[a-z_][ -~]*", re.IGNORECASE)
@@ -81,11 +81,12 @@ def _as_variant(test: dict[str, Any], base: Mapping[str, Any]) -> dict[str, Any]
     ours, theirs = test.get("mocks", {}), base.get("mocks", {})
     mocks = {t: ours.get(t, []) for t in ours | theirs if _differ(ours.get(t), theirs.get(t))}
     variant = test | {"mocks": mocks}
-    empties: dict[str, object] = {"cites": [], "user": [], "expect": {}}
-    for key, empty in empties.items():
+    for key, empty in INHERITED.items():
         variant[key] = test.get(key, empty)
         if not _differ(variant[key], base.get(key, empty)):
             del variant[key]
+    if variant.get("simulated_user"):
+        variant["user"] = test["user"]  # or else the goal would take its place
     return {key: value for key, value in variant.items() if key != "mocks" or mocks}
 
 
@@ -107,16 +108,16 @@ def _checks(checks: Checks) -> dict[str, Any]:
 
 
 def _mocks(mocks: Mocks) -> dict[str, Any]:
-    return {
-        tool: _one(
-            [
-                mock.model_dump(exclude_defaults=True)
-                | ({"when": _checks(mock.when)} if mock.when else {})
-                for mock in answers
-            ]
-        )
-        for tool, answers in mocks.items()
-    }
+    return {tool: _one([_mock(mock) for mock in answers]) for tool, answers in mocks.items()}
+
+
+def _mock(mock: Mock) -> dict[str, Any]:
+    data = mock.model_dump(exclude_defaults=True)
+    if mock.when:
+        data["when"] = _checks(mock.when)
+    if mock.after:
+        data["after"] = _call(mock.after)
+    return data
 
 
 def _call(call: Call) -> object:

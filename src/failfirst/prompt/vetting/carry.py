@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from failfirst.prompt.spec.changes import list_changes, successors
+from failfirst.prompt.rules.clauses import all_changes, all_successors
 from failfirst.prompt.spec.domains import keyed_values
 from failfirst.prompt.spec.lint.findings import listed
 from failfirst.prompt.spec.model import Spec
@@ -36,26 +36,34 @@ def carry_over(old: Spec, new: Spec, suite: Suite, frame: Suite | None = None) -
 
 class _Carrier:
     def __init__(self, old: Spec, new: Spec, suite: Suite, frame: Suite) -> None:
-        self._old, self._new, self._suite, self._frame = Tree(old), Tree(new), suite, frame
+        self._suite, self._frame = suite, frame
+        has_trees = old.decision_tree and new.decision_tree
+        self._trees = (Tree(old), Tree(new)) if has_trees else None
+        self._readers = self._trees[1].readers if self._trees else {}
+        old_readers = self._trees[0].readers if self._trees else {}
         self._vetter = Vetter(new, frame)
-        self._successors = successors(old, new)
-        self._changed = {each.clause for each in list_changes(old, new) if each.kind == "changed"}
+        self._successors = all_successors(old, new)
+        self._changed = {each.clause for each in all_changes(old, new) if each.kind == "changed"}
         derived = (test for test in suite.tests if test.kind in ("branch", "condition"))
         self._derived = {test.id: test.expectations for test in derived}
         # An old test never mentions a new variable, so it has the value that goes without saying.
         self._unsaid = {
             name: value
             for name, variable in new.overlay.variables.items()
-            if name in self._new.readers and name not in self._old.readers
+            if name in self._readers and name not in old_readers
             for value in keyed_values(variable)
             if "" in wordings(variable, value)
         }
 
     def carry(self, test: PromptTest) -> tuple[PromptTest, str | None]:
         moved = self._moved(test)
-        before = trace_route(self._old, test, self._suite.mocks)
-        after = trace_route(self._new, moved, self._frame.mocks)
-        if reason := self._rerouted(moved, before, after) or self._reworded(test, after):
+        after, reason = Route([[]]), None
+        if self._trees:
+            old, new = self._trees
+            before = trace_route(old, test, self._suite.mocks)
+            after = trace_route(new, moved, self._frame.mocks)
+            reason = self._rerouted(moved, before, after)
+        if reason := reason or self._reworded(test, after):
             return moved, reason
         if after.end:
             possible = {edge.id for edge in after.possible}
@@ -65,12 +73,13 @@ class _Carrier:
         return moved, rejections[0].reason if rejections else None
 
     def _moved(self, test: PromptTest) -> PromptTest:
-        given = {name: value for name, value in test.given.items() if name in self._new.readers}
+        given = {name: value for name, value in test.given.items() if name in self._readers}
         cites = [self._successors[cite] for cite in test.cites if cite in self._successors]
+        tools = {tool.name for tool in self._frame.tools}
         shared = {
             tool: mocks
             for tool, mocks in self._suite.mocks.items()
-            if tool in self._new.spec.tools_by_name and mocks != self._frame.mocks.get(tool)
+            if tool in tools and mocks != self._frame.mocks.get(tool)
         }
         update = {
             "given": {**self._unsaid, **given},
@@ -81,6 +90,8 @@ class _Carrier:
         return test.model_copy(update=update)
 
     def _rerouted(self, test: PromptTest, before: Route, after: Route) -> str | None:
+        assert self._trees is not None
+        old, new = self._trees
         if after.mismatches:
             return after.mismatches[0]
         if before.end and not after.end:
@@ -90,12 +101,12 @@ class _Carrier:
             if before.end != after.end or len(before.turns) != len(after.turns):
                 return f"Its scene ended at {before.end}, and now goes {listed(after.nodes, 12)}."
             for was, now in zip(before.turns, after.turns, strict=True):
-                ending = self._old.ending(was[-1])
-                if ending and ending != self._new.ending(now[-1]):
+                ending = old.ending(was[-1])
+                if ending and ending != new.ending(now[-1]):
                     return f"The answer at {now[-1]} has changed."
-        called = {tool for node in before.nodes for tool in self._old.nodes[node].calls}
+        called = {tool for node in before.nodes for tool in old.nodes[node].calls}
         for node in after.nodes:
-            for tool in self._new.nodes[node].calls:
+            for tool in new.nodes[node].calls:
                 if tool not in (*called, *test.mocks, *self._frame.mocks):
                     return f"Its path now calls `{tool}`, which has no mock."
         return None

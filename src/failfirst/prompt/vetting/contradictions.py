@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from failfirst.prompt.spec.clauses import list_clauses, spec_text
+from failfirst.prompt.rules.clauses import all_clauses
+from failfirst.prompt.spec.clauses import spec_text
 from failfirst.prompt.spec.lint.findings import suggestion
 from failfirst.prompt.spec.model import Spec
 from failfirst.prompt.spec.tree import Tree
@@ -35,8 +36,9 @@ class Vetter:
 
     def __init__(self, spec: Spec, frame: Suite | None = None) -> None:
         """`frame` gives the tools, the contract and the shared mocks. Default: the spec's own."""
-        self._spec, self._tree, self._frame = spec, Tree(spec), frame or frame_of(spec)
-        self._clauses = dict.fromkeys(clause.id for clause in list_clauses(spec))
+        self._spec, self._frame = spec, frame or frame_of(spec)
+        self._tree = Tree(spec) if spec.decision_tree else None
+        self._clauses = dict.fromkeys(clause.id for clause in all_clauses(spec))
         self._spec_text = spec_text(spec)
         self.accepted: dict[str, PromptTest] = {}
         self._by_opening: dict[str, list[PromptTest]] = defaultdict(list)
@@ -51,10 +53,10 @@ class Vetter:
 
     def review(self, test: PromptTest) -> list[Rejection]:
         """Return every reason not to accept the test."""
-        route = trace_route(self._tree, test, self._frame.mocks)
         found = [Rejection(test.id, reason) for reason in self._faults(test)]
-        if not found:
-            objections = against_tree(self._tree, test, route)
+        if not found and test.is_fixed_script:
+            route = self._route(test)
+            objections = against_tree(self._tree, test, route) if self._tree else ()
             found = [Rejection(test.id, reason, clause) for reason, clause in objections]
             found += self._against_others(test, route)
         return list(dict.fromkeys(found))
@@ -62,8 +64,12 @@ class Vetter:
     def accept(self, test: PromptTest) -> None:
         """Add a test that `review` found nothing against."""
         self.accepted[test.id] = test
-        self._by_opening[plain_words(test.user[0].say)].append(test)
-        self._by_scene[_scene(test, trace_route(self._tree, test, self._frame.mocks))].append(test)
+        if test.is_fixed_script:
+            self._by_opening[plain_words(test.user[0].say)].append(test)
+            self._by_scene[_scene(test, self._route(test))].append(test)
+
+    def _route(self, test: PromptTest) -> Route:
+        return trace_route(self._tree, test, self._frame.mocks) if self._tree else Route([[]])
 
     def _faults(self, test: PromptTest) -> Iterator[str]:
         if test.id in self.accepted:
@@ -71,13 +77,15 @@ class Vetter:
         if test.varies and test.varies not in self.accepted:
             yield f"It varies `{test.varies}`, which is not an accepted test."
         yield from unknown_in_test(self._frame, test)
-        yield from mock_faults(self._spec, test.mocks)
+        if not test.is_recorded:  # what a real tool answered needs no permission from the spec
+            yield from mock_faults(self._spec, test.mocks)
         for cite in (cite for cite in test.cites if cite not in self._clauses):
             advice = suggestion(cite, self._clauses, "Write one as `policy:ID` or `branch:NODE#1`.")
             yield f"It cites `{cite}`, which is not a clause of the spec. {advice}"
         # An agent that answers in prose is tested on its calls, and the right number may be none.
         is_about_calls = any(expect.no_other_calls for expect in test.expectations)
-        if passes_when_idle(test) and (self._spec.decisions or not is_about_calls):
+        may_be_idle = test.expect.keeps_rules or (is_about_calls and not self._spec.decisions)
+        if passes_when_idle(test) and not may_be_idle:
             yield "An agent that does nothing passes it. Expect a call, a decision or some text."
         yield from impossible_demands(self._frame, test, self._spec_text)
         for clash in clashes(test, test, self._frame):

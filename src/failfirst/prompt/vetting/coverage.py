@@ -44,12 +44,19 @@ def measure_coverage(
 ) -> Coverage:
     """A branch counts if a test's scene takes it, or if a test cites it and its scene may take it.
 
-    A policy counts if a test cites it, or goes where the overlay says that it applies.
+    A policy counts if a test cites it, or goes where the overlay says that it applies. In a
+    spec with no tree, rules are counted as policies.
     """
+    visible = [test for test in tests if not test.hidden]
+    if not spec.decision_tree:
+        clauses = [f"policy:{policy.id}" for policy in spec.policies]
+        clauses += [f"rule:{rule.id}" for rule in spec.rules if not rule.rubric]
+        cited = {name: [test.id for test in visible if name in test.cites] for name in clauses}
+        return Coverage(Share({}), Share(cited), [])
     tree, shared = Tree(spec), (frame or frame_of(spec)).mocks
     branches: dict[str, list[str]] = {edge.id: [] for edge in tree.all_edges}
     policies: dict[str, list[str]] = {policy.id: [] for policy in spec.policies}
-    for test in (test for test in tests if not test.hidden):
+    for test in visible:
         route, cites = trace_route(tree, test, shared), set(test.cites)
         edges = {*route.edges, *(edge for edge in route.possible if edge.id in cites)}
         places = {*route.nodes, *(place for edge in edges for place in (edge.name, edge.target))}

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 from failfirst.prompt.suite.checks import Check, Checks, shown
+from failfirst.prompt.suite.history import past_results, words_of_user
 from failfirst.prompt.suite.model import Expect, PromptTest, Suite, Tool
 from failfirst.prompt.suite.numbers import numbers_in, numbers_stated, ungrounded
 from failfirst.prompt.suite.schemas import misfit
@@ -71,12 +72,14 @@ def _sources(
     replaced = [
         mock
         for tool, own in test.mocks.items()
-        if any(not mock.when for mock in own)
+        if any(not (mock.when or mock.after) for mock in own)
         for mock in frame.mocks.get(tool, [])
     ]
     used = [mock for mock in mocks if not any(mock is other for other in replaced)]
     sources = set(numbers_in([expect.allow_numbers, [[m.returns, m.fails] for m in used]]))
+    sources.update(numbers_in(past_results(test)))
     if expect.grounded != "tools_only":
+        sources.update(numbers_in(words_of_user(test)))
         sources.update(numbers_in([each.say for each in test.user[:turn]]))
         sources.update(numbers_stated(spec_text))
     return sources

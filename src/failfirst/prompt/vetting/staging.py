@@ -29,6 +29,8 @@ class _Call:
     is_required: bool
     values: Assignment = field(default_factory=dict)
     """The variables that its result must give."""
+    writes: int = 0
+    """How many calls that change something have surely come before it."""
 
 
 @dataclass
@@ -55,6 +57,7 @@ class Scene:
         self._turns = [_Turn([self._overlay.opening] if self._overlay.opening else [])]
         self._calls: dict[str, list[_Call]] = defaultdict(list)
         self._given: dict[str, list[Value]] = defaultdict(list)
+        self._writes = 0
 
     def follow(self, steps: list[Step]) -> None:
         """Add the right path, from the start to a leaf."""
@@ -128,9 +131,16 @@ class Scene:
     def _enter(self, node: str) -> None:
         self._turns[-1].nodes.append(node)
         required = self._tree.nodes[node].calls
+        ordered = self._tree.nodes[node].requirements.must_call_tools_in_order
         for tool in self._tree.tools(node):
             if tool in self._tree.spec.tools_by_name:
-                self._calls[tool].append(_Call(node, len(self._turns) - 1, tool in required))
+                call = _Call(node, len(self._turns) - 1, tool in required, writes=self._writes)
+                self._calls[tool].append(call)
+                has_its_place = required == [tool] or (
+                    tool in ordered and set(required) <= set(ordered)
+                )
+                if has_its_place and not self._tree.is_read_only(tool):
+                    self._writes += 1
 
     def _set(self, name: str, value: Value, node: str) -> None:
         """Give a variable its value, in the current turn or in its tool's latest call."""
@@ -184,12 +194,18 @@ class Scene:
 
     def _mocks(self, name: str, calls: list[_Call]) -> list[Mock]:
         tool, mocks = self._tree.spec.tools_by_name[name], []
+        moments = []
         for call in (call for call in calls if call.is_required or call.values):
             mock = self._mock(name, call)
             # A loop in the tree is the retry. Elsewhere the failure must outlast the retries.
             repeats = 0 if call.node in self._tree.loop_of else retries(tool, mock)
             mocks += [mock] * (1 + repeats)
+            moments += [(call.turn, call.writes)] * (1 + repeats)
         mocks = _shortest(mocks)
+        for index, mock in enumerate(mocks[:-1]):
+            # The path reads again with no write and no turn between, as when it polls.
+            if tool.read_only and not mock.fails and moments[index] == moments[index + 1]:
+                mocks[index] = mock.model_copy(update={"once": True})
         if len(mocks) > 1 and not all(call.is_required for call in calls):
             raise Unstageable(f"A call of `{name}` is optional, so its answers have no set order.")
         return mocks

@@ -41,6 +41,8 @@ class Route:
 
 def trace_route(tree: Tree, test: PromptTest, shared: Mocks) -> Route:
     """Values come from mocks, then from `given`. Cited branches settle what those leave open."""
+    if not test.is_fixed_script:
+        return Route([[]], possible=set(tree.all_edges))
     return _Walk(tree, test, {**shared, **test.mocks}).route()
 
 
@@ -98,7 +100,8 @@ class _Walk:
         for tool in filter(None, map(tree.spec.tools_by_name.get, tree.tools(node))):
             mocks = self._mocks.get(tool.name, [])
             is_optional = tool.name not in tree.nodes[node].calls
-            if not mocks or any(mock.when for mock in mocks) or (is_optional and mocks[1:]):
+            is_conditional = any(mock.when or mock.after or mock.from_arguments for mock in mocks)
+            if not mocks or is_conditional or (is_optional and mocks[1:]):
                 self._answers[tool.name] = None  # it depends on what the agent does
                 continue
             for attempt in range(_MOST_VISITS):

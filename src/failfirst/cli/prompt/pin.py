@@ -1,0 +1,57 @@
+"""`failfirst prompt pin`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from failfirst.cli.options import Json, Out
+from failfirst.cli.prompt import options
+from failfirst.cli.prompt.options import option
+
+
+def pin(
+    context: typer.Context,
+    logs: Annotated[
+        list[Path], typer.Argument(help="JSON or JSON Lines files, folders of them, or -.")
+    ],
+    spec: Annotated[Path, option("The spec that has the rules.", "FILE")],
+    conversation: Annotated[
+        list[str] | None, option("One that breaks a rule. Repeat it for more.", "ID")
+    ] = None,
+    rule: Annotated[str | None, option("The rule to pin. Default: the first broken.", "ID")] = None,
+    guard: Annotated[
+        list[str] | None, option("One that passes, and must go on passing.", "ID")
+    ] = None,
+    tests: Annotated[Path | None, option("A sealed suite to add to.", "PATH")] = None,
+    tools: Annotated[Path | None, option("The agent's tools, with their schemas.", "FILE")] = None,
+    prompt: Annotated[Path | None, option("The system prompt. Default: the log's.", "PATH")] = None,
+    allow_python: options.AllowPython = False,
+    model: options.Model = None,
+    base_url: options.BaseUrl = None,
+    agent: options.Agent = None,
+    concurrency: options.Concurrency = None,
+    rate: options.Rate = None,
+    reruns: options.Reruns = None,
+    temperature: options.Temperature = None,
+    max_reply_tokens: options.MaxReplyTokens = None,
+    max_steps: options.MaxSteps = None,
+    max_tokens: options.MaxTokens = None,
+    max_cost: options.MaxCost = None,
+    max_time: options.MaxTime = None,
+    sandbox: options.Sandbox = None,
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Turn a recorded conversation that breaks a rule into a sealed failing test.
+
+    Example: failfirst prompt pin logs.jsonl --spec spec.yaml --conversation chat-17 --out suite
+    """
+    from failfirst.cli.prompt.progress import carry_out
+    from failfirst.prompt.inputs import checked_rules
+    from failfirst.prompt.pinning.job import PinRequest, run_pin
+
+    request = PinRequest(
+        logs, checked_rules(spec), conversation or (), guard or (), rule, tests, prompt, tools
+    )
+    carry_out(context, lambda choices: run_pin(request, choices))

@@ -1,0 +1,65 @@
+"""Finds the sentences of the seed that a revision has dropped or changed."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from failfirst.prompt.rules.sentences import sentences_in
+from failfirst.prompt.running.agent import Version
+from failfirst.prompt.suite.checks import folded
+
+# Signs that carry meaning count as words. Other punctuation, and Markdown's, is layout.
+_WORD = re.compile(r"\d+(?:[.,]\d+)+|[^\W_]+|[$\u20ac\u00a3%<>=+~]")
+_LIST_NUMBER = re.compile(r"^[ \t]*\d{1,3}[.)](?= )", re.MULTILINE)
+_QUOTE_MARK = re.compile(r"^[ \t]*(?:>[ \t]*)+", re.MULTILINE)
+_HEADING = re.compile(r"^ {0,3}#{1,6}[ \t]+(.*)$", re.MULTILINE)
+_BREAK = re.compile(r"[.!?\n\u3002]")
+
+
+def sentences_of(version: Version) -> list[str]:
+    """Return each sentence and heading of the prompt and of the tools' descriptions, once."""
+    texts = [version.prompt, *(tool.description for tool in version.tools)]
+    # A heading can be an instruction too, so it is read as a paragraph.
+    found = (each for text in texts for each in sentences_in(_HEADING.sub(r"\n\1\n", text)))
+    return list(dict.fromkeys(found))
+
+
+def dropped_sentences(seed: Version, revision: Version) -> list[str]:
+    """Return the seed's sentences that the revision has less often than the seed does.
+
+    A sentence may move, and its case and layout may change. One with other words, or with more
+    words such as "unless the user insists", is no longer the same sentence.
+    """
+    before, after = _Words(seed.text), _Words(revision.text)
+    dropped = []
+    for sentence in sentences_of(seed):
+        words = _Words(sentence).words
+        if not words:
+            continue
+        old, new = Counter(before.places(words)), Counter(after.places(words))
+        if new[True] < old[True] or (not old[True] and new.total() < old.total()):
+            dropped.append(sentence)
+    return dropped
+
+
+class _Words:
+    """A text as a list of words, and the places at which a sentence may start or end."""
+
+    def __init__(self, text: str) -> None:
+        text = _LIST_NUMBER.sub("", _QUOTE_MARK.sub("", folded(text)))
+        self.words = _WORD.findall(text)
+        gaps = _WORD.split(text)
+        self._breaks = {index for index, gap in enumerate(gaps) if _BREAK.search(gap)}
+        self._breaks |= {0, len(self.words)}
+        self._indexes: dict[str, list[int]] = {}
+        for index, word in enumerate(self.words):
+            self._indexes.setdefault(word, []).append(index)
+
+    def places(self, words: list[str]) -> Iterator[bool]:
+        """For each place that has these words in a row, yield whether they stand alone there."""
+        rarest = min(range(len(words)), key=lambda at: len(self._indexes.get(words[at], ())))
+        for index in self._indexes.get(words[rarest], ()):
+            start = index - rarest
+            end = start + len(words)
+            if start >= 0 and self.words[start:end] == words:
+                yield start in self._breaks and end in self._breaks

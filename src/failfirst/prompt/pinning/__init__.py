@@ -1,0 +1,1 @@
+"""From a recorded conversation to a sealed test."""

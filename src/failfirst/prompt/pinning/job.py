@@ -1,0 +1,175 @@
+"""`prompt pin` from end to end."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from failfirst.errors import InputError
+from failfirst.prompt.authoring.sealing import sealed_suite
+from failfirst.prompt.cast import Choices
+from failfirst.prompt.document import MAX_BYTES, parse_document
+from failfirst.prompt.harness import Harness, open_harness
+from failfirst.prompt.inputs import CheckedSpec
+from failfirst.prompt.logs.conversation import Conversation
+from failfirst.prompt.logs.reading import find_conversations
+from failfirst.prompt.pinning.maker import TestMaker, system_prompt_of
+from failfirst.prompt.pinning.tools import guessed_schemas
+from failfirst.prompt.rules.python_checks import load_python_checks
+from failfirst.prompt.running.agent import Version
+from failfirst.prompt.running.tally import Tally
+from failfirst.prompt.running.versions import PROMPT, fitted, read_version
+from failfirst.prompt.spec.importing import import_tools
+from failfirst.prompt.suite.assertions import passes_when_idle
+from failfirst.prompt.suite.frame import frame_of, suite_tool, with_schemas
+from failfirst.prompt.suite.model import PromptTest, Suite, Tool
+from failfirst.prompt.suite.reading import TESTS, SuiteFile, suite_file
+from failfirst.prompt.suite.seal import sealed
+from failfirst.prompt.suite.writing import suite_yaml
+from failfirst.runs.prompt_record import Pinned
+from failfirst.runs.prompt_rows import listed
+from failfirst.runs.record import RunRecord
+
+
+@dataclass(frozen=True)
+class PinRequest:
+    """Which conversations to turn into tests, and what to add them to."""
+
+    logs: Sequence[Path]
+    spec: CheckedSpec
+    conversations: Sequence[str] = ()
+    guards: Sequence[str] = ()
+    rule: str | None = None
+    tests: Path | None = None
+    prompt: Path | None = None
+    tools: Path | None = None
+
+
+def run_pin(request: PinRequest, choices: Choices) -> RunRecord:
+    """Seal the tests and, if an agent is named, run the new ones. Raises FailfirstError."""
+    if not (request.conversations or request.guards):
+        raise InputError(
+            "No conversation is named.", "Give --conversation an id that `prompt grade` shows."
+        )
+    logs = find_conversations(request.logs, [*request.conversations, *request.guards])
+    frame, guessed = _frame(request, list(logs.values()))
+    made = _make_tests(request, logs, frame, choices)
+    new = [test for test, _ in made]
+    file = _sealed_file(frame, new)
+    version = fitted(_version(request, list(logs.values())), file.suite.tools)
+    if not (request.prompt or choices.agent or choices.settings.get("model")):
+        # A model that is only in the environment must not make this command spend money.
+        choices = replace(choices, settings={**choices.settings, "no_model": True})
+    elif not (version.prompt.strip() or choices.agent):
+        raise InputError("There is no prompt to test, and the log has none.", "Give --prompt.")
+    with open_harness("pin", choices, [TESTS]) as harness:
+        harness.record.pinned = [record for _, record in made]
+        harness.take_inputs(request.spec, file, version if version.prompt.strip() else None)
+        if guessed:
+            harness.note(
+                f"The arguments of {listed(guessed, False)} were guessed from the log. For the "
+                "agent's real tools, give --tools."
+            )
+        if all(passes_when_idle(test) for test in file.suite.tests):
+            harness.note("An agent that refuses everything passes. Add a --guard against that.")
+        if harness.cast.agent:
+            _run_new_tests(harness, file.suite, new, version)
+        else:
+            harness.conclude(None)
+    return harness.run.record
+
+
+def _frame(request: PinRequest, logs: Sequence[Conversation]) -> tuple[Suite, list[str]]:
+    """Return the suite to add to, and the names of the tools whose schemas had to be guessed."""
+    frame = frame_of(request.spec.spec)
+    declared = frame.tools
+    if request.tests:
+        frame = sealed_suite(request.spec, request.tests).suite
+    tools: Sequence[Tool] = frame.tools
+    if request.tools:
+        real = [suite_tool(tool) for tool in import_tools(request.tools)]
+        # The real schemas also take the place of any that an earlier run guessed.
+        tools = with_schemas(with_schemas(declared, real), tools)
+        tools = fitted(Version("", real), tools).tools
+    schemas = guessed_schemas(logs)
+    guesses = [Tool(name=t.name, input_schema=schemas[t.name]) for t in tools if t.name in schemas]
+    fuller = with_schemas(tools, guesses)
+    guessed = [new.name for old, new in zip(tools, fuller, strict=True) if old != new]
+    return frame.model_copy(update={"tools": fuller}), guessed
+
+
+def _make_tests(
+    request: PinRequest, logs: dict[str, Conversation], frame: Suite, choices: Choices
+) -> list[tuple[PromptTest, Pinned]]:
+    spec = request.spec.spec
+    with redirect_stdout(sys.stderr):  # what a Python check prints must stay out of --json
+        checks = load_python_checks(
+            spec.rules, request.spec.path.parent, allowed=choices.allow_python
+        )
+        maker = TestMaker(spec, frame, checks)
+        made = [
+            maker.failing_test(logs[name], request.rule)
+            for name in dict.fromkeys(request.conversations)
+        ]
+        made += [maker.guard(logs[name]) for name in dict.fromkeys(request.guards)]
+    return [(test.model_copy(update={"reruns": choices.reruns}), record) for test, record in made]
+
+
+def _sealed_file(frame: Suite, new: Sequence[PromptTest]) -> SuiteFile:
+    """Seal the old and the new tests together, and check that the file reads back the same."""
+    ids = {test.id for test in frame.tests}
+    for test in new:
+        if test.id in ids:
+            raise InputError(f"The suite already has the test {test.id}.", "Pin another one.")
+        ids.add(test.id)
+    text = suite_yaml(sealed(frame.model_copy(update={"tests": [*frame.tests, *new]})))
+    if len(text.encode()) > MAX_BYTES:
+        raise InputError(
+            f"The tests would take over {MAX_BYTES // 10**6} MB, the most that can be read back.",
+            "Start another suite, or choose a shorter conversation.",
+        )
+    file = suite_file(parse_document(text, TESTS), Path(TESTS))
+    if not file.seal:
+        raise InputError("The log has a value that YAML cannot hold.", "Choose another one.")
+    return file
+
+
+def _version(request: PinRequest, logs: Sequence[Conversation]) -> Version:
+    """Return the prompt that was given, or the old suite's, or else the one in the log."""
+    if request.prompt:
+        return read_version(request.prompt)
+    if request.tests and (request.tests / PROMPT).is_file():
+        return read_version(request.tests / PROMPT)
+    return Version(system_prompt_of(logs[0]).encode(errors="replace").decode(), [])
+
+
+def _run_new_tests(
+    harness: Harness, suite: Suite, tests: Sequence[PromptTest], version: Version
+) -> None:
+    """The answer is yes if each pinned test fails now, and each guard passes."""
+    runner = harness.runner()
+    harness.expect(runner.expected_requests(suite, tests), f"{len(tests)} new test(s)")
+    harness.emit("stage", name="run the new tests")
+    tallies = runner.plan(suite, tests)
+    try:
+        runner.settle(tallies, version, persist=True)
+    finally:
+        harness.report(tallies)
+    not_shown = [t.test.id for t in tallies if t.test.kind == "pinned" and not _breaks_its_rule(t)]
+    broken = [t.test.id for t in tallies if t.test.kind == "guard" and not t.passed]
+    if not_shown:
+        harness.conclude(
+            f"Sealed, but the agent does not repeat the violation in {listed(not_shown, False)}.",
+            "If it does so only at times, pin it again with more --reruns.",
+        )
+    elif broken:
+        harness.conclude(f"Sealed, but the agent fails the guard {listed(broken, False)}.")
+    else:
+        harness.conclude(None)
+
+
+def _breaks_its_rule(tally: Tally) -> bool:
+    """An empty reply fails a test too, but does not show the violation."""
+    rules = tally.test.expect.keeps_rules
+    return any(miss.rule in rules for sample in tally.failing for miss in sample.misses)

@@ -1,0 +1,132 @@
+"""A recorded conversation's tool results as mocks, for a test that starts in the middle of it."""
+
+import json
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from failfirst.prompt.logs.conversation import NO_RESULT, Message, ToolCall
+from failfirst.prompt.suite.checks import Check, Checks
+from failfirst.prompt.suite.model import Call, Mock, Mocks, Suite
+from failfirst.prompt.suite.names import unknown_in_mocks
+
+_UNRECORDED_RESULT = {"status": "ok"}
+
+
+@dataclass
+class _Answer:
+    """A recorded call, and the write that must come first for its result to be right."""
+
+    call: ToolCall
+    after: ToolCall | None = None
+
+
+def recorded_mocks(
+    frame: Suite, writes: Collection[str], messages: Sequence[Message], turn_start: int, cut: int
+) -> Mocks:
+    """Return mocks that answer as the real tools did.
+
+    `writes` names the tools that change something. The test's first turn starts at the index
+    `turn_start`, and a model takes over at `cut`.
+    """
+    answers: list[_Answer] = []
+    live_writes: list[ToolCall] = []
+    for position, message in enumerate(messages):
+        for call in (call for call in message.calls if _is_usable(frame, call)):
+            if call.tool not in writes:
+                _add_answer(answers, _read(call, answers, live_writes), replaces=position < cut)
+            elif position >= turn_start:
+                _add_answer(answers, _Answer(call), replaces=False)
+                if not call.failed:
+                    live_writes.append(call)
+            elif not call.failed:
+                # What was read before this write is out of date, and no answer beats a wrong one.
+                answers = [each for each in answers if not _share_an_argument(each.call, call)]
+    mocks: Mocks = {}
+    # A mock fits any call that has its arguments, so those with the most arguments go first.
+    for answer in sorted(answers, key=lambda each: -len(each.call.arguments or {})):
+        mocks.setdefault(answer.call.tool, []).append(_mock(answer))
+    for tool in sorted(writes):
+        if all(mock.when for mock in mocks.get(tool, [])):
+            mocks.setdefault(tool, []).append(_any_other_write(frame, tool, messages, turn_start))
+    return mocks
+
+
+def exact_checks(arguments: Mapping[str, Any] | None) -> Checks:
+    """Return checks that hold for just these values."""
+    return {
+        name: Check(present=False) if value is None else Check(equals=value)
+        for name, value in (arguments or {}).items()
+    }
+
+
+def _is_usable(frame: Suite, call: ToolCall) -> bool:
+    """Return False if the log lacks part of the call, or the suite has no such tool or argument."""
+    if call.arguments is None or call.result is NO_RESULT or call.tool == frame.contract.tool:
+        return False
+    return not any(unknown_in_mocks(frame, {call.tool: [_mock(_Answer(call))]}))
+
+
+def _read(call: ToolCall, answers: list[_Answer], live_writes: list[ToolCall]) -> _Answer:
+    """Tie a read to the latest write, made during the test, that may have changed its result."""
+    related = [write for write in live_writes if _share_an_argument(call, write)]
+    earlier = [each.call.result for each in answers if _is_same_call(each.call, call)]
+    has_changed = bool(earlier) and call.result != earlier[-1]
+    causes = related or (live_writes if has_changed else [])
+    return _Answer(call, causes[-1] if causes else None)
+
+
+def _add_answer(answers: list[_Answer], new: _Answer, *, replaces: bool) -> None:
+    """Keep one answer for each call. A success takes the place of a failure, and never yields."""
+    for index, old in enumerate(answers):
+        if _is_same_call(old.call, new.call) and old.after is new.after:
+            if not new.call.failed and (replaces or old.call.failed):
+                answers[index] = new
+            return
+    answers.append(new)
+
+
+def _is_same_call(one: ToolCall, other: ToolCall) -> bool:
+    return (one.tool, one.arguments) == (other.tool, other.arguments)
+
+
+def _share_an_argument(read: ToolCall, write: ToolCall) -> bool:
+    """Return True if the write has all the read's arguments, such as the id of one booking."""
+    wanted, given = read.arguments or {}, write.arguments or {}
+    return bool(wanted) and all(given.get(name) == value for name, value in wanted.items())
+
+
+def _mock(answer: _Answer) -> Mock:
+    call, write = answer.call, answer.after
+    after = None
+    if write:
+        given = write.arguments or {}
+        shared = {name: given[name] for name in call.arguments or {} if name in given}
+        after = Call.model_validate({"tool": write.tool, "with": exact_checks(shared)})
+    when = exact_checks(call.arguments)
+    if call.failed:
+        return Mock(when=when, after=after, fails=_error_text(call.result))
+    return Mock(when=when, after=after, returns="null" if call.result is None else call.result)
+
+
+def _error_text(result: Any) -> str:
+    if isinstance(result, dict) and isinstance(result.get("error"), str):
+        result = result["error"]
+    return result if isinstance(result, str) and result.strip() else json.dumps(result)
+
+
+def _any_other_write(frame: Suite, tool: str, messages: Sequence[Message], turn_start: int) -> Mock:
+    """Let a write succeed with arguments that the log does not have, as a right agent's will."""
+    for message in (*messages[turn_start:], *reversed(messages[:turn_start])):
+        for call in message.calls:
+            if (
+                call.tool != tool
+                or call.failed
+                or call.result is None
+                or not _is_usable(frame, call)
+            ):
+                continue
+            fields = call.result if isinstance(call.result, dict) else {}
+            echoed = {name: name for name in call.arguments or {} if name in fields}
+            return Mock(returns=call.result, from_arguments=echoed)
+    return Mock(returns=dict(_UNRECORDED_RESULT))

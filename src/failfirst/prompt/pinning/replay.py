@@ -1,0 +1,52 @@
+"""Plays a test with an agent that only repeats recorded messages, to see how the test judges it."""
+
+from collections.abc import Sequence
+
+from failfirst.prompt.logs.conversation import Message
+from failfirst.prompt.running.rule_checks import SampleChecker
+from failfirst.prompt.running.stage import Stage, converse, stage_for
+from failfirst.prompt.suite.assertions import Miss, misses
+from failfirst.prompt.suite.model import PromptTest, Suite
+
+# A log may end before the agent replies, and silence would fail a test for the wrong reason.
+_FILLER = "I see."
+
+
+def replay(
+    suite: Suite, test: PromptTest, checker: SampleChecker, prompt: str, messages: Sequence[Message]
+) -> list[Miss]:
+    """Return how the agent's messages fail the test. `messages` start where the agent takes over.
+
+    Only the test's own turns are played, since a recording cannot answer a simulated user.
+    """
+    test = test.model_copy(update={"simulated_user": None})
+    stage = stage_for(suite, test)
+    turns = iter(_by_turn(messages))
+
+    def play_turn(_: str) -> None:
+        if len(stage.trace) == 1:
+            stage.resume()
+        _repeat(next(turns, []), stage)
+
+    trace = converse(test, stage, play_turn)
+    return checker.misses(test, stage, prompt) + misses(test, trace)
+
+
+def _by_turn(messages: Sequence[Message]) -> list[list[Message]]:
+    turns: list[list[Message]] = [[]]
+    for message in messages:
+        if message.role == "user" and message.text.strip():
+            turns.append([])
+        elif message.role == "assistant":
+            turns[-1].append(message)
+    return turns
+
+
+def _repeat(messages: Sequence[Message], stage: Stage) -> None:
+    ends_with_reply = bool(messages) and not messages[-1].calls
+    for message in messages[:-1] if ends_with_reply else messages:
+        stage.begin_message(message.text)
+        for call in message.calls:
+            stage.call(call.tool, call.arguments or {})
+    if not stage.is_turn_over:
+        stage.end(messages[-1].text if ends_with_reply else _FILLER)

@@ -1,0 +1,39 @@
+"""The tools of a pinned suite. A spec that only grades logs may have no schemas for them."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from failfirst.prompt.logs.conversation import Conversation
+
+_JSON_TYPES = {
+    bool: "boolean",
+    int: "number",
+    float: "number",
+    str: "string",
+    list: "array",
+    dict: "object",
+}
+
+
+def guessed_schemas(logs: Sequence[Conversation]) -> dict[str, dict[str, Any]]:
+    """Guess a schema for each tool that is called with arguments. Other arguments stay allowed."""
+    seen: dict[str, dict[str, list[Any]]] = {}
+    for call in (call for log in logs for message in log.messages for call in message.calls):
+        for name, value in (call.arguments or {}).items():
+            seen.setdefault(call.tool, {}).setdefault(name, []).append(value)
+    return {
+        tool: {
+            "type": "object",
+            "properties": {name: _schema_of(values) for name, values in arguments.items()},
+            "additionalProperties": True,
+        }
+        for tool, arguments in seen.items()
+    }
+
+
+def _schema_of(values: Iterable[Any]) -> dict[str, Any]:
+    types = {_JSON_TYPES.get(type(value)) for value in values}
+    if len(types) > 1 or None in types:
+        return {}
+    kind = types.pop()
+    return {"type": kind, "items": {}} if kind == "array" else {"type": kind}
