@@ -1,6 +1,7 @@
 """Running tests with an agent's changes."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import Field
@@ -46,7 +47,8 @@ class Testing:
         changes, seconds = self._workspace.changes(), max(0.1, self._seconds_left())
         # In a workspace of its own, so that what a test writes never joins the patch.
         with self._project.workspaces.open(changes) as fresh:
-            results = self._project.runner.run(fresh, nodes, seconds=seconds)
+            runner = replace(self._project.runner, shows_assert_values=True)
+            results = runner.run(fresh, nodes, seconds=seconds)
         on_base = base_outcomes(self._project, changes, results, self._seconds_left())
         lines = ResultsText(self._project, self._workspace, results, on_base).lines(nodes)
         if results.process.stopped == "time":

@@ -153,7 +153,10 @@ def _prepare(
         builder,
         PythonGateRules(files, allow_network=settings.allow_network),
     )
-    runner = PythonRunner(command, folder, workspaces, channel, layout, imports, binaries, bytecode)
+    has_model = bool(settings.model or settings.repairer_model) and not settings.no_model
+    runner = PythonRunner(
+        command, folder, workspaces, channel, layout, imports, binaries, bytecode, has_model
+    )
     keeper = RecordKeeper(
         record_file(files, settings, interpreter, sandbox, environment),
         files,

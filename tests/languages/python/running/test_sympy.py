@@ -1,3 +1,4 @@
+import dataclasses
 import importlib.util
 import shutil
 
@@ -33,7 +34,9 @@ def project(tmp_path_factory):
 
 
 def test_each_way_to_end(project):
-    results = project.runner.run_fresh(as_changes({FILE: TESTS}), [FILE])
+    assert not project.runner.shows_assert_values  # no model would read them
+    runner = dataclasses.replace(project.runner, shows_assert_values=True)
+    results = runner.run_fresh(as_changes({FILE: TESTS}), [FILE])
     assert {test.partition("::")[2]: o.status for test, o in results.outcomes.items()} == {
         "test_passes": "passed",
         "test_passes_not": "failed",

@@ -38,6 +38,9 @@ class PythonRunner:
     imports: Imports
     binaries: Binaries
     bytecode: Bytecode
+    shows_assert_values: bool = False
+    """Whether a bare `assert` that fails reports its values, for a model to read. Under runners
+    other than pytest, that costs a second compilation of each test file."""
 
     @property
     def name(self) -> RunnerName:
@@ -75,6 +78,8 @@ class PythonRunner:
         env = {"FAILFIRST_PROTOCOL": self.protocol, "PYTHONHASHSEED": str(seed)}
         if not targets and self.protocol != "pytest":
             self.bytecode.add_all()  # or each of the first runs would compile it all again
+        if self.shows_assert_values:
+            env["FAILFIRST_ASSERT_VALUES"] = "1"
         if self.name == "django":
             env["DJANGO_TEST_PROCESSES"] = "1"  # the probe cannot watch a test in a worker
         if only is None and targets and self.protocol == "sympy":

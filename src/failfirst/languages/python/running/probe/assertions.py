@@ -49,7 +49,8 @@ _WATCHING_VARIABLES = ("FAILFIRST_TRACE", "FAILFIRST_RECORDING", "FAILFIRST_BEHA
 def is_wanted() -> bool:
     """Whether to rewrite in this run. A whole suite would take too long to compile this way."""
     is_watched = any(variable in os.environ for variable in _WATCHING_VARIABLES)
-    return __debug__ and not is_watched and selection.runs_named_tests()
+    is_asked_for = "FAILFIRST_ASSERT_VALUES" in os.environ
+    return __debug__ and is_asked_for and not is_watched and selection.runs_named_tests()
 
 
 def compile_test_file(source: Union[str, bytes], file: str) -> CodeType:
