@@ -119,7 +119,7 @@ def changed_code(
 
 
 def _names_of_many_types(entries: Sequence[Entry]) -> frozenset[str]:
-    names = set()
+    names: set[str] = set()
     for node in (node for entry in entries for node in ast.walk(entry.heading)):
         if isinstance(node, ast.Call) and called_name(node) in _ASK_ABOUT_A_TYPE:
             names.update(each.id for each in node.args[:1] if isinstance(each, ast.Name))
