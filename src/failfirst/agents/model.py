@@ -9,6 +9,7 @@ from pydantic_ai.models import Model, create_async_httpx2_client, infer_model
 from pydantic_ai.providers import infer_provider_class
 
 from failfirst.agents.model_names import ANTHROPIC_MODEL
+from failfirst.agents.urls import checked_host
 from failfirst.errors import InputError, ModelError, SetupError
 
 CUSTOM_PROVIDER = "custom-endpoint"
@@ -72,7 +73,8 @@ def _custom_model(name: str, base_url: str) -> Model:
 
     from failfirst.agents.lenient import LenientChatModel
 
-    host = _checked_host(base_url)
+    example = "Give --base-url as, for example, http://localhost:11434/v1"
+    host = checked_host(base_url, what="The base URL", example=example, key_variable=KEY_VARIABLE)
     key = os.environ.get(KEY_VARIABLE, "").strip()
     if not (key.isascii() and key.isprintable()):
         raise InputError(f"{KEY_VARIABLE} has characters that no key has.", "Set it again.")
@@ -96,24 +98,3 @@ def _custom_model(name: str, base_url: str) -> Model:
         CUSTOM_PROVIDER, base_url=base_url, http_client=client, profile=profile
     )
     return LenientChatModel(re.sub(r"^(openai|openai-chat|ollama):", "", name), provider=provider)
-
-
-def _checked_host(base_url: str) -> str:
-    """The URL is never quoted back, since a wrong one may hold a key."""
-    example = "Give --base-url as, for example, http://localhost:11434/v1"
-    malformed = InputError("The base URL is not a well-formed http or https URL.", example)
-    try:
-        url = httpx2.URL(base_url)
-        host = url.host
-    except (httpx2.InvalidURL, ValueError):
-        raise malformed from None
-    if url.scheme not in ("http", "https") or not host or " " in base_url:
-        raise malformed
-    if url.port is not None and not 0 < url.port < 2**16:
-        raise malformed
-    if url.userinfo or url.query or url.fragment:
-        raise InputError(
-            "The base URL has a user name, a query or a fragment.",
-            f"{example}, and put any key in {KEY_VARIABLE}.",
-        )
-    return host

@@ -15,6 +15,7 @@ from typing import Any, Self
 import httpx2
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
 
+from failfirst.agents.urls import checked_host
 from failfirst.errors import InputError, ModelError
 from failfirst.prompt.document import dotted
 from failfirst.prompt.running.agent_conversation import AgentConversation
@@ -138,28 +139,9 @@ class HttpAgent:
 
 def connect_agent(url: str) -> HttpAgent:
     """Check the URL and the two environment variables. Sends nothing. Raises InputError."""
-    _check_url(url)
-    return HttpAgent(url, _header(), _seconds(), httpx2.create_ssl_context())
-
-
-def _check_url(url: str) -> None:
-    """The URL is not quoted back, since a wrong one may hold a key."""
     example = "Give --agent as, for example, http://localhost:8000/agent"
-    malformed = InputError("The agent's URL is not a well-formed http or https URL.", example)
-    try:
-        parts = httpx2.URL(url)
-        host = parts.host
-    except (httpx2.InvalidURL, ValueError):
-        raise malformed from None
-    if parts.scheme not in ("http", "https") or not host or " " in url:
-        raise malformed
-    if parts.port is not None and not 0 < parts.port < 2**16:
-        raise malformed
-    if parts.userinfo or parts.query or parts.fragment:
-        raise InputError(
-            "The agent's URL has a user name, a query or a fragment, and a run stores its URL.",
-            f"{example}, and put any key in {HEADER_VARIABLE}.",
-        )
+    checked_host(url, what="The agent's URL", example=example, key_variable=HEADER_VARIABLE)
+    return HttpAgent(url, _header(), _seconds(), httpx2.create_ssl_context())
 
 
 def _header() -> dict[str, str]:
