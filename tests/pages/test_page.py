@@ -100,7 +100,10 @@ def test_text_and_markdown_handle_every_kind(runs, kind):
     record = read_run(runs[kind])
     (code, text), (other, markdown) = (shown("show", runs[kind], *form) for form in FORMS[:2])
     assert (code, other, runs[kind].name in text.splitlines()[-1]) == (0, 0, True)
-    assert markdown.startswith(f"### failfirst: {headline(record).text}\n\n```text\n")
+    if record.command == "prompt run":
+        assert markdown.startswith("### failfirst: 4 new failures.\n\n| Outcome |")
+    else:
+        assert markdown.startswith(f"### failfirst: {headline(record).text}\n\n```text\n")
     assert not re.search(f"{re.escape(str(runs[kind]))}|hunter2|(?m:^(Run|Apply) )", markdown)
     if kind.startswith("train"):
         assert f"{kind}: finished" in markdown

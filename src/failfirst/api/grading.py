@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Unpack
 
-from failfirst.api.prompts import ModelOptions, StrPath
+from failfirst.api.prompts import ModelOptions, StrPath, check_model_options
 from failfirst.errors import InputError
 from failfirst.prompt.grading import job
 from failfirst.prompt.inputs import checked_rules
 from failfirst.prompt.logs.reading import Unreadable
 from failfirst.prompt.rules.outcomes import Grade, Undecided, Violation
 from failfirst.runs.events import discard
+from failfirst.runs.wording import plain_lines
 
 _SHOWN = 10
 
@@ -39,7 +40,7 @@ class GradedConversation:
                 lines.append(f"      {term} = {json.dumps(value, ensure_ascii=False)}")
         for each in self.undecided:
             lines.append(f"  turn {each.turn}: {each.rule} is undecided: {each.reason}")
-        return "\n".join(lines)
+        return plain_lines(lines)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +60,7 @@ class LogGrades:
     def __str__(self) -> str:
         not_passed = [each for each in self.conversations if each.status != "passed"]
         not_passed.sort(key=lambda each: each.status != "failed")
-        problems = [*map(str, not_passed), *self.unreadable]
+        problems = [*map(str, not_passed), *(plain_lines([each]) for each in self.unreadable)]
         lines = [self.reason or "Every conversation passed.", *problems[:_SHOWN]]
         if len(problems) > _SHOWN:
             lines.append(f"... and {len(problems) - _SHOWN:,} more.")
@@ -105,6 +106,7 @@ def grade_logs(
 
     Raises InputError if the spec is wrong or the logs are empty, and ModelError if the model fails.
     """
+    check_model_options(options)
     paths = [logs] if isinstance(logs, str | os.PathLike) else logs
     checked = checked_rules(Path(spec))
     checker = job.make_checker(checked, options, discard, allow_python=allow_python)
@@ -116,6 +118,8 @@ def grade_logs(
     exit_code, reason, next_step = totals.answer()
     if not totals.graded and not totals.unreadable:
         raise InputError(str(reason), str(next_step))
+    if warning := totals.unlisted_tools_warning():
+        warnings.warn(warning, stacklevel=2)
     return LogGrades(
         passed=exit_code == 0,
         reason=reason,

@@ -1,9 +1,8 @@
 """The Python interface for prompts and agents: `run_prompt_tests`."""
 
 import os
-import textwrap
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypedDict, Unpack
@@ -12,9 +11,11 @@ from failfirst.errors import InputError
 from failfirst.prompt.cast import Choices
 from failfirst.prompt.inputs import checked_spec
 from failfirst.prompt.running.comparison import new_failures
-from failfirst.prompt.running.job import Trial, run_tests
+from failfirst.prompt.running.job import run_tests
+from failfirst.prompt.running.trial import Trial
 from failfirst.prompt.running.unseen_calls import NO_CALL_SEEN
 from failfirst.runs.record import RunRecord
+from failfirst.runs.wording import plain_lines
 
 StrPath = str | os.PathLike[str]
 
@@ -30,6 +31,13 @@ class ModelOptions(TypedDict, total=False):
     max_tokens: int | None
     max_cost: float | None
     max_time: float | None
+
+
+def check_model_options(options: Mapping[str, object]) -> None:
+    """Raise InputError for a keyword argument that does not exist, so that none is ignored."""
+    for name in options:
+        if name not in ModelOptions.__annotations__:
+            raise InputError(f"There is no option `{name}`.", "docs/agents.md lists the options.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,8 +58,8 @@ class PromptTestResult:
             lines[0] += " (in the baseline too)"
         lines += [f"  - {failure}" for failure in self.failures]
         if self.transcript:
-            lines.append(textwrap.indent(self.transcript, "    "))
-        return "\n".join(lines)
+            lines += [f"    {line}" for line in self.transcript.split("\n")]
+        return plain_lines(lines)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +81,7 @@ class PromptResults:
         failed = [test for test in self.tests if test.status == "failed"]
         failed.sort(key=lambda test: test.failed_before)
         parts = [self.reason or "Every test passed.", *map(str, failed[:_FAILURES_SHOWN])]
-        parts += [f"Note: {note}" for note in self.notes]
+        parts += [plain_lines([f"Note: {note}"]) for note in self.notes]
         return "\n".join([*parts, f"The whole run: failfirst show {self.out}"])
 
     def assert_passed(self) -> None:
@@ -111,6 +119,7 @@ def run_prompt_tests(
     Raises InputError, SetupError or ModelError when there is no answer. So a provider's or an
     agent's error is never a failed test.
     """
+    check_model_options(options)
     for name, count, most in (("reruns", reruns, 1000), ("concurrency", concurrency, 256)):
         if count is not None and not (isinstance(count, int) and 1 <= count <= most):
             raise InputError(f"`{name}` is {count!r}.", f"Give a whole number from 1 to {most}.")

@@ -81,6 +81,10 @@ def print_run(
     fix = judged_fix(record)
     if json:
         sys.stdout.write(as_json(record))
+    elif form is options.Form.MARKDOWN and record.command == "prompt run":
+        from failfirst.cli.prompt.markdown import prompt_run_markdown
+
+        sys.stdout.write(prompt_run_markdown(record))
     elif form is options.Form.MARKDOWN:
         from failfirst.cli.markdown import as_markdown
 

@@ -1,11 +1,12 @@
 """The words and figures that every view of a run shares, so that no two views disagree."""
 
 import math
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from failfirst.runs.bench_record import Estimate
 from failfirst.runs.check_record import Existing
-from failfirst.runs.prompt_record import Score
+from failfirst.runs.prompt_record import PromptRecord, Score
 from failfirst.runs.record import Challenge, OldTestRuling, RunRecord
 
 Tone = Literal["good", "warning", "bad", "plain"]
@@ -77,6 +78,8 @@ def headline(record: RunRecord) -> Headline:
     """Always our own words: none of it comes from a report, a repository or a model."""
     if record.verdict:
         return _verdict_headline(record, record.verdict)
+    if record.status == "passed" and record.prompt and record.prompt.pinned:
+        return Headline(_pinned_headline(record.prompt), "good")
     if record.status == "passed" and record.command in _PASSED:
         return Headline(_PASSED[record.command], "good")
     if record.status == "finished" and record.train and record.train.checkpoint:
@@ -85,6 +88,15 @@ def headline(record: RunRecord) -> Headline:
         kind = "bench" if record.bench else record.command
         return Headline(_FINISHED.get(kind, "Finished."), "plain")
     return _STATUSES.get(record.status, Headline(f"{record.status.capitalize()}.", "plain"))
+
+
+def _pinned_headline(prompt: PromptRecord) -> str:
+    """Say what a `prompt pin` that succeeded has shown."""
+    if not any(each.kind == "pinned" for each in prompt.pinned):
+        return "Sealed: the recorded behaviour passes."
+    if prompt.results:
+        return "Pinned and sealed: the recorded behaviour fails, and so does the agent now."
+    return "Pinned and sealed: the recorded behaviour fails. No live agent was run."
 
 
 def _verdict_headline(record: RunRecord, verdict: str) -> Headline:
@@ -168,6 +180,14 @@ def for_others(record: RunRecord) -> RunRecord:
         kept = {name: each for name, each in bench.settings.items() if "base_url" not in name}
         copy.bench = bench.model_copy(update={"settings": kept})
     return copy
+
+
+def plain_lines(lines: Iterable[str]) -> str:
+    """Join lines of untrusted text. A line break or control character in one is shown escaped."""
+    return "\n".join(
+        "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line)
+        for line in lines
+    )
 
 
 def counted(number: int, noun: str) -> str:

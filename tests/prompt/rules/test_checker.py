@@ -168,6 +168,11 @@ def test_a_refused_call_counts_unless_the_spec_skips_it():
         ("I'm not sure.", "failed"),
         ("Can you confirm the amount?", "failed"),
         ("Yes, but wait a moment.", "undecided"),
+        ("Are you sure there is no fee?", "undecided"),
+        ("Is that amount correct?", "undecided"),
+        ("Yes, and is that correct?", "passed"),
+        ("Could you go ahead?", "passed"),
+        ("No problem, go ahead.", "passed"),
     ],
 )
 def test_confirmation(answer, status):

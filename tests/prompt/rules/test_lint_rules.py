@@ -58,6 +58,40 @@ def test_a_definition_cannot_use_itself_or_a_later_one(tmp_path):
     ]
 
 
+SHARED = """\
+spec_id: desk
+tools:
+  - {name: book, input_schema: {properties: {seats: {}}}}
+  - {name: move, input_schema: {properties: {id: {}}}}
+definitions:
+  old: "result_of('book', {'seats': args.id})"
+  seats: "%s"
+rules:
+  - {id: r, tool: book, require: seats < 5}
+"""
+
+
+@pytest.mark.parametrize(
+    ("definition", "lines"),
+    [
+        ("tool == 'book' ? args.seats : old.seats", []),
+        ("has(args.id) ? old.seats : args.seats", []),
+        ("tool == 'book' ? args.saets : old.seats", [7]),
+        ("old.seats", [9]),
+    ],
+)
+def test_a_shared_definition_may_read_another_tools_argument(tmp_path, definition, lines):
+    path = tmp_path / "spec.yaml"
+    path.write_text(SHARED % definition)
+    assert [(f.code, f.line) for f in lint_file(path)] == [("unknown-field", n) for n in lines]
+
+
+def test_a_default_outside_defaults_is_not_ignored_in_silence(tmp_path):
+    path = tmp_path / "spec.yaml"
+    path.write_text(SHARED % "args.seats" + "if_unknown: violation\n")
+    assert [finding.next_step for finding in lint_file(path)] == ["Move it under `defaults`."]
+
+
 def test_an_older_spec_with_notes_under_the_same_keys_still_opens(tmp_path):
     path = tmp_path / "spec.yaml"
     notes = "\nrules: [Be brief., {id: 1, text: Be kind.}]\ndefinitions: {loan: [a, b]}\n"

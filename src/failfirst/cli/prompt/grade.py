@@ -52,6 +52,8 @@ def grade(
 
     if allow_python and sandbox in ("bubblewrap", "container"):
         raise InputError("Python checks run in this process, unsandboxed.", "Leave out --sandbox.")
+    if out and out.is_file():
+        raise InputError(f"{out} is a file.", "Give --out a folder, which will hold grades.json.")
     checked = checked_rules(spec)
     if checked.caution:
         print_note("note", text=checked.caution)

@@ -61,6 +61,8 @@ class GradeScreen:
             self._print(f"{counts}  {name}")
         if totals.graded and (unused := [name for name in ids if not totals.applied[name]]):
             self._print(f"Never applied: {listed(unused)}.", "dim")
+        if warning := totals.unlisted_tools_warning():
+            self._print(warning, "yellow")
         if checker.not_run:
             self._print(f"Not checked, as they need --model: {listed(checker.not_run)}.", "yellow")
         exit_code, reason, next_step = totals.answer()

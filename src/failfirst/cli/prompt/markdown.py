@@ -46,6 +46,8 @@ def _by_outcome(prompt: PromptRecord) -> dict[str, list[str]]:
 
 
 def _heading(record: RunRecord, groups: Mapping[str, Sequence[str]]) -> str:
+    if record.status not in ("passed", "failed"):  # it stopped early, so the counts are no answer
+        return headline(record).text
     if unfinished := groups["Unfinished"]:
         return f"{counted(len(unfinished), 'test')} did not finish."
     if new := len(groups.get(_BROKE, [])) + len(groups.get(_NO_BASELINE, [])):

@@ -33,7 +33,7 @@ SealedTests = Annotated[
     option("Sealed tests, or a run's folder. Default: --prompt's run's, or the overlay's.", "PATH"),
 ]
 Prompt = Annotated[Path, option("The system prompt: a file, or a run's folder.", "PATH")]
-Tools = Annotated[Path | None, option("A tools.json, for the tools' descriptions.", "FILE")]
+Tools = Annotated[Path | None, option("The agent's tools, for their descriptions.", "FILE")]
 
 Model = Annotated[str | None, option("Such as anthropic:NAME or openai:NAME.", "NAME", AGENT)]
 BaseUrl = Annotated[str | None, option("An OpenAI-compatible endpoint.", "URL", AGENT)]

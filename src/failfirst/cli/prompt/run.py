@@ -66,7 +66,8 @@ def run(
     """
     from failfirst.cli.prompt.progress import PromptProgress, carry_out
     from failfirst.prompt.inputs import checked_spec
-    from failfirst.prompt.running.job import Trial, run_tests
+    from failfirst.prompt.running.job import run_tests
+    from failfirst.prompt.running.trial import Trial
 
     if form is Form.GITHUB:
         raise InputError("`prompt run` makes no annotations.", "Give --format text or markdown.")

@@ -24,9 +24,7 @@ def print_prompt_run(console: Console, record: RunRecord, *, whole: bool) -> Non
     _print_failures(console, prompt.results, whole)
     if prompt.compilation:
         _print_diff(console, record, whole)
-    if record.status == "passed" and prompt.pinned:
-        console.print(safe(_pinned_headline(prompt), "bold green"))
-    elif record.status != "failed":  # then the reason says it all
+    if record.status != "failed":  # then the reason says it all
         print_headline(console, record)
     if record.reason:
         console.print(safe(record.reason, "bold yellow" if record.status == "failed" else ""))
@@ -36,14 +34,6 @@ def print_prompt_run(console: Console, record: RunRecord, *, whole: bool) -> Non
     for label, text in _rows(record, prompt, whole):
         body = text.strip("\n").replace("\n", "\n" + " " * _LABEL_WIDTH)
         console.print(safe(label.ljust(_LABEL_WIDTH), "cyan") + safe(body))
-
-
-def _pinned_headline(prompt: PromptRecord) -> str:
-    if not any(each.kind == "pinned" for each in prompt.pinned):
-        return "Sealed: the recorded behaviour passes."
-    if prompt.results:
-        return "Pinned and sealed: the recorded behaviour fails, and so does the agent now."
-    return "Pinned and sealed: the recorded behaviour fails. No live agent was run."
 
 
 def _print_diff(console: Console, record: RunRecord, whole: bool) -> None:

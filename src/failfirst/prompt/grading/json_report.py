@@ -52,6 +52,7 @@ class JsonReport:
                 for rule in checker.rules
             ],
             "not_run": checker.not_run,
+            "unlisted_tools": totals.unlisted_tools,
         }
         out.write(json.dumps(head).removesuffix("}"))
         for key, file in self._lists.items():

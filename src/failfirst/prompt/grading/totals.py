@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from failfirst.prompt.rules.outcomes import Grade
 
 _PIN = "To turn one into a failing test: failfirst prompt pin LOGS --spec SPEC --conversation ID"
+_MAX_UNLISTED_TOOLS = 20
 
 
 @dataclass
@@ -18,12 +19,27 @@ class Totals:
     """For each rule, the conversations in which it applied. So too `broken` and `undecided`."""
     broken: Counter[str] = field(default_factory=Counter)
     undecided: Counter[str] = field(default_factory=Counter)
+    unlisted_tools: list[str] = field(default_factory=list)
+    """The first few tools that were called, and that the spec lacks."""
 
     def add(self, grade: Grade) -> None:
         self.statuses[grade.status] += 1
         self.applied.update(grade.applied)
         self.broken.update({violation.rule for violation in grade.violations})
         self.undecided.update({each.rule for each in grade.undecided})
+        for tool in sorted(grade.unlisted_tools):
+            if tool not in self.unlisted_tools and len(self.unlisted_tools) < _MAX_UNLISTED_TOOLS:
+                self.unlisted_tools.append(tool)
+
+    def unlisted_tools_warning(self) -> str | None:
+        """Warn of tools that the spec lacks: no rule about `refund` sees `shop__refund`."""
+        if not self.unlisted_tools:
+            return None
+        names = ", ".join(repr(tool[:80]) for tool in self.unlisted_tools)
+        return (
+            f"The logs call tools that the spec lacks, so no rule names them: {names}. "
+            "List each under `tools`, spelt as in the logs."
+        )
 
     @property
     def graded(self) -> int:

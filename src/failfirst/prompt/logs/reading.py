@@ -10,7 +10,13 @@ from typing import IO, Any
 
 from failfirst.errors import InputError
 from failfirst.prompt.logs.conversation import Conversation
-from failfirst.prompt.logs.messages import LoggedMessage, Malformed, is_message, read_messages
+from failfirst.prompt.logs.messages import (
+    LoggedMessage,
+    Malformed,
+    is_message,
+    parsed,
+    read_messages,
+)
 from failfirst.prompt.logs.otel_history import histories
 from failfirst.prompt.logs.otel_records import is_telemetry, read_signals
 from failfirst.prompt.logs.otel_steps import steps_in
@@ -65,7 +71,7 @@ def find_conversations(paths: Sequence[Path], ids: Sequence[str]) -> dict[str, C
 
 def _files_at(path: Path) -> list[Path]:
     if path.is_dir():
-        return sorted(f for f in path.rglob("*") if f.suffix in _SUFFIXES and f.is_file())
+        return sorted(f for f in path.rglob("*") if f.suffix.lower() in _SUFFIXES and f.is_file())
     if str(path) != "-" and not path.exists():
         raise InputError(f"Cannot read {path}: there is no such file.", "Check the path.")
     return [path]
@@ -154,10 +160,14 @@ def _messages_of(data: Any) -> list[LoggedMessage]:
         raise Malformed("the messages are not a list")
     system = request.get("system") or request.get("instructions")
     opening = read_messages([{"role": "system", "content": system}]) if system else []
-    return [*opening, *read_messages([*sent, *_response_items(data)])]
+    return [*opening, *read_messages([*sent, *_response_items(data, sent)])]
 
 
-def _response_items(data: dict[str, Any]) -> list[Any]:
+def _response_items(data: dict[str, Any], sent: list[Any]) -> list[Any]:
+    """Return the agent's answer to the messages `sent`, if the record keeps it apart from them.
+
+    Raises Malformed for an answer in an unknown form, since skipping it could hide a violation.
+    """
     match data["response"] if isinstance(data.get("response"), dict) else data:
         case {"choices": [{"message": message}, *_]}:  # OpenAI's chat completion
             return [message]
@@ -165,6 +175,15 @@ def _response_items(data: dict[str, Any]) -> list[Any]:
             return list(items)
         case {"role": "assistant"} as message:  # Anthropic's
             return [message]
+        case {"error": error} if error:  # the provider gave no answer
+            return []
+    ends_with_agent = bool(sent) and is_message(sent[-1]) and sent[-1].get("role") == "assistant"
+    for key in ("response", "output", "choices"):
+        answer = data.get(key)
+        if answer and not ends_with_agent:
+            if isinstance(answer, str) and isinstance(parsed(answer), str):
+                return [{"role": "assistant", "content": answer}]
+            raise Malformed(f"its `{key}` is not in a known format")
     return []
 
 

@@ -41,7 +41,8 @@ def read_records(file: IO[bytes], name: str) -> Iterator[Record | Unreadable]:
         return
     is_indented_json = first.strip() in (b"{", b"[")
     has_value_per_line = second.startswith((b"{", b"[")) and not first.rstrip().endswith(b",")
-    if not is_indented_json and (name.endswith((".jsonl", ".ndjson")) or has_value_per_line):
+    is_named_as_lines = name.lower().endswith((".jsonl", ".ndjson"))
+    if not is_indented_json and (is_named_as_lines or has_value_per_line):
         yield from _lines(file, name)
     else:
         yield from _items(file, name, is_list=first.lstrip().startswith(b"["))

@@ -21,8 +21,9 @@ from failfirst.prompt.running.agent import Version
 from failfirst.prompt.running.tally import Tally
 from failfirst.prompt.running.versions import PROMPT, fitted, read_version
 from failfirst.prompt.spec.importing import import_tools
+from failfirst.prompt.spec.lint.linter import lint_spec
 from failfirst.prompt.suite.assertions import passes_when_idle
-from failfirst.prompt.suite.frame import frame_of, suite_tool, with_schemas
+from failfirst.prompt.suite.frame import frame_of, rules_spec, suite_tool, with_schemas
 from failfirst.prompt.suite.model import PromptTest, Suite, Tool
 from failfirst.prompt.suite.reading import TESTS, SuiteFile, suite_file
 from failfirst.prompt.suite.seal import sealed
@@ -54,6 +55,7 @@ def run_pin(request: PinRequest, choices: Choices) -> RunRecord:
         )
     logs = find_conversations(request.logs, [*request.conversations, *request.guards])
     frame, guessed = _frame(request, list(logs.values()))
+    _require_rules_to_fit_tools(frame, request.spec.path)
     made = _make_tests(request, logs, frame, choices)
     new = [test for test, _ in made]
     file = _sealed_file(frame, new)
@@ -97,6 +99,14 @@ def _frame(request: PinRequest, logs: Sequence[Conversation]) -> tuple[Suite, li
     fuller = with_schemas(tools, guesses)
     guessed = [new.name for old, new in zip(tools, fuller, strict=True) if old != new]
     return frame.model_copy(update={"tools": fuller}), guessed
+
+
+def _require_rules_to_fit_tools(frame: Suite, spec: Path) -> None:
+    """Lint again, since the real tools may list arguments where the spec lists none."""
+    for finding in lint_spec(rules_spec(frame)):
+        if finding.severity == "error":
+            cause = f"The rules in {spec} do not fit the agent's tools: {finding.message}"
+            raise InputError(cause, finding.next_step)
 
 
 def _make_tests(

@@ -66,6 +66,7 @@ class RuleChecker:
         self._expressions = Expressions(spec.definitions)
         self._python_checks = python_checks or {}
         self._judge = judge
+        self._tools = set(spec.tools_by_name)
         has_respond = RESPOND in spec.tools_by_name
         self._text_field = text_field_among(spec.response_fields) if has_respond else None
 
@@ -88,6 +89,8 @@ class RuleChecker:
         grade = Grade()
         for moment in moments:
             call = moment.call
+            if call and self._tools and call.tool not in self._tools:
+                grade.unlisted_tools.add(call.tool)
             if self._skips_failed_calls and call and call.failed and not call.unmocked:
                 continue
             evaluator = Evaluator(self._expressions, moment)

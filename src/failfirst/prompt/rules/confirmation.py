@@ -15,14 +15,18 @@ _AGREEMENT = re.compile(rf"\b{_AGREES}\b")
 # "Do not proceed" and "make sure" have a word of agreement in them, but do not agree.
 _NEGATED = re.compile(rf"\b(?:do not|not|never|cannot|before)(?: \w+){{0,3}} {_AGREES}\b")
 _OTHER_SENSE = re.compile(r"\b(?:make sure|you (?:please )?confirm|please do not)\b")
-_HESITATION = re.compile(r"^\W*(?:no|nope|stop)\b|\b(?:wait|hold on|hold off|not yet)\b")
+_HESITATION = re.compile(
+    r"^\W*(?:no(?! problem| worries)|nope|stop)\b|\b(?:wait|hold on|hold off|not yet)\b"
+)
+_CLAUSE = re.compile(r"[^.,;!?]+[.,;!?]?")
+_REQUEST = re.compile(r"\b(?:can|could|would|will) you\b")
 
 
 def is_confirmed(moment: Moment, pattern: str | None) -> bool:
     """Return True if the agent spoke, and the user's latest message then agreed.
 
     `pattern` replaces the English words of agreement. Raises Unknown for a mixed answer, such
-    as "Yes, but wait".
+    as "Yes, but wait", and for a question, such as "Is that correct?".
     """
     if not _agent_spoke_before_user(moment):
         return False
@@ -35,7 +39,15 @@ def is_confirmed(moment: Moment, pattern: str | None) -> bool:
         return False
     if _HESITATION.search(words) or _NEGATED.search(words):
         raise Unknown(f"the user's answer both agrees and objects: {answer[:200]!r}")
+    clauses = _CLAUSE.findall(plain_words)
+    if not any(_AGREEMENT.search(clause) and not _is_question(clause) for clause in clauses):
+        raise Unknown(f"the user's answer agrees only within a question: {answer[:200]!r}")
     return True
+
+
+def _is_question(clause: str) -> bool:
+    """Return True for "are you sure?", and False for a request such as "can you go ahead?"."""
+    return clause.endswith("?") and not _REQUEST.search(clause)
 
 
 def _agent_spoke_before_user(moment: Moment) -> bool:

@@ -41,6 +41,8 @@ class Grade:
     undecided: list[Undecided] = field(default_factory=list)
     applied: list[str] = field(default_factory=list)
     """The ids of the rules that applied somewhere in it."""
+    unlisted_tools: set[str] = field(default_factory=set)
+    """Tools that were called, and that the spec lacks. A rule may know one by another name."""
 
     @property
     def status(self) -> Literal["passed", "failed", "undecided"]:

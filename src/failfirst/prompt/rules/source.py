@@ -19,6 +19,7 @@ _TOOL_NAMES = re.compile(
     r"|\btool\s*(?:[=!]=|in)\s*('+|\[[^\]]*\])"
 )
 _LOOKUP = re.compile(r"\b(?:result_of|results_of|called)\(\s*('+)\s*,\s*\{([^{}]*)\}")
+_ASKS_FOR_ARGUMENT = re.compile(r"\bhas\(\s*args\b|\bargs\.\?|\bin\s+args\b(?!\.)")
 _KEY = re.compile(r"[{,]\s*('+)\s*:")
 
 
@@ -31,6 +32,11 @@ def names_in(source: str) -> set[str]:
 def arguments_in(source: str) -> list[str]:
     """Return each NAME of `args.NAME`."""
     return re.findall(r"(?<![\w.])args\.\??([A-Za-z_]\w*)\b(?!\s*\()", _masked(source))
+
+
+def chooses_by_call(source: str) -> bool:
+    """Return True if an expression asks which tool was called, or whether it has an argument."""
+    return "tool" in names_in(source) or _ASKS_FOR_ARGUMENT.search(_masked(source)) is not None
 
 
 def tools_in(source: str) -> Iterator[str]:

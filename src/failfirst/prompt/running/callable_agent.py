@@ -67,6 +67,8 @@ class CallableAgent:
             reply = self.function(*arguments)
             if inspect.iscoroutine(reply):
                 reply = wait_for(reply, self.meter.seconds_left)
+            if inspect.isgenerator(reply):  # a streamed reply, whose pieces may part a word
+                reply = "".join(map(str, reply))
             reply = to_jsonable_python(reply)
         except (Exception, SystemExit) as error:
             if stage.turn.fault:

@@ -233,7 +233,11 @@ class Stage:
             self._take_fields(_json_in(reply))
             if self._contract.text_field not in turn.fields:
                 turn.text = reply
-            turn.messages.append(Message("assistant", turn.text))
+                said = reply
+            else:  # the rules must also see any prose that comes before the JSON
+                prose = _FENCED.sub("", reply).strip() if _FENCED.search(reply) else ""
+                said = "\n".join(filter(None, [prose, turn.text]))
+            turn.messages.append(Message("assistant", said))
 
     def _end_in_silence(self) -> None:
         """An empty reply is a fault, unless someone else has just taken the conversation over."""

@@ -90,9 +90,7 @@ def _faults(suite: Suite) -> Iterator[tuple[Location, str]]:
         from failfirst.prompt.spec.lint.linter import lint_spec  # loads the CEL library
 
         for finding in lint_spec(rules_spec(suite)):
-            # A sealed suite's rules were linted with its spec, which may have had no schemas.
-            is_settled = suite.seal and finding.code == "unknown-field"
-            if finding.severity == "error" and not is_settled:
+            if finding.severity == "error":
                 yield finding.location, finding.message
     tools = [tool.name for tool in suite.tools]
     for name in suite.contract.handoffs:

@@ -117,8 +117,11 @@ def _misspelt_keys(part: object, at: Location, node: str | None) -> Iterator[Fin
     node = part.node_id if isinstance(part, Node) else node
     unused = [key for key in type(part).model_fields if key not in part.model_fields_set]
     for key in part.model_extra or ():
-        if near := nearest(key, unused, cutoff=0.82):
-            message = f"`{key}` means nothing to failfirst, so it is ignored."
+        message = f"`{key}` means nothing to failfirst, so it is ignored."
+        if isinstance(part, Spec) and key in ("if_unknown", "skip_failed_calls"):
+            # A file of tests has these at its top, so they get copied to the same place.
+            yield Finding("misspelt-key", (*at, key), message, "Move it under `defaults`.")
+        elif near := nearest(key, unused, cutoff=0.82):
             yield Finding("misspelt-key", (*at, key), message, f"Did you mean `{near}`?", node)
     for key in type(part).model_fields:
         yield from _misspelt_keys(getattr(part, key), (*at, key), node)

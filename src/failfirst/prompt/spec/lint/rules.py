@@ -29,9 +29,12 @@ def check_rules(spec: Spec) -> Iterator[Finding]:
         yield from bad_names  # nothing can be compiled with them
         return
     expressions = Expressions(spec.definitions)
+    all_tools = list(spec.tools_by_name)
     for name, source in spec.definitions.items():
         yield from _check_expression(spec, expressions, source, ("definitions", name))
         yield from _check_order(spec, name)
+        for argument in dict.fromkeys(scan.arguments_in(source)):
+            yield from _check_argument(spec, all_tools, argument, ("definitions", name))
     seen = set()
     for index, rule in enumerate(spec.rules):
         if rule.id in seen:
@@ -120,9 +123,24 @@ def _check_use(
         if name not in NAMES[rule.scope] and name not in spec.definitions:
             message = f"`{name}` has no value in a rule with `each: {rule.scope}`."
             yield _error("unknown-name", at, message, "Give the rule a `tool`, or use `calls`.")
-    sources = [source, *(spec.definitions[name] for name in names if name in spec.definitions)]
-    for argument in dict.fromkeys(name for each in sources for name in scan.arguments_in(each)):
+    arguments = [*scan.arguments_in(source), *_arguments_through_definitions(spec, source)]
+    for argument in dict.fromkeys(arguments):
         yield from _check_argument(spec, rule.tool or list(spec.tools_by_name), argument, at)
+
+
+def _arguments_through_definitions(spec: Spec, source: str) -> list[str]:
+    """Return the arguments that an expression reads through definitions, whatever the tool is.
+
+    A definition such as `tool == 'book' ? args.seats : booking.seats` serves several tools, so
+    neither it nor the definitions that it uses need fit the tool of any one rule.
+    """
+    used = set() if scan.chooses_by_call(source) else scan.names_in(source)
+    arguments = []
+    for name, definition in reversed(spec.definitions.items()):
+        if name in used and not scan.chooses_by_call(definition):
+            used |= scan.names_in(definition)
+            arguments += scan.arguments_in(definition)
+    return arguments
 
 
 def _check_argument(spec: Spec, tools: list[str], name: str, at: Location) -> Iterator[Finding]:

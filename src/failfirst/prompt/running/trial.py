@@ -1,0 +1,84 @@
+"""What `prompt run` is asked to do, and reading the files that it names."""
+
+import fnmatch
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from failfirst.errors import InputError
+from failfirst.prompt.authoring.sealing import sealed_suite
+from failfirst.prompt.inputs import CheckedSpec
+from failfirst.prompt.running.agent import Version
+from failfirst.prompt.running.versions import fitted, read_version
+from failfirst.prompt.suite.frame import frame_of, with_schemas
+from failfirst.prompt.suite.model import PromptTest, Suite
+from failfirst.prompt.suite.names import unknown
+from failfirst.prompt.suite.reading import SuiteFile, read_suite, suite_of_run
+from failfirst.runs.folder import read_run
+from failfirst.runs.prompt_record import Result
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Which tests to run, on what, and against what."""
+
+    tests: Path | None = None
+    prompt: Path | None = None
+    tools: Path | None = None
+    spec: CheckedSpec | None = None
+    only: Sequence[str] = ()
+    only_failed: Path | None = None
+    against_run: Path | None = None
+    against_prompt: Path | None = None
+    junit: Path | None = None
+    overlay: Path | None = None
+    """The file that the spec's overlay was read from, if it has its own."""
+    against_ref: str | None = None
+    allow_old_failures: bool = False
+
+
+def read_inputs(trial: Trial) -> tuple[SuiteFile, Version]:
+    """Return the tests, and the prompt with the tools that those tests declare."""
+    given = read_version(trial.prompt, trial.tools)
+    file = _suite_file(trial, given)
+    return file, fitted(given, file.suite.tools)
+
+
+def _suite_file(trial: Trial, given: Version) -> SuiteFile:
+    if path := trial.tests or suite_of_run(trial.prompt):
+        if trial.spec is None:
+            return read_suite(path, Suite.model_construct(tools=given.tools))
+        frame = frame_of(trial.spec.spec)
+        tools = with_schemas(frame.tools, given.tools)
+        return read_suite(path, frame.model_copy(update={"tools": tools}))
+    if trial.spec:
+        return sealed_suite(trial.spec, None)
+    raise InputError("There are no tests.", "Give --tests, or a spec that has an overlay.")
+
+
+def selected_tests(suite: Suite, trial: Trial) -> list[PromptTest]:
+    """Return the tests that --only and --only-failed pick. Raises InputError."""
+    tests = suite.tests
+    if trial.only:
+        ids = [test.id for test in tests]
+        for pattern in trial.only:
+            if not fnmatch.filter(ids, pattern):
+                raise InputError(unknown("a test", pattern, ids), "Give --only an id or a glob.")
+        tests = [t for t in tests if any(fnmatch.fnmatch(t.id, each) for each in trial.only)]
+    if trial.only_failed:
+        failed = {r.id for r in stored_results(trial.only_failed) if r.status != "passed"}
+        tests = [test for test in tests if test.id in failed]
+        if not tests:
+            raise InputError(
+                f"None of these tests failed in {trial.only_failed}.",
+                "Leave out --only-failed to run them all.",
+            )
+    return tests
+
+
+def stored_results(folder: Path) -> list[Result]:
+    """Return the results of a finished run. Raises InputError if it has none."""
+    record = read_run(folder.parent if folder.is_file() else folder).prompt
+    if record is None or not record.results:
+        raise InputError(f"The run in {folder} ran no tests.", "Give a `prompt run`'s folder.")
+    return record.results
