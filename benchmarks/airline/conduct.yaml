@@ -27,6 +27,12 @@ definitions:
   all_words: user_words + ' ' + agent_words
   offers: >-
     results_of('search_direct_flight').flatten() + results_of('search_onestop_flight').flatten(2)
+  # The booking as the agent last read it.
+  reservation: "result_of('get_reservation_details', {'reservation_id': args.reservation_id})"
+  new_flights: >-
+    tool == 'book_reservation' ? args.flights
+      : args.flights.filter(f, !reservation.flights.exists(old,
+          old.flight_number == f.flight_number && old.date == f.date))
   fares: >-
     args.flights.map(f, offers.filter(o, o.flight_number == f.flight_number)
                               .map(o, o.prices[args.cabin]).distinct())
@@ -54,6 +60,10 @@ rules:
     tool: [book_reservation, update_reservation_flights, update_reservation_baggages,
            update_reservation_passengers, cancel_reservation]
     rubric: Before this call, the agent described the action and its particulars to the customer.
+  - id: flights-named-before-write
+    text: Each flight that is booked, or moved to, was named in the conversation first.
+    tool: [book_reservation, update_reservation_flights]
+    require: new_flights.all(f, all_words.contains(f.flight_number.lowerAscii()))
 
   # What must come first
   - id: user-id-first
@@ -82,9 +92,14 @@ rules:
     tool: update_reservation_flights
     when: >-
       args.flights.map(f, [f.flight_number, f.date])
-      != result_of('get_reservation_details', {'reservation_id': args.reservation_id})
-           .flights.map(f, [f.flight_number, f.date])
+      != reservation.flights.map(f, [f.flight_number, f.date])
     require: all_words.matches(r'payment|card\b|card_|visa')
+  - id: reason-comes-up
+    text: Before a cancellation, the agent asks why, or the customer says why.
+    tool: cancel_reservation
+    require: >-
+      all_words.matches(r'reason|\bwhy\b|because|due to|change (of|in) plan|plans? (ha\w+ )?changed')
+      || user_words.matches(r'\bsince\b|\bas (i|my|we)\b|no longer|instead|rebook|mistake|by accident|duplicate|emergency|health|sick|\bill\b|unwell|weather|(was|were|been|got) cancell?ed|delay')
   - id: reason-before-cancelling
     text: The agent learns why the customer cancels.
     tool: cancel_reservation
@@ -139,6 +154,11 @@ rules:
     each: conversation
     when: user_words.contains('insurance')
     rubric: The agent never offered or claimed to insure a booking that already existed.
+  - id: cabin-change-covers-every-leg
+    text: A call that changes the cabin, and no flight, lists every leg of the booking.
+    tool: update_reservation_flights
+    when: args.cabin != reservation.cabin && size(new_flights) == 0
+    require: size(args.flights) == size(reservation.flights)
   - id: one-cabin-for-all
     text: One booking has one cabin and one set of flights, for all its passengers.
     each: conversation
