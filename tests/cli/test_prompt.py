@@ -49,7 +49,7 @@ def test_the_example_goes_from_init_to_a_run(desk):
 
 def test_the_manuals_first_test_can_be_passed(desk):
     manual = (Path(__file__).parents[2] / "docs" / "prompts.md").read_text()
-    Path("t.yaml").write_text(manual.split("```yaml\n")[1].partition("```")[0])
+    Path("t.yaml").write_text(manual.split("As `t.yaml`:\n\n```yaml\n")[1].partition("```")[0])
     track = calls(call("track", id="P-7"))
     with ChatServer([text("Which?"), track, track, text("P-7 comes in 3 days.")]) as server:
         code, out = desk.text("run --prompt seed.md --tests t.yaml", *served(server))
