@@ -171,12 +171,15 @@ def _find_tests_that_reach(
     watcher: MarkWatcher, direct: Sequence[str], request: CompareRequest, started: float
 ) -> None:
     """Watch a quick suite whole. Of a slow one, watch the tests that name the change, and others
-    only if those miss some of it."""
+    only if those are few or miss some of it."""
     seconds = _SHARE_FOR_REACH * request.seconds
     deadline = started + _SHARE_FOR_SEARCHING_TESTS * request.seconds
     if direct and not watcher.can_watch_all_in(seconds):
-        watcher.watch_first(direct, seconds, started + 2 * seconds)
-        if watcher.has_reached_every_change and watcher.reach.reached:
+        early_deadline = started + 2 * seconds
+        watcher.watch_first(direct, seconds, early_deadline)
+        if watcher.has_reached_every_change:
+            if watcher.has_found_few_tests:
+                watcher.watch_first(list(request.tests), seconds / 2, early_deadline)
             return
     watcher.watch_first(list(request.tests), seconds, deadline)
     if watcher.has_found_few_tests:

@@ -58,7 +58,9 @@ class MarkWatcher:
 
     @property
     def has_reached_every_change(self) -> bool:
-        return self._changes_in_functions() <= self.reach.reached
+        """Code that runs before the first test does not count, because it is never compared."""
+        in_tests = [marks for test, marks in self.reach.by_test.items() if test and marks]
+        return bool(in_tests) and self._changes_in_functions() <= frozenset().union(*in_tests)
 
     @property
     def has_found_few_tests(self) -> bool:
