@@ -69,7 +69,7 @@ def call_text(function: SourceFunction, module: str, step: Step) -> str:
         if function.node.name == "__init__":
             name = name.removesuffix(".__init__")
         else:
-            name = f"{receiver}.{function.node.name}".removesuffix(".__new__")
+            name = _attribute_of(receiver, function.node.name).removesuffix(".__new__")
     has_extras = any(key.count("*") == 1 and text != "()" for key, text in texts.items())
     arguments = []
     for parameter, text in texts.items():
@@ -83,6 +83,15 @@ def call_text(function: SourceFunction, module: str, step: Step) -> str:
         elif text != default:
             arguments.append(f"{parameter}={text}")
     return f"{name}({', '.join(arguments)})"
+
+
+def _attribute_of(receiver: str, name: str) -> str:
+    """Write `receiver.name`, with brackets around a receiver such as `x + 1`."""
+    module = syntax.parse(receiver)
+    match module.body if module else None:
+        case [ast.Expr(ast.BinOp() | ast.UnaryOp() | ast.BoolOp() | ast.Compare())]:
+            return f"({receiver}).{name}"
+    return f"{receiver}.{name}"
 
 
 def _is_positional(parameter: str, function: SourceFunction) -> bool:
