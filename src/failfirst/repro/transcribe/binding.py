@@ -162,7 +162,14 @@ class Binder:
             return sole or not any(later)
         is_none = seen.value is not None and seen.value.type == "NoneType"
         # A call made for its effect gives None too.
-        return not is_none or bool(statement.printed or self._stated_actual(statement))
+        is_said = self._stated_actual(statement) or self._a_check_met_none()
+        return not is_none or bool(statement.printed) or bool(is_said)
+
+    def _a_check_met_none(self) -> bool:
+        """Return True if the report shows a failure such as `AssertionError: None != 16`, as the
+        reports of planted bugs do."""
+        checks = (claim for claim in self._reading.exceptions if claim.name == "AssertionError")
+        return any(re.match(r"(assert )?None [!=]= ", claim.message or "") for claim in checks)
 
     def _real(self, about: Statement | None) -> Statement | None:
         """For a mention in prose, the example's own statement; for a bare `f()`, nothing."""
