@@ -15,8 +15,8 @@ from pathlib import Path
 
 from failfirst.challenge.challenger import MOST_STEPS, challenge
 from failfirst.challenge.target import Target
-from failfirst.jobs.cast import Cast
 from failfirst.jobs.given_tests import GivenTests
+from failfirst.jobs.participants import Participants
 from failfirst.languages.python.checkout import find_checkout
 from failfirst.languages.python.project import open_project
 from failfirst.runs.events import discard
@@ -43,12 +43,12 @@ def main() -> None:
     }
     checkout = find_checkout(arguments.checkout / "repo")
     settings, _ = load_settings(checkout.project, given, None)
-    cast, tests = Cast(settings, given), GivenTests.read([arguments.sealed])
+    participants, tests = Participants(settings, given), GivenTests.read([arguments.sealed])
     with open_project(checkout, settings) as project:
         source = project.base.changes(patch.encode())
         [sealed] = tests.resolve(project.base, project.language, source)
         target = Target(source, source, {**source, **sealed.changes}, [sealed], differences=())
-        result = challenge(cast.tester(), project, tests.report.text, target, discard)
+        result = challenge(participants.tester(), project, tests.report.text, target, discard)
     print(result.record.model_dump_json())
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Literal, TypedDict, Unpack
 
 from failfirst.errors import InputError
-from failfirst.prompt.cast import Choices
 from failfirst.prompt.inputs import checked_spec
+from failfirst.prompt.roles import Choices
 from failfirst.prompt.running.comparison import new_failures
 from failfirst.prompt.running.job import run_tests
 from failfirst.prompt.running.trial import Trial

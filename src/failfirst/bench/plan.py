@@ -14,7 +14,7 @@ from failfirst.bench.labelled_patches import LabelledPatches
 from failfirst.bench.predictions import read_predictions
 from failfirst.bench.submission import Submission
 from failfirst.errors import InputError
-from failfirst.jobs.cast import Cast
+from failfirst.jobs.participants import Participants
 from failfirst.runs.bench_record import PatchLabel, Subject
 from failfirst.runs.record import RunRecord
 from failfirst.settings import Settings, load_settings
@@ -94,14 +94,16 @@ def plan_agents(
     repeats: int,
 ) -> Plan:
     settings, fixing = _settings(given), command == "fix"
-    cast = Cast(settings, given, fixing=fixing)
-    cast.require_models()
-    if settings.without and not cast.tester_name:
+    participants = Participants(settings, given, fixing=fixing)
+    participants.require_models()
+    if settings.without and not participants.tester_name:
         raise InputError("--without needs a model that writes the test.", "Name one with --model.")
     subjects: list[Subject] = ["tests", "fixes"] if fixing else ["tests"]
     counts = {instance.id: repeats for instance in instances}
-    repairer = cast.repairer_name if fixing else None
-    return Plan(command, source, instances, settings, subjects, counts, cast.tester_name, repairer)
+    repairer = participants.repairer_name if fixing else None
+    return Plan(
+        command, source, instances, settings, subjects, counts, participants.tester_name, repairer
+    )
 
 
 def plan_patches(

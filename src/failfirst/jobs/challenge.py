@@ -9,7 +9,7 @@ from failfirst.challenge.admission import Admitted
 from failfirst.challenge.challenger import MOST_STEPS, challenge
 from failfirst.challenge.target import Target
 from failfirst.errors import InputError
-from failfirst.jobs.cast import Cast
+from failfirst.jobs.participants import Participants
 from failfirst.judge.behaviour import Compared
 from failfirst.judge.evidence import GivenTestSet
 from failfirst.judge.findings import Note, Topic
@@ -24,24 +24,24 @@ from failfirst.runs.record import Challenge, RunRecord
 from failfirst.workspace.patches import Patch
 
 
-def require_challenger(cast: Cast, report: Report | None) -> None:
+def require_challenger(participants: Participants, report: Report | None) -> None:
     """Raise an error, before any test is run, if there could be no challenge."""
-    if cast.tester_name is None and cast.settings.no_model:
+    if participants.tester_name is None and participants.settings.no_model:
         return
-    if cast.tester_name is None:
+    if participants.tester_name is None:
         raise InputError("--challenge needs a model.", "Name one with --model.")
     if report is None:
         raise InputError(
             "--challenge needs a report that says what the patch is meant to do.",
             "Give it as --report, or give a sealed run as --tests.",
         )
-    cast.require_models()
+    participants.require_models()
 
 
 def challenged(
     run: RunFolder,
     project: PythonProject,
-    cast: Cast,
+    participants: Participants,
     judged: JudgedPatch,
     given_tests: Sequence[GivenTestSet],
     compared: Compared | None,
@@ -49,7 +49,7 @@ def challenged(
     """Challenge the patch and record how that went. Returns the decision, which is changed only by
     a test that counts. Raises ModelError."""
     decision, context, record = judged.decision, judged.context, run.record
-    if why := _why_skipped(cast, judged):
+    if why := _why_skipped(participants, judged):
         record.challenge = Challenge(outcome="skipped", reason=why)
         return decision
     assert context is not None
@@ -64,7 +64,7 @@ def challenged(
     # This stays in the record if the model fails or the run is stopped.
     record.challenge = Challenge(outcome="unfinished", reason="The run ended during it.")
     try:
-        result = challenge(_role(cast), project, record.report, target, run.emit)
+        result = challenge(_role(participants), project, record.report, target, run.emit)
     except BudgetSpent as spent:
         record.challenge = Challenge(outcome="unfinished", reason=str(spent))
         return decision
@@ -89,8 +89,8 @@ def withhold_pass_if_unfinished(record: RunRecord) -> None:
             record.behaviour.accepted = False
 
 
-def _why_skipped(cast: Cast, judged: JudgedPatch) -> str | None:
-    if cast.tester_name is None:
+def _why_skipped(participants: Participants, judged: JudgedPatch) -> str | None:
+    if participants.tester_name is None:
         return "--no-model turns it off."
     if judged.decision.verdict not in ("proven", "unproven"):
         return f"The verdict is already `{judged.decision.verdict}`."
@@ -99,11 +99,11 @@ def _why_skipped(cast: Cast, judged: JudgedPatch) -> str | None:
     return None
 
 
-def _role(cast: Cast) -> Role:
+def _role(participants: Participants) -> Role:
     """Return the tester's model, with steps for a whole challenge unless --max-steps was given."""
-    role = cast.tester()
+    role = participants.tester()
     assert role is not None
-    if "max_steps" not in cast.settings.model_fields_set:
+    if "max_steps" not in participants.settings.model_fields_set:
         # The default is meant for one tester, who may have used it up.
         meter = role.meter
         meter.budget = replace(meter.budget, max_steps=meter.steps + MOST_STEPS)

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from failfirst.errors import InputError
-from failfirst.jobs.cast import Cast
 from failfirst.jobs.challenge import challenged, require_challenger, withhold_pass_if_unfinished
 from failfirst.jobs.given_tests import GivenTests
 from failfirst.jobs.left_out import require_no_left_out_file
+from failfirst.jobs.participants import Participants
 from failfirst.jobs.project import prepared
 from failfirst.jobs.repro import find_test
 from failfirst.judge.behaviour import Compared
@@ -83,14 +83,14 @@ def _run(
             "`review` has to compare behaviour, and --compare-time 0 turns that off.",
             "Give it some seconds, or use `failfirst check`.",
         )
-    cast = Cast(settings, given) if report or question.challenge else None
+    participants = Participants(settings, given) if report or question.challenge else None
     stated = report
-    if cast and question.challenge:
+    if participants and question.challenge:
         stated = report or tests.report
-        require_challenger(cast, stated)
+        require_challenger(participants, stated)
     skip = [*tests.paths, *(path.expanduser().resolve() for path in question.files)]
     with RunFolder(out, command, stated.text if stated else "", emit) as run:
-        run.record.model = cast.tester_name if cast else None
+        run.record.model = participants.tester_name if participants else None
         with prepared(run, checkout, settings, Origin(skip, commit), notes) as project:
             patch = _changes(project.base, question)
             run.write(CHECKED_PATCH, checked := project.base.diff(patch))
@@ -98,8 +98,8 @@ def _run(
             require_no_left_out_file(project.base, patch)
             project.binaries.require_fresh(project.language.split(patch).source)
             given_tests = tests.resolve(project.base, project.language, patch)
-            if report and cast:
-                given_tests += _from_the_report(run, project, report, cast)
+            if report and participants:
+                given_tests += _from_the_report(run, project, report, participants)
             if tests.sealed and run.record.test is None:
                 adopt_test(run, *tests.sealed[0])
             author = FixAuthor.UNKNOWN
@@ -111,9 +111,9 @@ def _run(
             decision = judge.with_strength(judged)
             is_reviewed = command == "review" and decision.verdict == "unproven"
             compared = _compare(judge, judged, run, is_reviewed=is_reviewed)
-            if cast and question.challenge:
+            if participants and question.challenge:
                 judged = replace(judged, decision=decision)
-                decision = challenged(run, project, cast, judged, given_tests, compared)
+                decision = challenged(run, project, participants, judged, given_tests, compared)
             record_decision(run, decision if given_tests else _with_advice(decision))
             if compared:
                 run.record.differences = list(compared.differences)
@@ -209,10 +209,10 @@ def _changes(base: Base, question: Question) -> Changes:
 
 
 def _from_the_report(
-    run: RunFolder, project: PythonProject, report: Report, cast: Cast
+    run: RunFolder, project: PythonProject, report: Report, participants: Participants
 ) -> list[GivenTestSet]:
     """Write a test from the report. Its writer sees only the base, and never the patch."""
-    if no_test := find_test(run, project, report, cast):
+    if no_test := find_test(run, project, report, participants):
         run.emit("note", text=f"The report gave no independent test. {no_test.reason}")
         return []
     assert run.record.test is not None

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from failfirst.errors import InputError
-from failfirst.jobs.cast import Cast, Client
 from failfirst.jobs.check import note_what_a_client_may_read, record_decision
 from failfirst.jobs.fix_inputs import (
     StartingPatch,
@@ -15,6 +14,7 @@ from failfirst.jobs.fix_inputs import (
 )
 from failfirst.jobs.given_tests import GivenTests
 from failfirst.jobs.housekeeping import stored_runs
+from failfirst.jobs.participants import ExternalClient, Participants
 from failfirst.jobs.project import prepared
 from failfirst.jobs.repro import find_test
 from failfirst.judge.judge import Judge
@@ -50,14 +50,14 @@ def run_fix(
     *,
     start: StartingPatch | None = None,
     agent: Agent | None = None,
-    client: Client | None = None,
+    client: ExternalClient | None = None,
 ) -> RunRecord:
     """Raises FailfirstError, after recording it, when there is no verdict."""
     checkout, own = find_checkout(repo), GivenTests.read(tests)
     if len(own.sealed) + len(own.patches) + bool(own.nodes) > 1:
         raise InputError("`fix` takes one set of tests.", "Give one run, one patch, or test ids.")
     settings, notes = load_settings(checkout.project, {**given, **_ALWAYS})
-    cast = Cast(settings, given, fixing=True, agent=agent, client=client)
+    participants = Participants(settings, given, fixing=True, agent=agent, client=client)
     skip = [*own.paths, start.file] if start and start.file else own.paths
     with RunFolder(out, "fix", report.text, emit) as run:
         with prepared(run, checkout, settings, Origin(skip), notes) as project:
@@ -66,7 +66,7 @@ def run_fix(
             fix = take_starting_patch(run, state, project, start.patch) if start else {}
             if tests:
                 take_own_tests(run, state, project, judge, own, fix)
-            _fix(run, state, project, judge, report, cast)
+            _fix(run, state, project, judge, report, participants)
     return run.record
 
 
@@ -77,7 +77,7 @@ def resume_fix(
     *,
     start: StartingPatch | None = None,
     agent: Agent | None = None,
-    client: Client | None = None,
+    client: ExternalClient | None = None,
 ) -> RunRecord:
     """Go on with a run that stopped. `start` may be given again, but need not be."""
     earlier = read_run(folder)
@@ -113,8 +113,8 @@ def resume_fix(
         )
     if agent and stored.get("repairer_model") == given.get("repairer_model"):
         given.pop("repairer_model", None)  # the agent takes over from it
-    cast = Cast(settings, given, fixing=True, agent=agent, client=client)
-    cast.earlier = earlier.spend
+    participants = Participants(settings, given, fixing=True, agent=agent, client=client)
+    participants.earlier = earlier.spend
     with RunFolder(folder, "fix", earlier.report, emit, earlier) as run:
         with prepared(
             run, checkout, settings, Origin(tree=stored_project.base_tree), notes
@@ -125,32 +125,39 @@ def resume_fix(
                     "The run's base is no longer stored, and the checkout has changed since.",
                     "Start a new run. `--tests` can take this run's test.",
                 )
-            _fix(run, state, project, Judge(project, run.emit), Report(earlier.report), cast)
+            _fix(
+                run, state, project, Judge(project, run.emit), Report(earlier.report), participants
+            )
     return run.record
 
 
 def _fix(
-    run: RunFolder, state: Repair, project: PythonProject, judge: Judge, report: Report, cast: Cast
+    run: RunFolder,
+    state: Repair,
+    project: PythonProject,
+    judge: Judge,
+    report: Report,
+    participants: Participants,
 ) -> None:
     record = run.record
     state.settings = _storable(project)
-    state.by_agent = cast.agent is not None
-    state.by_client |= cast.client is not None
-    record.repair, record.model = state, cast.repairer_name
-    state.tester_model = cast.tester_name if state.own_tests is None else None
+    state.by_agent = participants.agent is not None
+    state.by_client |= participants.client is not None
+    record.repair, record.model = state, participants.repairer_name
+    state.tester_model = participants.tester_name if state.own_tests is None else None
     run.save()
     if record.test is None and state.own_tests is None and state.no_test is None:
-        if no_test := find_test(run, project, report, cast):
+        if no_test := find_test(run, project, report, participants):
             # More budget may yet give a test, so that is left open for --resume.
             state.no_test = None if no_test.ran_out else no_test.reason
             run.emit("note", text=f"There is no test. {no_test.reason}")
             run.save()
-    if cast.client:
+    if participants.client:
         note_what_a_client_may_read(run)
     hidden = [run.path, *map(Path, state.test_sources)]
-    if cast.agent:
+    if participants.agent:
         hidden += _other_runs(run)
-    roles = cast.fixer(hidden), cast.tester()
+    roles = participants.fixer(hidden), participants.tester()
     tests = hidden_tests(run, state, project.base)
     loop = RepairLoop(run, state, project, judge, report, tests, roles)
     record_decision(run, loop.go())

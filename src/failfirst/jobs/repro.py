@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from failfirst.agents.budget import BudgetSpent
-from failfirst.jobs.cast import Cast, Client
+from failfirst.jobs.participants import ExternalClient, Participants
 from failfirst.jobs.project import check_imports, prepared
 from failfirst.judge.gate import Gate
 from failfirst.judge.seal import as_a_clients
@@ -33,26 +33,28 @@ def run_repro(
     out: Path | None,
     emit: Emit = discard,
     *,
-    client: Client | None = None,
+    client: ExternalClient | None = None,
 ) -> RunRecord:
     """Raises FailfirstError, after recording it, when there is no answer either way."""
     checkout = find_checkout(repo)
     settings, notes = load_settings(checkout.project, given)
-    cast = Cast(settings, given, client=client)
+    participants = Participants(settings, given, client=client)
     with RunFolder(out, "repro", report.text, emit) as run:
         record = run.record
-        record.model = cast.tester_name
+        record.model = participants.tester_name
         with prepared(run, checkout, settings, AS_IT_STANDS, notes) as project:
-            if no_test := find_test(run, project, report, cast):
+            if no_test := find_test(run, project, report, participants):
                 record.status, record.exit_code, record.reason = "not_reproduced", 1, no_test.reason
             else:
                 record.status, record.exit_code = "reproduced", 0
     return record
 
 
-def find_test(run: RunFolder, project: PythonProject, report: Report, cast: Cast) -> NoTest | None:
+def find_test(
+    run: RunFolder, project: PythonProject, report: Report, participants: Participants
+) -> NoTest | None:
     """Put a sealed test in the run, or say why there is none."""
-    if cast.tester_name is None and not project.settings.no_model:
+    if participants.tester_name is None and not project.settings.no_model:
         text = "No model is configured (--model), so only the report's own code is tried."
         run.emit("note", text=text)
     check_imports(project, report.text)
@@ -60,21 +62,21 @@ def find_test(run: RunFolder, project: PythonProject, report: Report, cast: Cast
     attempt = transcribe(project, report, gate, run.emit)
     ending: Ending = attempt.sealed or NoTest(attempt.lacks, gave_up=False)
     by_model = False
-    if cast.tester_name and not attempt.sealed:
+    if participants.tester_name and not attempt.sealed:
         check_runner(project)
-    if writer := cast.writer():
+    if writer := participants.writer():
         if attempt.sealed:
             run.write(MODEL_FREE_PATCH, attempt.sealed[0].patch)
         brief = Brief(project, report, gate, attempt)
-        if cast.surrogates and (tester := cast.tester()):
-            selector = Selector(run, brief, tester, cast.repairer())
-            ending, by_model = selector.select(project.settings.candidates, cast.surrogates)
+        if participants.surrogates and (tester := participants.tester()):
+            selector = Selector(run, brief, tester, participants.repairer())
+            ending, by_model = selector.select(project.settings.candidates, participants.surrogates)
         else:
             ending, by_model = _with_one_tester(run, brief, writer)
     if isinstance(ending, NoTest):
         return ending
     bundle, test = ending
-    test = as_a_clients(bundle, test) if cast.client else test
+    test = as_a_clients(bundle, test) if participants.client else test
     record_test(run, bundle, test, "model" if by_model else "report")
     if by_model:
         run.remove(DRAFT_PATCH)

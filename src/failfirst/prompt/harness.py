@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from failfirst.agents.budget import Budget, BudgetSpent, Meter
+from failfirst.agents.model_roles import ModelRoles, NamedModel, OwnCode
 from failfirst.agents.phase import Phase
 from failfirst.errors import InputError
-from failfirst.prompt.cast import Cast, Choices, Endpoint, OwnCode, cast_of, user_endpoint
 from failfirst.prompt.inputs import CheckedSpec
 from failfirst.prompt.logs.conversation import Message
+from failfirst.prompt.roles import Choices, choose_roles, user_endpoint
 from failfirst.prompt.rules.python_checks import PythonCheck, load_python_checks
 from failfirst.prompt.running.agent import Agent, Version
 from failfirst.prompt.running.callable_agent import CallableAgent
@@ -48,23 +49,25 @@ REPLY_TOKENS = 4_000
 
 
 class Harness:
-    def __init__(self, run: RunFolder, settings: Settings, choices: Choices, cast: Cast) -> None:
-        self.run, self.cast, self._choices = run, cast, choices
+    def __init__(
+        self, run: RunFolder, settings: Settings, choices: Choices, roles: ModelRoles
+    ) -> None:
+        self.run, self.roles, self._choices = run, roles, choices
         self.emit = run.emit
         self.record = run.record.prompt = PromptRecord(
-            agent=cast.agent.name if cast.agent else None,
-            author=cast.author.name if cast.author else None,
+            agent=roles.agent.name if roles.agent else None,
+            author=roles.author.name if roles.author else None,
         )
-        models = (each for each in (cast.agent, cast.rival, cast.author) if each)
-        run.record.model = next((m.name for m in models if isinstance(m, Endpoint)), None)
+        models = (each for each in (roles.agent, roles.baseline, roles.author) if each)
+        run.record.model = next((m.name for m in models if isinstance(m, NamedModel)), None)
         self.meter = Meter(Budget.of(settings))
         self._pace = Pace(choices.rate)
         self._settings = settings
         self._python_checks: dict[str, PythonCheck] = {}
 
-    def runner(self, player: Endpoint | OwnCode | None = None) -> Runner:
+    def runner(self, player: NamedModel | OwnCode | None = None) -> Runner:
         """Return a runner for the agent under test, or for `player`. Call `take_inputs` first."""
-        player, choices = player or self.cast.agent, self._choices
+        player, choices = player or self.roles.agent, self._choices
         assert player is not None
         agent: Agent
         if isinstance(player, OwnCode):
@@ -111,8 +114,8 @@ class Harness:
         """In a fresh context, which holds nothing but the goal. None if it did not finish."""
         from failfirst.agents.conversation import Conversation
 
-        assert self.cast.author is not None
-        model = self.cast.author.model
+        assert self.roles.author is not None
+        model = self.roles.author.model
         try:
             return Conversation(model, self.meter, render("system.md"), self.emit).run(phase)
         except BudgetSpent as spent:
@@ -125,12 +128,12 @@ class Harness:
         """Says what the command will take, before any of it is spent."""
         self.record.expected_requests, budget = requests, self.meter.budget
         text = f"Expect about {requests:,} requests: {basis}."
-        if isinstance(self.cast.agent, OwnCode):
+        if isinstance(self.roles.agent, OwnCode):
             text += " Each call of your agent counts as one, and only --max-time bounds those."
         if self.run.record.model:
             text += f" It stops at {budget.max_steps:,} requests or ${budget.max_cost:g}."
         self.emit("estimate", text=text)
-        if isinstance(self.cast.agent, Endpoint) and requests > budget.max_steps:
+        if isinstance(self.roles.agent, NamedModel) and requests > budget.max_steps:
             self.note("That is more than the budget. Raise --max-steps, or lower --reruns.")
 
     def note(self, text: str) -> None:
@@ -168,7 +171,7 @@ class Harness:
         if rubrics := [rule.id for rule in suite.rules if rule.rubric]:
             self.note(f"Tests do not check rubrics, only `grade` does: {listed(rubrics, False)}.")
         users = (test.simulated_user for test in suite.tests if test.simulated_user)
-        if self.cast.agent and any(user.played_by == "model" for user in users):
+        if self.roles.agent and any(user.played_by == "model" for user in users):
             _ = self._user_model  # so that a missing model is reported before anything is spent
 
     def report(self, tallies: Sequence[Tally]) -> None:
@@ -192,9 +195,9 @@ def open_harness(command: str, choices: Choices, outputs: Sequence[str] = ()) ->
     if choices.out is not None:
         _spare_users_files(choices.out.expanduser(), outputs)
     with redirect_stdout(sys.stderr):  # what the user's own agent prints must stay out of --json
-        cast = cast_of(command, choices, settings)
+        roles = choose_roles(command, choices, settings)
         with RunFolder(choices.out, f"prompt {command}", "", choices.emit) as run:
-            harness = Harness(run, settings, choices, cast)
+            harness = Harness(run, settings, choices, roles)
             for note in notes:
                 harness.note(note)
             try:

@@ -12,7 +12,7 @@ from failfirst.errors import InputError
 from failfirst.runs.events import Emit
 
 if TYPE_CHECKING:
-    from failfirst.prompt.cast import Choices
+    from failfirst.prompt.roles import Choices
 
 AGENT, _AUTHOR, _BUDGET, _EFFORT = "Agent under test", "Author", "Budget", "Effort"
 _USER = "Simulated user"
@@ -92,7 +92,7 @@ Sandbox = Annotated[SandboxName | None, Option(hidden=True)]
 def choices_of(context: Context, emit: Emit) -> "Choices":
     from dataclasses import fields
 
-    from failfirst.prompt.cast import Choices
+    from failfirst.prompt.roles import Choices
 
     typed = {f.name: context.params[f.name] for f in fields(Choices) if f.name in context.params}
     for name, value in typed.items():

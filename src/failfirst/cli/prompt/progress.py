@@ -12,7 +12,7 @@ from failfirst.cli.prompt.summary import print_prompt_run
 from failfirst.cli.summary import spending
 from failfirst.cli.terminal import console
 from failfirst.errors import FailfirstError
-from failfirst.prompt.cast import Choices
+from failfirst.prompt.roles import Choices
 from failfirst.runs.folder import as_json, read_run
 from failfirst.runs.record import RunRecord, Spend
 

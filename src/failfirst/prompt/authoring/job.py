@@ -7,10 +7,10 @@ from failfirst.errors import InputError
 from failfirst.prompt.authoring.advice import overlay_advice
 from failfirst.prompt.authoring.draft import Draft
 from failfirst.prompt.authoring.writer import MAX_STEPS, Writer
-from failfirst.prompt.cast import Choices
 from failfirst.prompt.document import MAX_BYTES
 from failfirst.prompt.harness import Harness, open_harness
 from failfirst.prompt.inputs import CheckedSpec
+from failfirst.prompt.roles import Choices
 from failfirst.prompt.simulating.score import score_suite
 from failfirst.prompt.spec.overlay import Overlay
 from failfirst.prompt.suite.frame import frame_of
@@ -44,7 +44,7 @@ def make_tests(checked: CheckedSpec, own: Sequence[Path], choices: Choices) -> R
             for advice in overlay_advice(spec):
                 harness.note(advice)
         _keep(harness, draft)
-        if harness.cast.author:
+        if harness.roles.author:
             _write(harness, draft)
         _score(harness, draft)
         harness.conclude(*_shortfall(harness, draft))

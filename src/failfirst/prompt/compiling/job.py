@@ -5,10 +5,10 @@ from pathlib import Path
 
 from failfirst.prompt.authoring.sealing import sealed_suite, suite_without_spec
 from failfirst.prompt.brief import brief
-from failfirst.prompt.cast import Choices
 from failfirst.prompt.compiling.search import DRAFT_PROMPT, DRAFT_TOOLS, Effort, Goal, Search
 from failfirst.prompt.harness import Harness, open_harness
 from failfirst.prompt.inputs import CheckedSpec
+from failfirst.prompt.roles import Choices
 from failfirst.prompt.running.agent import Version
 from failfirst.prompt.running.versions import DIFF, PROMPT, TOOLS, fitted, read_version
 from failfirst.prompt.suite.frame import rules_spec

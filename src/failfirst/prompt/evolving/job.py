@@ -7,7 +7,6 @@ from pathlib import Path
 from failfirst.prompt.authoring.sealing import sealed_suite
 from failfirst.prompt.authoring.standards import words_of
 from failfirst.prompt.brief import brief
-from failfirst.prompt.cast import Choices
 from failfirst.prompt.compiling.concerns import rule_topic
 from failfirst.prompt.compiling.job import (
     OUTPUTS,
@@ -19,6 +18,7 @@ from failfirst.prompt.compiling.job import (
 from failfirst.prompt.compiling.search import Goal
 from failfirst.prompt.harness import Harness, open_harness
 from failfirst.prompt.inputs import CheckedSpec
+from failfirst.prompt.roles import Choices
 from failfirst.prompt.rules.clauses import all_changes
 from failfirst.prompt.running.agent import Version
 from failfirst.prompt.running.tally import Tally, pass_rate

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from failfirst.errors import InputError
 from failfirst.prompt.authoring.sealing import sealed_suite
-from failfirst.prompt.cast import Choices
 from failfirst.prompt.harness import open_harness
 from failfirst.prompt.inputs import CheckedSpec
 from failfirst.prompt.mutating.hunt import Hunt
 from failfirst.prompt.mutating.pack import Fault, Pack
 from failfirst.prompt.mutating.probe import SAMPLES
+from failfirst.prompt.roles import Choices
 from failfirst.prompt.running.agent import Version
 from failfirst.prompt.running.statistics import score
 from failfirst.prompt.running.versions import fitted

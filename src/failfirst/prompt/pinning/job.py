@@ -8,7 +8,6 @@ from pathlib import Path
 
 from failfirst.errors import InputError
 from failfirst.prompt.authoring.sealing import sealed_suite
-from failfirst.prompt.cast import Choices
 from failfirst.prompt.document import MAX_BYTES, parse_document
 from failfirst.prompt.harness import Harness, open_harness
 from failfirst.prompt.inputs import CheckedSpec
@@ -16,6 +15,7 @@ from failfirst.prompt.logs.conversation import Conversation
 from failfirst.prompt.logs.reading import find_conversations
 from failfirst.prompt.pinning.maker import TestMaker, system_prompt_of
 from failfirst.prompt.pinning.tools import guessed_schemas
+from failfirst.prompt.roles import Choices
 from failfirst.prompt.rules.python_checks import load_python_checks
 from failfirst.prompt.running.agent import Version
 from failfirst.prompt.running.tally import Tally
@@ -75,7 +75,7 @@ def run_pin(request: PinRequest, choices: Choices) -> RunRecord:
             )
         if all(passes_when_idle(test) for test in file.suite.tests):
             harness.note("An agent that refuses everything passes. Add a --guard against that.")
-        if harness.cast.agent:
+        if harness.roles.agent:
             _run_new_tests(harness, file.suite, new, version)
         else:
             harness.conclude(None)

@@ -6,9 +6,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from failfirst.errors import InputError
-from failfirst.prompt.cast import Choices
 from failfirst.prompt.harness import Harness
 from failfirst.prompt.inputs import checked_spec
+from failfirst.prompt.roles import Choices
 from failfirst.prompt.running.agent import Version
 from failfirst.prompt.running.comparison import compare
 from failfirst.prompt.running.git_ref import copy_from_ref

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from failfirst.agents.model_roles import OwnCode
 from failfirst.errors import InputError
-from failfirst.prompt.cast import Choices, OwnCode
 from failfirst.prompt.harness import Harness, open_harness
 from failfirst.prompt.inputs import CheckedSpec
+from failfirst.prompt.roles import Choices
 from failfirst.prompt.running.agent import Version
 from failfirst.prompt.running.baseline import (
     baseline_name,
@@ -40,7 +41,7 @@ def run_tests(trial: Trial, choices: Choices) -> RunRecord:
     with open_harness("run", choices) as harness:
         harness.take_inputs(trial.spec, file, version)
         runner = harness.runner()
-        baseline_runner = harness.runner(harness.cast.rival)
+        baseline_runner = harness.runner(harness.roles.baseline)
         _warn(harness, file, tests, trial.spec)
         requests, basis = runner.expected_requests(suite, tests), f"{len(tests)} test(s)"
         if baseline and baseline.suite:
@@ -49,9 +50,9 @@ def run_tests(trial: Trial, choices: Choices) -> RunRecord:
         harness.expect(requests, f"{basis}; a failure ends one early")
         tallies = runner.plan(suite, tests)
         _settle(harness, runner, tallies, version, trial.junit)
-        if isinstance(harness.cast.agent, OwnCode) and (warning := unseen_calls_warning(tallies)):
+        if isinstance(harness.roles.agent, OwnCode) and (warning := unseen_calls_warning(tallies)):
             harness.note(warning)
-        elif isinstance(harness.cast.agent, OwnCode) and _rules_saw_no_call(suite, tallies):
+        elif isinstance(harness.roles.agent, OwnCode) and _rules_saw_no_call(suite, tallies):
             harness.note(f"{NO_CALL_SEEN} If it does not report its calls, no rule can see them.")
         if baseline:
             name = baseline_name(trial, choices)

@@ -3,15 +3,13 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from failfirst.agents.model_roles import ModelRoles, NamedModel, OwnCode, connect_model
 from failfirst.errors import InputError
 from failfirst.prompt.running.callable_agent import count_arguments, load_function
 from failfirst.runs.events import Emit, discard
 from failfirst.settings import Settings
-
-if TYPE_CHECKING:
-    from pydantic_ai.models import Model
 
 
 @dataclass(frozen=True)
@@ -37,52 +35,33 @@ class Choices:
     emit: Emit = discard
 
 
-@dataclass(frozen=True)
-class Endpoint:
-    name: str
-    model: "Model"
-
-
-@dataclass(frozen=True)
-class OwnCode:
-    """The user's own agent: a function, or an HTTP endpoint that is called like one."""
-
-    name: str
-    function: Callable[..., object]
-
-
-@dataclass(frozen=True)
-class Cast:
-    agent: Endpoint | OwnCode | None
-    rival: Endpoint | None
-    author: Endpoint | None
-
-
-def cast_of(command: str, choices: Choices, settings: Settings) -> Cast:
+def choose_roles(command: str, choices: Choices, settings: Settings) -> ModelRoles:
+    """Return the models that `prompt COMMAND` needs. Raises InputError if one is not named."""
     model = None if settings.no_model else settings.model
     if command == "tests":
-        return Cast(None, None, _connected(model, settings.base_url) if model else None)
-    if command == "pin":
-        has_agent = choices.agent or model
-        return Cast(_agent(choices, model, settings.base_url) if has_agent else None, None, None)
+        return ModelRoles(author=connect_model(model, settings.base_url) if model else None)
+    if command == "pin" and not choices.agent and not model:
+        return ModelRoles()
     agent = _agent(choices, model, settings.base_url)
+    if command == "pin":
+        return ModelRoles(agent=agent)
     if command != "run":
         author = _helper("author", choices.author_model, choices.author_base_url, settings)
-        return Cast(agent, None, author)
+        return ModelRoles(agent=agent, author=author)
     if choices.against_model:
         base_url = choices.against_base_url or settings.base_url
-        return Cast(agent, _connected(choices.against_model, base_url), None)
+        return ModelRoles(agent=agent, baseline=connect_model(choices.against_model, base_url))
     if choices.against_base_url:
         raise InputError("--against-base-url is given, but no model.", "Give --against-model.")
-    return Cast(agent, None, None)
+    return ModelRoles(agent=agent)
 
 
-def user_endpoint(choices: Choices, settings: Settings) -> Endpoint:
+def user_endpoint(choices: Choices, settings: Settings) -> NamedModel:
     """Return the model that plays a test's user. Raises InputError if none is named."""
     return _helper("user", choices.user_model, choices.user_base_url, settings)
 
 
-def _agent(choices: Choices, model: str | None, base_url: str | None) -> Endpoint | OwnCode:
+def _agent(choices: Choices, model: str | None, base_url: str | None) -> NamedModel | OwnCode:
     if choices.agent:
         return _own_agent(choices.agent, choices.settings.get("sandbox"))
     if not model:
@@ -90,7 +69,7 @@ def _agent(choices: Choices, model: str | None, base_url: str | None) -> Endpoin
             "There is no agent to test.",
             "Give --model (with --base-url for a local server), or your own code as --agent.",
         )
-    return _connected(model, base_url)
+    return connect_model(model, base_url)
 
 
 def _own_agent(agent: str | Callable[..., object], sandbox: object) -> OwnCode:
@@ -108,22 +87,16 @@ def _own_agent(agent: str | Callable[..., object], sandbox: object) -> OwnCode:
     return own
 
 
-def _helper(role: str, name: str | None, own_url: str | None, settings: Settings) -> Endpoint:
+def _helper(role: str, name: str | None, own_url: str | None, settings: Settings) -> NamedModel:
     """Connect to the author or the user: the model that its options name, or else --model."""
     if name is None:
         if settings.no_model or not settings.model:
             job = "writes" if role == "author" else "plays the user"
             raise InputError(f"This command needs a model that {job}.", f"Give --{role}-model.")
-        return _connected(settings.model, own_url or settings.base_url)
+        return connect_model(settings.model, own_url or settings.base_url)
     if own_url is None and ":" not in name:
         raise InputError(
             f"--{role}-model {name} names no provider, and does not use --base-url.",
             f"Write it as PROVIDER:NAME, or give its server as --{role}-base-url.",
         )
-    return _connected(name, own_url)
-
-
-def _connected(name: str, base_url: str | None) -> Endpoint:
-    from failfirst.agents.model import connect  # takes seconds to import
-
-    return Endpoint(name, connect(name, base_url))
+    return connect_model(name, own_url)
