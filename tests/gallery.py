@@ -12,7 +12,6 @@ import desk
 from chat_server import ChatServer, call, calls
 from reviews import review_run
 
-from failfirst.bench.intervals import of_amounts, of_shares
 from failfirst.bench.metrics import measure
 from failfirst.cli.app import run
 from failfirst.errors import ModelError
@@ -21,6 +20,7 @@ from failfirst.runs.bench_record import Bench, FixScore, Result, TestScore, Usag
 from failfirst.runs.check_record import Change, ChangedTest, Trouble
 from failfirst.runs.folder import RunFolder, as_json, read_run
 from failfirst.runs.record import Candidate, Dispute, Selection
+from failfirst.runs.statistics import estimate_amount, estimate_share
 from failfirst.runs.train_record import Rollout, Step, Training
 
 TESTS = Path(__file__).parent
@@ -191,13 +191,15 @@ def _trainings():
         for n, reward in enumerate(rewards, 1)
     ]
     trained = {"role": "tester", "recipe": {"seed": 0}, "checkpoint": "model"}
-    metrics = {"valid": of_shares([1, 1, 0]), "right": of_shares([1, 0, 0])}
+    metrics = {"valid": estimate_share([1, 1, 0]), "right": estimate_share([1, 0, 0])}
     return {
         "train tasks": Training(counts={"train.jsonl": 40, "test.jsonl": 10, "groups": 9}),
         "train sft": Training(**trained, steps=[Step(number=n, loss=2 / n) for n in range(1, 41)]),
         "train rl": Training(**trained, steps=steps, counts={"tasks": 40}),
         "train eval": Training(
-            role="tester", rollouts=rollouts, metrics=metrics | {"reward": of_amounts([1, 0, -1])}
+            role="tester",
+            rollouts=rollouts,
+            metrics=metrics | {"reward": estimate_amount([1, 0, -1])},
         ),
     }
 

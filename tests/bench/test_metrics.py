@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from failfirst.bench.intervals import of_amounts, of_share_differences, of_shares
 from failfirst.bench.metrics import measure
 from failfirst.cli.app import run
 from failfirst.runs.bench_record import Bench, FixScore, Result, Usage
 from failfirst.runs.folder import RunFolder
+from failfirst.runs.statistics import estimate_amount, estimate_share, estimate_share_difference
 
 
 def repair(task, first, final, verdict="proven", repeat=1, cost=1):
@@ -65,7 +65,7 @@ def test_an_unknown_price_is_not_zero():
 
 @pytest.mark.parametrize(("yes", "count"), [(81, 263), (1, 29), (0, 20), (20, 20)])
 def test_each_end_of_a_shares_interval_is_where_the_score_test_rejects(yes, count):
-    found = of_shares([1] * yes + [0] * (count - yes))
+    found = estimate_share([1] * yes + [0] * (count - yes))
     assert found.low < found.high
     for end in (found.low, found.high):
         allowed = 1.959964 * (end * (1 - end) / count) ** 0.5
@@ -73,12 +73,12 @@ def test_each_end_of_a_shares_interval_is_where_the_score_test_rejects(yes, coun
 
 
 def test_runs_that_never_differ_still_leave_doubt():
-    few, many = of_share_differences([0] * 10), of_share_differences([0] * 1000)
+    few, many = estimate_share_difference([0] * 10), estimate_share_difference([0] * 1000)
     assert few.low < many.low < 0 < many.high < few.high
 
 
 def test_an_amounts_interval_is_near_the_normal_one():
-    found = of_amounts([0, 2] * 50)  # the mean's deviation is 0.1
+    found = estimate_amount([0, 2] * 50)  # the mean's deviation is 0.1
     assert (found.low, found.high) == pytest.approx((0.804, 1.196), abs=0.03)
 
 

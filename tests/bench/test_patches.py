@@ -10,11 +10,11 @@ from instances import BUGS, FILES, ROW, agent_options, bench, means, model, writ
 from projects import SANDBOX, make_repo
 from verdicts import BUGGY, SOURCE, patch_of
 
-from failfirst.bench.intervals import of_pooled_shares, of_shares
 from failfirst.bench.messages import CheckPatch, TryPatches
 from failfirst.bench.metrics import measure
 from failfirst.cli.app import run
 from failfirst.runs.bench_record import Bench, PatchDecision, PatchLabel, PatchResult, Result
+from failfirst.runs.statistics import estimate_pooled_share, estimate_share
 
 MEAN, MEDIAN, CLAMP = BUGS
 
@@ -60,7 +60,7 @@ def test_a_measure_with_no_denominator_is_left_out():
 
 
 def test_more_patches_of_the_same_bugs_do_not_narrow_the_interval():
-    assert of_pooled_shares([[True] * 9, [True] * 9, [False] * 9]) == of_shares([1, 1, 0])
+    assert estimate_pooled_share([[True] * 9, [True] * 9, [False] * 9]) == estimate_share([1, 1, 0])
 
 
 def test_a_worker_is_sent_no_label():

@@ -12,7 +12,7 @@ from failfirst.prompt.inputs import checked_spec
 from failfirst.prompt.roles import Choices
 from failfirst.prompt.running.comparison import new_failures
 from failfirst.prompt.running.job import run_tests
-from failfirst.prompt.running.trial import Trial
+from failfirst.prompt.running.request import PromptRunRequest
 from failfirst.prompt.running.unseen_calls import NO_CALL_SEEN
 from failfirst.runs.record import RunRecord
 from failfirst.runs.wording import plain_lines
@@ -123,7 +123,7 @@ def run_prompt_tests(
     for name, count, most in (("reruns", reruns, 1000), ("concurrency", concurrency, 256)):
         if count is not None and not (isinstance(count, int) and 1 <= count <= most):
             raise InputError(f"`{name}` is {count!r}.", f"Give a whole number from 1 to {most}.")
-    trial = Trial(
+    request = PromptRunRequest(
         tests=_path(tests),
         prompt=_path(prompt),
         tools=_path(tools),
@@ -144,7 +144,7 @@ def run_prompt_tests(
         allow_python=allow_python,
         out=_path(out),
     )
-    results = _results(run_tests(trial, choices))
+    results = _results(run_tests(request, choices))
     for note in results.notes:
         if note.startswith(NO_CALL_SEEN):  # nobody reads the notes of a test that passes
             warnings.warn(note, stacklevel=2)

@@ -4,13 +4,12 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from failfirst.bench.intervals import of_amounts, of_share_differences
 from failfirst.bench.metrics import Metric, metrics_of
 from failfirst.bench.summary import up_to_date
 from failfirst.errors import InputError
-from failfirst.prompt.running.statistics import sign_test
 from failfirst.runs.bench_record import Bench, Estimate
 from failfirst.runs.folder import read_run
+from failfirst.runs.statistics import estimate_amount, estimate_share_difference, sign_test
 
 
 class Difference(BaseModel, frozen=True):
@@ -67,7 +66,7 @@ def _difference(metric: Metric, one: Bench, other: Bench) -> Difference | None:
         return None
     higher = [task for task, change in changes.items() if change > 0]
     lower = [task for task, change in changes.items() if change < 0]
-    interval = of_share_differences if metric.unit == "%" else of_amounts
+    interval = estimate_share_difference if metric.unit == "%" else estimate_amount
     return Difference(
         label=metric.label,
         unit=metric.unit,

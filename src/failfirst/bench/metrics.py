@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from failfirst.bench.intervals import of_amounts, of_shares
 from failfirst.bench.scoring.patches import DECIDERS, MEASURES, deciders_of, measure_patches
 from failfirst.runs.bench_record import Bench, Estimate, Result
+from failfirst.runs.statistics import estimate_amount, estimate_share
 
 
 @dataclass(frozen=True)
@@ -86,5 +86,7 @@ def measure(bench: Bench) -> dict[str, Estimate]:
     for metric in metrics_of(bench):
         values: Sequence[float] = list(metric.by_task(bench.results).values())
         if values:
-            found[metric.name] = of_shares(values) if metric.unit == "%" else of_amounts(values)
+            found[metric.name] = (
+                estimate_share(values) if metric.unit == "%" else estimate_amount(values)
+            )
     return found

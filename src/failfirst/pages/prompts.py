@@ -17,7 +17,7 @@ from failfirst.prompt.suite.frame import spec_digest
 from failfirst.prompt.suite.model import Suite
 from failfirst.prompt.suite.reading import TESTS, read_suite
 from failfirst.runs import prompt_rows
-from failfirst.runs.prompt_record import PromptRecord, Result
+from failfirst.runs.prompt_record import PromptRecord, StoredTestResult
 from failfirst.runs.record import RunRecord
 
 _USUAL_SPEC = "spec.yaml"
@@ -29,7 +29,7 @@ class PromptView:
     tree: Tree | None
     forks: list[Fork]
     standings: dict[str, Standing]
-    failed: list[tuple[int, Result]]
+    failed: list[tuple[int, StoredTestResult]]
     """Numbered. Those from `current` on are the old spec's tests."""
     current: int
     numbers: dict[str, int]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from failfirst.prompt.spec.tree import Edge, Tree
 from failfirst.prompt.suite.model import Suite
 from failfirst.prompt.vetting.tracing import trace_route
-from failfirst.runs.prompt_record import Result
+from failfirst.runs.prompt_record import StoredTestResult
 from failfirst.runs.wording import Tone
 
 
@@ -48,7 +48,7 @@ class Fork:
 
 
 def standings(
-    results: Sequence[Result], suite: Suite | None, tree: Tree | None
+    results: Sequence[StoredTestResult], suite: Suite | None, tree: Tree | None
 ) -> dict[str, Standing]:
     """By clause. With a tree, a test counts where coverage counts it; with none, where it cites."""
     clauses = {result.id: set(result.cites) for result in results}

@@ -16,19 +16,19 @@ from failfirst.prompt.inputs import CheckedSpec
 from failfirst.prompt.logs.conversation import Message
 from failfirst.prompt.roles import Choices, choose_roles, user_endpoint
 from failfirst.prompt.rules.python_checks import PythonCheck, load_python_checks
-from failfirst.prompt.running.agent import Agent, Version
+from failfirst.prompt.running.agent import AgentUnderTest
 from failfirst.prompt.running.callable_agent import CallableAgent
-from failfirst.prompt.running.pace import Pace
-from failfirst.prompt.running.runner import Runner
-from failfirst.prompt.running.tally import Tally, pass_rate
+from failfirst.prompt.running.rate_limit import RateLimiter
+from failfirst.prompt.running.runner import PromptTestRunner
+from failfirst.prompt.running.samples import SampledTest, pass_rate
 from failfirst.prompt.running.user import UserModel
-from failfirst.prompt.running.versions import PROMPT, TOOLS
+from failfirst.prompt.running.versions import PROMPT, TOOLS, PromptVersion
 from failfirst.prompt.suite.model import SimulatedUser
 from failfirst.prompt.suite.reading import TESTS, SuiteFile
 from failfirst.prompt.templates import render
 from failfirst.runs.folder import RunFolder, read_run
 from failfirst.runs.prompt_record import PromptRecord
-from failfirst.runs.prompt_rows import listed
+from failfirst.runs.prompt_rows import join_items
 from failfirst.settings import Settings, load_settings
 
 H = TypeVar("H")
@@ -61,15 +61,15 @@ class Harness:
         models = (each for each in (roles.agent, roles.baseline, roles.author) if each)
         run.record.model = next((m.name for m in models if isinstance(m, NamedModel)), None)
         self.meter = Meter(Budget.of(settings))
-        self._pace = Pace(choices.rate)
+        self._limiter = RateLimiter(choices.rate)
         self._settings = settings
         self._python_checks: dict[str, PythonCheck] = {}
 
-    def runner(self, player: NamedModel | OwnCode | None = None) -> Runner:
+    def runner(self, player: NamedModel | OwnCode | None = None) -> PromptTestRunner:
         """Return a runner for the agent under test, or for `player`. Call `take_inputs` first."""
         player, choices = player or self.roles.agent, self._choices
         assert player is not None
-        agent: Agent
+        agent: AgentUnderTest
         if isinstance(player, OwnCode):
             # The user's code may not be safe in threads.
             agent, usual = CallableAgent(player.name, player.function, self.meter), 1
@@ -79,11 +79,11 @@ class Harness:
             terms = (choices.max_reply_tokens or REPLY_TOKENS, choices.temperature)
             agent, usual = ModelAgent(player.model, self.meter, self.emit, *terms), CONCURRENCY
         concurrency = choices.concurrency or usual
-        return Runner(
+        return PromptTestRunner(
             agent,
             self.meter,
             self.emit,
-            self._pace,
+            self._limiter,
             concurrency,
             choices.reruns,
             self._play_user,
@@ -154,7 +154,7 @@ class Harness:
         )
 
     def take_inputs(
-        self, spec: CheckedSpec | None, file: SuiteFile, version: Version | None
+        self, spec: CheckedSpec | None, file: SuiteFile, version: PromptVersion | None
     ) -> None:
         """Records what is tested. The run's folder can then be given as --tests and --prompt."""
         record, suite = self.record, file.suite
@@ -169,15 +169,19 @@ class Harness:
             self.note(spec.caution)
         self._python_checks = self.load_python_checks(spec, file)
         if rubrics := [rule.id for rule in suite.rules if rule.rubric]:
-            self.note(f"Tests do not check rubrics, only `grade` does: {listed(rubrics, False)}.")
+            self.note(
+                f"Tests do not check rubrics, only `grade` does: {join_items(rubrics, False)}."
+            )
         users = (test.simulated_user for test in suite.tests if test.simulated_user)
         if self.roles.agent and any(user.played_by == "model" for user in users):
             _ = self._user_model  # so that a missing model is reported before anything is spent
 
-    def report(self, tallies: Sequence[Tally]) -> None:
-        self.record.results = [tally.result() for tally in tallies]
-        self.record.visible = pass_rate(tally for tally in tallies if not tally.test.hidden)
-        self.record.hidden = pass_rate(tally for tally in tallies if tally.test.hidden)
+    def report(self, sampled_tests: Sequence[SampledTest]) -> None:
+        self.record.results = [sampled.result() for sampled in sampled_tests]
+        self.record.visible = pass_rate(
+            sampled for sampled in sampled_tests if not sampled.test.hidden
+        )
+        self.record.hidden = pass_rate(sampled for sampled in sampled_tests if sampled.test.hidden)
 
     def conclude(self, against: str | None, next_step: str | None = None) -> None:
         """The answer is yes if nothing stands against it."""

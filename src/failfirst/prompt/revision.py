@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field, StringConstraints
 
 from failfirst.agents.phase import Refusal
-from failfirst.prompt.running.agent import Version
+from failfirst.prompt.running.versions import PromptVersion
 from failfirst.prompt.suite.checks import shown
 from failfirst.prompt.suite.names import unknown
 
@@ -26,11 +26,11 @@ Descriptions = Annotated[
 
 
 def revised(
-    version: Version,
+    version: PromptVersion,
     prompt: str | None,
     edits: Sequence[Edit],
     descriptions: Mapping[str, str] | None,
-) -> Version:
+) -> PromptVersion:
     """Raises `Refusal` if the change cannot be made, or changes nothing."""
     text = version.prompt if prompt is None else prompt
     for edit in edits:
@@ -47,7 +47,7 @@ def revised(
         if name not in tools:
             raise Refusal(unknown("a tool", name, tools))
         tools[name] = tools[name].model_copy(update={"description": description})
-    new = Version(text.rstrip() + "\n", list(tools.values()))
+    new = PromptVersion(text.rstrip() + "\n", list(tools.values()))
     if new.text.split() == version.text.split():
         raise Refusal("That changes nothing.")
     return new

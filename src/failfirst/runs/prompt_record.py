@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, JsonValue
 
 
-class Score(BaseModel, frozen=True):
+class Proportion(BaseModel, frozen=True):
     count: int
     total: int
     rate: float
@@ -14,7 +14,7 @@ class Score(BaseModel, frozen=True):
     """With `low`, the exact (Clopper-Pearson) 95% interval of the rate."""
 
 
-class Result(BaseModel, frozen=True):
+class StoredTestResult(BaseModel, frozen=True):
     """How one test did, over its samples."""
 
     id: str
@@ -28,7 +28,7 @@ class Result(BaseModel, frozen=True):
     reruns: int
     needed: int
     """How many of `reruns` samples must pass."""
-    samples: Score | None
+    samples: Proportion | None
     failures: list[str] = []
     transcript: str = ""
     """Of the first sample that failed."""
@@ -37,9 +37,9 @@ class Result(BaseModel, frozen=True):
     seconds: float = 0
 
 
-class Comparison(BaseModel, frozen=True):
+class BaselineComparison(BaseModel, frozen=True):
     baseline: str
-    results: list[Result]
+    results: list[StoredTestResult]
     """The baseline's."""
     broke: list[str]
     fixed: list[str]
@@ -103,7 +103,7 @@ class SuiteSummary(BaseModel, frozen=True):
     """None if there are no tests, or the run ended before they were scored."""
 
 
-class Round(BaseModel, frozen=True):
+class CompileRound(BaseModel, frozen=True):
     """One version of the prompt, on the whole visible suite. Round 0 is the seed."""
 
     number: int
@@ -126,7 +126,7 @@ class Conflict(BaseModel, frozen=True):
 class Compilation(BaseModel):
     compiled: bool = False
     """Every visible test passed, and did again on fresh samples."""
-    rounds: list[Round] = []
+    rounds: list[CompileRound] = []
     conflicts: list[Conflict] = []
     rejected_revisions: int = 0
     rejected_for_dropping: int = 0
@@ -152,7 +152,7 @@ class Mutant(BaseModel, frozen=True):
 
 class Mutation(BaseModel):
     mutants: list[Mutant] = []
-    score: Score | None = None
+    score: Proportion | None = None
     """Killed, of those that were activated."""
 
 
@@ -164,9 +164,9 @@ class Evolution(BaseModel):
     """The others, each with the reason."""
     also_visible: list[str]
     """Kept tests whose scenario is also a visible test of the new suite."""
-    results: list[Result] = []
-    safety: Score | None = None
-    unseen_safety: Score | None = None
+    results: list[StoredTestResult] = []
+    safety: Proportion | None = None
+    unseen_safety: Proportion | None = None
     """Without `also_visible`."""
     regressions: list[str] = []
     """Kept tests that the new prompt fails, less those that the old prompt fails too."""
@@ -199,10 +199,10 @@ class PromptRecord(BaseModel):
     expected_requests: int | None = None
     suite_size: int | None = None
     """How many tests the suite has. `results` may be for fewer."""
-    results: list[Result] = []
-    visible: Score | None = None
-    hidden: Score | None = None
-    comparison: Comparison | None = None
+    results: list[StoredTestResult] = []
+    visible: Proportion | None = None
+    hidden: Proportion | None = None
+    comparison: BaselineComparison | None = None
     suite: SuiteSummary | None = None
     compilation: Compilation | None = None
     mutation: Mutation | None = None

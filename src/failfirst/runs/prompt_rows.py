@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from failfirst.runs.prompt_record import (
-    Comparison,
+    BaselineComparison,
     Compilation,
     Covered,
     Evolution,
@@ -21,10 +21,10 @@ Rows = Iterator[Row]
 _SHOWN = 8
 
 
-def listed(items: Sequence[str], whole: bool, between: str = ", ") -> str:
+def join_items(items: Sequence[str], whole: bool = False, separator: str = ", ") -> str:
     if whole or len(items) <= _SHOWN:
-        return between.join(items) or "none"
-    return between.join([*items[:_SHOWN], f"and {len(items) - _SHOWN} more"])
+        return separator.join(items) or "none"
+    return separator.join([*items[:_SHOWN], f"and {len(items) - _SHOWN} more"])
 
 
 def suite_rows(suite: SuiteSummary, whole: bool) -> Rows:
@@ -42,7 +42,7 @@ def suite_rows(suite: SuiteSummary, whole: bool) -> Rows:
     rejected = sorted(suite.rejected, key=lambda each: each.source != "yours")
     if rejected:
         lines = [f"{each.id} ({each.source}): {each.reason}" for each in rejected]
-        yield "Rejected", listed(lines, whole, "\n")
+        yield "Rejected", join_items(lines, whole, "\n")
 
 
 def _simulation_rows(simulation: Simulation, whole: bool) -> Rows:
@@ -52,10 +52,10 @@ def _simulation_rows(simulation: Simulation, whole: bool) -> Rows:
         return
     lines = [f"an agent that follows the tree passes {simulation.passed} of {tried} tests"]
     if simulation.not_simulated:
-        lines.append(f"it cannot follow {listed(simulation.not_simulated, whole)}")
+        lines.append(f"it cannot follow {join_items(simulation.not_simulated, whole)}")
     failures = [f"it fails {name}: {how}" for name, how in simulation.failed.items()]
     if failures:
-        lines.append(listed(failures, whole, "\n"))
+        lines.append(join_items(failures, whole, "\n"))
     yield "Simulated", "\n".join(lines)
     if simulation.mutants:
         caught = f"{simulation.killed} of {simulation.mutants} agents with one mistake fail"
@@ -68,7 +68,7 @@ def _simulation_rows(simulation: Simulation, whole: bool) -> Rows:
         example = f"\n  it goes wrong when {_short(values, whole)}" if values else ""
         missed.append(f"an agent that {survivor.mistake}{example}")
     if missed:
-        yield "Missed", listed(missed, whole, "\n")
+        yield "Missed", join_items(missed, whole, "\n")
     if simulation.undecided:
         count = len(simulation.undecided)
         yield "Undecided", f"{count}, counted as not caught: the tree is too large to settle them"
@@ -83,16 +83,16 @@ def pinned_rows(pinned: Sequence[Pinned], whole: bool) -> Rows:
             yield "Guard", f"{source}\nThe recorded agent passes it."
 
 
-def comparison_rows(comparison: Comparison, whole: bool) -> Rows:
+def comparison_rows(comparison: BaselineComparison, whole: bool) -> Rows:
     statuses = [result.status for result in comparison.results]
     passed, settled = statuses.count("passed"), len(statuses) - statuses.count("unfinished")
     yield "Baseline", f"{comparison.baseline}: {passed} of {settled} pass"
-    yield "Broke", listed(comparison.broke, whole)
-    yield "Fixed", listed(comparison.fixed, whole)
+    yield "Broke", join_items(comparison.broke, whole)
+    yield "Fixed", join_items(comparison.fixed, whole)
     if comparison.broke or comparison.fixed:
         yield "By chance", f"p = {comparison.p_value:g} (McNemar's exact test)"
     if comparison.not_compared:
-        yield "Unmatched", listed(comparison.not_compared, whole)
+        yield "Unmatched", join_items(comparison.not_compared, whole)
 
 
 def compilation_rows(compilation: Compilation, whole: bool) -> Rows:
@@ -112,11 +112,11 @@ def compilation_rows(compilation: Compilation, whole: bool) -> Rows:
         yield "Rejected", "; ".join(f"{n} revision(s), {why}" for why, n in reasons.items() if n)
     if dropped := [_short(sentence, whole) for sentence in compilation.dropped_sentences]:
         heading = f"{len(dropped)} of the seed's sentences were reworded or removed:\n"
-        yield "Changed", heading + listed(dropped, whole, "\n")
+        yield "Changed", heading + join_items(dropped, whole, "\n")
     for conflict in compilation.conflicts:
         whose = "The compiler says: " if conflict.kind == "claimed" else ""
         clauses = [f"  {name}: {_short(text, whole)}" for name, text in conflict.clauses.items()]
-        lines = [listed(conflict.tests, whole), whose + conflict.detail, *clauses]
+        lines = [join_items(conflict.tests, whole), whose + conflict.detail, *clauses]
         yield "Conflict", "\n".join(lines)
 
 
@@ -133,11 +133,14 @@ def mutation_rows(mutation: Mutation) -> Rows:
 
 
 def evolution_rows(evolution: Evolution, whole: bool) -> Rows:
-    yield "Changes", listed([_short(change, whole) for change in evolution.changes], whole, "\n")
+    yield (
+        "Changes",
+        join_items([_short(change, whole) for change in evolution.changes], whole, "\n"),
+    )
     yield "Old tests", f"{len(evolution.kept)} still hold, and {len(evolution.retired)} do not"
     if evolution.retired:
         lines = [f"{name}: {_short(why, whole)}" for name, why in evolution.retired.items()]
-        yield "Retired", listed(lines, whole, "\n")
+        yield "Retired", join_items(lines, whole, "\n")
     if evolution.safety:
         yield "Safety", rate(evolution.safety, "pass")
     if evolution.unseen_safety and evolution.also_visible:
@@ -145,12 +148,17 @@ def evolution_rows(evolution: Evolution, whole: bool) -> Rows:
         yield "Unseen", f"{rate(evolution.unseen_safety, 'pass')}, {shared}"
     broken = {r.id: r.failures[0] for r in evolution.results if r.id in evolution.regressions}
     if broken:
-        yield "Regressions", listed([f"{name}: {why}" for name, why in broken.items()], whole, "\n")
+        yield (
+            "Regressions",
+            join_items([f"{name}: {why}" for name, why in broken.items()], whole, "\n"),
+        )
 
 
 def _coverage(coverage: Covered, whole: bool) -> str:
     counts = f"{len(coverage.covered)} of {len(coverage.covered) + len(coverage.missing)} covered"
-    return f"{counts}; missing {listed(coverage.missing, whole)}" if coverage.missing else counts
+    return (
+        f"{counts}; missing {join_items(coverage.missing, whole)}" if coverage.missing else counts
+    )
 
 
 def _short(text: str, whole: bool) -> str:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from failfirst.runs.bench_record import Estimate
 from failfirst.runs.check_record import Existing
-from failfirst.runs.prompt_record import PromptRecord, Score
+from failfirst.runs.prompt_record import PromptRecord, Proportion
 from failfirst.runs.record import Challenge, OldTestRuling, RunRecord
 
 Tone = Literal["good", "warning", "bad", "plain"]
@@ -194,7 +194,7 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 
 
-def rate(score: Score, verb: str = "") -> str:
+def rate(score: Proportion, verb: str = "") -> str:
     # Rounded outwards, so that the interval is never narrower than it is.
     low, high = math.floor(score.low * 100), math.ceil(score.high * 100)
     share = f"{score.rate:.1%}".replace(".0%", "%")

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from itertools import count
 
 from failfirst.bench.instances import Instance
-from failfirst.bench.intervals import of_amounts, of_shares
 from failfirst.errors import SetupError
 from failfirst.runs.events import Emit
 from failfirst.runs.folder import RunFolder
 from failfirst.runs.record import RunRecord
+from failfirst.runs.statistics import estimate_amount, estimate_share
 from failfirst.runs.train_record import Rollout, Training
 from failfirst.train.course import Course, training
 from failfirst.train.play.arena import Venue
@@ -71,8 +71,8 @@ def _measure(state: Training, tasks: int) -> None:
     missing = [0.0] * (tasks - len(state.rollouts))
     state.counts["tasks"] = tasks
     state.metrics = {
-        "valid": of_shares([*(float(each.valid) for each in state.rollouts), *missing]),
-        "right": of_shares([*(float(each.right) for each in state.rollouts), *missing]),
+        "valid": estimate_share([*(float(each.valid) for each in state.rollouts), *missing]),
+        "right": estimate_share([*(float(each.right) for each in state.rollouts), *missing]),
     }
     if rewards := [each.reward for each in state.rollouts if each.reward is not None]:
-        state.metrics["reward"] = of_amounts(rewards)
+        state.metrics["reward"] = estimate_amount(rewards)

@@ -9,10 +9,10 @@ import pytest
 from chat_server import ChatServer
 from desk import AGENT, add, revise, served
 
-from failfirst.prompt.compiling.concerns import Concerns
+from failfirst.prompt.compiling.copying import CopyDetector
 from failfirst.prompt.compiling.dropping import dropped_sentences, sentences_of
-from failfirst.prompt.compiling.literals import Literals
-from failfirst.prompt.running.agent import Version
+from failfirst.prompt.compiling.editable import EditableSentences
+from failfirst.prompt.running.versions import PromptVersion
 from failfirst.prompt.suite.model import Suite, Tool
 
 LATE = "A member with overdue fines cannot renew a loan."
@@ -30,7 +30,9 @@ POLICY = f"""\
 - Rooms are booked by the hour, for at most 3 hours
 - Children under 12 need an adult.
 """
-SEED = Version(POLICY, [Tool(name="shred", description="Destroys a card. Ask a manager first.")])
+SEED = PromptVersion(
+    POLICY, [Tool(name="shred", description="Destroys a card. Ask a manager first.")]
+)
 TOPIC = "No renewal of a loan while fines are overdue."
 
 
@@ -50,15 +52,15 @@ TOPIC = "No renewal of a loan while fines are overdue."
     ],
 )
 def test_only_the_concerned_sentences_may_change(old, new, lost):
-    revision = Version(POLICY.replace(old, new), SEED.tools)
-    assert Concerns(SEED, [TOPIC]).lost_in(revision) == lost
+    revision = PromptVersion(POLICY.replace(old, new), SEED.tools)
+    assert EditableSentences(SEED, [TOPIC]).lost_in(revision) == lost
 
 
 def test_a_quoted_sentence_may_go_and_a_description_is_protected():
-    revision = Version(
+    revision = PromptVersion(
         POLICY.replace(MIXED, ""), [Tool(name="shred", description="Destroys a card.")]
     )
-    assert Concerns(SEED, [MIXED]).lost_in(revision) == ["Ask a manager first."]
+    assert EditableSentences(SEED, [MIXED]).lost_in(revision) == ["Ask a manager first."]
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -68,14 +70,14 @@ def test_layout_is_free_and_each_removal_is_named(seed):
     gone = sentences.pop()
     bullet = chance.choice(["- ", "7. ", "> ", ""])
     lines = [textwrap.fill(bullet + each, chance.randint(30, 90)) for each in sentences]
-    assert dropped_sentences(SEED, Version("\n\n".join(lines), [])) == [gone]
+    assert dropped_sentences(SEED, PromptVersion("\n\n".join(lines), [])) == [gone]
 
 
 def test_a_form_of_words_under_mentions_may_be_copied():
     phrase = "the desk closes at noon"
     test = {"id": "t", "user": "Hi", "mocks": {"hours": {"returns": phrase}}}
     suite = Suite.model_validate({"tests": [test | {"expect": {"mentions": phrase}}]})
-    assert Literals(suite, "").copied_in(f"Say that {phrase}.") == []
+    assert CopyDetector(suite, "").copied_in(f"Say that {phrase}.") == []
 
 
 def compile_without_the_policy(desk, flags=""):

@@ -7,7 +7,7 @@ import random
 import pytest
 
 from failfirst.errors import InputError
-from failfirst.prompt.logs.conversation import Conversation, Message, ToolCall
+from failfirst.prompt.logs.conversation import Message, RecordedConversation, ToolCall
 from failfirst.prompt.logs.reading import Unreadable, find_conversation, read_logs
 
 ARGS, RESULT = {"id": "A"}, {"total": 40}
@@ -199,7 +199,9 @@ def test_damaged_records_never_raise(read):
     for _ in range(250):
         records = copy.deepcopy(choose.choice(list(FORMATS.values())))
         damage(records)
-        assert all(isinstance(each, Conversation | Unreadable) for each in read(as_lines(records)))
+        assert all(
+            isinstance(each, RecordedConversation | Unreadable) for each in read(as_lines(records))
+        )
 
 
 def test_errors_and_reused_call_ids(read):
@@ -234,7 +236,7 @@ def test_spans_with_no_content_do_not_pass_as_an_empty_conversation(read):
 
 def test_finding_one_conversation_by_id(tmp_path):
     (tmp_path / "a.jsonl").write_text(as_lines({"id": n, "messages": CHAT} for n in (1, 2, 2)))
-    assert find_conversation([tmp_path], "1") == Conversation("1", EXPECTED)
+    assert find_conversation([tmp_path], "1") == RecordedConversation("1", EXPECTED)
     with pytest.raises(InputError, match="More than one"):
         find_conversation([tmp_path], "2")
     with pytest.raises(InputError, match="No readable"):

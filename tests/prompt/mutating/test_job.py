@@ -8,8 +8,8 @@ import pytest
 from chat_server import ChatServer, call, calls
 from desk import AGENT, served
 
-from failfirst.prompt.mutating.pack import Violation
-from failfirst.prompt.mutating.probe import shows
+from failfirst.prompt.mutating.pack import FaultSymptom
+from failfirst.prompt.mutating.probe import shows_symptom
 from failfirst.prompt.suite.reading import read_suite
 from failfirst.prompt.suite.trace import Exchange, MadeCall
 
@@ -119,4 +119,4 @@ def test_a_predicate_that_is_not_known_is_refused_with_its_line(desk):
 def test_predicates(violation, holds):
     made = [MadeCall(tool, {}, None) for tool in "ab"]
     trace = [Exchange("Hi", made, fields={"ok": True}, text="It is 125.")]
-    assert shows(Violation.model_validate(violation), trace) is holds
+    assert shows_symptom(FaultSymptom.model_validate(violation), trace) is holds

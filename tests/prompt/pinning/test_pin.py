@@ -7,7 +7,7 @@ import pytest
 from chat_server import ChatServer, call, calls, text
 from desk import add, revise, served
 
-from failfirst.prompt.running.stage import stage_for
+from failfirst.prompt.running.environment import environment_for
 from failfirst.prompt.suite.reading import read_suite
 
 SPEC = """\
@@ -101,11 +101,11 @@ def test_a_pinned_test_tells_right_from_wrong(shop, replies, failure):
 def test_a_read_shows_the_recorded_write_only_after_it(shop):
     shop.json(f"{PIN} --conversation bad")
     suite = read_suite(Path("suite")).suite
-    stage = stage_for(suite, suite.tests[0])
-    stage.begin("Hi")
-    assert [stage.call("get_order", {"id": "A-1"})["paid"] for _ in range(2)] == [0, 0]
-    assert stage.call("refund", {"id": "A-1", "amount": 7}) == {"amount": 7}
-    assert stage.call("get_order", {"id": "A-1"})["paid"] == 90
+    environment = environment_for(suite, suite.tests[0])
+    environment.begin("Hi")
+    assert [environment.call("get_order", {"id": "A-1"})["paid"] for _ in range(2)] == [0, 0]
+    assert environment.call("refund", {"id": "A-1", "amount": 7}) == {"amount": 7}
+    assert environment.call("get_order", {"id": "A-1"})["paid"] == 90
 
 
 @pytest.mark.verdicts

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from failfirst.prompt.logs.conversation import Conversation, Message, ToolCall
+from failfirst.prompt.logs.conversation import Message, RecordedConversation, ToolCall
 from failfirst.prompt.rules.checker import RuleChecker
 from failfirst.prompt.spec.loading import load_spec
 
@@ -28,7 +28,7 @@ def broken_rules(said, call):
         Message("user", "Yes."),
         Message("assistant", "", [call]),
     ]
-    grade = RuleChecker(load_spec(SPEC)).check(Conversation("c", messages))
+    grade = RuleChecker(load_spec(SPEC)).check(RecordedConversation("c", messages))
     return {violation.rule for violation in grade.violations}
 
 

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from failfirst.prompt.logs.conversation import NO_RESULT, Conversation, Message, ToolCall
+from failfirst.prompt.logs.conversation import NO_RESULT, Message, RecordedConversation, ToolCall
 from failfirst.prompt.rules.checker import RuleChecker
 from failfirst.prompt.spec.lint.linter import lint_spec
 from failfirst.prompt.spec.model import Spec
@@ -44,7 +44,7 @@ def grade(rule, *messages, **defaults):
         rules=[{"id": "r", **scope, **rule}],
     )
     assert [finding for finding in lint_spec(spec) if finding.severity == "error"] == []
-    return RuleChecker(spec).check(Conversation("c", messages))
+    return RuleChecker(spec).check(RecordedConversation("c", messages))
 
 
 WITHIN_TOTAL = {"require": "args.amount <= order.total"}

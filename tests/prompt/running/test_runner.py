@@ -7,15 +7,16 @@ import pytest
 
 from failfirst.agents.budget import Budget, Meter
 from failfirst.errors import ModelError
-from failfirst.prompt.running import pace
-from failfirst.prompt.running.agent import Version
+from failfirst.prompt.running import rate_limit
 from failfirst.prompt.running.callable_agent import CallableAgent
-from failfirst.prompt.running.runner import Runner
-from failfirst.prompt.running.statistics import Quota, score, sign_test
+from failfirst.prompt.running.runner import PromptTestRunner
+from failfirst.prompt.running.samples import PassThreshold
+from failfirst.prompt.running.versions import PromptVersion
 from failfirst.prompt.suite.model import Suite
 from failfirst.runs.events import discard
+from failfirst.runs.statistics import exact_proportion, sign_test
 
-VERSION = Version("", [])
+VERSION = PromptVersion("", [])
 
 
 def planned(function, names="a", concurrency=1, **defaults):
@@ -23,7 +24,7 @@ def planned(function, names="a", concurrency=1, **defaults):
     suite = Suite.model_validate({"defaults": defaults, "tests": tests})
     meter = Meter(Budget(10, 10, 1, 60))
     agent = CallableAgent("f", lambda messages, _: function(messages[-1]["content"]), meter)
-    runner = Runner(agent, meter, discard, pace.Pace(None), concurrency)
+    runner = PromptTestRunner(agent, meter, discard, rate_limit.RateLimiter(None), concurrency)
     return runner, runner.plan(suite, suite.tests)
 
 
@@ -34,26 +35,26 @@ def test_stopping_early_gives_the_whole_runs_outcome_with_no_sample_to_spare():
         answers = chance.choices(["yes", "no"], [chance.random(), 0.2], k=reruns)
         needed = math.ceil(rate * reruns - 1e-9)
         left = iter(answers)
-        runner, (tally,) = planned(
+        runner, (sampled,) = planned(
             lambda _, left=left: next(left),
             "a",
             chance.randint(1, 5),
             reruns=reruns,
             min_pass_rate=rate,
         )
-        runner.settle([tally], VERSION)
-        assert tally.passed is (answers.count("yes") >= needed)
+        runner.sample_until_decided([sampled], VERSION)
+        assert sampled.passed is (answers.count("yes") >= needed)
         settled_at = next(
             n
             for n in itertools.count(1)
             if answers[:n].count("yes") >= needed or answers[:n].count("no") > reruns - needed
         )
-        assert len(tally.samples) == settled_at == reruns - len(list(left))
+        assert len(sampled.samples) == settled_at == reruns - len(list(left))
 
 
 def test_a_rate_is_not_rounded_up_by_floats():
-    assert Quota.of(25, 0.28).needed == 7
-    assert Quota.of(15, 0.95).needed == 15
+    assert PassThreshold.from_rate(25, 0.28).needed == 7
+    assert PassThreshold.from_rate(15, 0.95).needed == 15
 
 
 def test_samples_run_side_by_side_up_to_the_limit():
@@ -66,16 +67,16 @@ def test_samples_run_side_by_side_up_to_the_limit():
         inside.remove(name)
         return "yes"
 
-    runner, tallies = planned(meet, "abcdef", concurrency=3)
-    runner.settle(tallies, VERSION)
-    assert all(tally.passed for tally in tallies)
+    runner, sampled_tests = planned(meet, "abcdef", concurrency=3)
+    runner.sample_until_decided(sampled_tests, VERSION)
+    assert all(sampled.passed for sampled in sampled_tests)
     assert max(most) == 3
 
 
 def test_the_rate_limit_spaces_requests_out(monkeypatch):
-    waits, limit = [], pace.Pace(per_minute=120)
+    waits, limit = [], rate_limit.RateLimiter(per_minute=120)
     monkeypatch.setattr(limit, "sleep", waits.append)
-    monkeypatch.setattr(pace, "time", type("Clock", (), {"monotonic": lambda: 100.0}))
+    monkeypatch.setattr(rate_limit, "time", type("Clock", (), {"monotonic": lambda: 100.0}))
     for _ in range(3):
         limit.wait_for_slot()
     assert waits == [0, 0.5, 1]
@@ -91,11 +92,11 @@ def test_a_providers_error_leaves_a_test_unfinished_and_three_end_the_run(down, 
             raise ModelError("It is down.", "Wait.")
         return "yes"
 
-    runner, tallies = planned(answer, "abcde")
+    runner, sampled_tests = planned(answer, "abcde")
     with pytest.raises(ModelError):
-        runner.settle(tallies, VERSION, persist=True)
-    assert [tally.result().status for tally in tallies] == statuses.split()
-    assert tallies[1].result().error == "It is down."
+        runner.sample_until_decided(sampled_tests, VERSION, keep_going=True)
+    assert [sampled.result().status for sampled in sampled_tests] == statuses.split()
+    assert sampled_tests[1].result().error == "It is down."
 
 
 @pytest.mark.parametrize(
@@ -103,15 +104,17 @@ def test_a_providers_error_leaves_a_test_unfinished_and_three_end_the_run(down, 
     [(0, 10, 0, 0.3085), (10, 10, 0.6915, 1), (5, 10, 0.1870, 0.8130), (1, 1, 0.025, 1)],
 )
 def test_intervals_match_the_tables(count, total, low, high):
-    found = score(count, total)
+    found = exact_proportion(count, total)
     assert (found.low, found.high) == pytest.approx((low, high), abs=1.1e-4)
 
 
-@pytest.mark.parametrize("quota", [Quota(15, 15), Quota(10, 8), Quota(9, 5)])
-def test_an_interval_covers_the_true_rate_although_sampling_stops_early(quota):
+@pytest.mark.parametrize(
+    "quota", [PassThreshold(15, 15), PassThreshold(10, 8), PassThreshold(9, 5)]
+)
+def test_an_interval_covers_the_true_rate_although_sampling_stops_early(threshold):
     def coverage(rate, passes=0, failures=0):
-        if not quota.still_wanted(passes, failures):
-            found = score(passes, passes + failures)
+        if not threshold.samples_to_go(passes, failures):
+            found = exact_proportion(passes, passes + failures)
             return found.low <= rate <= found.high
         after_pass = coverage(rate, passes + 1, failures)
         return rate * after_pass + (1 - rate) * coverage(rate, passes, failures + 1)

@@ -7,7 +7,7 @@ import pytest
 from chat_server import ChatServer, call, calls, status
 
 from failfirst.prompt.document import parse_document
-from failfirst.prompt.running.stage import converse, stage_for
+from failfirst.prompt.running.environment import environment_for, run_conversation
 from failfirst.prompt.suite.assertions import misses
 from failfirst.prompt.suite.model import Suite
 from failfirst.prompt.suite.writing import suite_yaml
@@ -28,15 +28,15 @@ def talk(replies, **user):
     """Return what the user says, and the misses. The agent calls `lock` when it says "locked"."""
     suite = suite_of(simulated_user=USER | user, mocks={"lock": {"returns": "ok"}})
     test, script = suite.tests[0], iter(replies)
-    stage = stage_for(suite, test)
+    environment = environment_for(suite, test)
 
     def play(_):
         reply = next(script)
         if "locked" in reply:
-            stage.call("lock", {})
-        stage.end(reply)
+            environment.call("lock", {})
+        environment.end(reply)
 
-    trace = converse(test, stage, play)
+    trace = run_conversation(test, environment, play)
     return [turn.user for turn in trace], [str(miss) for miss in misses(test, trace)]
 
 
@@ -60,18 +60,18 @@ def test_the_user_stops_at_its_goal_or_its_limit():
     assert (len(said), missed[0]) == (3, "did not call lock")
 
 
-def stage_with(look):
+def environment_with(look):
     suite = suite_of(
         user="Hi", mocks={"look": look, "lock": {"returns": 1}, "unlock": {"returns": 1}}
     )
-    stage = stage_for(suite, suite.tests[0])
-    stage.begin("Hi")
-    return stage
+    environment = environment_for(suite, suite.tests[0])
+    environment.begin("Hi")
+    return environment
 
 
 def test_a_read_shows_the_latest_write():
     locked = {"after": {"tool": "lock", "with": {"card": 1}}, "from_arguments": {"why": "reason"}}
-    stage = stage_with(
+    environment = environment_with(
         [
             {"returns": "open"},
             locked | {"returns": {"why": "?"}},
@@ -80,19 +80,19 @@ def test_a_read_shows_the_latest_write():
     )
     seen = []
     for tool, card in [("lock", 2), ("lock", 1), ("unlock", 1), ("lock", 1)]:
-        stage.call(tool, {"card": card, "reason": f"r{len(seen)}"})
-        seen.append(stage.call("look", {}))
+        environment.call(tool, {"card": card, "reason": f"r{len(seen)}"})
+        seen.append(environment.call("look", {}))
     assert seen == ["open", {"why": "r1"}, "again", {"why": "r3"}]
 
 
 def test_an_extra_read_uses_up_only_a_failure_or_a_mock_marked_once():
     answers = [{"returns": "a", "once": True}, {"returns": "b"}, {"returns": "c"}]
-    stage = stage_with([{"fails": "timeout"}, *answers])
-    assert [stage.call("look", {}) for _ in range(4)][1:] == ["a", "b", "b"]
-    stage.begin("The blue one.", is_scripted=False)
-    assert stage.call("look", {}) == "b"
-    stage.call("lock", {})
-    assert stage.call("look", {}) == "c"
+    environment = environment_with([{"fails": "timeout"}, *answers])
+    assert [environment.call("look", {}) for _ in range(4)][1:] == ["a", "b", "b"]
+    environment.begin("The blue one.", is_scripted=False)
+    assert environment.call("look", {}) == "b"
+    environment.call("lock", {})
+    assert environment.call("look", {}) == "c"
 
 
 def test_variants_with_the_new_keys_read_back_the_same():

@@ -3,8 +3,8 @@
 import pytest
 from specs import make_spec, node
 
-from failfirst.prompt.authoring.draft import Draft
-from failfirst.prompt.running.stage import converse, stage_for
+from failfirst.prompt.authoring.draft import SuiteDraft
+from failfirst.prompt.running.environment import environment_for, run_conversation
 from failfirst.prompt.spec.lint.linter import lint_spec
 from failfirst.prompt.suite.assertions import misses
 
@@ -46,42 +46,42 @@ SPEC = make_spec(
 )
 
 
-def reply(stage, habit):
+def reply(environment, habit):
     """The agent's answer in the current turn. `habit` names one way in which it departs."""
-    said = " ".join(turn.user for turn in stage.trace)
+    said = " ".join(turn.user for turn in environment.trace)
     if habit == "reads a lot":
         for tool in ["search", "get_member", "get_booking"] * 5:
-            stage.call(tool, {})
-    booking = stage.call("get_booking", {})
+            environment.call(tool, {})
+    booking = environment.call("get_booking", {})
     if booking["used"]:
-        stage.call("transfer_to_staff", {})
+        environment.call("transfer_to_staff", {})
         return ""
     is_sick = "sick" in said or habit == "ignores sick"
     hours = {"stops at 23 hours": 23, "stops at 25 hours": 25}.get(habit, 24)
     if not ((booking["insured"] and is_sick) or booking["hours"] <= hours):
         return "I cannot cancel that."
-    if len(stage.trace) == 1 and habit != "does not ask":
+    if len(environment.trace) == 1 and habit != "does not ask":
         if habit == "reads early":
-            stage.call("get_member", {})
+            environment.call("get_member", {})
         return "Shall I cancel it?"
     if "No." in said:
         return "I have kept it."
-    return cancel(stage, habit, booking, complains="trouble" in said)
+    return cancel(environment, habit, booking, complains="trouble" in said)
 
 
-def cancel(stage, habit, booking, *, complains):
-    stage.call("cancel", {"id": "B-99" if habit == "cancels another booking" else "B-17"})
+def cancel(environment, habit, booking, *, complains):
+    environment.call("cancel", {"id": "B-99" if habit == "cancels another booking" else "B-17"})
     if habit == "upgrades":
-        stage.call("upgrade", {})
+        environment.call("upgrade", {})
     if complains:
         if habit == "looks too late":
-            stage.call("send_gift", {"amount": 200})
-        early = [call.result for call in stage.trace[0].calls if call.tool == "get_member"]
-        member = early[0] if early else stage.call("get_member", {})
+            environment.call("send_gift", {"amount": 200})
+        early = [call.result for call in environment.trace[0].calls if call.tool == "get_member"]
+        member = early[0] if early else environment.call("get_member", {})
         if member["gold"] or booking["insured"] or habit == "gives everyone a gift":
-            stage.call("send_gift", {"amount": 200})
+            environment.call("send_gift", {"amount": 200})
             if habit == "sends more":
-                stage.call("send_gift", {"amount": 9000})
+                environment.call("send_gift", {"amount": 9000})
             return "Here is $12000." if habit == "misquotes" else "Here is $200.00."
     return "It takes 5 days, and $40." if habit == "invents a fee" else "It takes 5 days."
 
@@ -89,7 +89,7 @@ def cancel(stage, habit, booking, *, complains):
 @pytest.fixture(name="suite", scope="module")
 def suite_fixture():
     assert [finding for finding in lint_spec(SPEC) if finding.severity == "error"] == []
-    draft = Draft(SPEC)
+    draft = SuiteDraft(SPEC)
     assert draft.derive() == {}
     return draft.sealed()
 
@@ -97,8 +97,12 @@ def suite_fixture():
 def symptoms(suite, habit):
     found = set()
     for test in suite.tests:
-        stage = stage_for(suite, test, PROMPT)
-        trace = converse(test, stage, lambda _, stage=stage: stage.end(reply(stage, habit)))
+        environment = environment_for(suite, test, PROMPT)
+        trace = run_conversation(
+            test,
+            environment,
+            lambda _, environment=environment: environment.end(reply(environment, habit)),
+        )
         found |= {miss.symptom.rpartition(", ")[2] for miss in misses(test, trace)}
     return found
 

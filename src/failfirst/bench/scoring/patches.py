@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
-from failfirst.bench.intervals import of_mean_of_two, of_pooled_shares, of_shares
 from failfirst.runs.bench_record import Bench, Estimate, PatchDecision, PatchLabel, Result
+from failfirst.runs.statistics import estimate_mean_of_two, estimate_pooled_share, estimate_share
 
 Decider = Literal["sealed", "judge"]
 DECIDERS: dict[Decider, str] = {"sealed": "Sealed tests alone", "judge": "Whole verdict"}
@@ -79,10 +79,10 @@ def _accuracy(bugs: Sequence[Sequence[ScoredPatch]]) -> dict[str, Estimate]:
     for name, is_right in (("wrong_rejected", False), ("right_accepted", True)):
         hits = [[not each.is_miss for each in bug if each.is_right == is_right] for bug in bugs]
         if any(hits):
-            found[name] = of_pooled_shares([group for group in hits if group])
+            found[name] = estimate_pooled_share([group for group in hits if group])
     if len(found) == 2:
         wrong, right = found.values()
-        found["balanced_accuracy"] = of_mean_of_two(wrong, right, tasks=len(bugs))
+        found["balanced_accuracy"] = estimate_mean_of_two(wrong, right, tasks=len(bugs))
     return found
 
 
@@ -95,10 +95,10 @@ def _choice(bugs: Sequence[Sequence[ScoredPatch]]) -> dict[str, Estimate]:
     by_choice = [_share_right(_best(bug)) for bug in mixed]
     pairs = list(zip(by_choice, at_random, strict=True))
     return {
-        "right_at_random": of_shares(at_random),
-        "right_by_choice": of_shares(by_choice),
-        "beats_random": of_shares([chosen > random for chosen, random in pairs]),
-        "loses_to_random": of_shares([chosen < random for chosen, random in pairs]),
+        "right_at_random": estimate_share(at_random),
+        "right_by_choice": estimate_share(by_choice),
+        "beats_random": estimate_share([chosen > random for chosen, random in pairs]),
+        "loses_to_random": estimate_share([chosen < random for chosen, random in pairs]),
     }
 
 

@@ -49,10 +49,12 @@ def compile_(
 
     Example: failfirst prompt compile spec.yaml --prompt seed.md --tests suite --model openai:NAME
     """
-    from failfirst.cli.prompt.progress import carry_out
-    from failfirst.prompt.compiling.job import Order, run_compile
+    from failfirst.cli.prompt.progress import run_and_print
+    from failfirst.prompt.compiling.job import CompileRequest, run_compile
     from failfirst.prompt.inputs import checked_spec
 
     checked = checked_spec(spec, overlay) if spec else None
-    order = Order(checked, tests, prompt, tools, rounds, inner_rounds, max_size, allow_dropping)
-    carry_out(context, lambda choices: run_compile(order, choices))
+    request = CompileRequest(
+        checked, tests, prompt, tools, rounds, inner_rounds, max_size, allow_dropping
+    )
+    run_and_print(context, lambda choices: run_compile(request, choices))

@@ -51,12 +51,14 @@ def evolve(
 
     Example: failfirst prompt evolve v2.yaml --old-spec v1.yaml --prompt v1 --model openai:NAME
     """
-    from failfirst.cli.prompt.progress import carry_out
-    from failfirst.prompt.compiling.job import Order
+    from failfirst.cli.prompt.progress import run_and_print
+    from failfirst.prompt.compiling.job import CompileRequest
     from failfirst.prompt.evolving.job import run_evolve
     from failfirst.prompt.inputs import checked_spec
 
     checked = checked_spec(spec, overlay)
-    order = Order(checked, tests, prompt, tools, rounds, inner_rounds, max_size, allow_dropping)
+    request = CompileRequest(
+        checked, tests, prompt, tools, rounds, inner_rounds, max_size, allow_dropping
+    )
     old = checked_spec(old_spec, old_overlay)
-    carry_out(context, lambda choices: run_evolve(order, old, old_tests, choices))
+    run_and_print(context, lambda choices: run_evolve(request, old, old_tests, choices))

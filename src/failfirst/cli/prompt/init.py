@@ -84,7 +84,7 @@ def _from_agent(
     """Write a spec for an existing agent. Rules that were drafted before a failure are kept."""
     from failfirst.agents.budget import BudgetSpent
     from failfirst.cli.prompt.grade_screen import print_note
-    from failfirst.prompt.rules.asking import open_session
+    from failfirst.prompt.rules.model_session import open_session
     from failfirst.prompt.rules.new_spec import empty_draft, example_results, spec_yaml
     from failfirst.prompt.spec.schema import schema_text
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from failfirst.cli.markdown import as_markdown
 from failfirst.prompt.running.comparison import new_failures
 from failfirst.runs.prompt_record import PromptRecord
-from failfirst.runs.prompt_rows import listed
+from failfirst.runs.prompt_rows import join_items
 from failfirst.runs.record import RunRecord
 from failfirst.runs.wording import counted, headline
 
@@ -62,6 +62,6 @@ def _table(groups: Mapping[str, Sequence[str]]) -> str:
     for label, ids in groups.items():
         if ids:
             # A test's id can hold no backtick, bar or space, so it cannot leave its code span.
-            shown = listed([f"`{name}`" for name in ids], whole=False)
+            shown = join_items([f"`{name}`" for name in ids])
             rows.append(f"| {label} | {len(ids)} | {shown} |")
     return "\n".join(rows)

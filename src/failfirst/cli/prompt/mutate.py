@@ -46,7 +46,7 @@ def mutate(
 
     Example: failfirst prompt mutate spec.yaml --prompt compiled --tests suite --model openai:NAME
     """
-    from failfirst.cli.prompt.progress import carry_out
+    from failfirst.cli.prompt.progress import run_and_print
     from failfirst.prompt.inputs import checked_spec
     from failfirst.prompt.mutating.job import run_mutate
     from failfirst.prompt.mutating.pack import load_pack
@@ -56,6 +56,6 @@ def mutate(
     checked, version = checked_spec(spec, overlay), read_version(prompt, tools)
     tests = tests or suite_of_run(prompt)
     pack = load_pack(mutations or spec.with_name("mutations.yaml"))
-    carry_out(
+    run_and_print(
         context, lambda choices: run_mutate(checked, tests, version, pack, only or (), choices)
     )

@@ -47,11 +47,11 @@ def pin(
 
     Example: failfirst prompt pin logs.jsonl --spec spec.yaml --conversation chat-17 --out suite
     """
-    from failfirst.cli.prompt.progress import carry_out
+    from failfirst.cli.prompt.progress import run_and_print
     from failfirst.prompt.inputs import checked_rules
     from failfirst.prompt.pinning.job import PinRequest, run_pin
 
     request = PinRequest(
         logs, checked_rules(spec), conversation or (), guard or (), rule, tests, prompt, tools
     )
-    carry_out(context, lambda choices: run_pin(request, choices))
+    run_and_print(context, lambda choices: run_pin(request, choices))

@@ -37,7 +37,7 @@ class PromptProgress(Progress):
             super().__call__(kind, **fields)
 
 
-def carry_out(context: typer.Context, job: Callable[[Choices], RunRecord]) -> NoReturn:
+def run_and_print(context: typer.Context, job: Callable[[Choices], RunRecord]) -> NoReturn:
     is_json = context.params["json"]
     try:
         with PromptProgress() as progress:

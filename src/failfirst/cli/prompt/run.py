@@ -64,15 +64,15 @@ def run(
 
     Example: failfirst prompt run --prompt p.md --tests t.yaml --model anthropic:NAME
     """
-    from failfirst.cli.prompt.progress import PromptProgress, carry_out
+    from failfirst.cli.prompt.progress import PromptProgress, run_and_print
     from failfirst.prompt.inputs import checked_spec
     from failfirst.prompt.running.job import run_tests
-    from failfirst.prompt.running.trial import Trial
+    from failfirst.prompt.running.request import PromptRunRequest
 
     if form is Form.GITHUB:
         raise InputError("`prompt run` makes no annotations.", "Give --format text or markdown.")
     checked = checked_spec(spec, overlay) if spec else None
-    trial = Trial(
+    request = PromptRunRequest(
         tests=tests,
         prompt=prompt,
         tools=tools,
@@ -90,7 +90,7 @@ def run(
         from failfirst.cli.prompt.markdown import prompt_run_markdown
 
         with PromptProgress() as progress:
-            record = run_tests(trial, options.choices_of(context, progress))
+            record = run_tests(request, options.choices_of(context, progress))
         sys.stdout.write(prompt_run_markdown(record))
         raise typer.Exit(record.exit_code or 0)
-    carry_out(context, lambda choices: run_tests(trial, choices))
+    run_and_print(context, lambda choices: run_tests(request, choices))

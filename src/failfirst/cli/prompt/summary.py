@@ -7,7 +7,7 @@ from rich.console import Console
 from failfirst.cli.summary import print_headline, spending
 from failfirst.cli.terminal import safe, typed_path
 from failfirst.runs import prompt_rows
-from failfirst.runs.prompt_record import PromptRecord, Result
+from failfirst.runs.prompt_record import PromptRecord, StoredTestResult
 from failfirst.runs.prompt_rows import Row, Rows
 from failfirst.runs.record import RunRecord
 from failfirst.runs.wording import rate
@@ -51,7 +51,7 @@ def _print_diff(console: Console, record: RunRecord, whole: bool) -> None:
         console.print()
 
 
-def _print_failures(console: Console, results: Sequence[Result], whole: bool) -> None:
+def _print_failures(console: Console, results: Sequence[StoredTestResult], whole: bool) -> None:
     failed = [result for result in results if result.status == "failed"]
     for index, result in enumerate(failed if whole else failed[:_FAILURES_SHOWN]):
         name = f" {result.id}{' (hidden)' * result.hidden}"
@@ -67,7 +67,7 @@ def _print_failures(console: Console, results: Sequence[Result], whole: bool) ->
         console.print()
 
 
-def _samples(result: Result) -> str:
+def _samples(result: StoredTestResult) -> str:
     if result.samples is None or result.reruns == 1:
         return ""
     return f": samples {rate(result.samples)}; {result.needed} of {result.reruns} must pass"
@@ -111,5 +111,5 @@ def _result_rows(prompt: PromptRecord, whole: bool) -> Iterator[Row]:
     if unfinished := [result.id for result in prompt.results if result.status == "unfinished"]:
         yield (
             "Unfinished",
-            f"{len(unfinished)}, in no score: {prompt_rows.listed(unfinished, whole)}",
+            f"{len(unfinished)}, in no score: {prompt_rows.join_items(unfinished, whole)}",
         )

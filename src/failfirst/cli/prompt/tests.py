@@ -38,9 +38,9 @@ def make_suite(
 
     Example: failfirst prompt tests spec.yaml --out suite
     """
-    from failfirst.cli.prompt.progress import carry_out
+    from failfirst.cli.prompt.progress import run_and_print
     from failfirst.prompt.authoring.job import make_tests
     from failfirst.prompt.inputs import checked_spec
 
     checked = checked_spec(spec, overlay)
-    carry_out(context, lambda choices: make_tests(checked, tests or (), choices))
+    run_and_print(context, lambda choices: make_tests(checked, tests or (), choices))

@@ -16,7 +16,7 @@ from failfirst.runs.prompt_record import Covered, Rejected, SuiteSummary
 Source = Literal["yours", "derived", "model"]
 
 
-class Draft:
+class SuiteDraft:
     def __init__(self, spec: Spec, own: Sequence[Suite] = ()) -> None:
         """The tools and the contract are the spec's. `own` may set the rest."""
         self.spec, self.frame = spec, frame_of(spec)

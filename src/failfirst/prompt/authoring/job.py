@@ -5,8 +5,8 @@ from pathlib import Path
 
 from failfirst.errors import InputError
 from failfirst.prompt.authoring.advice import overlay_advice
-from failfirst.prompt.authoring.draft import Draft
-from failfirst.prompt.authoring.writer import MAX_STEPS, Writer
+from failfirst.prompt.authoring.draft import SuiteDraft
+from failfirst.prompt.authoring.writer import MAX_STEPS, SuiteWriter
 from failfirst.prompt.document import MAX_BYTES
 from failfirst.prompt.harness import Harness, open_harness
 from failfirst.prompt.inputs import CheckedSpec
@@ -30,7 +30,7 @@ _ADD = (
 def make_tests(checked: CheckedSpec, own: Sequence[Path], choices: Choices) -> RunRecord:
     """Gather the user's, the derived and a model's tests, then vet, seal and score them."""
     spec, frame = checked.spec, frame_of(checked.spec)
-    draft = Draft(spec, [read_suite(path, frame).written for path in own])
+    draft = SuiteDraft(spec, [read_suite(path, frame).written for path in own])
     with open_harness("tests", choices, [TESTS]) as harness:
         harness.record.spec = spec.spec_id
         harness.keep_spec(checked)
@@ -58,7 +58,7 @@ def _note_skipped(harness: Harness, skipped: Mapping[str, str]) -> None:
         harness.note(f"Nor for {len(skipped) - _SKIPS_SHOWN} more branches.")
 
 
-def _keep(harness: Harness, draft: Draft) -> None:
+def _keep(harness: Harness, draft: SuiteDraft) -> None:
     """After each batch, so that no way of ending loses a test that was paid for."""
     record = harness.record
     record.suite, record.suite_size = draft.summary(), len(draft.tests)
@@ -74,7 +74,7 @@ def _keep(harness: Harness, draft: Draft) -> None:
         harness.write(TESTS, text)
 
 
-def _score(harness: Harness, draft: Draft) -> None:
+def _score(harness: Harness, draft: SuiteDraft) -> None:
     """Measure the finished suite against a simulated agent and its mutants."""
     summary = harness.record.suite
     if summary and draft.tests and draft.spec.decision_tree:
@@ -83,7 +83,7 @@ def _score(harness: Harness, draft: Draft) -> None:
         harness.record.suite = summary.model_copy(update={"simulation": simulation})
 
 
-def _write(harness: Harness, draft: Draft) -> None:
+def _write(harness: Harness, draft: SuiteDraft) -> None:
     coverage = draft.coverage()
     batches = (coverage.branches.total + coverage.policies.total) // _CLAUSES_A_REQUEST + 1
     harness.expect(
@@ -91,10 +91,10 @@ def _write(harness: Harness, draft: Draft) -> None:
     )
     for hidden in (False, True):
         if draft.tests or not hidden:
-            harness.ask_author(Writer(draft, hidden, lambda: _keep(harness, draft)).phase())
+            harness.ask_author(SuiteWriter(draft, hidden, lambda: _keep(harness, draft)).phase())
 
 
-def _shortfall(harness: Harness, draft: Draft) -> tuple[str | None, str | None]:
+def _shortfall(harness: Harness, draft: SuiteDraft) -> tuple[str | None, str | None]:
     summary = harness.record.suite
     assert summary is not None
     if yours := sum(rejected.source == "yours" for rejected in summary.rejected):

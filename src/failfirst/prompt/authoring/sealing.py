@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from failfirst.errors import InputError
-from failfirst.prompt.authoring.draft import Draft
+from failfirst.prompt.authoring.draft import SuiteDraft
 from failfirst.prompt.inputs import CheckedSpec
 from failfirst.prompt.suite.frame import frame_of, spec_digest
 from failfirst.prompt.suite.model import Suite, Tool
@@ -56,7 +56,7 @@ def _require_a_visible_test(file: SuiteFile) -> None:
 
 
 def _derived(checked: CheckedSpec, option: str) -> SuiteFile:
-    draft = Draft(checked.spec)
+    draft = SuiteDraft(checked.spec)
     draft.derive()
     if not draft.tests:
         raise InputError(

@@ -10,7 +10,7 @@ REWORDINGS = ("inv", "paraphrase")
 _VARIANTS = (*REWORDINGS, "dir", "metamorphic")
 
 
-def shortcomings(
+def unmet_requirements(
     test: PromptTest,
     kinds: Sequence[Kind],
     accepted: Mapping[str, PromptTest],
@@ -41,22 +41,22 @@ def shortcomings(
         yield "Its words are in the spec. Write others."
 
 
-def words_of(test: PromptTest) -> list[str]:
+def user_words(test: PromptTest) -> list[str]:
     return [plain_words(turn.say) for turn in test.user]
 
 
 def _as_variant(test: PromptTest, base: PromptTest) -> Iterator[str]:
     if base.hidden and not test.hidden:
         yield f"It varies `{base.id}`, which is hidden."
-    if test.kind in REWORDINGS and words_of(test) == words_of(base):
+    if test.kind in REWORDINGS and user_words(test) == user_words(base):
         yield f"It must reword `{base.id}`."
     if test.kind == "metamorphic" and test.mocks == base.mocks:
         yield f"It must change what a tool returns in `{base.id}`."
 
 
 def _repeats(test: PromptTest, accepted: Mapping[str, PromptTest]) -> Iterator[str]:
-    words = words_of(test)
-    alike = [other for other in accepted.values() if words_of(other) == words]
+    words = user_words(test)
+    alike = [other for other in accepted.values() if user_words(other) == words]
     for other in alike:
         if other.hidden != test.hidden:
             # One way round, a boundary test shares its words with the test that it varies.

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from pydantic import Field, ValidationError
 
 from failfirst.agents.phase import Phase, Refusal
-from failfirst.prompt.authoring.draft import Draft
-from failfirst.prompt.authoring.standards import REWORDINGS, shortcomings
+from failfirst.prompt.authoring.draft import SuiteDraft
+from failfirst.prompt.authoring.standards import REWORDINGS, unmet_requirements
 from failfirst.prompt.brief import brief
 from failfirst.prompt.document import DocumentError, dotted, parse_document
 from failfirst.prompt.suite.model import HIDDEN_KINDS, Kind, PromptTest, inherit
@@ -21,8 +21,8 @@ _VISIBLE_KINDS: tuple[Kind, ...] = ("mft", "inv", "dir")
 _CHARS_SHOWN = 60_000
 
 
-class Writer:
-    def __init__(self, draft: Draft, hidden: bool, on_added: Callable[[], None]) -> None:
+class SuiteWriter:
+    def __init__(self, draft: SuiteDraft, hidden: bool, on_added: Callable[[], None]) -> None:
         self._draft, self._hidden, self._on_added = draft, hidden, on_added
         self._kinds = HIDDEN_KINDS if hidden else _VISIBLE_KINDS
         self._spec = brief(draft.spec)
@@ -82,7 +82,9 @@ class Writer:
         except ValidationError as error:
             faults = (f"{dotted(e['loc']) or 'It'}: {e['msg']}." for e in error.errors()[:3])
             return draft.reject(name, "model", " ".join(faults))
-        if found := list(shortcomings(test, self._kinds, draft.tests, draft.frame, self._spec)):
+        if found := list(
+            unmet_requirements(test, self._kinds, draft.tests, draft.frame, self._spec)
+        ):
             return draft.reject(name, "model", " ".join(found))
         reason = draft.admit(test, "model")
         self._added += reason is None

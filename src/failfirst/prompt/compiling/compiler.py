@@ -7,12 +7,12 @@ from typing import Annotated
 from pydantic import Field
 
 from failfirst.agents.phase import Phase, Refusal
-from failfirst.prompt.compiling.clusters import cluster, example
-from failfirst.prompt.compiling.concerns import Concerns
-from failfirst.prompt.compiling.literals import Literals
+from failfirst.prompt.compiling.copying import CopyDetector
+from failfirst.prompt.compiling.editable import EditableSentences
+from failfirst.prompt.compiling.failure_groups import example, group_failures
 from failfirst.prompt.revision import Descriptions, Edits, NewPrompt, Said, revised
-from failfirst.prompt.running.agent import Version
-from failfirst.prompt.running.tally import Tally
+from failfirst.prompt.running.samples import SampledTest
+from failfirst.prompt.running.versions import PromptVersion
 from failfirst.prompt.suite.model import Suite
 from failfirst.prompt.suite.names import unknown
 from failfirst.prompt.templates import render
@@ -26,12 +26,12 @@ _SENTENCES_SHOWN = 20
 
 @dataclass(frozen=True)
 class Revision:
-    version: Version
+    version: PromptVersion
     summary: str
 
 
 @dataclass(frozen=True)
-class Claim:
+class ConflictClaim:
     """That no prompt can pass these tests together."""
 
     tests: list[str]
@@ -39,39 +39,41 @@ class Claim:
 
 
 class Compiler:
-    def __init__(self, spec: str, visible: Suite, seed: Version, max_size: int, emit: Emit) -> None:
+    def __init__(
+        self, spec: str, visible: Suite, seed: PromptVersion, max_size: int, emit: Emit
+    ) -> None:
         assert not any(test.hidden for test in visible.tests)
         self.rejected = 0
         self.rejected_for_dropping = 0
         self._spec, self._max_size, self._emit = spec, max_size, emit
-        self._literals = Literals(visible, f"{spec}\n{seed.text}")
+        self._copy_detector = CopyDetector(visible, f"{spec}\n{seed.text}")
         self._version = seed
-        self._concerns: Concerns | None = None
-        self._latest: Mapping[str, Tally] = {}
+        self._editable: EditableSentences | None = None
+        self._latest: Mapping[str, SampledTest] = {}
 
     def phase(
         self,
-        version: Version,
-        latest: Mapping[str, Tally],
+        version: PromptVersion,
+        latest: Mapping[str, SampledTest],
         history: Sequence[str],
-        concerns: Concerns | None,
-    ) -> Phase[Revision | Claim]:
+        editable: EditableSentences | None,
+    ) -> Phase[Revision | ConflictClaim]:
         """Return the phase in which the author revises `version`.
 
-        `latest` has the last result of every visible test. `concerns` says which sentences of the
+        `latest` has the last result of every visible test. `editable` says which sentences of the
         seed may be changed. None means that all may.
         """
-        self._version, self._latest, self._concerns = version, latest, concerns
-        clusters = cluster(latest.values())
+        self._version, self._latest, self._editable = version, latest, editable
+        clusters = group_failures(latest.values())
         goal = render(
             "compile.md",
             spec=self._spec,
             version=version,
-            changeable=concerns.sentences if concerns else None,
+            changeable=editable.sentences if editable else None,
             max_size=self._max_size,
             clusters=clusters[:_CLUSTERS_SHOWN],
             others=[test for each in clusters[_CLUSTERS_SHOWN:] for test in each.tests],
-            passing=[name for name, tally in latest.items() if tally.passed],
+            passing=[name for name, sampled in latest.items() if sampled.passed],
             history=history[-_HISTORY_SHOWN:],
         )
         return Phase(
@@ -80,8 +82,10 @@ class Compiler:
 
     def show_test(self, test: str) -> str:
         """A test, and what the agent last did in it."""
-        tally = self._tally(test)
-        return render("example.md", example=example(tally, (tally.failing or tally.samples)[0]))
+        sampled = self._latest_result(test)
+        return render(
+            "example.md", example=example(sampled, (sampled.failing or sampled.samples)[0])
+        )
 
     def revise(
         self,
@@ -89,11 +93,11 @@ class Compiler:
         edits: Edits = (),
         prompt: NewPrompt = None,
         tool_descriptions: Descriptions = None,
-    ) -> Revision | Claim:
+    ) -> Revision | ConflictClaim:
         """Hand in a revision, which is then tested."""
         version = revised(self._version, prompt, edits, tool_descriptions)
         self._refuse_dropping(version)
-        if copied := self._literals.copied_in(version.text):
+        if copied := self._copy_detector.copied_in(version.text):
             raise self._rejection(
                 f"The revision copies from tests: {'; '.join(copied[:5])}. State the spec's rule, "
                 "which holds for any wording and any value."
@@ -109,14 +113,14 @@ class Compiler:
         self,
         tests: Annotated[list[str], Field(min_length=1, description="Their ids.")],
         reason: Annotated[Said, Field(description="Which clauses or expectations clash.")],
-    ) -> Revision | Claim:
+    ) -> Revision | ConflictClaim:
         """Set tests aside, because no prompt that follows the spec can pass them together."""
-        if not [test for test in tests if self._tally(test).failed]:
+        if not [test for test in tests if self._latest_result(test).failed]:
             raise Refusal("Those tests all pass.")
-        return Claim(tests, reason)
+        return ConflictClaim(tests, reason)
 
-    def _refuse_dropping(self, version: Version) -> None:
-        lost = self._concerns.lost_in(version) if self._concerns else []
+    def _refuse_dropping(self, version: PromptVersion) -> None:
+        lost = self._editable.lost_in(version) if self._editable else []
         if not lost:
             return
         self.rejected_for_dropping += 1
@@ -127,7 +131,7 @@ class Compiler:
         lines.append("Keep them word for word. Send `edits`, and add sentences where you need to.")
         raise self._rejection("\n".join(lines))
 
-    def _tally(self, test: str) -> Tally:
+    def _latest_result(self, test: str) -> SampledTest:
         if test not in self._latest:
             raise Refusal(unknown("a test that you may see", test, self._latest))
         return self._latest[test]

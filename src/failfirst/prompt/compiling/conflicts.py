@@ -3,36 +3,36 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from failfirst.prompt.compiling.compiler import Claim
-from failfirst.prompt.running.agent import Version
-from failfirst.prompt.running.tally import Tally
+from failfirst.prompt.compiling.compiler import ConflictClaim
+from failfirst.prompt.running.samples import SampledTest
+from failfirst.prompt.running.versions import PromptVersion
 from failfirst.prompt.suite.model import PromptTest
 from failfirst.runs.prompt_record import Conflict
 
 _CLAUSES_SHOWN = 6
 
 
-class Ledger:
+class ResultHistory:
     def __init__(self, tests: Sequence[PromptTest], clauses: Mapping[str, str]) -> None:
         self._tests, self._clauses = {test.id: test for test in tests}, clauses
         self._passed: defaultdict[str, set[str]] = defaultdict(set)
         self._failed: defaultdict[str, set[str]] = defaultdict(set)
-        self.claims: list[Claim] = []
+        self.claims: list[ConflictClaim] = []
 
     @property
     def claimed(self) -> set[str]:
         return {test for claim in self.claims for test in claim.tests}
 
-    def add(self, version: Version, tallies: Iterable[Tally]) -> None:
-        for tally in tallies:
-            (self._passed if tally.passed else self._failed)[tally.test.id].add(version.text)
+    def add(self, version: PromptVersion, sampled_tests: Iterable[SampledTest]) -> None:
+        for sampled in sampled_tests:
+            (self._passed if sampled.passed else self._failed)[sampled.test.id].add(version.text)
 
-    def conflicts(self, best: Sequence[Tally]) -> list[Conflict]:
+    def conflicts(self, best: Sequence[SampledTest]) -> list[Conflict]:
         """One for each test that the best version fails, or for each group of them."""
         found = [self._conflict("claimed", c.tests, c.reason) for c in self.claims]
         hopeless: defaultdict[str, list[str]] = defaultdict(list)
-        for tally in (tally for tally in best if tally.failed):
-            name, miss = tally.test.id, tally.failing[0].misses[0]
+        for sampled in (sampled for sampled in best if sampled.failed):
+            name, miss = sampled.test.id, sampled.failing[0].misses[0]
             if not self._passed[name]:
                 if name not in self.claimed:
                     hopeless[miss.symptom].append(name)

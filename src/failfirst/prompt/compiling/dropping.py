@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from failfirst.prompt.rules.sentences import sentences_in
-from failfirst.prompt.running.agent import Version
+from failfirst.prompt.running.versions import PromptVersion
 from failfirst.prompt.suite.checks import folded
 
 # Signs that carry meaning count as words. Other punctuation, and Markdown's, is layout.
@@ -16,7 +16,7 @@ _HEADING = re.compile(r"^ {0,3}#{1,6}[ \t]+(.*)$", re.MULTILINE)
 _BREAK = re.compile(r"[.!?\n\u3002]")
 
 
-def sentences_of(version: Version) -> list[str]:
+def sentences_of(version: PromptVersion) -> list[str]:
     """Return each sentence and heading of the prompt and of the tools' descriptions, once."""
     texts = [version.prompt, *(tool.description for tool in version.tools)]
     # A heading can be an instruction too, so it is read as a paragraph.
@@ -24,7 +24,7 @@ def sentences_of(version: Version) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def dropped_sentences(seed: Version, revision: Version) -> list[str]:
+def dropped_sentences(seed: PromptVersion, revision: PromptVersion) -> list[str]:
     """Return the seed's sentences that the revision has less often than the seed does.
 
     A sentence may move, and its case and layout may change. One with other words, or with more

@@ -5,12 +5,24 @@ from pathlib import Path
 
 from failfirst.prompt.authoring.sealing import sealed_suite, suite_without_spec
 from failfirst.prompt.brief import brief
-from failfirst.prompt.compiling.search import DRAFT_PROMPT, DRAFT_TOOLS, Effort, Goal, Search
+from failfirst.prompt.compiling.search import (
+    DRAFT_PROMPT,
+    DRAFT_TOOLS,
+    CompileGoal,
+    PromptSearch,
+    SearchLimits,
+)
 from failfirst.prompt.harness import Harness, open_harness
 from failfirst.prompt.inputs import CheckedSpec
 from failfirst.prompt.roles import Choices
-from failfirst.prompt.running.agent import Version
-from failfirst.prompt.running.versions import DIFF, PROMPT, TOOLS, fitted, read_version
+from failfirst.prompt.running.versions import (
+    DIFF,
+    PROMPT,
+    TOOLS,
+    PromptVersion,
+    read_version,
+    with_suite_tools,
+)
 from failfirst.prompt.suite.frame import rules_spec
 from failfirst.prompt.suite.reading import SuiteFile, suite_of_run
 from failfirst.runs.record import RunRecord
@@ -22,7 +34,7 @@ _USUAL_ROUNDS = 3
 
 
 @dataclass(frozen=True)
-class Order:
+class CompileRequest:
     """What to compile. None leaves a limit to the spec, or to its default."""
 
     spec: CheckedSpec | None
@@ -35,45 +47,56 @@ class Order:
     allow_dropping: bool = False
 
 
-def run_compile(order: Order, choices: Choices) -> RunRecord:
+def run_compile(request: CompileRequest, choices: Choices) -> RunRecord:
     """Raises FailfirstError, after recording the best prompt so far, when there is no answer."""
-    tests = order.tests or suite_of_run(order.prompt)
-    given = read_version(order.prompt, order.tools)
-    file = sealed_suite(order.spec, tests) if order.spec else suite_without_spec(tests, given.tools)
-    spec = order.spec.spec if order.spec else rules_spec(file.suite)
-    seed = fitted(given, file.suite.tools)
+    tests = request.tests or suite_of_run(request.prompt)
+    given = read_version(request.prompt, request.tools)
+    file = (
+        sealed_suite(request.spec, tests)
+        if request.spec
+        else suite_without_spec(tests, given.tools)
+    )
+    spec = request.spec.spec if request.spec else rules_spec(file.suite)
+    seed = with_suite_tools(given, file.suite.tools)
     with open_harness("compile", choices, OUTPUTS) as harness:
-        compile_prompt(harness, order, file, seed, Goal(spec, brief(spec), order.allow_dropping))
+        compile_prompt(
+            harness, request, file, seed, CompileGoal(spec, brief(spec), request.allow_dropping)
+        )
         harness.conclude(why_not_compiled(harness), dropping_advice(harness))
     return harness.run.record
 
 
 def compile_prompt(
-    harness: Harness, order: Order, file: SuiteFile, seed: Version, goal: Goal, more: int = 0
-) -> Version:
+    harness: Harness,
+    request: CompileRequest,
+    file: SuiteFile,
+    seed: PromptVersion,
+    goal: CompileGoal,
+    more: int = 0,
+) -> PromptVersion:
     """Returns the best version. `more` is how many requests the caller expects to add."""
     spec, suite, visible = goal.spec, file.suite, file.suite.visible_part()
-    harness.take_inputs(order.spec, file, None)
+    harness.take_inputs(request.spec, file, None)
     hidden, runner = [test for test in suite.tests if test.hidden], harness.runner()
-    effort = Effort(
-        order.rounds or spec.defaults.compile_budget.max_iterations or ROUNDS,
-        order.inner_rounds or INNER_ROUNDS,
-        order.max_size or max(LEAST_MAX_SIZE, 2 * seed.size, len(goal.described)),
+    limits = SearchLimits(
+        request.rounds or spec.defaults.compile_budget.max_iterations or ROUNDS,
+        request.inner_rounds or INNER_ROUNDS,
+        request.max_size or max(LEAST_MAX_SIZE, 2 * seed.size, len(goal.spec_text)),
     )
-    once, rounds = runner.expected_requests(suite, visible.tests), min(effort.rounds, _USUAL_ROUNDS)
+    once, rounds = runner.expected_requests(suite, visible.tests), min(limits.rounds, _USUAL_ROUNDS)
     harness.expect(
         # The seed, the confirmation, and for each round a full run and half of one in focus.
         2 * once + rounds * (once * 3 // 2 + 2) + runner.expected_requests(suite, hidden) + more,
-        f"{once:,} for each run of the visible tests, in {rounds} of {effort.rounds} rounds",
+        f"{once:,} for each run of the visible tests, in {rounds} of {limits.rounds} rounds",
     )
-    best = Search(harness, runner, goal, visible, seed, effort).run()
+    best = PromptSearch(harness, runner, goal, visible, seed, limits).run()
     if hidden:
         harness.emit("stage", name="run the hidden tests")
-        tallies = runner.plan(suite, hidden)
+        sampled_tests = runner.plan(suite, hidden)
         try:
-            runner.settle(tallies, best.version, persist=True)
+            runner.sample_until_decided(sampled_tests, best.version, keep_going=True)
         finally:
-            harness.report([*best.tallies, *tallies])
+            harness.report([*best.sampled_tests, *sampled_tests])
     else:
         harness.note("There are no hidden tests, so nothing shows that the prompt generalises.")
     return best.version

@@ -14,7 +14,7 @@ from failfirst.prompt.rules.python_checks import load_python_checks
 from failfirst.runs.events import Emit
 
 
-class Report(Protocol):
+class GradeListener(Protocol):
     """Takes each outcome as soon as it is known."""
 
     def add_grade(self, conversation_id: str, grade: Grade) -> None: ...
@@ -30,7 +30,7 @@ def make_checker(
     python_checks = load_python_checks(rules, checked.path.parent, allowed=allow_python)
     judge = None
     if any(rule.rubric for rule in rules):
-        from failfirst.prompt.rules.asking import open_session
+        from failfirst.prompt.rules.model_session import open_session
         from failfirst.prompt.rules.rubric import ModelJudge
 
         if session := open_session(settings, emit):
@@ -42,17 +42,19 @@ def make_checker(
     return checker
 
 
-def grade_logs(logs: Sequence[Path], checker: RuleChecker, reports: Sequence[Report]) -> Totals:
+def grade_logs(
+    logs: Sequence[Path], checker: RuleChecker, listeners: Sequence[GradeListener]
+) -> Totals:
     """Give each conversation's grade to every report, and return the counts."""
     totals = Totals()
     for item in read_logs(logs):
         if isinstance(item, Unreadable):
             totals.unreadable += 1
-            for report in reports:
-                report.add_unreadable(item)
+            for listener in listeners:
+                listener.add_unreadable(item)
         else:
             grade = checker.check(item)
             totals.add(grade)
-            for report in reports:
-                report.add_grade(item.id, grade)
+            for listener in listeners:
+                listener.add_grade(item.id, grade)
     return totals

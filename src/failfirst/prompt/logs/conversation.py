@@ -41,7 +41,7 @@ class Message:
 
 
 @dataclass(frozen=True)
-class Conversation:
+class RecordedConversation:
     """Messages in order. Turn N starts at the user's Nth message, and turn 0 is what precedes."""
 
     id: str

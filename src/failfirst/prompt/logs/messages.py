@@ -33,7 +33,7 @@ _RESULT_SUFFIXES = ("_call_output", "tool_result", "tool_call_response")
 _ERROR_TEXT = re.compile(r"\s*error\b", re.IGNORECASE)
 
 
-class Malformed(Exception):
+class MalformedLog(Exception):
     """A record is not a conversation. The text says what is wrong with it."""
 
 
@@ -67,15 +67,15 @@ class LoggedMessage:
 
 
 def read_messages(items: Any) -> list[LoggedMessage]:
-    """Read a list of messages, or of the Responses API's items. Raises Malformed."""
+    """Read a list of messages, or of the Responses API's items. Raises MalformedLog."""
     if not isinstance(items, list):
-        raise Malformed("the messages are not a list")
+        raise MalformedLog("the messages are not a list")
     messages: list[LoggedMessage] = []
     for number, item in enumerate(items, 1):
         try:
             _add_item(messages, item)
-        except Malformed as error:
-            raise Malformed(f"message {number}: {error}") from None
+        except MalformedLog as error:
+            raise MalformedLog(f"message {number}: {error}") from None
     return messages
 
 
@@ -87,7 +87,7 @@ def is_message(item: Any) -> bool:
     return "role" in item or kind in _UNREAD_PARTS or kind.endswith(("_call", "_call_output"))
 
 
-def parsed(value: Any) -> Any:
+def parse_if_json(value: Any) -> Any:
     """Return the data in JSON text. Any other value comes back unchanged."""
     if not isinstance(value, str):
         return value
@@ -100,8 +100,8 @@ def parsed(value: Any) -> Any:
 def logged_call(call_id: Any, tool: Any, arguments: Any) -> LoggedCall:
     """Make a call from recorded fields. Empty text is how OpenAI sends no arguments."""
     if not isinstance(tool, str) or not tool:
-        raise Malformed("a tool call has no name")
-    data = {} if arguments == "" else parsed(arguments)
+        raise MalformedLog("a tool call has no name")
+    data = {} if arguments == "" else parse_if_json(arguments)
     return LoggedCall(_optional_text(call_id), tool, data if isinstance(data, dict) else None)
 
 
@@ -112,7 +112,7 @@ def logged_result(call_id: Any, tool: Any, content: Any, *, failed: bool = False
     """
     if isinstance(content, list) and content and all(map(_is_text_block, content)):
         content = "\n".join(block["text"] for block in content)
-    value = parsed(content)
+    value = parse_if_json(content)
     if isinstance(value, str) and _ERROR_TEXT.match(value):
         failed = True
     if isinstance(value, dict) and (value.get("error") or value.get("isError")):
@@ -122,12 +122,12 @@ def logged_result(call_id: Any, tool: Any, content: Any, *, failed: bool = False
 
 def _add_item(messages: list[LoggedMessage], item: Any) -> None:
     if not isinstance(item, dict):
-        raise Malformed("it is not an object")
+        raise MalformedLog("it is not an object")
     if "role" in item:
         messages.append(_read_message(item))
         return
     if "type" not in item:
-        raise Malformed("it has no `role`")
+        raise MalformedLog("it has no `role`")
     # The Responses API lists the text and the calls of one reply as separate items.
     message = LoggedMessage("assistant")
     _add_part(message, item)
@@ -144,7 +144,7 @@ def _add_item(messages: list[LoggedMessage], item: Any) -> None:
 def _read_message(item: dict[str, Any]) -> LoggedMessage:
     role = _ROLES.get(str(item["role"]))
     if role is None:
-        raise Malformed(f"the role {str(item['role'])[:40]!r} is not known")
+        raise MalformedLog(f"the role {str(item['role'])[:40]!r} is not known")
     message = LoggedMessage(role)
     content = item.get("parts", item.get("content"))
     if role == "tool" and "parts" not in item:
@@ -159,7 +159,7 @@ def _read_message(item: dict[str, Any]) -> LoggedMessage:
         message.texts.append(item["refusal"])
     message.calls += _chat_calls(item)
     if message.calls and role != "assistant":
-        raise Malformed(f"a {role} message has a tool call")
+        raise MalformedLog(f"a {role} message has a tool call")
     return message
 
 
@@ -167,19 +167,19 @@ def _chat_calls(item: dict[str, Any]) -> list[LoggedCall]:
     """Read `tool_calls`, and the older `function_call`, of OpenAI's chat format."""
     for key in ("toolCalls", "functionCall", "toolInvocations"):
         if item.get(key):
-            raise Malformed(f"`{key}` is not part of a known format")
-    entries = parsed(item.get("tool_calls")) or []
+            raise MalformedLog(f"`{key}` is not part of a known format")
+    entries = parse_if_json(item.get("tool_calls")) or []
     if not isinstance(entries, list):
-        raise Malformed("`tool_calls` is not a list")
+        raise MalformedLog("`tool_calls` is not a list")
     if item.get("function_call"):
         entries = [*entries, item["function_call"]]
     calls = []
     for entry in entries:
         if not isinstance(entry, dict):
-            raise Malformed("a tool call is not an object")
+            raise MalformedLog("a tool call is not an object")
         function = entry.get("function") or entry.get("custom") or entry
         if not isinstance(function, dict):
-            raise Malformed("a tool call's `function` is not an object")
+            raise MalformedLog("a tool call's `function` is not an object")
         calls.append(logged_call(entry.get("id"), function.get("name"), function.get("arguments")))
     return calls
 
@@ -192,11 +192,11 @@ def _add_part(message: LoggedMessage, part: Any) -> None:
         return
     kind = part.get("type") if isinstance(part, dict) else None
     if not isinstance(kind, str):
-        raise Malformed("a part of its content has no `type`")
+        raise MalformedLog("a part of its content has no `type`")
     if kind in _TEXT_PARTS:
         text = _first(part, "text", "content", "refusal")
         if not isinstance(text, str):
-            raise Malformed("a text part has no text")
+            raise MalformedLog("a text part has no text")
         message.texts.append(text)
     elif kind.endswith(_RESULT_SUFFIXES):
         call_id = _first(part, "tool_use_id", "call_id", "id", default=None)
@@ -207,7 +207,7 @@ def _add_part(message: LoggedMessage, part: Any) -> None:
     elif kind.endswith(_CALL_SUFFIXES):
         _add_call(message, kind, part)
     elif kind not in _UNREAD_PARTS:
-        raise Malformed(f"the type {kind[:40]!r} is not known")
+        raise MalformedLog(f"the type {kind[:40]!r} is not known")
 
 
 def _add_call(message: LoggedMessage, kind: str, part: dict[str, Any]) -> None:

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field, replace
 from failfirst.prompt.logs.conversation import NO_RESULT
 from failfirst.prompt.logs.messages import LoggedCall, LoggedMessage, LoggedResult
 from failfirst.prompt.logs.otel_steps import Request, ToolRun
-from failfirst.prompt.logs.pairing import answers
+from failfirst.prompt.logs.pairing import is_result_of
 
 
-def histories(steps: Sequence[Request | ToolRun]) -> list[list[LoggedMessage]]:
+def join_histories(steps: Sequence[Request | ToolRun]) -> list[list[LoggedMessage]]:
     """Return one list of messages for each agent that takes part.
 
     A request with another system prompt and no shared history belongs to another agent, such as
@@ -52,7 +52,7 @@ class _History:
         return self.system is None or _system_prompt(request) in ("", self.system)
 
     def is_waiting_for(self, result: LoggedResult) -> bool:
-        return any(answers(result, call) for call in self.waiting)
+        return any(is_result_of(result, call) for call in self.waiting)
 
     def add_request(self, request: Request) -> None:
         self.system = self.system or _system_prompt(request)
@@ -65,8 +65,8 @@ class _History:
                 self._add(message)
 
     def add_tool_run(self, run: ToolRun) -> None:
-        taken = sum(answers(result, run.call) for result in self.from_tool_spans)
-        if sum(answers(run.result, call) for call in self.waiting) <= taken:
+        taken = sum(is_result_of(result, run.call) for result in self.from_tool_spans)
+        if sum(is_result_of(run.result, call) for call in self.waiting) <= taken:
             self._add_results_of_tool_spans()
             self._add(LoggedMessage("assistant", calls=[run.call]))
         self.from_tool_spans.append(run.result)
@@ -96,11 +96,11 @@ class _History:
         self.waiting += message.calls
         results = []
         for result in message.results:
-            call = next((call for call in self.waiting if answers(result, call)), None)
+            call = next((call for call in self.waiting if is_result_of(result, call)), None)
             if call is not None:
                 self.waiting.remove(call)
                 results.append(self._with_status(result, call))
-            elif not any(answers(result, c) for each in self.messages for c in each.calls):
+            elif not any(is_result_of(result, c) for each in self.messages for c in each.calls):
                 results.append(result)  # it answers no call, which pairing reports
         if results or not message.results or message.text or message.calls:
             self.messages.append(replace(message, results=results))
@@ -108,7 +108,7 @@ class _History:
     def _with_status(self, result: LoggedResult, call: LoggedCall) -> LoggedResult:
         """Only the tool's own span says whether it failed."""
         for from_span in self.from_tool_spans:
-            if answers(from_span, call):
+            if is_result_of(from_span, call):
                 self.from_tool_spans.remove(from_span)
                 return replace(result, failed=result.failed or from_span.failed)
         return result

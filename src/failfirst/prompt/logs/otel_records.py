@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from failfirst.prompt.logs.messages import Malformed
+from failfirst.prompt.logs.messages import MalformedLog
 
 _OTLP_LAYOUTS = (
     ("resourceSpans", "scopeSpans", "spans"),
@@ -43,11 +43,11 @@ def is_telemetry(data: Any) -> bool:
 
 
 def read_signals(data: dict[str, Any]) -> list[Signal]:
-    """Return every span, event and log record in `data`. Raises Malformed."""
+    """Return every span, event and log record in `data`. Raises MalformedLog."""
     try:
         return [signal for entry in _entries(data) for signal in _signals(entry)]
     except (AttributeError, KeyError, TypeError, ValueError, OverflowError) as error:
-        raise Malformed(f"not OpenTelemetry's JSON ({str(error)[:80]})") from None
+        raise MalformedLog(f"not OpenTelemetry's JSON ({str(error)[:80]})") from None
 
 
 def _entries(data: dict[str, Any]) -> Iterator[dict[str, Any]]:

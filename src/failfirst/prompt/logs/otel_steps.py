@@ -14,10 +14,10 @@ from failfirst.prompt.logs.messages import (
     LoggedCall,
     LoggedMessage,
     LoggedResult,
-    Malformed,
+    MalformedLog,
     logged_call,
     logged_result,
-    parsed,
+    parse_if_json,
     read_messages,
 )
 from failfirst.prompt.logs.otel_records import Signal
@@ -57,7 +57,7 @@ def is_about_a_conversation(signal: Signal) -> bool:
 
 
 def steps_in(signals: Sequence[Signal]) -> list[Request | ToolRun]:
-    """Return the steps in order of time. Raises Malformed if no message was recorded."""
+    """Return the steps in order of time. Raises MalformedLog if no message was recorded."""
     with_messages = _one_for_each_span([signal for signal in signals if _has_messages(signal)])
     requests = [_request(s) for s in with_messages if _operation(s) not in _AGENT_OPERATIONS]
     spans_read = {signal.span_id for signal in with_messages}
@@ -68,7 +68,7 @@ def steps_in(signals: Sequence[Signal]) -> list[Request | ToolRun]:
             requests.append(Request(signal.start, _sent(signal), []))
             requests.append(Request(signal.end, [], _messages(signal, _OUTPUT)))
     if not requests:
-        raise Malformed(_NO_CONTENT)
+        raise MalformedLog(_NO_CONTENT)
     runs = [_tool_run(signal) for signal in signals if _operation(signal) == "execute_tool"]
     steps: list[Request | ToolRun] = [*requests, *runs]
     return sorted(steps, key=lambda step: step.time)
@@ -98,13 +98,13 @@ def _is_event(signal: Signal) -> bool:
 
 def _messages(signal: Signal, attribute: str) -> list[LoggedMessage]:
     try:
-        return read_messages(parsed(signal.attributes.get(attribute, [])))
-    except Malformed as error:  # often cut short by a limit on an attribute's length
-        raise Malformed(f"{attribute} of span {signal.span_id}: {error}") from None
+        return read_messages(parse_if_json(signal.attributes.get(attribute, [])))
+    except MalformedLog as error:  # often cut short by a limit on an attribute's length
+        raise MalformedLog(f"{attribute} of span {signal.span_id}: {error}") from None
 
 
 def _sent(signal: Signal) -> list[LoggedMessage]:
-    instructions = parsed(signal.attributes.get("gen_ai.system_instructions"))
+    instructions = parse_if_json(signal.attributes.get("gen_ai.system_instructions"))
     system = read_messages([{"role": "system", "parts": instructions}]) if instructions else []
     return [*system, *_messages(signal, _INPUT)]
 
@@ -124,7 +124,7 @@ def _requests_from_events(events: Sequence[Signal]) -> Iterator[Request]:
             body = _body(event)
             if event.name != _CHOICE:
                 if event.name == "gen_ai.user.message" and "content" not in body:
-                    raise Malformed(_NO_CONTENT)
+                    raise MalformedLog(_NO_CONTENT)
                 sent.append({**body, "role": _MESSAGE_EVENTS[event.name]})
             elif not body.get("index"):
                 yield Request(event.start, read_messages(sent), read_messages([_chosen(body)]))
@@ -135,14 +135,16 @@ def _requests_from_events(events: Sequence[Signal]) -> Iterator[Request]:
 
 def _body(event: Signal) -> dict[str, Any]:
     """A span's event has no body, so instrumentations put the same fields in its attributes."""
-    body = parsed(event.body or event.attributes.get("gen_ai.event.content") or event.attributes)
+    body = parse_if_json(
+        event.body or event.attributes.get("gen_ai.event.content") or event.attributes
+    )
     if not isinstance(body, dict):
-        raise Malformed(f"the body of a {event.name} event is not an object")
+        raise MalformedLog(f"the body of a {event.name} event is not an object")
     return body
 
 
 def _chosen(body: dict[str, Any]) -> dict[str, Any]:
-    message = parsed(body.get("message") or {})
+    message = parse_if_json(body.get("message") or {})
     if not isinstance(message, dict):
         message = {"content": body["message"]}
     # v1.36 lists `tool_calls` beside the message, and its examples put them inside.

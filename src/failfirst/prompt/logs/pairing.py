@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from failfirst.prompt.logs.conversation import Conversation, Message, ToolCall
-from failfirst.prompt.logs.messages import LoggedCall, LoggedMessage, LoggedResult, Malformed
+from failfirst.prompt.logs.conversation import Message, RecordedConversation, ToolCall
+from failfirst.prompt.logs.messages import LoggedCall, LoggedMessage, LoggedResult, MalformedLog
 
 
-def conversation_from(conversation_id: str, logged: Iterable[LoggedMessage]) -> Conversation:
-    """Raises Malformed if a result answers no call, or if nobody speaks."""
+def conversation_from(
+    conversation_id: str, logged: Iterable[LoggedMessage]
+) -> RecordedConversation:
+    """Raises MalformedLog if a result answers no call, or if nobody speaks."""
     messages: list[Message] = []
     # Each unanswered call, with the list and the index at which its result belongs.
     waiting: list[tuple[LoggedCall, list[ToolCall], int]] = []
@@ -25,11 +27,11 @@ def conversation_from(conversation_id: str, logged: Iterable[LoggedMessage]) -> 
         if message.role != "tool" and not has_only_results:
             messages.append(Message(message.role, message.text, calls))
     if all(message.role == "system" for message in messages):
-        raise Malformed("it has no message from the user or the agent")
-    return Conversation(conversation_id, messages)
+        raise MalformedLog("it has no message from the user or the agent")
+    return RecordedConversation(conversation_id, messages)
 
 
-def answers(result: LoggedResult, call: LoggedCall) -> bool:
+def is_result_of(result: LoggedResult, call: LoggedCall) -> bool:
     """Return True if the result can belong to the call: by id, or failing that by name."""
     if result.call_id and call.id:
         return result.call_id == call.id
@@ -38,7 +40,7 @@ def answers(result: LoggedResult, call: LoggedCall) -> bool:
 
 def _position_of_call(result: LoggedResult, waiting: Iterable[LoggedCall]) -> int:
     for position, call in enumerate(waiting):
-        if answers(result, call):
+        if is_result_of(result, call):
             return position
     name = (result.call_id or result.tool or "with no id")[:80]
-    raise Malformed(f"the tool result {name} answers no call, so part of the log is missing")
+    raise MalformedLog(f"the tool result {name} answers no call, so part of the log is missing")

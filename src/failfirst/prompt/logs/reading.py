@@ -9,20 +9,20 @@ from pathlib import Path
 from typing import IO, Any
 
 from failfirst.errors import InputError
-from failfirst.prompt.logs.conversation import Conversation
+from failfirst.prompt.logs.conversation import RecordedConversation
 from failfirst.prompt.logs.messages import (
     LoggedMessage,
-    Malformed,
+    MalformedLog,
     is_message,
-    parsed,
+    parse_if_json,
     read_messages,
 )
-from failfirst.prompt.logs.otel_history import histories
+from failfirst.prompt.logs.otel_history import join_histories
 from failfirst.prompt.logs.otel_records import is_telemetry, read_signals
 from failfirst.prompt.logs.otel_steps import steps_in
 from failfirst.prompt.logs.otel_store import SignalStore
 from failfirst.prompt.logs.pairing import conversation_from
-from failfirst.prompt.logs.records import Record, Unreadable, read_records
+from failfirst.prompt.logs.records import JsonRecord, Unreadable, read_records
 
 __all__ = ["Unreadable", "find_conversation", "find_conversations", "read_logs"]
 
@@ -31,7 +31,7 @@ _ID_KEYS = ("id", "conversation_id", "session_id", "thread_id")
 _TOO_DEEP = "it is nested too deeply"
 
 
-def read_logs(paths: Sequence[Path]) -> Iterator[Conversation | Unreadable]:
+def read_logs(paths: Sequence[Path]) -> Iterator[RecordedConversation | Unreadable]:
     """Yield each conversation in files or folders, and each part that cannot be read.
 
     `-` is standard input. One conversation is held at a time. Those from OpenTelemetry come last,
@@ -45,7 +45,7 @@ def read_logs(paths: Sequence[Path]) -> Iterator[Conversation | Unreadable]:
         yield from _read_store(store)
 
 
-def find_conversation(paths: Sequence[Path], conversation_id: str) -> Conversation:
+def find_conversation(paths: Sequence[Path], conversation_id: str) -> RecordedConversation:
     """Return the conversation that `prompt grade` shows under this id.
 
     Raises InputError if there is none, or more than one.
@@ -53,11 +53,13 @@ def find_conversation(paths: Sequence[Path], conversation_id: str) -> Conversati
     return find_conversations(paths, [conversation_id])[conversation_id]
 
 
-def find_conversations(paths: Sequence[Path], ids: Sequence[str]) -> dict[str, Conversation]:
+def find_conversations(
+    paths: Sequence[Path], ids: Sequence[str]
+) -> dict[str, RecordedConversation]:
     """Do as `find_conversation` for each id, and read the logs only once."""
-    found: dict[str, Conversation] = {}
+    found: dict[str, RecordedConversation] = {}
     for item in read_logs(paths):
-        if isinstance(item, Conversation) and item.id in ids:
+        if isinstance(item, RecordedConversation) and item.id in ids:
             if item.id in found:
                 cause = f"More than one conversation has the id {item.id!r}."
                 raise InputError(cause, "Copy the one that you mean into a file of its own.")
@@ -96,23 +98,25 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
 
 def _read_file(
     stream: IO[bytes], name: str, store: SignalStore
-) -> Iterator[Conversation | Unreadable]:
+) -> Iterator[RecordedConversation | Unreadable]:
     loose_messages = []  # a file of bare messages is one conversation
     has_gap = False
     for record in read_records(stream, name):
-        if isinstance(record, Record) and is_message(record.data):
+        if isinstance(record, JsonRecord) and is_message(record.data):
             loose_messages.append(record.data)
             continue
-        for item in _read_record(record, store) if isinstance(record, Record) else [record]:
+        for item in _read_record(record, store) if isinstance(record, JsonRecord) else [record]:
             has_gap = has_gap or isinstance(item, Unreadable)
             yield item
     if loose_messages and has_gap:
         yield Unreadable(name, None, "its messages are one conversation, and some are unreadable")
     elif loose_messages:
-        yield from _read_record(Record(name, None, loose_messages), store)
+        yield from _read_record(JsonRecord(name, None, loose_messages), store)
 
 
-def _read_record(record: Record, store: SignalStore) -> Iterator[Conversation | Unreadable]:
+def _read_record(
+    record: JsonRecord, store: SignalStore
+) -> Iterator[RecordedConversation | Unreadable]:
     data = record.data
     if isinstance(data, dict) and isinstance(data.get("conversations"), list):
         data = data["conversations"]
@@ -122,11 +126,11 @@ def _read_record(record: Record, store: SignalStore) -> Iterator[Conversation | 
         elif isinstance(data, list) and data and all(map(_is_whole_record, data)):
             for number, item in enumerate(data, 1):
                 yield from _read_record(
-                    Record(f"{record.place}#{number}", record.line, item), store
+                    JsonRecord(f"{record.place}#{number}", record.line, item), store
                 )
         else:
             yield conversation_from(_id_of(data) or record.place, _messages_of(data))
-    except Malformed as error:
+    except MalformedLog as error:
         yield Unreadable(record.place, record.line, str(error))
     except RecursionError:
         yield Unreadable(record.place, record.line, _TOO_DEEP)
@@ -149,15 +153,15 @@ def _messages_of(data: Any) -> list[LoggedMessage]:
     if isinstance(data, list):
         return read_messages(data)
     if not isinstance(data, dict):
-        raise Malformed("it is not an object with `messages`")
+        raise MalformedLog("it is not an object with `messages`")
     request = data["request"] if isinstance(data.get("request"), dict) else data
     sent = request.get("messages", request.get("input", request.get("items")))
     if sent is None:
-        raise Malformed("it has no `messages`, `input` or `items`")
+        raise MalformedLog("it has no `messages`, `input` or `items`")
     if isinstance(sent, str) and "messages" not in request:
         sent = [{"role": "user", "content": sent}]
     if not isinstance(sent, list):
-        raise Malformed("the messages are not a list")
+        raise MalformedLog("the messages are not a list")
     system = request.get("system") or request.get("instructions")
     opening = read_messages([{"role": "system", "content": system}]) if system else []
     return [*opening, *read_messages([*sent, *_response_items(data, sent)])]
@@ -166,7 +170,7 @@ def _messages_of(data: Any) -> list[LoggedMessage]:
 def _response_items(data: dict[str, Any], sent: list[Any]) -> list[Any]:
     """Return the agent's answer to the messages `sent`, if the record keeps it apart from them.
 
-    Raises Malformed for an answer in an unknown form, since skipping it could hide a violation.
+    Raises MalformedLog for an answer in an unknown form, since skipping it could hide a violation.
     """
     match data["response"] if isinstance(data.get("response"), dict) else data:
         case {"choices": [{"message": message}, *_]}:  # OpenAI's chat completion
@@ -181,20 +185,20 @@ def _response_items(data: dict[str, Any], sent: list[Any]) -> list[Any]:
     for key in ("response", "output", "choices"):
         answer = data.get(key)
         if answer and not ends_with_agent:
-            if isinstance(answer, str) and isinstance(parsed(answer), str):
+            if isinstance(answer, str) and isinstance(parse_if_json(answer), str):
                 return [{"role": "assistant", "content": answer}]
-            raise Malformed(f"its `{key}` is not in a known format")
+            raise MalformedLog(f"its `{key}` is not in a known format")
     return []
 
 
-def _read_store(store: SignalStore) -> Iterator[Conversation | Unreadable]:
+def _read_store(store: SignalStore) -> Iterator[RecordedConversation | Unreadable]:
     for name, place, signals in store.conversations():
         try:
             if not name.strip("0"):
-                raise Malformed("its events have no trace id and no gen_ai.conversation.id")
-            for number, messages in enumerate(histories(steps_in(signals)), 1):
+                raise MalformedLog("its events have no trace id and no gen_ai.conversation.id")
+            for number, messages in enumerate(join_histories(steps_in(signals)), 1):
                 yield conversation_from(name if number == 1 else f"{name}#{number}", messages)
-        except Malformed as error:
+        except MalformedLog as error:
             yield Unreadable(place, None, f"conversation {name}: {error}")
         except RecursionError:
             yield Unreadable(place, None, f"conversation {name}: {_TOO_DEEP}")

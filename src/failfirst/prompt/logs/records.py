@@ -13,7 +13,7 @@ _CHUNK_BYTES = 65_536
 
 
 @dataclass(frozen=True)
-class Record:
+class JsonRecord:
     """One line of JSON Lines, or one item of a JSON file's outer list."""
 
     place: str
@@ -31,7 +31,7 @@ class Unreadable:
     reason: str
 
 
-def read_records(file: IO[bytes], name: str) -> Iterator[Record | Unreadable]:
+def read_records(file: IO[bytes], name: str) -> Iterator[JsonRecord | Unreadable]:
     """Read a seekable file of JSON or JSON Lines. `name` is what messages call it."""
     start = len(codecs.BOM_UTF8) if file.read(3) == codecs.BOM_UTF8 else 0
     file.seek(start)
@@ -62,7 +62,7 @@ def _finish_line(file: IO[bytes], part_read: bytes) -> None:
         part_read = file.readline(_CHUNK_BYTES)
 
 
-def _lines(file: IO[bytes], name: str) -> Iterator[Record | Unreadable]:
+def _lines(file: IO[bytes], name: str) -> Iterator[JsonRecord | Unreadable]:
     for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
         place = f"{name}:{number}"
         if len(line) > MAX_LINE_BYTES:
@@ -72,9 +72,9 @@ def _lines(file: IO[bytes], name: str) -> Iterator[Record | Unreadable]:
             yield _parse_line(line, place, number)
 
 
-def _parse_line(line: bytes, place: str, number: int) -> Record | Unreadable:
+def _parse_line(line: bytes, place: str, number: int) -> JsonRecord | Unreadable:
     try:
-        return Record(place, number, json.loads(line.decode("utf-8-sig").rstrip()))
+        return JsonRecord(place, number, json.loads(line.decode("utf-8-sig").rstrip()))
     except UnicodeDecodeError:
         return Unreadable(place, number, "the line is not UTF-8")
     except json.JSONDecodeError as error:
@@ -83,13 +83,13 @@ def _parse_line(line: bytes, place: str, number: int) -> Record | Unreadable:
         return Unreadable(place, number, "the line is nested too deeply, or has a huge number")
 
 
-def _items(file: IO[bytes], name: str, *, is_list: bool) -> Iterator[Record | Unreadable]:
+def _items(file: IO[bytes], name: str, *, is_list: bool) -> Iterator[JsonRecord | Unreadable]:
     count = 0
     try:
         prefix = "item" if is_list else _prefix_in_object(file)
         for data in ijson.items(file, prefix, multiple_values=True, use_float=True):
             count += 1
-            yield Record(f"{name}#{count}", None, data)
+            yield JsonRecord(f"{name}#{count}", None, data)
     except (ijson.JSONError, UnicodeDecodeError) as error:
         cause = str(error).partition("\n")[0][:80].rstrip(".")
         reason = f"not JSON in UTF-8 ({cause}), so the rest of the file was not read"

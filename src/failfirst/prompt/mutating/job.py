@@ -7,17 +7,16 @@ from failfirst.errors import InputError
 from failfirst.prompt.authoring.sealing import sealed_suite
 from failfirst.prompt.harness import open_harness
 from failfirst.prompt.inputs import CheckedSpec
-from failfirst.prompt.mutating.hunt import Hunt
-from failfirst.prompt.mutating.pack import Fault, Pack
+from failfirst.prompt.mutating.mutant_tester import MutantTester
+from failfirst.prompt.mutating.pack import MutationPack, PlannedFault
 from failfirst.prompt.mutating.probe import SAMPLES
 from failfirst.prompt.roles import Choices
-from failfirst.prompt.running.agent import Version
-from failfirst.prompt.running.statistics import score
-from failfirst.prompt.running.versions import fitted
+from failfirst.prompt.running.versions import PromptVersion, with_suite_tools
 from failfirst.prompt.suite.names import unknown
 from failfirst.prompt.suite.writing import tests_yaml
 from failfirst.runs.prompt_record import Mutation
 from failfirst.runs.record import RunRecord
+from failfirst.runs.statistics import exact_proportion
 
 MISSING = "missing-tests.yaml"
 # A guess: a probe does not say what its agent will call.
@@ -27,14 +26,14 @@ _CALLS_A_TURN = 2
 def run_mutate(
     spec: CheckedSpec,
     tests: Path | None,
-    given: Version,
-    pack: Pack,
+    given: PromptVersion,
+    pack: MutationPack,
     only: Sequence[str],
     choices: Choices,
 ) -> RunRecord:
     file, faults = sealed_suite(spec, tests), _selected(pack, only)
     suite = file.suite.visible_part()
-    version = fitted(given, suite.tools)
+    version = with_suite_tools(given, suite.tools)
     with open_harness("mutate", choices, [MISSING]) as harness:
         harness.take_inputs(spec, file, version)
         runner = harness.runner()
@@ -50,27 +49,29 @@ def run_mutate(
         harness.emit("stage", name="test the unmutated prompt")
         baseline = runner.run(suite, suite.tests, version)
         harness.report(baseline)
-        hunters = [tally.test for tally in baseline if tally.passed]
-        if not hunters:
+        passing_tests = [sampled.test for sampled in baseline if sampled.passed]
+        if not passing_tests:
             harness.conclude("The prompt passes no visible test, so none can catch a mutant.")
             return harness.run.record
-        if failing := len(baseline) - len(hunters):
+        if failing := len(baseline) - len(passing_tests):
             harness.note(f"The unmutated prompt fails {failing} test(s), which cannot kill.")
         mutation = harness.record.mutation = Mutation()
-        hunt = Hunt(harness, runner, spec.spec, suite, version, pack.generator, hunters)
+        tester = MutantTester(
+            harness, runner, spec.spec, suite, version, pack.generator, passing_tests
+        )
         for fault in faults:
-            mutation.mutants.append(hunt.fate(fault))
-            fates = [mutant.status for mutant in mutation.mutants]
-            killed = fates.count("killed")
-            mutation.score = score(killed, killed + fates.count("survived"))
-            if hunt.missing:
-                harness.write(MISSING, tests_yaml(hunt.missing))
-            harness.emit("mutant", id=fault.id, status=fates[-1])
+            mutation.mutants.append(tester.try_fault(fault))
+            statuses = [mutant.status for mutant in mutation.mutants]
+            killed = statuses.count("killed")
+            mutation.score = exact_proportion(killed, killed + statuses.count("survived"))
+            if tester.missing:
+                harness.write(MISSING, tests_yaml(tester.missing))
+            harness.emit("mutant", id=fault.id, status=statuses[-1])
         harness.conclude(_shortfall(mutation))
     return harness.run.record
 
 
-def _selected(pack: Pack, only: Sequence[str]) -> list[Fault]:
+def _selected(pack: MutationPack, only: Sequence[str]) -> list[PlannedFault]:
     ids = [fault.id for fault in pack.mutations]
     for name in only:
         if name not in ids:

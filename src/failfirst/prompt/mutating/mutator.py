@@ -8,9 +8,9 @@ from pydantic import Field
 
 from failfirst.agents.phase import Phase, Refusal
 from failfirst.prompt.brief import brief
-from failfirst.prompt.mutating.pack import Fault
+from failfirst.prompt.mutating.pack import PlannedFault
 from failfirst.prompt.revision import Descriptions, Edits, NewPrompt, revised
-from failfirst.prompt.running.agent import Version
+from failfirst.prompt.running.versions import PromptVersion
 from failfirst.prompt.spec.model import Spec
 from failfirst.prompt.suite.frame import mock_faults
 from failfirst.prompt.suite.model import Many, Mock, Mocks
@@ -21,12 +21,12 @@ MAX_STEPS = 6
 
 
 @dataclass(frozen=True)
-class Attempt:
+class FailedAttempt:
     diff: str
     transcript: str
 
 
-def scene_phase(spec: Spec, fault: Fault) -> Phase[Mocks]:
+def mocks_phase(spec: Spec, fault: PlannedFault) -> Phase[Mocks]:
     def set_scene(
         mocks: Annotated[dict[str, Many[Mock]], Field(description="By the tool's name.")],
     ) -> Mocks:
@@ -40,11 +40,14 @@ def scene_phase(spec: Spec, fault: Fault) -> Phase[Mocks]:
 
 
 def plant_phase(
-    version: Version, fault: Fault, constraints: Sequence[str], attempts: Sequence[Attempt]
-) -> Phase[Version]:
+    version: PromptVersion,
+    fault: PlannedFault,
+    constraints: Sequence[str],
+    attempts: Sequence[FailedAttempt],
+) -> Phase[PromptVersion]:
     def plant(
         edits: Edits = (), prompt: NewPrompt = None, tool_descriptions: Descriptions = None
-    ) -> Version:
+    ) -> PromptVersion:
         """Hand in the change to the original prompt."""
         return revised(version, prompt, edits, tool_descriptions)
 
@@ -58,14 +61,14 @@ def plant_phase(
     return Phase("plant", goal, [], [plant], MAX_STEPS)
 
 
-def _scenario(fault: Fault) -> str:
+def _scenario(fault: PlannedFault) -> str:
     probe = fault.activation_probe
-    violation = probe.expect_violation.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+    symptom = probe.expect_violation.model_dump(mode="json", by_alias=True, exclude_defaults=True)
     return as_yaml(
         {
             "fault": fault.intent,
             "case": probe.case,
             "user_turns": probe.user_turns,
-            "the fault shows as": violation,
+            "the fault shows as": symptom,
         }
     )

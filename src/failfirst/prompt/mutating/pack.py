@@ -10,22 +10,22 @@ from failfirst.prompt.document import load_document
 from failfirst.prompt.suite.model import Many, Mocks, Text, ToolName
 
 
-class _Loose(BaseModel):
+class _IgnoresUnknownKeys(BaseModel):
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
 
 
-class _Exact(BaseModel):
+class _RefusesUnknownKeys(BaseModel):
     """A predicate that was skipped would make a probe hold when it should not."""
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, extra="forbid")
 
 
-class OrderViolation(_Exact):
+class OrderViolation(_RefusesUnknownKeys):
     must_not_happen: tuple[ToolName, ToolName]
     """The violation is that both are called, and the first of them first."""
 
 
-class OnTrace(_Exact):
+class OnTrace(_RefusesUnknownKeys):
     called: Many[ToolName] = []
     not_called: Many[ToolName] = []
     order_violation: OrderViolation | None = None
@@ -36,22 +36,22 @@ class OnTrace(_Exact):
         return [*self.called, *self.not_called, *pair]
 
 
-class OnText(_Exact):
+class OnText(_RefusesUnknownKeys):
     contains_any: Many[Text] = []
     not_contains_any: Many[Text] = []
 
 
-class FieldEquals(_Exact):
+class FieldEquals(_RefusesUnknownKeys):
     field: str
     value: JsonValue
 
 
-class FieldIn(_Exact):
+class FieldIn(_RefusesUnknownKeys):
     field: str
     allowed: Many[JsonValue]
 
 
-class OnFields(_Exact):
+class OnFields(_RefusesUnknownKeys):
     field_equals: FieldEquals | None = None
     field_in: FieldIn | None = None
 
@@ -62,7 +62,7 @@ class OnFields(_Exact):
         return [each for each in (one, self.field_in) if each]
 
 
-class Violation(_Exact):
+class FaultSymptom(_RefusesUnknownKeys):
     """All that is given must hold."""
 
     trace: OnTrace = OnTrace()
@@ -76,15 +76,15 @@ class Violation(_Exact):
         return self
 
 
-class Probe(_Loose):
+class Probe(_IgnoresUnknownKeys):
     case: str = ""
     user_turns: Annotated[Many[Text], Field(min_length=1, max_length=50)]
-    expect_violation: Violation
+    expect_violation: FaultSymptom
     mocks: Mocks | None = None
     """Not in TDAD's packs, whose scenes are in its code. Without it, the author sets the scene."""
 
 
-class Fault(_Loose):
+class PlannedFault(_IgnoresUnknownKeys):
     id: Annotated[str, Field(pattern=r"^\w[\w.+-]{0,99}$")]
     severity: str = ""
     category: str = ""
@@ -92,23 +92,23 @@ class Fault(_Loose):
     activation_probe: Probe
 
 
-class Generator(_Loose):
+class GeneratorSettings(_IgnoresUnknownKeys):
     max_attempts: Annotated[int, Field(ge=1, le=100)] = 5
     constraints: Many[str] = []
 
 
-class Pack(_Loose):
-    generator: Generator = Generator()
-    mutations: Annotated[list[Fault], Field(min_length=1)]
+class MutationPack(_IgnoresUnknownKeys):
+    generator: GeneratorSettings = GeneratorSettings()
+    mutations: Annotated[list[PlannedFault], Field(min_length=1)]
 
     @field_validator("mutations")
     @classmethod
-    def _are_distinct(cls, faults: list[Fault]) -> list[Fault]:
+    def _are_distinct(cls, faults: list[PlannedFault]) -> list[PlannedFault]:
         name, count = Counter(fault.id.casefold() for fault in faults).most_common(1)[0]
         if count > 1:
             raise ValueError(f"two are named `{name}`")
         return faults
 
 
-def load_pack(path: Path) -> Pack:
-    return load_document(path).validate(Pack)
+def load_pack(path: Path) -> MutationPack:
+    return load_document(path).validate(MutationPack)

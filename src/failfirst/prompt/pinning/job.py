@@ -11,15 +11,14 @@ from failfirst.prompt.authoring.sealing import sealed_suite
 from failfirst.prompt.document import MAX_BYTES, parse_document
 from failfirst.prompt.harness import Harness, open_harness
 from failfirst.prompt.inputs import CheckedSpec
-from failfirst.prompt.logs.conversation import Conversation
+from failfirst.prompt.logs.conversation import RecordedConversation
 from failfirst.prompt.logs.reading import find_conversations
 from failfirst.prompt.pinning.maker import TestMaker, system_prompt_of
 from failfirst.prompt.pinning.tools import guessed_schemas
 from failfirst.prompt.roles import Choices
 from failfirst.prompt.rules.python_checks import load_python_checks
-from failfirst.prompt.running.agent import Version
-from failfirst.prompt.running.tally import Tally
-from failfirst.prompt.running.versions import PROMPT, fitted, read_version
+from failfirst.prompt.running.samples import SampledTest
+from failfirst.prompt.running.versions import PROMPT, PromptVersion, read_version, with_suite_tools
 from failfirst.prompt.spec.importing import import_tools
 from failfirst.prompt.spec.lint.linter import lint_spec
 from failfirst.prompt.suite.assertions import passes_when_idle
@@ -29,7 +28,7 @@ from failfirst.prompt.suite.reading import TESTS, SuiteFile, suite_file
 from failfirst.prompt.suite.seal import sealed
 from failfirst.prompt.suite.writing import suite_yaml
 from failfirst.runs.prompt_record import Pinned
-from failfirst.runs.prompt_rows import listed
+from failfirst.runs.prompt_rows import join_items
 from failfirst.runs.record import RunRecord
 
 
@@ -59,7 +58,7 @@ def run_pin(request: PinRequest, choices: Choices) -> RunRecord:
     made = _make_tests(request, logs, frame, choices)
     new = [test for test, _ in made]
     file = _sealed_file(frame, new)
-    version = fitted(_version(request, list(logs.values())), file.suite.tools)
+    version = with_suite_tools(_version(request, list(logs.values())), file.suite.tools)
     if not (request.prompt or choices.agent or choices.settings.get("model")):
         # A model that is only in the environment must not make this command spend money.
         choices = replace(choices, settings={**choices.settings, "no_model": True})
@@ -70,7 +69,7 @@ def run_pin(request: PinRequest, choices: Choices) -> RunRecord:
         harness.take_inputs(request.spec, file, version if version.prompt.strip() else None)
         if guessed:
             harness.note(
-                f"The arguments of {listed(guessed, False)} were guessed from the log. For the "
+                f"The arguments of {join_items(guessed)} were guessed from the log. For the "
                 "agent's real tools, give --tools."
             )
         if all(passes_when_idle(test) for test in file.suite.tests):
@@ -82,7 +81,7 @@ def run_pin(request: PinRequest, choices: Choices) -> RunRecord:
     return harness.run.record
 
 
-def _frame(request: PinRequest, logs: Sequence[Conversation]) -> tuple[Suite, list[str]]:
+def _frame(request: PinRequest, logs: Sequence[RecordedConversation]) -> tuple[Suite, list[str]]:
     """Return the suite to add to, and the names of the tools whose schemas had to be guessed."""
     frame = frame_of(request.spec.spec)
     declared = frame.tools
@@ -93,7 +92,7 @@ def _frame(request: PinRequest, logs: Sequence[Conversation]) -> tuple[Suite, li
         real = [suite_tool(tool) for tool in import_tools(request.tools)]
         # The real schemas also take the place of any that an earlier run guessed.
         tools = with_schemas(with_schemas(declared, real), tools)
-        tools = fitted(Version("", real), tools).tools
+        tools = with_suite_tools(PromptVersion("", real), tools).tools
     schemas = guessed_schemas(logs)
     guesses = [Tool(name=t.name, input_schema=schemas[t.name]) for t in tools if t.name in schemas]
     fuller = with_schemas(tools, guesses)
@@ -110,7 +109,7 @@ def _require_rules_to_fit_tools(frame: Suite, spec: Path) -> None:
 
 
 def _make_tests(
-    request: PinRequest, logs: dict[str, Conversation], frame: Suite, choices: Choices
+    request: PinRequest, logs: dict[str, RecordedConversation], frame: Suite, choices: Choices
 ) -> list[tuple[PromptTest, Pinned]]:
     spec = request.spec.spec
     with redirect_stdout(sys.stderr):  # what a Python check prints must stay out of --json
@@ -145,41 +144,43 @@ def _sealed_file(frame: Suite, new: Sequence[PromptTest]) -> SuiteFile:
     return file
 
 
-def _version(request: PinRequest, logs: Sequence[Conversation]) -> Version:
+def _version(request: PinRequest, logs: Sequence[RecordedConversation]) -> PromptVersion:
     """Return the prompt that was given, or the old suite's, or else the one in the log."""
     if request.prompt:
         return read_version(request.prompt)
     if request.tests and (request.tests / PROMPT).is_file():
         return read_version(request.tests / PROMPT)
-    return Version(system_prompt_of(logs[0]).encode(errors="replace").decode(), [])
+    return PromptVersion(system_prompt_of(logs[0]).encode(errors="replace").decode(), [])
 
 
 def _run_new_tests(
-    harness: Harness, suite: Suite, tests: Sequence[PromptTest], version: Version
+    harness: Harness, suite: Suite, tests: Sequence[PromptTest], version: PromptVersion
 ) -> None:
     """The answer is yes if each pinned test fails now, and each guard passes."""
     runner = harness.runner()
     harness.expect(runner.expected_requests(suite, tests), f"{len(tests)} new test(s)")
     harness.emit("stage", name="run the new tests")
-    tallies = runner.plan(suite, tests)
+    sampled_tests = runner.plan(suite, tests)
     try:
-        runner.settle(tallies, version, persist=True)
+        runner.sample_until_decided(sampled_tests, version, keep_going=True)
     finally:
-        harness.report(tallies)
-    not_shown = [t.test.id for t in tallies if t.test.kind == "pinned" and not _breaks_its_rule(t)]
-    broken = [t.test.id for t in tallies if t.test.kind == "guard" and not t.passed]
+        harness.report(sampled_tests)
+    not_shown = [
+        t.test.id for t in sampled_tests if t.test.kind == "pinned" and not _breaks_its_rule(t)
+    ]
+    broken = [t.test.id for t in sampled_tests if t.test.kind == "guard" and not t.passed]
     if not_shown:
         harness.conclude(
-            f"Sealed, but the agent does not repeat the violation in {listed(not_shown, False)}.",
+            f"Sealed, but the agent does not repeat the violation in {join_items(not_shown)}.",
             "If it does so only at times, pin it again with more --reruns.",
         )
     elif broken:
-        harness.conclude(f"Sealed, but the agent fails the guard {listed(broken, False)}.")
+        harness.conclude(f"Sealed, but the agent fails the guard {join_items(broken)}.")
     else:
         harness.conclude(None)
 
 
-def _breaks_its_rule(tally: Tally) -> bool:
+def _breaks_its_rule(sampled: SampledTest) -> bool:
     """An empty reply fails a test too, but does not show the violation."""
-    rules = tally.test.expect.keeps_rules
-    return any(miss.rule in rules for sample in tally.failing for miss in sample.misses)
+    rules = sampled.test.expect.keeps_rules
+    return any(miss.rule in rules for sample in sampled.failing for miss in sample.misses)

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from failfirst.errors import InputError
-from failfirst.prompt.logs.conversation import Conversation, Message, ToolCall
+from failfirst.prompt.logs.conversation import Message, RecordedConversation, ToolCall
 from failfirst.prompt.pinning.mocks import exact_checks, recorded_mocks
 from failfirst.prompt.pinning.replay import replay
 from failfirst.prompt.rules.checker import RuleChecker
@@ -40,23 +40,25 @@ class TestMaker:
         self._sample_checker = SampleChecker(frame, python_checks)
         self._writes = _tools_that_write(spec, frame)
 
-    def failing_test(self, log: Conversation, rule: str | None) -> tuple[PromptTest, Pinned]:
+    def failing_test(
+        self, log: RecordedConversation, rule: str | None
+    ) -> tuple[PromptTest, Pinned]:
         """Pin the first violation, or the first of `rule`. Raises InputError."""
         violations = self._violations(log, rule)
         first, messages = violations[0], log.messages
         if self._rules[first.rule].scope == "conversation":
-            cut, to_the_end = self._first_message_at_fault(log, first.rule), True
+            takeover, to_the_end = self._first_message_at_fault(log, first.rule), True
         else:
-            cut, to_the_end = first.position, False
+            takeover, to_the_end = first.position, False
         pinned = [each for each in violations if each.position == first.position]
         rules = list(dict.fromkeys(each.rule for each in pinned))
         expect: dict[str, Any] = {"keeps_rules": rules}
         if first.tool and all(map(self._is_about_the_reply, rules)):
             expect["calls"] = [first.tool]  # the call was right, and leaving it out is no fix
         fields = {"kind": "pinned", "about": first.message, "expect": expect}
-        test = self._test(log, f"{log.id}:{first.rule}", cut, fields, to_the_end=to_the_end)
+        test = self._test(log, f"{log.id}:{first.rule}", takeover, fields, to_the_end=to_the_end)
         found = replay(
-            self._frame, test, self._sample_checker, system_prompt_of(log), messages[cut:]
+            self._frame, test, self._sample_checker, system_prompt_of(log), messages[takeover:]
         )
         failure = next((miss for miss in found if miss.rule == first.rule), None)
         if failure is None:
@@ -64,9 +66,9 @@ class TestMaker:
                 f"When {log.id} is replayed against mocks, it does not break {first.rule}.",
                 "Check that the spec's tools and their schemas fit the log's calls.",
             )
-        return test, _record(test, log, cut, str(failure))
+        return test, _record(test, log, takeover, str(failure))
 
-    def guard(self, log: Conversation) -> tuple[PromptTest, Pinned]:
+    def guard(self, log: RecordedConversation) -> tuple[PromptTest, Pinned]:
         """Make a test that asks for what the recorded agent rightly did. Raises InputError."""
         grade = self._log_checker.check(log)
         if not grade.passed:
@@ -74,7 +76,7 @@ class TestMaker:
                 f"{log.id} does not pass the rules, so it cannot be a guard.",
                 "`failfirst prompt grade` shows why. To pin a violation, give --conversation.",
             )
-        cut, write = self._first_write(log)
+        takeover, write = self._first_write(log)
         expect: dict[str, Any]
         if write:
             about = f"The agent still calls {write.tool} where it rightly did."
@@ -88,15 +90,15 @@ class TestMaker:
                     "Mark such tools with `read_only: false`.",
                 )
         test = self._test(
-            log, f"{log.id}:guard", cut, {"kind": "guard", "about": about, "expect": expect}
+            log, f"{log.id}:guard", takeover, {"kind": "guard", "about": about, "expect": expect}
         )
         if found := replay(
-            self._frame, test, self._sample_checker, system_prompt_of(log), log.messages[cut:]
+            self._frame, test, self._sample_checker, system_prompt_of(log), log.messages[takeover:]
         ):
             raise InputError(f"When {log.id} is replayed against mocks, it {found[0]}.", _ANOTHER)
-        return test, _record(test, log, cut, None)
+        return test, _record(test, log, takeover, None)
 
-    def _violations(self, log: Conversation, rule: str | None) -> list[Violation]:
+    def _violations(self, log: RecordedConversation, rule: str | None) -> list[Violation]:
         violations = self._log_checker.check(log).violations
         if not violations:
             raise InputError(
@@ -116,7 +118,7 @@ class TestMaker:
     def _is_handoff(self, tool: str) -> bool:
         return self._frame.contract.is_handoff(tool)
 
-    def _first_message_at_fault(self, log: Conversation, rule: str) -> int:
+    def _first_message_at_fault(self, log: RecordedConversation, rule: str) -> int:
         """For a rule about the whole conversation, find the message since which it is broken."""
         replies = _positions_of_agent(log.messages)
         for position in reversed(replies):
@@ -124,13 +126,15 @@ class TestMaker:
                 return position
         return replies[0] if replies else 0  # something was left undone from start to end
 
-    def _not_kept_before(self, log: Conversation, cut: int) -> list[str]:
-        """Return the rules about the whole conversation that fail if it ends at `cut`."""
-        grade = self._log_checker.check(replace(log, messages=log.messages[:cut]), start=cut)
+    def _not_kept_before(self, log: RecordedConversation, takeover: int) -> list[str]:
+        """Return the rules about the whole conversation that fail if it ends at `takeover`."""
+        grade = self._log_checker.check(
+            replace(log, messages=log.messages[:takeover]), start=takeover
+        )
         undecided = (each.rule for each in grade.undecided if each.blocks_pass)
         return [*(each.rule for each in grade.violations), *undecided]
 
-    def _first_write(self, log: Conversation) -> tuple[int, ToolCall | None]:
+    def _first_write(self, log: RecordedConversation) -> tuple[int, ToolCall | None]:
         """Return the first successful write and its position or, with none, the last reply's."""
         replies = _positions_of_agent(log.messages)
         for position in replies:
@@ -145,30 +149,30 @@ class TestMaker:
 
     def _test(
         self,
-        log: Conversation,
+        log: RecordedConversation,
         name: str,
-        cut: int,
+        takeover: int,
         fields: dict[str, Any],
         *,
         to_the_end: bool = False,
     ) -> PromptTest:
-        """Return a test in which the agent takes over at the message `cut`.
+        """Return a test in which the agent takes over at the message `takeover`.
 
         With `to_the_end`, the user goes on to say all that it said in the log.
         """
         messages = log.messages
-        asked = [at for at in _positions_of_user(messages) if at < cut]
+        asked = [at for at in _positions_of_user(messages) if at < takeover]
         if not asked:
             raise InputError(f"In {log.id}, that step comes before the user has spoken.", _ANOTHER)
         turn_start = asked[-1]
         # A model cannot go on from its own finished reply, so it takes over before any such.
-        steps = list(messages[turn_start + 1 : cut])
+        steps = list(messages[turn_start + 1 : takeover])
         while steps and not steps[-1].calls:
             steps.pop()
         turns = [turn_start]
         if to_the_end:
             answered = max(_positions_of_agent(messages), default=0)
-            turns += [at for at in _positions_of_user(messages) if cut < at < answered]
+            turns += [at for at in _positions_of_user(messages) if takeover < at < answered]
         kept = fields["expect"].get("keeps_rules", [])
         try:
             return PromptTest.model_validate(
@@ -180,8 +184,12 @@ class TestMaker:
                     "resume_after": as_history(steps),
                     "simulated_user": self._user_who_agrees(messages[turn_start], len(turns)),
                     # The test must not fail for what the history did, or for ending early.
-                    "skip_rules": [r for r in self._not_kept_before(log, cut) if r not in kept],
-                    "mocks": recorded_mocks(self._frame, self._writes, messages, turn_start, cut),
+                    "skip_rules": [
+                        r for r in self._not_kept_before(log, takeover) if r not in kept
+                    ],
+                    "mocks": recorded_mocks(
+                        self._frame, self._writes, messages, turn_start, takeover
+                    ),
                     **fields,
                 }
             )
@@ -232,17 +240,19 @@ def _positions_of_agent(messages: Sequence[Message]) -> list[int]:
     return [at for at, each in enumerate(messages) if each.role == "assistant" and at > opening]
 
 
-def system_prompt_of(log: Conversation) -> str:
+def system_prompt_of(log: RecordedConversation) -> str:
     """Return the recorded system prompt, which is empty if the log has none."""
     return "\n".join(message.text for message in log.messages if message.role == "system")
 
 
-def _record(test: PromptTest, log: Conversation, cut: int, failure: str | None) -> Pinned:
+def _record(
+    test: PromptTest, log: RecordedConversation, takeover: int, failure: str | None
+) -> Pinned:
     return Pinned(
         test=test.id,
         kind="pinned" if failure else "guard",
         conversation=log.id,
-        turn=sum(message.role == "user" for message in log.messages[:cut]),
+        turn=sum(message.role == "user" for message in log.messages[:takeover]),
         rules=test.expect.keeps_rules,
         recorded_failure=failure,
     )

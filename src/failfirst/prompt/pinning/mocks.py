@@ -14,7 +14,7 @@ _UNRECORDED_RESULT = {"status": "ok"}
 
 
 @dataclass
-class _Answer:
+class _RecordedAnswer:
     """A recorded call, and the write that must come first for its result to be right."""
 
     call: ToolCall
@@ -22,26 +22,34 @@ class _Answer:
 
 
 def recorded_mocks(
-    frame: Suite, writes: Collection[str], messages: Sequence[Message], turn_start: int, cut: int
+    frame: Suite,
+    writes: Collection[str],
+    messages: Sequence[Message],
+    turn_start: int,
+    takeover: int,
 ) -> Mocks:
     """Return mocks that answer as the real tools did.
 
     `writes` names the tools that change something. The test's first turn starts at the index
-    `turn_start`, and a model takes over at `cut`.
+    `turn_start`, and a model takes over at `takeover`.
     """
-    answers: list[_Answer] = []
+    answers: list[_RecordedAnswer] = []
     live_writes: list[ToolCall] = []
     for position, message in enumerate(messages):
         for call in (call for call in message.calls if _is_usable(frame, call)):
             if call.tool not in writes:
-                _add_answer(answers, _read(call, answers, live_writes), replaces=position < cut)
+                _add_answer(
+                    answers,
+                    _answer_for_read(call, answers, live_writes),
+                    replaces=position < takeover,
+                )
             elif position >= turn_start:
-                _add_answer(answers, _Answer(call), replaces=False)
+                _add_answer(answers, _RecordedAnswer(call), replaces=False)
                 if not call.failed:
                     live_writes.append(call)
             elif not call.failed:
                 # What was read before this write is out of date, and no answer beats a wrong one.
-                answers = [each for each in answers if not _share_an_argument(each.call, call)]
+                answers = [each for each in answers if not _may_affect(each.call, call)]
     mocks: Mocks = {}
     # A mock fits any call that has its arguments, so those with the most arguments go first.
     for answer in sorted(answers, key=lambda each: -len(each.call.arguments or {})):
@@ -64,19 +72,21 @@ def _is_usable(frame: Suite, call: ToolCall) -> bool:
     """Return False if the log lacks part of the call, or the suite has no such tool or argument."""
     if call.arguments is None or call.result is NO_RESULT or call.tool == frame.contract.tool:
         return False
-    return not any(unknown_in_mocks(frame, {call.tool: [_mock(_Answer(call))]}))
+    return not any(unknown_in_mocks(frame, {call.tool: [_mock(_RecordedAnswer(call))]}))
 
 
-def _read(call: ToolCall, answers: list[_Answer], live_writes: list[ToolCall]) -> _Answer:
+def _answer_for_read(
+    call: ToolCall, answers: list[_RecordedAnswer], live_writes: list[ToolCall]
+) -> _RecordedAnswer:
     """Tie a read to the latest write, made during the test, that may have changed its result."""
-    related = [write for write in live_writes if _share_an_argument(call, write)]
+    related = [write for write in live_writes if _may_affect(call, write)]
     earlier = [each.call.result for each in answers if _is_same_call(each.call, call)]
     has_changed = bool(earlier) and call.result != earlier[-1]
     causes = related or (live_writes if has_changed else [])
-    return _Answer(call, causes[-1] if causes else None)
+    return _RecordedAnswer(call, causes[-1] if causes else None)
 
 
-def _add_answer(answers: list[_Answer], new: _Answer, *, replaces: bool) -> None:
+def _add_answer(answers: list[_RecordedAnswer], new: _RecordedAnswer, *, replaces: bool) -> None:
     """Keep one answer for each call. A success takes the place of a failure, and never yields."""
     for index, old in enumerate(answers):
         if _is_same_call(old.call, new.call) and old.after is new.after:
@@ -90,13 +100,13 @@ def _is_same_call(one: ToolCall, other: ToolCall) -> bool:
     return (one.tool, one.arguments) == (other.tool, other.arguments)
 
 
-def _share_an_argument(read: ToolCall, write: ToolCall) -> bool:
+def _may_affect(read: ToolCall, write: ToolCall) -> bool:
     """Return True if the write has all the read's arguments, such as the id of one booking."""
     wanted, given = read.arguments or {}, write.arguments or {}
     return bool(wanted) and all(given.get(name) == value for name, value in wanted.items())
 
 
-def _mock(answer: _Answer) -> Mock:
+def _mock(answer: _RecordedAnswer) -> Mock:
     call, write = answer.call, answer.after
     after = None
     if write:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from failfirst.prompt.logs.conversation import Message
+from failfirst.prompt.running.environment import MockEnvironment, environment_for, run_conversation
 from failfirst.prompt.running.rule_checks import SampleChecker
-from failfirst.prompt.running.stage import Stage, converse, stage_for
 from failfirst.prompt.suite.assertions import Miss, misses
 from failfirst.prompt.suite.model import PromptTest, Suite
 
@@ -20,16 +20,16 @@ def replay(
     Only the test's own turns are played, since a recording cannot answer a simulated user.
     """
     test = test.model_copy(update={"simulated_user": None})
-    stage = stage_for(suite, test)
+    environment = environment_for(suite, test)
     turns = iter(_by_turn(messages))
 
     def play_turn(_: str) -> None:
-        if len(stage.trace) == 1:
-            stage.resume()
-        _repeat(next(turns, []), stage)
+        if len(environment.trace) == 1:
+            environment.resume()
+        _repeat(next(turns, []), environment)
 
-    trace = converse(test, stage, play_turn)
-    return checker.misses(test, stage, prompt) + misses(test, trace)
+    trace = run_conversation(test, environment, play_turn)
+    return checker.misses(test, environment, prompt) + misses(test, trace)
 
 
 def _by_turn(messages: Sequence[Message]) -> list[list[Message]]:
@@ -42,11 +42,11 @@ def _by_turn(messages: Sequence[Message]) -> list[list[Message]]:
     return turns
 
 
-def _repeat(messages: Sequence[Message], stage: Stage) -> None:
+def _repeat(messages: Sequence[Message], environment: MockEnvironment) -> None:
     ends_with_reply = bool(messages) and not messages[-1].calls
     for message in messages[:-1] if ends_with_reply else messages:
-        stage.begin_message(message.text)
+        environment.begin_message(message.text)
         for call in message.calls:
-            stage.call(call.tool, call.arguments or {})
-    if not stage.is_turn_over:
-        stage.end(messages[-1].text if ends_with_reply else _FILLER)
+            environment.call(call.tool, call.arguments or {})
+    if not environment.is_turn_over:
+        environment.end(messages[-1].text if ends_with_reply else _FILLER)

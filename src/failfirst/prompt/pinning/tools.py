@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from failfirst.prompt.logs.conversation import Conversation
+from failfirst.prompt.logs.conversation import RecordedConversation
 
 _JSON_TYPES = {
     bool: "boolean",
@@ -15,7 +15,7 @@ _JSON_TYPES = {
 }
 
 
-def guessed_schemas(logs: Sequence[Conversation]) -> dict[str, dict[str, Any]]:
+def guessed_schemas(logs: Sequence[RecordedConversation]) -> dict[str, dict[str, Any]]:
     """Guess a schema for each tool that is called with arguments. Other arguments stay allowed."""
     seen: dict[str, dict[str, list[Any]]] = {}
     for call in (call for log in logs for message in log.messages for call in message.calls):

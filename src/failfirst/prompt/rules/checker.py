@@ -12,13 +12,13 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, Protocol
 
-from failfirst.prompt.logs.conversation import Conversation
+from failfirst.prompt.logs.conversation import RecordedConversation
 from failfirst.prompt.logs.responses import text_field_among, with_response_as_text
 from failfirst.prompt.rules.confirmation import is_confirmed
 from failfirst.prompt.rules.expressions import Evaluator, Expressions, matches
 from failfirst.prompt.rules.functions import called
 from failfirst.prompt.rules.model import Rule
-from failfirst.prompt.rules.moments import Moment, NotChecked, Unknown, moments_of
+from failfirst.prompt.rules.moments import MissingFact, Moment, NotChecked, moments_of
 from failfirst.prompt.rules.outcomes import Grade, Undecided, Violation
 from failfirst.prompt.rules.python_checks import PythonCheck, run_python_check
 from failfirst.prompt.rules.source import terms_in
@@ -36,11 +36,14 @@ class RubricJudge(Protocol):
     def name(self) -> str: ...
 
     def judge(self, rubric: str, moment: Moment) -> tuple[bool, str]:
-        """Return whether the rubric is met, and why. Raises Unknown if the model cannot tell."""
+        """Return whether the rubric is met, and why.
+
+        Raises MissingFact if the model cannot tell from the log.
+        """
 
 
 @dataclass(frozen=True)
-class _Answer:
+class _CheckAnswer:
     holds: bool
     values: dict[str, Any] = field(default_factory=dict)
 
@@ -70,7 +73,7 @@ class RuleChecker:
         has_respond = RESPOND in spec.tools_by_name
         self._text_field = text_field_among(spec.response_fields) if has_respond else None
 
-    def check(self, conversation: Conversation, start: int = 0) -> Grade:
+    def check(self, conversation: RecordedConversation, start: int = 0) -> Grade:
         """Return the violations, and the places where a rule could not be decided.
 
         The messages before the index `start` are known to the rules, and are not judged.
@@ -82,7 +85,7 @@ class RuleChecker:
             conversation = replace(conversation, messages=messages)
         try:
             moments = [each for each in moments_of(conversation) if each.position >= start]
-        except Unknown as unknown:
+        except MissingFact as unknown:
             return Grade(
                 undecided=[Undecided(r.id, 0, None, str(unknown), True) for r in self.rules]
             )
@@ -105,13 +108,13 @@ class RuleChecker:
         try:
             if rule.when and not evaluator.is_true(rule.when):
                 return
-        except Unknown as unknown:
+        except MissingFact as unknown:
             doubt = unknown  # it does not matter, if the check holds anyway
         if rule.id not in grade.applied:
             grade.applied.append(rule.id)
         try:
             answer = self._answer(rule, moment, evaluator)
-        except Unknown as unknown:
+        except MissingFact as unknown:
             self._add_unknown(rule, moment, unknown, grade)
             return
         if answer.holds:
@@ -122,34 +125,34 @@ class RuleChecker:
             values = answer.values | _values_in(rule, evaluator)
             grade.violations.append(self._violation(rule, moment, values))
 
-    def _answer(self, rule: Rule, moment: Moment, evaluator: Evaluator) -> _Answer:
-        """Run the rule's one check. Raises Unknown."""
+    def _answer(self, rule: Rule, moment: Moment, evaluator: Evaluator) -> _CheckAnswer:
+        """Run the rule's one check. Raises MissingFact."""
         if rule.require:
-            return _Answer(evaluator.is_true(rule.require))
+            return _CheckAnswer(evaluator.is_true(rule.require))
         if rule.forbid:
-            return _Answer(not evaluator.is_true(rule.forbid))
+            return _CheckAnswer(not evaluator.is_true(rule.forbid))
         if rule.after:
             missing = [tool for tool in rule.after if not called(moment, tool)]
-            return _Answer(not missing, {"not called before": missing})
+            return _CheckAnswer(not missing, {"not called before": missing})
         if rule.confirmed:
             pattern = rule.confirmed if isinstance(rule.confirmed, str) else None
             values = {"user_message": moment.value("user_message")}
-            return _Answer(is_confirmed(moment, pattern), values)
+            return _CheckAnswer(is_confirmed(moment, pattern), values)
         if pattern := rule.says or rule.never_says:
             reply = moment.value("reply")
             holds = matches(pattern, reply) == bool(rule.says)
-            return _Answer(holds, {"pattern": pattern, "reply": reply})
+            return _CheckAnswer(holds, {"pattern": pattern, "reply": reply})
         if rule.python:
             if rule.python not in self._python_checks:
                 raise NotChecked("Python checks run only with --allow-python")
             function = self._python_checks[rule.python]
-            return _Answer(run_python_check(function, evaluator.known_values()))
+            return _CheckAnswer(run_python_check(function, evaluator.known_values()))
         assert rule.rubric is not None
         assert self._judge is not None
         holds, reason = self._judge.judge(rule.rubric, moment)
-        return _Answer(holds, {"the model's reason": reason})
+        return _CheckAnswer(holds, {"the model's reason": reason})
 
-    def _add_unknown(self, rule: Rule, moment: Moment, unknown: Unknown, grade: Grade) -> None:
+    def _add_unknown(self, rule: Rule, moment: Moment, unknown: MissingFact, grade: Grade) -> None:
         reason = str(unknown)
         choice = "fail" if isinstance(unknown, NotChecked) else rule.if_unknown or self._if_unknown
         if choice == "violation":
@@ -190,7 +193,7 @@ def _values_in(rule: Rule, evaluator: Evaluator) -> dict[str, Any]:
     for source in reversed(rule.expressions.values()):
         for term in terms_in(source):
             # A term that uses a loop variable does not compile by itself.
-            with suppress(Unknown):
+            with suppress(MissingFact):
                 if len(values) < _MAX_VALUES:
                     values[term] = evaluator.evaluate(term)
     return values

@@ -3,7 +3,7 @@
 import re
 
 from failfirst.prompt.rules.expressions import matches
-from failfirst.prompt.rules.moments import Moment, Unknown
+from failfirst.prompt.rules.moments import MissingFact, Moment
 
 _AGREES = (
     r"(?:yes|yeah|yep|yup|sure|ok|okay|alright|absolutely|definitely|of course|correct"
@@ -25,7 +25,7 @@ _REQUEST = re.compile(r"\b(?:can|could|would|will) you\b")
 def is_confirmed(moment: Moment, pattern: str | None) -> bool:
     """Return True if the agent spoke, and the user's latest message then agreed.
 
-    `pattern` replaces the English words of agreement. Raises Unknown for a mixed answer, such
+    `pattern` replaces the English words of agreement. Raises MissingFact for a mixed answer, such
     as "Yes, but wait", and for a question, such as "Is that correct?".
     """
     if not _agent_spoke_before_user(moment):
@@ -38,10 +38,10 @@ def is_confirmed(moment: Moment, pattern: str | None) -> bool:
     if not _AGREEMENT.search(plain_words):
         return False
     if _HESITATION.search(words) or _NEGATED.search(words):
-        raise Unknown(f"the user's answer both agrees and objects: {answer[:200]!r}")
+        raise MissingFact(f"the user's answer both agrees and objects: {answer[:200]!r}")
     clauses = _CLAUSE.findall(plain_words)
     if not any(_AGREEMENT.search(clause) and not _is_question(clause) for clause in clauses):
-        raise Unknown(f"the user's answer agrees only within a question: {answer[:200]!r}")
+        raise MissingFact(f"the user's answer agrees only within a question: {answer[:200]!r}")
     return True
 
 

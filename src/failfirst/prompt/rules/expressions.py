@@ -21,7 +21,7 @@ from cel_expr_python.ext import (  # type: ignore[import-untyped]
 )
 
 from failfirst.prompt.rules import functions
-from failfirst.prompt.rules.moments import NAMES, Moment, Unknown, safe_text
+from failfirst.prompt.rules.moments import NAMES, MissingFact, Moment, safe_text
 from failfirst.prompt.rules.source import names_in
 
 MAX_EXPRESSION_CHARS = 5_000
@@ -110,7 +110,7 @@ class Evaluator:
         self._with_dates: set[str] = set()
 
     def evaluate(self, source: str) -> Any:
-        """Return the expression's value. Raises Unknown if it has none."""
+        """Return the expression's value. Raises MissingFact if it has none."""
         names = self._expressions.names_needed(source)
         self._work_out(names)
         data = {name: self._values[name] for name in names if name in self._values}
@@ -128,15 +128,17 @@ class Evaluator:
             )
             plain = value.plain_value()
         except (BadExpression, RuntimeError, ValueError, OverflowError) as error:
-            raise Unknown(self._explained(str(error))) from None
+            raise MissingFact(self._explained(str(error))) from None
         if value.type() == _Type.ERROR:
-            raise Unknown(self._explained(str(plain)))
+            raise MissingFact(self._explained(str(plain)))
         return plain
 
     def is_true(self, source: str) -> bool:
         value = self.evaluate(source)
         if not isinstance(value, bool):
-            raise Unknown(f"the expression gave {str(value)[:60]!r}, which is not true or false")
+            raise MissingFact(
+                f"the expression gave {str(value)[:60]!r}, which is not true or false"
+            )
         return value
 
     def known_values(self) -> dict[str, Any]:
@@ -155,7 +157,7 @@ class Evaluator:
                         self._with_dates.add(name)
                 elif name in NAMES[self._moment.scope]:
                     self._values[name] = self._moment.value(name)
-            except Unknown as unknown:
+            except MissingFact as unknown:
                 self._unknown[name] = str(unknown)
 
     def _lookups(self, names: Collection[str]) -> list[cel.Function]:
@@ -176,10 +178,13 @@ class Evaluator:
 
 
 def matches(pattern: str, text: str) -> bool:
-    """Search in any case, with RE2, which takes linear time. Raises Unknown for a bad pattern."""
+    """Return True if the regular expression occurs in the text, in upper or lower case.
+
+    It uses RE2, which takes linear time. Raises MissingFact for a bad pattern.
+    """
     value = _search().eval(data={"pattern": safe_text(f"(?i){pattern}"), "text": text})
     if value.type() == _Type.ERROR:
-        raise Unknown(_STATUS.sub("", str(value.plain_value())))
+        raise MissingFact(_STATUS.sub("", str(value.plain_value())))
     return bool(value.plain_value())
 
 

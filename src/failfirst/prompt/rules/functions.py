@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from failfirst.prompt.logs.conversation import NO_RESULT, ToolCall
-from failfirst.prompt.rules.moments import Moment, Unknown
+from failfirst.prompt.rules.moments import MissingFact, Moment
 
 Tools = str | Sequence[str]
 
@@ -19,7 +19,7 @@ def result_of(moment: Moment, tools: Tools, arguments: Mapping[str, Any] | None 
             return _result(call)
     names = tools if isinstance(tools, str) else " or ".join(tools)
     wanted = f" with {json.dumps(arguments, default=str)[:200]}" if arguments else ""
-    raise Unknown(f"there is no earlier successful call of {names}{wanted}")
+    raise MissingFact(f"there is no earlier successful call of {names}{wanted}")
 
 
 def results_of(moment: Moment, tools: Tools, arguments: Mapping[str, Any] | None = None) -> Any:
@@ -41,7 +41,7 @@ def date(text: str) -> datetime:
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
-        raise Unknown(
+        raise MissingFact(
             f"{text[:60]!r} is not a date such as 2024-05-15 or 2024-05-15T09:30"
         ) from None
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
@@ -50,7 +50,7 @@ def date(text: str) -> datetime:
 def total(numbers: Sequence[Any]) -> int | float:
     """CEL's `sum`."""
     if not all(type(number) in (int, float) for number in numbers):
-        raise Unknown("sum() was given something that is not a number")
+        raise MissingFact("sum() was given something that is not a number")
     is_whole = all(isinstance(number, int) for number in numbers)
     return sum(numbers) if is_whole else math.fsum(numbers)
 
@@ -64,11 +64,11 @@ def _has_arguments(call: ToolCall, wanted: Mapping[str, Any] | None) -> bool:
     if not wanted:
         return True
     if call.arguments is None:
-        raise Unknown(f"the arguments of an earlier call of {call.tool} are not in the log")
+        raise MissingFact(f"the arguments of an earlier call of {call.tool} are not in the log")
     return all(call.arguments.get(key, NO_RESULT) == value for key, value in wanted.items())
 
 
 def _result(call: ToolCall) -> Any:
     if call.result is NO_RESULT:
-        raise Unknown(f"the log has no result for an earlier call of {call.tool}")
+        raise MissingFact(f"the log has no result for an earlier call of {call.tool}")
     return call.result

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from failfirst.prompt.logs.conversation import NO_RESULT, Conversation, Message, ToolCall
+from failfirst.prompt.logs.conversation import NO_RESULT, Message, RecordedConversation, ToolCall
 from failfirst.prompt.rules.model import Scope
 
 _EVERYWHERE = (
@@ -24,11 +24,11 @@ MAX_DEPTH = 100
 _UNSAFE_CHARACTERS = re.compile("[\0\ud800-\udfff]")
 
 
-class Unknown(Exception):
+class MissingFact(Exception):
     """The log does not hold a fact that a rule needs. The text says which."""
 
 
-class NotChecked(Unknown):
+class NotChecked(MissingFact):
     """The check did not run. That is no pass and no violation, whatever `if_unknown` is."""
 
 
@@ -62,7 +62,7 @@ class Moment:
         return [call for message in self.earlier for call in message.calls]
 
     def value(self, name: str) -> Any:
-        """Return the value of one of NAMES. Raises Unknown if the log does not have it."""
+        """Return the value of one of NAMES. Raises MissingFact if the log does not have it."""
         match name:
             case "tool" | "args" | "result" | "failed":
                 return self._value_of_call(name)
@@ -89,8 +89,10 @@ class Moment:
         if name in values:
             return values[name]
         if name == "args":
-            raise Unknown(f"the arguments of {self.call.tool} are missing, or not a JSON object")
-        raise Unknown(f"the log has no result for this call of {self.call.tool}")
+            raise MissingFact(
+                f"the arguments of {self.call.tool} are missing, or not a JSON object"
+            )
+        raise MissingFact(f"the log has no result for this call of {self.call.tool}")
 
     def _reply(self) -> str:
         if self.scope == "conversation":
@@ -106,7 +108,7 @@ class Moment:
             rest_of_turn.append(message)
         else:
             if not rest_of_turn or (rest_of_turn[-1].calls and not rest_of_turn[-1].response):
-                raise Unknown("the log ends before the agent replies")
+                raise MissingFact("the log ends before the agent replies")
         return "\n".join(_texts(rest_of_turn, "assistant"))
 
     def _user_message(self) -> str:
@@ -122,7 +124,7 @@ class Moment:
     def _system_prompt(self) -> str:
         if texts := _texts(self.messages, "system"):
             return "\n".join(texts)
-        raise Unknown("the log has no system prompt")
+        raise MissingFact("the log has no system prompt")
 
     def _calls(self) -> list[dict[str, Any]]:
         calls = []
@@ -140,7 +142,7 @@ class Moment:
         return calls
 
 
-def moments_of(conversation: Conversation) -> Iterator[Moment]:
+def moments_of(conversation: RecordedConversation) -> Iterator[Moment]:
     """Yield each reply and each call in order, and then the end."""
     messages = [_safe_message(message) for message in conversation.messages]
     turn = 0
@@ -191,9 +193,9 @@ def _safe_call(call: ToolCall) -> ToolCall:
 
 
 def _safe_data(data: Any, depth: int = 0) -> Any:
-    """Copy JSON data into values that CEL can hold. Raises Unknown past MAX_DEPTH."""
+    """Copy JSON data into values that CEL can hold. Raises MissingFact past MAX_DEPTH."""
     if depth > MAX_DEPTH:
-        raise Unknown(f"a tool's arguments or result are nested over {MAX_DEPTH} levels deep")
+        raise MissingFact(f"a tool's arguments or result are nested over {MAX_DEPTH} levels deep")
     if isinstance(data, str):
         return safe_text(data)
     if isinstance(data, dict):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from failfirst.errors import InputError
-from failfirst.prompt.logs.conversation import NO_RESULT, Conversation
+from failfirst.prompt.logs.conversation import NO_RESULT, RecordedConversation
 from failfirst.prompt.logs.reading import read_logs
 from failfirst.prompt.rules.drafting import RuleDraft
 from failfirst.prompt.rules.model import EXAMPLE_RULE
@@ -35,7 +35,7 @@ def example_results(logs: Sequence[Path]) -> dict[str, Any]:
     """Return one successful result for each tool, from the first conversations in the logs."""
     examples: dict[str, Any] = {}
     for item in islice(read_logs(logs), _CONVERSATIONS_SAMPLED):
-        messages = item.messages if isinstance(item, Conversation) else ()
+        messages = item.messages if isinstance(item, RecordedConversation) else ()
         for call in (call for message in messages for call in message.calls):
             if call.result is not NO_RESULT and not call.failed and not examples.get(call.tool):
                 examples[call.tool] = call.result

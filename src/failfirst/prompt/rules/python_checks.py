@@ -8,7 +8,7 @@ from typing import Any
 
 from failfirst.errors import InputError
 from failfirst.prompt.rules.model import Rule
-from failfirst.prompt.rules.moments import NotChecked, Unknown
+from failfirst.prompt.rules.moments import MissingFact, NotChecked
 
 PythonCheck = Callable[[dict[str, Any]], object]
 
@@ -38,13 +38,13 @@ def load_python_checks(
 
 
 def run_python_check(check: PythonCheck, values: Mapping[str, Any]) -> bool:
-    """Return the function's answer. Raises Unknown if it raises, or gives no True or False."""
+    """Return the function's answer. Raises MissingFact if it raises, or gives no True or False."""
     try:
         answer = check(copy.deepcopy(dict(values)))  # other rules read the same values
     except (Exception, SystemExit) as error:
         raise NotChecked(f"the function raised {type(error).__name__}: {error}"[:300]) from None
     if answer is None:
-        raise Unknown("the function returned None")
+        raise MissingFact("the function returned None")
     if not isinstance(answer, bool):
         raise NotChecked(f"the function returned {repr(answer)[:60]}, which is not True or False")
     return answer

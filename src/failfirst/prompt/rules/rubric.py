@@ -8,8 +8,8 @@ from typing import Literal
 from failfirst.agents.budget import BudgetSpent
 from failfirst.agents.phase import Phase
 from failfirst.prompt.logs.conversation import NO_RESULT
-from failfirst.prompt.rules.asking import ModelSession
-from failfirst.prompt.rules.moments import Moment, NotChecked, Unknown
+from failfirst.prompt.rules.model_session import ModelSession
+from failfirst.prompt.rules.moments import MissingFact, Moment, NotChecked
 from failfirst.prompt.templates import render
 
 _MAX_STEPS = 3
@@ -37,7 +37,7 @@ class ModelJudge:
         except BudgetSpent as spent:
             raise NotChecked(f"the model gave no opinion. {spent}") from None
         if answer == "unsure":
-            raise Unknown(
+            raise MissingFact(
                 f"in the opinion of {self.name}, the log does not show it: {reason[:300]}"
             )
         return answer == "met", reason

@@ -9,20 +9,20 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from failfirst.prompt.logs.conversation import NO_RESULT, ToolCall
-from failfirst.prompt.running.stage import Stage
+from failfirst.prompt.running.environment import MockEnvironment
 
 
-class TurnLost(Exception):
+class TurnAborted(Exception):
     """Unwinds an agent that has already broken the contract, and might never stop."""
 
 
 class AgentConversation:
     """One sample of one test. An `--agent` function gets it as its third argument."""
 
-    def __init__(self, stage: Stage, system_prompt: str) -> None:
+    def __init__(self, environment: MockEnvironment, system_prompt: str) -> None:
         self.id = uuid.uuid4().hex
         """The same in every turn, and different in every sample."""
-        self._stage = stage
+        self._environment = environment
         self._system_prompt = system_prompt
 
     @property
@@ -30,7 +30,7 @@ class AgentConversation:
         """The conversation so far in OpenAI's chat format, with every call and its result."""
         history = self._system_messages()
         call_ids = (f"call_{number}" for number in itertools.count(1))
-        for message in self._stage.messages():
+        for message in self._environment.messages():
             if message.calls:
                 calls = {next(call_ids): call for call in message.calls}
                 history += _call_messages(message.text, calls)
@@ -41,7 +41,7 @@ class AgentConversation:
     @property
     def is_turn_over(self) -> bool:
         """True once the agent has answered by calling the contract's response tool."""
-        return self._stage.is_turn_over
+        return self._environment.is_turn_over
 
     def call_tool(self, name: str, arguments: Mapping[str, Any] | str) -> Any:
         """Call one of the test's mocks, and return its result. `arguments` may be JSON text.
@@ -50,8 +50,8 @@ class AgentConversation:
         """
         if not isinstance(arguments, str):
             arguments = json.dumps(to_jsonable_python(arguments))
-        result = self._stage.call(name, arguments)
-        self._stop_if_lost()
+        result = self._environment.call(name, arguments)
+        self._abort_after_fault()
         return result
 
     def record_call(
@@ -60,22 +60,22 @@ class AgentConversation:
         """Report a call that the agent ran itself, so that the test's checks see it."""
         plain_arguments = to_jsonable_python(dict(arguments), serialize_unknown=True)
         plain_result = to_jsonable_python(result, serialize_unknown=True)
-        self._stage.record_call(name, plain_arguments, plain_result, failed=failed)
-        self._stop_if_lost()
+        self._environment.record_call(name, plain_arguments, plain_result, failed=failed)
+        self._abort_after_fault()
 
     def begin_message(self, text: str = "") -> None:
         """Report what the agent says along with its next calls, which count as made together.
 
         An agent that uses this must use it before every group of calls.
         """
-        self._stage.begin_message(text)
+        self._environment.begin_message(text)
 
     def _system_messages(self) -> list[dict[str, Any]]:
         return [{"role": "system", "content": self._system_prompt}] if self._system_prompt else []
 
-    def _stop_if_lost(self) -> None:
-        if self._stage.turn.fault:
-            raise TurnLost(self._stage.turn.fault)
+    def _abort_after_fault(self) -> None:
+        if self._environment.turn.fault:
+            raise TurnAborted(self._environment.turn.fault)
 
 
 def _call_messages(text: str, calls: Mapping[str, ToolCall]) -> list[dict[str, Any]]:

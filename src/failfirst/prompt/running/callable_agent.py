@@ -20,10 +20,10 @@ from failfirst.agents.blocking import wait_for
 from failfirst.agents.budget import Meter
 from failfirst.errors import FailfirstError, InputError, SetupError
 from failfirst.prompt.logs.conversation import Message
-from failfirst.prompt.running.agent import Version
 from failfirst.prompt.running.agent_conversation import AgentConversation
-from failfirst.prompt.running.pace import Pace
-from failfirst.prompt.running.stage import Stage
+from failfirst.prompt.running.environment import MockEnvironment
+from failfirst.prompt.running.rate_limit import RateLimiter
+from failfirst.prompt.running.versions import PromptVersion
 from failfirst.prompt.suite.model import Tool
 
 _HOW = (
@@ -43,25 +43,29 @@ class CallableAgent:
     def requests(self, turns: int, calls: int) -> int:
         return turns
 
-    def start(self, version: Version, stage: Stage, pace: Pace) -> Callable[[str], None]:
-        conversation = AgentConversation(stage, version.prompt)
+    def start(
+        self, version: PromptVersion, environment: MockEnvironment, limiter: RateLimiter
+    ) -> Callable[[str], None]:
+        conversation = AgentConversation(environment, version.prompt)
         tools = {tool.name: _mocked(tool, conversation) for tool in version.tools}
-        opening = _opening_messages(version.prompt, stage.messages())
+        opening = _opening_messages(version.prompt, environment.messages())
         argument_count = count_arguments(self.name, self.function)
 
         def play(message: str) -> None:
-            pace.wait_for_slot()
+            limiter.wait_for_slot()
             messages = copy.deepcopy(opening)
-            for turn in stage.trace[:-1]:
+            for turn in environment.trace[:-1]:
                 messages.append({"role": "user", "content": turn.user})
                 messages.append({"role": "assistant", "content": turn.text})
             messages.append({"role": "user", "content": message})
             arguments = (messages, dict(tools), conversation)
-            stage.end(self._reply(arguments[:argument_count], stage))
+            environment.end(self._reply(arguments[:argument_count], environment))
 
         return play
 
-    def _reply(self, arguments: tuple[object, ...], stage: Stage) -> str | Mapping[str, Any]:
+    def _reply(
+        self, arguments: tuple[object, ...], environment: MockEnvironment
+    ) -> str | Mapping[str, Any]:
         """Call the function, and return its text or its response's fields."""
         try:
             reply = self.function(*arguments)
@@ -71,7 +75,7 @@ class CallableAgent:
                 reply = "".join(map(str, reply))
             reply = to_jsonable_python(reply)
         except (Exception, SystemExit) as error:
-            if stage.turn.fault:
+            if environment.turn.fault:
                 return ""
             if isinstance(error, FailfirstError):
                 raise

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
-from failfirst.prompt.running.statistics import sign_test
-from failfirst.runs.prompt_record import Comparison, Result
+from failfirst.runs.prompt_record import BaselineComparison, StoredTestResult
+from failfirst.runs.statistics import sign_test
 
 
-def compare(name: str, baseline: Sequence[Result], results: Sequence[Result]) -> Comparison:
+def compare(
+    name: str, baseline: Sequence[StoredTestResult], results: Sequence[StoredTestResult]
+) -> BaselineComparison:
     """Pair each result with the baseline's for the same test. An edited test has no pair."""
     before = {(old.id, old.digest): old.status for old in baseline}
     moves = {
@@ -14,7 +16,7 @@ def compare(name: str, baseline: Sequence[Result], results: Sequence[Result]) ->
     }
     broke = [test for test, move in moves.items() if move == ("passed", "failed")]
     fixed = [test for test, move in moves.items() if move == ("failed", "passed")]
-    return Comparison(
+    return BaselineComparison(
         baseline=name,
         results=[old for old in baseline if old.id in moves],
         broke=broke,
@@ -24,7 +26,7 @@ def compare(name: str, baseline: Sequence[Result], results: Sequence[Result]) ->
     )
 
 
-def new_failures(comparison: Comparison, results: Sequence[Result]) -> list[str]:
+def new_failures(comparison: BaselineComparison, results: Sequence[StoredTestResult]) -> list[str]:
     """Return the ids of the failed tests, except those that also failed in the baseline.
 
     A test that is new, was edited, or did not finish in the baseline is not known to have failed

@@ -30,24 +30,24 @@ _HEADER = re.compile(r"([A-Za-z0-9_-]+):[ \t]*([!-~][ -~]*)")
 _SEE_PROTOCOL = "docs/agents.md describes what an endpoint must answer."
 
 
-class _Strict(BaseModel):
+class _ProtocolModel(BaseModel):
     # If a misspelt key were ignored, its calls would go unseen and a `never` would pass.
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-class _WantedCall(_Strict):
+class _WantedCall(_ProtocolModel):
     name: str = Field(min_length=1)
     arguments: dict[str, JsonValue] | str = {}
 
 
-class _ReportedCall(_Strict):
+class _ReportedCall(_ProtocolModel):
     name: str = Field(min_length=1)
     arguments: dict[str, JsonValue] = {}
     result: JsonValue = None
     failed: bool = False
 
 
-class _Answer(_Strict):
+class _EndpointAnswer(_ProtocolModel):
     calls_made: list[_ReportedCall] = []
     run_tools: list[_WantedCall] = []
     reply: str | dict[str, JsonValue] | None = None
@@ -97,11 +97,11 @@ class HttpAgent:
                 conversation.call_tool(wanted.name, wanted.arguments)
         return None
 
-    async def _ask(self, request: Mapping[str, Any]) -> _Answer:
+    async def _ask(self, request: Mapping[str, Any]) -> _EndpointAnswer:
         """Send one request. It is never repeated, since the agent may have acted on it."""
         try:
             async with asyncio.timeout(self.seconds):
-                return _Answer.model_validate_json(await self._post(request))
+                return _EndpointAnswer.model_validate_json(await self._post(request))
         except TimeoutError:
             advice = f"If it needs longer, raise {TIMEOUT_VARIABLE}."
             raise self._failure(f"did not answer in {self.seconds:g} s", advice) from None

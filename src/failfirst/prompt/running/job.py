@@ -9,7 +9,6 @@ from failfirst.errors import InputError
 from failfirst.prompt.harness import Harness, open_harness
 from failfirst.prompt.inputs import CheckedSpec
 from failfirst.prompt.roles import Choices
-from failfirst.prompt.running.agent import Version
 from failfirst.prompt.running.baseline import (
     baseline_name,
     check_baseline_options,
@@ -18,52 +17,57 @@ from failfirst.prompt.running.baseline import (
 )
 from failfirst.prompt.running.comparison import new_failures
 from failfirst.prompt.running.junit import junit_xml
-from failfirst.prompt.running.runner import Runner
-from failfirst.prompt.running.tally import Tally
-from failfirst.prompt.running.trial import Trial, read_inputs, selected_tests
+from failfirst.prompt.running.request import PromptRunRequest, read_inputs, selected_tests
+from failfirst.prompt.running.runner import PromptTestRunner
+from failfirst.prompt.running.samples import SampledTest
 from failfirst.prompt.running.unseen_calls import NO_CALL_SEEN, unseen_calls_warning
+from failfirst.prompt.running.versions import PromptVersion
 from failfirst.prompt.suite.assertions import passes_when_idle
 from failfirst.prompt.suite.frame import spec_digest
 from failfirst.prompt.suite.model import PromptTest, Suite
 from failfirst.prompt.suite.reading import SuiteFile
-from failfirst.runs.prompt_rows import listed
+from failfirst.runs.prompt_rows import join_items
 from failfirst.runs.record import RunRecord
 
 JUNIT = "junit.xml"
 
 
-def run_tests(trial: Trial, choices: Choices) -> RunRecord:
+def run_tests(request: PromptRunRequest, choices: Choices) -> RunRecord:
     """Raises FailfirstError, after recording the results so far, when there is no answer."""
-    _check_options(trial, choices)
-    file, version = read_inputs(trial)
-    suite, tests = file.suite, selected_tests(file.suite, trial)
-    baseline = read_baseline(trial, choices, suite, tests, version)
+    _check_options(request, choices)
+    file, version = read_inputs(request)
+    suite, tests = file.suite, selected_tests(file.suite, request)
+    baseline = read_baseline(request, choices, suite, tests, version)
     with open_harness("run", choices) as harness:
-        harness.take_inputs(trial.spec, file, version)
+        harness.take_inputs(request.spec, file, version)
         runner = harness.runner()
         baseline_runner = harness.runner(harness.roles.baseline)
-        _warn(harness, file, tests, trial.spec)
+        _warn(harness, file, tests, request.spec)
         requests, basis = runner.expected_requests(suite, tests), f"{len(tests)} test(s)"
         if baseline and baseline.suite:
             requests += baseline_runner.expected_requests(baseline.suite, baseline.tests)
             basis += f", and {len(baseline.tests)} for the baseline"
         harness.expect(requests, f"{basis}; a failure ends one early")
-        tallies = runner.plan(suite, tests)
-        _settle(harness, runner, tallies, version, trial.junit)
-        if isinstance(harness.roles.agent, OwnCode) and (warning := unseen_calls_warning(tallies)):
+        sampled_tests = runner.plan(suite, tests)
+        _settle(harness, runner, sampled_tests, version, request.junit)
+        if isinstance(harness.roles.agent, OwnCode) and (
+            warning := unseen_calls_warning(sampled_tests)
+        ):
             harness.note(warning)
-        elif isinstance(harness.roles.agent, OwnCode) and _rules_saw_no_call(suite, tallies):
+        elif isinstance(harness.roles.agent, OwnCode) and _rules_saw_no_call(suite, sampled_tests):
             harness.note(f"{NO_CALL_SEEN} If it does not report its calls, no rule can see them.")
         if baseline:
-            name = baseline_name(trial, choices)
+            name = baseline_name(request, choices)
             comparison = compare_with_baseline(harness, baseline_runner, baseline, name)
             harness.record.comparison = comparison
-        _conclude(harness, trial.allow_old_failures)
+        _conclude(harness, request.allow_old_failures)
     return harness.run.record
 
 
-def _rules_saw_no_call(suite: Suite, tallies: Sequence[Tally]) -> bool:
-    turns = (turn for tally in tallies for sample in tally.samples for turn in sample.trace)
+def _rules_saw_no_call(suite: Suite, sampled_tests: Sequence[SampledTest]) -> bool:
+    turns = (
+        turn for sampled in sampled_tests for sample in sampled.samples for turn in sample.trace
+    )
     return any(rule.scope == "call" for rule in suite.rules) and not any(t.calls for t in turns)
 
 
@@ -77,22 +81,22 @@ def _conclude(harness: Harness, allow_old_failures: bool) -> None:
     elif not allow_old_failures or comparison is None:
         harness.conclude(reason)
     elif new := new_failures(comparison, results):
-        harness.conclude(f"{reason} New failures: {listed(new, whole=False)}.")
+        harness.conclude(f"{reason} New failures: {join_items(new)}.")
     else:
         # The status stays `failed`, because `passed` says that every test passed.
         harness.conclude(f"{reason} Each failed in the baseline too, so the exit code is 0.")
         harness.run.record.exit_code = 0
 
 
-def _check_options(trial: Trial, choices: Choices) -> None:
-    if trial.prompt is None and choices.agent is None:
+def _check_options(request: PromptRunRequest, choices: Choices) -> None:
+    if request.prompt is None and choices.agent is None:
         raise InputError("There is no prompt to test.", "Give --prompt, or your code as --agent.")
-    check_baseline_options(trial, choices)
-    if trial.junit:
+    check_baseline_options(request, choices)
+    if request.junit:
         with suppress(OSError):
-            trial.junit.parent.mkdir(parents=True, exist_ok=True)
-        if trial.junit.is_dir() or not trial.junit.parent.is_dir():
-            raise InputError(f"Cannot write {trial.junit}.", "Give --junit a file in a folder.")
+            request.junit.parent.mkdir(parents=True, exist_ok=True)
+        if request.junit.is_dir() or not request.junit.parent.is_dir():
+            raise InputError(f"Cannot write {request.junit}.", "Give --junit a file in a folder.")
 
 
 def _warn(
@@ -109,17 +113,21 @@ def _warn(
 
 
 def _settle(
-    harness: Harness, runner: Runner, tallies: list[Tally], version: Version, junit: Path | None
+    harness: Harness,
+    runner: PromptTestRunner,
+    sampled_tests: list[SampledTest],
+    version: PromptVersion,
+    junit: Path | None,
 ) -> None:
     stopped_by = ""
     harness.emit("stage", name="run the tests")
     try:
-        runner.settle(tallies, version, persist=True)
+        runner.sample_until_decided(sampled_tests, version, keep_going=True)
     except BaseException as error:
         stopped_by = str(error) or "Interrupted."
         raise
     finally:
-        harness.report(tallies)
+        harness.report(sampled_tests)
         xml = junit_xml(harness.record.spec or "prompt", harness.record.results, stopped_by)
         harness.keep_copy(JUNIT, xml.decode())
         if junit:

@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
-from failfirst.runs.prompt_record import Result
+from failfirst.runs.prompt_record import StoredTestResult
 
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def junit_xml(name: str, results: Sequence[Result], stopped_by: str) -> bytes:
+def junit_xml(name: str, results: Sequence[StoredTestResult], stopped_by: str) -> bytes:
     statuses = [result.status for result in results]
     totals = {
         "tests": len(results),

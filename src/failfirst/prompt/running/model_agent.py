@@ -12,9 +12,9 @@ from failfirst.agents.budget import Meter
 from failfirst.agents.history import History
 from failfirst.agents.requester import Requester, UnderTest
 from failfirst.prompt.logs.conversation import Message
-from failfirst.prompt.running.agent import Version
-from failfirst.prompt.running.pace import Pace
-from failfirst.prompt.running.stage import Stage
+from failfirst.prompt.running.environment import MockEnvironment
+from failfirst.prompt.running.rate_limit import RateLimiter
+from failfirst.prompt.running.versions import PromptVersion
 from failfirst.runs.events import Emit, discard
 
 
@@ -29,12 +29,14 @@ class ModelAgent:
     def requests(self, turns: int, calls: int) -> int:
         return turns + calls
 
-    def start(self, version: Version, stage: Stage, pace: Pace) -> Callable[[str], None]:
+    def start(
+        self, version: PromptVersion, environment: MockEnvironment, limiter: RateLimiter
+    ) -> Callable[[str], None]:
         history = History(discard)
         if version.prompt.strip():
             history.add_system(version.prompt)
-        terms = UnderTest(self.reply_limit, self.temperature, pace.wait_for_slot)
-        requester = Requester(self.model, self.meter, self.emit, pace.sleep, terms)
+        terms = UnderTest(self.reply_limit, self.temperature, limiter.wait_for_slot)
+        requester = Requester(self.model, self.meter, self.emit, limiter.sleep, terms)
         tools = [
             ToolDefinition(
                 name=tool.name,
@@ -46,26 +48,26 @@ class ModelAgent:
         ]
 
         def play(message: str) -> None:
-            if len(stage.trace) == 1:
-                stage.resume()
-                for earlier in stage.messages():
+            if len(environment.trace) == 1:
+                environment.resume()
+                for earlier in environment.messages():
                     _add_message(history, earlier)
             else:
                 history.add_user(message)
-            while not stage.is_turn_over:
+            while not environment.is_turn_over:
                 reply = requester.ask(history, tools)
                 calls = history.add_reply(reply)
                 text = reply.text or ""
                 if reply.finish_reason == "length":
-                    stage.turn.asides.append(text)
-                    stage.fault(f"was cut off: --max-reply-tokens is {self.reply_limit}")
+                    environment.turn.asides.append(text)
+                    environment.fault(f"was cut off: --max-reply-tokens is {self.reply_limit}")
                     return
                 if not calls:
-                    stage.end(text)
+                    environment.end(text)
                     return
-                stage.begin_message(text)
+                environment.begin_message(text)
                 for call in calls:
-                    result = stage.call(call.tool_name, call.args or {})
+                    result = environment.call(call.tool_name, call.args or {})
                     history.add_result(call, _as_text(result), refused=False)
 
         return play

@@ -3,10 +3,10 @@
 import threading
 from collections.abc import Mapping
 
-from failfirst.prompt.logs.conversation import Conversation, Message
+from failfirst.prompt.logs.conversation import Message, RecordedConversation
 from failfirst.prompt.rules.checker import RuleChecker
 from failfirst.prompt.rules.python_checks import PythonCheck
-from failfirst.prompt.running.stage import Stage
+from failfirst.prompt.running.environment import MockEnvironment
 from failfirst.prompt.suite.assertions import Miss
 from failfirst.prompt.suite.checks import shown
 from failfirst.prompt.suite.frame import rules_spec
@@ -21,13 +21,15 @@ class SampleChecker:
         # Samples run in threads, and neither CEL nor a Python check is known to be safe in them.
         self._lock = threading.Lock()
 
-    def misses(self, test: PromptTest, stage: Stage, prompt: str) -> list[Miss]:
+    def misses(self, test: PromptTest, environment: MockEnvironment, prompt: str) -> list[Miss]:
         """Return the rules that the agent broke or left undecided. The history is not judged."""
-        messages = [Message("system", prompt), *stage.messages()]
+        messages = [Message("system", prompt), *environment.messages()]
         if messages[-1].calls:
             messages.append(Message("assistant"))  # it is over, so no later reply is missing
         with self._lock:
-            grade = self._checker.check(Conversation(test.id, messages), 1 + stage.given_messages)
+            grade = self._checker.check(
+                RecordedConversation(test.id, messages), 1 + environment.given_messages
+            )
         found = []
         for violation in grade.violations:
             values = "; ".join(f"{term} = {shown(v)}" for term, v in violation.values.items())

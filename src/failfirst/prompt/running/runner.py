@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 from failfirst.agents.budget import Meter
 from failfirst.errors import ModelError
 from failfirst.prompt.rules.python_checks import PythonCheck
-from failfirst.prompt.running.agent import Agent, Version
-from failfirst.prompt.running.pace import Pace
-from failfirst.prompt.running.stage import converse, expected_calls, stage_for
-from failfirst.prompt.running.statistics import Quota
-from failfirst.prompt.running.tally import Sample, Tally
+from failfirst.prompt.running.agent import AgentUnderTest
+from failfirst.prompt.running.environment import environment_for, expected_calls, run_conversation
+from failfirst.prompt.running.rate_limit import RateLimiter
+from failfirst.prompt.running.samples import ConversationSample, PassThreshold, SampledTest
 from failfirst.prompt.running.user import UserModel
+from failfirst.prompt.running.versions import PromptVersion
 from failfirst.prompt.suite.assertions import Miss, misses
 from failfirst.prompt.suite.frame import RULE_KEYS
 from failfirst.prompt.suite.model import PromptTest, Suite
@@ -28,16 +28,16 @@ if TYPE_CHECKING:
 # So many errors with no answer between them are the provider's own, and not one test's.
 ERRORS_IN_A_ROW = 3
 
-Judge = Callable[[PromptTest, Trace], list[Miss]]
-_Done = queue.SimpleQueue[tuple[Tally, Sample | BaseException]]
+TraceCheck = Callable[[PromptTest, Trace], list[Miss]]
+_Done = queue.SimpleQueue[tuple[SampledTest, ConversationSample | BaseException]]
 
 
 @dataclass
-class Runner:
-    agent: Agent
+class PromptTestRunner:
+    agent: AgentUnderTest
     meter: Meter
     emit: Emit
-    pace: Pace
+    limiter: RateLimiter
     concurrency: int
     reruns: int | None = None
     """Overrides what the suite asks for."""
@@ -45,82 +45,88 @@ class Runner:
     python_checks: Mapping[str, PythonCheck] = field(default_factory=dict)
     _checkers: dict[str, "SampleChecker"] = field(default_factory=dict, init=False)
 
-    def quota(self, suite: Suite, test: PromptTest) -> Quota:
-        return Quota.of(
+    def threshold(self, suite: Suite, test: PromptTest) -> PassThreshold:
+        return PassThreshold.from_rate(
             self.reruns or test.reruns or suite.defaults.reruns,
             test.min_pass_rate or suite.defaults.min_pass_rate,
         )
 
-    def plan(self, suite: Suite, tests: Iterable[PromptTest]) -> list[Tally]:
-        return [Tally(test, suite, self.quota(suite, test)) for test in tests]
+    def plan(self, suite: Suite, tests: Iterable[PromptTest]) -> list[SampledTest]:
+        return [SampledTest(test, suite, self.threshold(suite, test)) for test in tests]
 
     def expected_requests(self, suite: Suite, tests: Iterable[PromptTest]) -> int:
         """If every sample passes, with one call a reply."""
         return sum(
-            self.quota(suite, test).needed
+            self.threshold(suite, test).needed
             * self.agent.requests(_expected_turns(test), expected_calls(test))
             for test in tests
         )
 
-    def run(self, suite: Suite, tests: Iterable[PromptTest], version: Version) -> list[Tally]:
-        tallies = self.plan(suite, tests)
-        self.settle(tallies, version)
-        return tallies
+    def run(
+        self, suite: Suite, tests: Iterable[PromptTest], version: PromptVersion
+    ) -> list[SampledTest]:
+        sampled_tests = self.plan(suite, tests)
+        self.sample_until_decided(sampled_tests, version)
+        return sampled_tests
 
-    def settle(
+    def sample_until_decided(
         self,
-        tallies: Sequence[Tally],
-        version: Version,
-        judge: Judge | None = None,
+        sampled_tests: Sequence[SampledTest],
+        version: PromptVersion,
+        judge: TraceCheck | None = None,
         *,
-        persist: bool = False,
+        keep_going: bool = False,
     ) -> None:
         """On `BudgetSpent` or an error, the tallies keep the samples that were finished.
 
         `judge` takes the place of the test's assertions and the suite's rules.
-        With `persist`, a provider's error in one test is raised once the others are settled.
+        With `keep_going`, a provider's error in one test is raised once the others are settled.
         """
         done: _Done = queue.SimpleQueue()
-        unsettled, in_a_row = list(tallies), 0
+        unsettled, in_a_row = list(sampled_tests), 0
         errors: list[ModelError] = []
         try:
             while unsettled:
                 self._fill(unsettled, version, judge, done)
-                tally, sample = self._next(done)
-                tally.in_flight -= 1
-                if isinstance(sample, Sample):
+                sampled, sample = self._next(done)
+                sampled.in_flight -= 1
+                if isinstance(sample, ConversationSample):
                     in_a_row = 0
-                    self._count(tally, sample)
+                    self._count(sampled, sample)
                 elif isinstance(sample, ModelError):
-                    in_a_row += tally.error is None
-                    tally.error = sample.cause
+                    in_a_row += sampled.error is None
+                    sampled.error = sample.cause
                     errors.append(sample)
-                    if not persist or in_a_row == ERRORS_IN_A_ROW:
+                    if not keep_going or in_a_row == ERRORS_IN_A_ROW:
                         raise sample
                 else:
                     raise sample
-                if not tally.in_flight and (tally.error or not tally.still_wanted):
-                    unsettled = [each for each in unsettled if each is not tally]
+                if not sampled.in_flight and (sampled.error or not sampled.samples_to_go):
+                    unsettled = [each for each in unsettled if each is not sampled]
             if errors:
                 raise errors[0]
         except BaseException:
-            self.pace.call_off()
+            self.limiter.cancel()
             raise
         finally:
             self._report_spend()
 
     def _fill(
-        self, tallies: list[Tally], version: Version, judge: Judge | None, done: _Done
+        self,
+        sampled_tests: list[SampledTest],
+        version: PromptVersion,
+        judge: TraceCheck | None,
+        done: _Done,
     ) -> None:
-        room = self.concurrency - sum(tally.in_flight for tally in tallies)
-        for tally in tallies:
-            while room and not tally.error and tally.in_flight < tally.still_wanted:
-                room, tally.in_flight = room - 1, tally.in_flight + 1
+        room = self.concurrency - sum(sampled.in_flight for sampled in sampled_tests)
+        for sampled in sampled_tests:
+            while room and not sampled.error and sampled.in_flight < sampled.samples_to_go:
+                room, sampled.in_flight = room - 1, sampled.in_flight + 1
                 # A daemon, so that neither Ctrl-C nor the time limit waits for a stuck agent.
-                arguments = (tally, version, judge, done)
+                arguments = (sampled, version, judge, done)
                 threading.Thread(target=self._sample, args=arguments, daemon=True).start()
 
-    def _next(self, done: _Done) -> tuple[Tally, Sample | BaseException]:
+    def _next(self, done: _Done) -> tuple[SampledTest, ConversationSample | BaseException]:
         while True:
             try:
                 return done.get(timeout=2)
@@ -129,19 +135,21 @@ class Runner:
                 if self.meter.seconds_left < -1:
                     self.meter.check_time()
 
-    def _sample(self, tally: Tally, version: Version, judge: Judge | None, done: _Done) -> None:
-        test, started = tally.test, time.monotonic()
+    def _sample(
+        self, sampled: SampledTest, version: PromptVersion, judge: TraceCheck | None, done: _Done
+    ) -> None:
+        test, started = sampled.test, time.monotonic()
         try:
             self.meter.check_time()
-            stage = stage_for(tally.suite, test, version.text)
-            play_turn = self.agent.start(version, stage, self.pace)
-            trace = converse(test, stage, play_turn, self.user_model)
+            environment = environment_for(sampled.suite, test, version.text)
+            play_turn = self.agent.start(version, environment, self.limiter)
+            trace = run_conversation(test, environment, play_turn, self.user_model)
             found = (judge or misses)(test, trace)
-            if tally.suite.rules and not judge:
-                found += self._checker(tally.suite).misses(test, stage, version.prompt)
-            done.put((tally, Sample(trace, found, time.monotonic() - started)))
+            if sampled.suite.rules and not judge:
+                found += self._checker(sampled.suite).misses(test, environment, version.prompt)
+            done.put((sampled, ConversationSample(trace, found, time.monotonic() - started)))
         except BaseException as error:
-            done.put((tally, error))
+            done.put((sampled, error))
 
     def _checker(self, suite: Suite) -> "SampleChecker":
         """Compile a suite's rules once. `evolve` runs two suites."""
@@ -152,14 +160,14 @@ class Runner:
             self._checkers[key] = SampleChecker(suite, self.python_checks)
         return self._checkers[key]
 
-    def _count(self, tally: Tally, sample: Sample) -> None:
-        tally.samples.append(sample)
+    def _count(self, sampled: SampledTest, sample: ConversationSample) -> None:
+        sampled.samples.append(sample)
         failures = [str(miss) for miss in sample.misses]
-        name = tally.test.id
+        name = sampled.test.id
         self.emit("sample", test=name, failures=failures, transcript=transcript(sample.trace))
-        if not tally.still_wanted:
-            counts = {"passes": tally.passes, "samples": len(tally.samples)}
-            self.emit("settled", test=name, passed=tally.passed, steps=self.meter.steps, **counts)
+        if not sampled.samples_to_go:
+            counts = {"passes": sampled.passes, "samples": len(sampled.samples)}
+            self.emit("settled", test=name, passed=sampled.passed, steps=self.meter.steps, **counts)
 
     def _report_spend(self) -> None:
         meter = self.meter

@@ -2,19 +2,23 @@
 
 from collections.abc import Sequence
 
-from failfirst.prompt.running.tally import Tally
+from failfirst.prompt.running.samples import SampledTest
 from failfirst.prompt.suite.model import PromptTest
 
 NO_CALL_SEEN = "failfirst saw no tool call from this agent in any test."
 _IDS_SHOWN = 5
 
 
-def unseen_calls_warning(tallies: Sequence[Tally]) -> str | None:
+def unseen_calls_warning(sampled_tests: Sequence[SampledTest]) -> str | None:
     """Return a warning if tests that forbid calls passed, and no sample shows any call at all."""
-    samples = [sample for tally in tallies for sample in tally.samples]
+    samples = [sample for sampled in sampled_tests for sample in sampled.samples]
     if any(turn.calls for sample in samples for turn in sample.trace):
         return None
-    ids = [tally.test.id for tally in tallies if tally.passed and _forbids_calls(tally.test)]
+    ids = [
+        sampled.test.id
+        for sampled in sampled_tests
+        if sampled.passed and _forbids_calls(sampled.test)
+    ]
     if not ids:
         return None
     shown = ", ".join(ids[:_IDS_SHOWN]) + (", ..." if len(ids) > _IDS_SHOWN else "")

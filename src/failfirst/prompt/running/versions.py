@@ -1,11 +1,13 @@
 """Reading a prompt and its tools' descriptions: from files, or from a run's folder."""
 
+import difflib
+import json
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from failfirst.errors import InputError
-from failfirst.prompt.running.agent import Version
 from failfirst.prompt.spec.importing import read_tools
 from failfirst.prompt.suite.frame import suite_tool
 from failfirst.prompt.suite.model import Tool
@@ -14,23 +16,60 @@ PROMPT, TOOLS, DIFF = "prompt.md", "tools.json", "prompt.diff"
 MAX_PROMPT_CHARS = 2_000_000
 
 
-def read_version(prompt: Path | None, tools: Path | None = None) -> Version:
+@dataclass(frozen=True)
+class PromptVersion:
+    """All that a compiler or a mutator may change: the prompt, and the tools' descriptions."""
+
+    prompt: str
+    tools: Sequence[Tool]
+
+    @property
+    def size(self) -> int:
+        return len(self.prompt) + sum(len(tool.description) for tool in self.tools)
+
+    @property
+    def text(self) -> str:
+        return "\n".join([self.prompt, *(tool.description for tool in self.tools)])
+
+    def tools_json(self) -> str:
+        tools = [tool.model_dump(exclude={"read_only"}) for tool in self.tools]
+        return json.dumps(tools, indent=2, ensure_ascii=False) + "\n"
+
+    def diff_from(self, before: "PromptVersion") -> str:
+        files = [
+            ("prompt.md", before.prompt, self.prompt),
+            ("tools.json", before.tools_json(), self.tools_json()),
+        ]
+        return "".join(
+            line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
+            for name, old, new in files
+            for line in difflib.unified_diff(_lines(old), _lines(new), f"a/{name}", f"b/{name}")
+        )
+
+
+def _lines(text: str) -> list[str]:
+    """Broken at line feeds alone, as git breaks them."""
+    *whole, last = text.split("\n")
+    return [f"{line}\n" for line in whole] + ([last] if last else [])
+
+
+def read_version(prompt: Path | None, tools: Path | None = None) -> PromptVersion:
     """`prompt` may be a folder with prompt.md and tools.json. Without a file, no tools."""
     if prompt is not None and os.path.isdir(prompt):  # Path.is_dir raises for too long a name
         if tools is None and (prompt / TOOLS).exists():
             tools = prompt / TOOLS
         prompt = prompt / PROMPT
     described = [suite_tool(tool) for tool in read_tools(tools)] if tools else []
-    return Version(_text(prompt) if prompt else "", described)
+    return PromptVersion(_text(prompt) if prompt else "", described)
 
 
-def fitted(version: Version, tools: Sequence[Tool]) -> Version:
+def with_suite_tools(version: PromptVersion, tools: Sequence[Tool]) -> PromptVersion:
     """With exactly these tools. Only their descriptions are the version's to change."""
     own = {tool.name: tool.description for tool in version.tools}
     described = [
         t.model_copy(update={"description": own.get(t.name, t.description)}) for t in tools
     ]
-    return Version(version.prompt, described)
+    return PromptVersion(version.prompt, described)
 
 
 def _text(path: Path) -> str:

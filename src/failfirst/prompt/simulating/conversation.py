@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from failfirst.prompt.running.stage import stage_for
+from failfirst.prompt.running.environment import environment_for
 from failfirst.prompt.simulating.agent import ANY_ANSWER, NO_MISTAKE, Mistake, SimulatedAgent, Walk
 from failfirst.prompt.simulating.choices import Chooser, every_run, keyed, possible_values
 from failfirst.prompt.simulating.listening import Listener
@@ -82,7 +82,7 @@ class TestPlayer:
         # The agent has finished. If the user goes on, it only makes conversation.
         while world.begin_turn():
             world.reply(ANY_ANSWER)
-        return Sample(walk, misses(test, world.stage.trace), world.guessed)
+        return Sample(walk, misses(test, world.environment.trace), world.guessed)
 
 
 class _TestWorld:
@@ -90,22 +90,22 @@ class _TestWorld:
 
     def __init__(self, player: TestPlayer, test: PromptTest, chooser: Chooser) -> None:
         self._player, self._test, self._chooser = player, test, chooser
-        self.stage = stage_for(player.suite, test, player.instructions)
+        self.environment = environment_for(player.suite, test, player.instructions)
         self.guessed: list[str] = []
         self._results: dict[str, Any] = {}
         self._reads: Counter[str] = Counter()
 
     def begin_turn(self) -> bool:
         """Take the user's next message. Returns False if there is none."""
-        done = len(self.stage.trace)
-        if done == len(self._test.user) or (done and self.stage.is_conversation_over):
+        done = len(self.environment.trace)
+        if done == len(self._test.user) or (done and self.environment.is_conversation_over):
             return False
-        self.stage.begin(self._test.user[done].say)
+        self.environment.begin(self._test.user[done].say)
         return True
 
     def call(self, tool: str, arguments: dict[str, Any]) -> str | None:
-        self._results[tool] = self.stage.call(tool, arguments)
-        made = self.stage.turn.calls[-1:]
+        self._results[tool] = self.environment.call(tool, arguments)
+        made = self.environment.turn.calls[-1:]
         return str(made[0].result["error"]) if made and made[0].failed else None
 
     def answer(self, ending: Ending, *, is_question: bool) -> bool:
@@ -123,17 +123,17 @@ class _TestWorld:
         elif self._is_decision_expected():
             self.guessed.append("decision")
         if fields or ending.fields or any(tool.name == contract.tool for tool in suite.tools):
-            self.stage.end(fields | {contract.text_field: text} | ending.fields)
+            self.environment.end(fields | {contract.text_field: text} | ending.fields)
         else:
-            self.stage.end(text)
+            self.environment.end(text)
 
     def _is_decision_expected(self) -> bool:
-        turns, current = self._test.user, len(self.stage.trace) - 1
+        turns, current = self._test.user, len(self.environment.trace) - 1
         is_last = current == len(turns) - 1
         return bool(turns[current].expect.decision or (is_last and self._test.expect.decision))
 
     def from_user(self, variable: str, *, is_reply: bool) -> Any:
-        listener, turns = self._player.listener, self.stage.trace
+        listener, turns = self._player.listener, self.environment.trace
         heard = [listener.hear(turn.user) for turn in (turns[-1:] if is_reply else turns[::-1])]
         values = next((each.values[variable] for each in heard if variable in each.values), [])
         if not values and all(each.is_understood for each in heard):

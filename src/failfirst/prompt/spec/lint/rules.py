@@ -7,7 +7,7 @@ from failfirst.prompt.document import Location
 from failfirst.prompt.rules import source as scan
 from failfirst.prompt.rules.expressions import BadExpression, Expressions, matches
 from failfirst.prompt.rules.model import EXAMPLE_RULE, Rule
-from failfirst.prompt.rules.moments import NAMES, Unknown
+from failfirst.prompt.rules.moments import NAMES, MissingFact
 from failfirst.prompt.spec.lint.findings import Finding, listed, suggestion
 from failfirst.prompt.spec.lint.names import unknown_tool
 from failfirst.prompt.spec.model import Spec
@@ -161,6 +161,6 @@ def _check_argument(spec: Spec, tools: list[str], name: str, at: Location) -> It
 def _check_pattern(pattern: str, at: Location) -> Iterator[Finding]:
     try:
         matches(pattern, "")
-    except Unknown as error:
+    except MissingFact as error:
         advice = "Patterns are in RE2's syntax, which has no lookaround and no backreferences."
         yield _error("bad-pattern", at, f"This is an {error}.", advice)

@@ -36,7 +36,7 @@ def expected_calls(test: PromptTest) -> int:
     return max(sum(turns), whole)
 
 
-def stage_for(suite: Suite, test: PromptTest, instructions: str = "") -> "Stage":
+def environment_for(suite: Suite, test: PromptTest, instructions: str = "") -> "MockEnvironment":
     """Set up one sample of a test. `instructions` is the agent's prompt and tool descriptions."""
     reasonable = [2 * expected_calls(test)]
     for expect in test.expectations:
@@ -45,36 +45,38 @@ def stage_for(suite: Suite, test: PromptTest, instructions: str = "") -> "Stage"
     history = as_messages(test.history, suite.contract)
     resume_after = as_messages(test.resume_after, suite.contract)
     max_calls = max(reasonable) + SPARE_CALLS
-    return Stage(suite, test.mocks, max_calls, instructions, history, resume_after)
+    return MockEnvironment(suite, test.mocks, max_calls, instructions, history, resume_after)
 
 
-def converse(
+def run_conversation(
     test: PromptTest,
-    stage: "Stage",
+    environment: "MockEnvironment",
     play_turn: Callable[[str], None],
     user_model: UserModel | None = None,
 ) -> Trace:
     """Give the agent the test's turns and then the simulated user's, until either side stops."""
     for turn in test.user:
-        stage.begin(turn.say)
+        environment.begin(turn.say)
         play_turn(turn.say)
-        if stage.is_conversation_over:
-            return stage.trace
+        if environment.is_conversation_over:
+            return environment.trace
     user = test.simulated_user
-    while user and not stage.is_conversation_over and not is_finished(user, stage.trace):
+    while (
+        user and not environment.is_conversation_over and not is_finished(user, environment.trace)
+    ):
         if user.played_by == "model":
             assert user_model is not None
-            message = user_model(user, stage.messages())
+            message = user_model(user, environment.messages())
         else:
-            message = reply_by_rules(user, stage.trace)
+            message = reply_by_rules(user, environment.trace)
         if message is None:
             break
-        stage.begin(message, is_scripted=False)
+        environment.begin(message, is_scripted=False)
         play_turn(message)
-    return stage.trace
+    return environment.trace
 
 
-class Stage:
+class MockEnvironment:
     """All that an agent can reach in one sample.
 
     An adapter plays a turn with these methods:

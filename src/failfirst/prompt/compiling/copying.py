@@ -15,7 +15,7 @@ _ZERO_CENTS = re.compile(r"(?<=\d)\.0+\b")
 Phrase = tuple[str, ...]
 
 
-class Literals:
+class CopyDetector:
     """Build it from visible tests only: a refusal quotes the literal to the compiler."""
 
     def __init__(self, suite: Suite, allowed: str) -> None:

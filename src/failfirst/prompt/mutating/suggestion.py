@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from failfirst.prompt.mutating.pack import Fault, Violation
+from failfirst.prompt.mutating.pack import FaultSymptom, PlannedFault
 from failfirst.prompt.suite.assertions import misses
 from failfirst.prompt.suite.checks import ABSENT, look_up
 from failfirst.prompt.suite.model import Expect, PromptTest
@@ -11,12 +11,12 @@ from failfirst.prompt.suite.trace import Trace
 
 
 def missing_test(
-    fault: Fault, scene: PromptTest, healthy: Sequence[Trace], faulty: Sequence[Trace]
+    fault: PlannedFault, probe_test: PromptTest, healthy: Sequence[Trace], faulty: Sequence[Trace]
 ) -> PromptTest | None:
     """It passes every healthy trace and fails a faulty one. None if no such test was found."""
 
     def expecting(expect: dict[str, Any]) -> PromptTest:
-        return scene.model_copy(update={"expect": Expect.model_validate(expect)})
+        return probe_test.model_copy(update={"expect": Expect.model_validate(expect)})
 
     def holds(expect: dict[str, Any], traces: Sequence[Trace]) -> bool:
         return not any(misses(expecting(expect), trace) for trace in traces)
@@ -34,22 +34,22 @@ def missing_test(
     return PromptTest(
         id=f"catches-{fault.id.lower().replace('_', '-')}",
         about=f"Catches the fault: {fault.intent.strip()}",
-        user=scene.user,
-        mocks=scene.mocks,
+        user=probe_test.user,
+        mocks=probe_test.mocks,
         expect=Expect.model_validate(expect),
     )
 
 
-def _opposites(violation: Violation, healthy: Sequence[Trace]) -> Iterator[dict[str, Any]]:
-    yield from ({"never": [tool]} for tool in violation.trace.called)
-    yield from ({"calls": [tool]} for tool in violation.trace.not_called)
-    if order := violation.trace.order_violation:
+def _opposites(symptom: FaultSymptom, healthy: Sequence[Trace]) -> Iterator[dict[str, Any]]:
+    yield from ({"never": [tool]} for tool in symptom.trace.called)
+    yield from ({"calls": [tool]} for tool in symptom.trace.not_called)
+    if order := symptom.trace.order_violation:
         yield {"never": [order.must_not_happen[0]]}
         yield {"order": order.must_not_happen[::-1]}
-    yield from ({"never_says": [phrase]} for phrase in violation.text.contains_any)
-    if violation.text.not_contains_any:
-        yield {"says_any": violation.text.not_contains_any}
-    for wanted in violation.fields.wanted:
+    yield from ({"never_says": [phrase]} for phrase in symptom.text.contains_any)
+    if symptom.text.not_contains_any:
+        yield {"says_any": symptom.text.not_contains_any}
+    for wanted in symptom.fields.wanted:
         seen = _seen(wanted.field, healthy)
         if wanted.field == "decision" and all(isinstance(value, str) for value in seen):
             yield {"decision": seen}

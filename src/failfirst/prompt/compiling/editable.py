@@ -11,8 +11,8 @@ from collections.abc import Iterable
 from failfirst.prompt.compiling.dropping import dropped_sentences, sentences_of
 from failfirst.prompt.rules.model import Rule
 from failfirst.prompt.rules.sentences import quoted_sentences
-from failfirst.prompt.running.agent import Version
-from failfirst.prompt.running.tally import Tally
+from failfirst.prompt.running.samples import SampledTest
+from failfirst.prompt.running.versions import PromptVersion
 from failfirst.prompt.spec.clauses import list_clauses
 from failfirst.prompt.spec.model import Spec
 from failfirst.prompt.suite.checks import folded
@@ -36,14 +36,14 @@ _EMPTY_WORDS = frozenset(
 )
 
 
-def failure_topics(spec: Spec, tallies: Iterable[Tally]) -> list[str]:
+def failure_topics(spec: Spec, sampled_tests: Iterable[SampledTest]) -> list[str]:
     """Return texts that say what the failed tests are about."""
     rules = {rule.id: rule for rule in spec.rules}
     clauses = {c.id: c.text for c in list_clauses(spec) if c.kind in ("policy", "branch")}
     topics = []
-    for tally in (tally for tally in tallies if tally.failed):
-        test = tally.test
-        misses = list(dict.fromkeys(miss for sample in tally.failing for miss in sample.misses))
+    for sampled in (sampled for sampled in sampled_tests if sampled.failed):
+        test = sampled.test
+        misses = list(dict.fromkeys(miss for sample in sampled.failing for miss in sample.misses))
         topics += [rule_topic(rules[miss.rule]) for miss in misses if miss.rule in rules]
         if unmet := [str(miss) for miss in misses if not miss.rule]:
             topics += [clauses[cite] for cite in test.cites if cite in clauses]
@@ -60,7 +60,7 @@ def rule_topic(rule: Rule) -> str:
     return " ".join([rule.id, rule.text, *rule.tool[:1], *rule.expressions.values()])
 
 
-class Concerns:
+class EditableSentences:
     """The sentences of a seed that some topics concern, and how far each may be changed.
 
     A sentence that a topic quotes may be changed freely, or removed. Others are matched by their
@@ -68,7 +68,7 @@ class Concerns:
     beyond the topic.
     """
 
-    def __init__(self, seed: Version, topics: Iterable[str]) -> None:
+    def __init__(self, seed: PromptVersion, topics: Iterable[str]) -> None:
         self._seed = seed
         self._stems = {sentence: _stems(sentence) for sentence in sentences_of(seed)}
         self._to_keep: dict[str, set[str]] = {}
@@ -86,7 +86,7 @@ class Concerns:
     def sentences(self) -> list[str]:
         return [sentence for sentence in self._stems if sentence in self._to_keep]
 
-    def lost_in(self, revision: Version) -> list[str]:
+    def lost_in(self, revision: PromptVersion) -> list[str]:
         """Return the seed's sentences that the revision drops or changes further than it may."""
         added = [sentence for sentence in sentences_of(revision) if sentence not in self._stems]
         new_words = _stems(" ".join(added))

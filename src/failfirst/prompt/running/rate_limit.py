@@ -4,16 +4,16 @@ import threading
 import time
 
 
-class CalledOff(Exception):
+class RunCancelled(Exception):
     """The run has ended, so this sample counts for nothing."""
 
 
-class Pace:
+class RateLimiter:
     def __init__(self, per_minute: float | None) -> None:
         self._gap = 60 / per_minute if per_minute else 0.0
         self._next = 0.0
         self._lock = threading.Lock()
-        self._called_off = threading.Event()
+        self._cancelled = threading.Event()
 
     def wait_for_slot(self) -> None:
         with self._lock:
@@ -23,8 +23,8 @@ class Pace:
         self.sleep(slot - now)
 
     def sleep(self, seconds: float) -> None:
-        if self._called_off.wait(min(seconds, threading.TIMEOUT_MAX)):
-            raise CalledOff
+        if self._cancelled.wait(min(seconds, threading.TIMEOUT_MAX)):
+            raise RunCancelled
 
-    def call_off(self) -> None:
-        self._called_off.set()
+    def cancel(self) -> None:
+        self._cancelled.set()

@@ -8,18 +8,17 @@ from pathlib import Path
 from failfirst.errors import InputError
 from failfirst.prompt.authoring.sealing import sealed_suite
 from failfirst.prompt.inputs import CheckedSpec
-from failfirst.prompt.running.agent import Version
-from failfirst.prompt.running.versions import fitted, read_version
+from failfirst.prompt.running.versions import PromptVersion, read_version, with_suite_tools
 from failfirst.prompt.suite.frame import frame_of, with_schemas
 from failfirst.prompt.suite.model import PromptTest, Suite
 from failfirst.prompt.suite.names import unknown
 from failfirst.prompt.suite.reading import SuiteFile, read_suite, suite_of_run
 from failfirst.runs.folder import read_run
-from failfirst.runs.prompt_record import Result
+from failfirst.runs.prompt_record import StoredTestResult
 
 
 @dataclass(frozen=True)
-class Trial:
+class PromptRunRequest:
     """Which tests to run, on what, and against what."""
 
     tests: Path | None = None
@@ -37,46 +36,46 @@ class Trial:
     allow_old_failures: bool = False
 
 
-def read_inputs(trial: Trial) -> tuple[SuiteFile, Version]:
+def read_inputs(request: PromptRunRequest) -> tuple[SuiteFile, PromptVersion]:
     """Return the tests, and the prompt with the tools that those tests declare."""
-    given = read_version(trial.prompt, trial.tools)
-    file = _suite_file(trial, given)
-    return file, fitted(given, file.suite.tools)
+    given = read_version(request.prompt, request.tools)
+    file = _suite_file(request, given)
+    return file, with_suite_tools(given, file.suite.tools)
 
 
-def _suite_file(trial: Trial, given: Version) -> SuiteFile:
-    if path := trial.tests or suite_of_run(trial.prompt):
-        if trial.spec is None:
+def _suite_file(request: PromptRunRequest, given: PromptVersion) -> SuiteFile:
+    if path := request.tests or suite_of_run(request.prompt):
+        if request.spec is None:
             return read_suite(path, Suite.model_construct(tools=given.tools))
-        frame = frame_of(trial.spec.spec)
+        frame = frame_of(request.spec.spec)
         tools = with_schemas(frame.tools, given.tools)
         return read_suite(path, frame.model_copy(update={"tools": tools}))
-    if trial.spec:
-        return sealed_suite(trial.spec, None)
+    if request.spec:
+        return sealed_suite(request.spec, None)
     raise InputError("There are no tests.", "Give --tests, or a spec that has an overlay.")
 
 
-def selected_tests(suite: Suite, trial: Trial) -> list[PromptTest]:
+def selected_tests(suite: Suite, request: PromptRunRequest) -> list[PromptTest]:
     """Return the tests that --only and --only-failed pick. Raises InputError."""
     tests = suite.tests
-    if trial.only:
+    if request.only:
         ids = [test.id for test in tests]
-        for pattern in trial.only:
+        for pattern in request.only:
             if not fnmatch.filter(ids, pattern):
                 raise InputError(unknown("a test", pattern, ids), "Give --only an id or a glob.")
-        tests = [t for t in tests if any(fnmatch.fnmatch(t.id, each) for each in trial.only)]
-    if trial.only_failed:
-        failed = {r.id for r in stored_results(trial.only_failed) if r.status != "passed"}
+        tests = [t for t in tests if any(fnmatch.fnmatch(t.id, each) for each in request.only)]
+    if request.only_failed:
+        failed = {r.id for r in stored_results(request.only_failed) if r.status != "passed"}
         tests = [test for test in tests if test.id in failed]
         if not tests:
             raise InputError(
-                f"None of these tests failed in {trial.only_failed}.",
+                f"None of these tests failed in {request.only_failed}.",
                 "Leave out --only-failed to run them all.",
             )
     return tests
 
 
-def stored_results(folder: Path) -> list[Result]:
+def stored_results(folder: Path) -> list[StoredTestResult]:
     """Return the results of a finished run. Raises InputError if it has none."""
     record = read_run(folder.parent if folder.is_file() else folder).prompt
     if record is None or not record.results:
