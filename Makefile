@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 .PHONY: demo test test-verdicts test-container test-bench test-slow test-browser test-install \
-	test-stress test-train bench lint format clean
+	test-stress test-train test-languages bench lint format clean
 
 demo: .venv/.ready
 	@$(BIN)/python demo/run.py
@@ -13,6 +13,10 @@ test: .venv/.ready
 # Every cheat, awkward patch and repair, from end to end.
 test-verdicts: .venv/.ready
 	$(BIN)/pytest -q -n auto --maxprocesses 8 -m verdicts
+
+# JavaScript, Go and Rust. Needs node, npm, go and cargo on PATH, and the npm registry.
+test-languages: .venv/.ready
+	$(BIN)/pytest -q -n auto --maxprocesses 8 -m languages
 
 # Needs podman, and no registry: the images are made of this machine's own programs.
 test-container: .venv/.ready

@@ -10,7 +10,7 @@ The judge knows no language, test runner or sandbox. It sees them only through t
     Check         looks for one kind of problem with a patch
     Sandbox       runs a command where it can do no harm
 
-`languages/python/` implements the first four, and has no other way into the judge.
+`languages/` implements the first four, and has no other way into the judge.
 
 A test's id is `path::Class::name[case]`, with the path from the checkout's root. A "function" is an
 id without its case, and a "target" is a file, a class, a function or a test.
@@ -83,6 +83,10 @@ class Language(Protocol):
         """Take a patch apart. `collected` has the ids that the runner finds with or without it,
         which settle what file names can only suggest."""
 
+    def combine(self, source: Changes, tests: Changes) -> Changes:
+        """Return both sets of changes. A file that is in both gets the code of `source` and the
+        tests of `tests`."""
+
 
 class Kind(StrEnum):
     """What a file is for."""
@@ -123,8 +127,9 @@ class TestReader(Protocol):
         """Return the test files whose old tests may behave differently after these edits to tests,
         helpers and settings. None means all of them, and is the answer when unsure."""
 
-    def canary(self, beside: str) -> Canary:
-        """Write tests that must fail, in a new file next to the test file `beside`."""
+    def canary(self, beside: str, file: File | None) -> Canary | None:
+        """Write tests that must fail, in a new file next to the test file `beside`, whose content
+        is `file`. None if the language is not known well enough for that."""
 
     def oracle(self, test: str, file: File | None, failure: Failure) -> Oracle:
         """Say whether a failing test checks a result, or only that a crash is gone."""
@@ -261,6 +266,16 @@ Watcher = Callable[["Results"], "StopReason | None"]
 
 
 class TestRunner(Protocol):
+    """tests/languages/test_conformance.py holds each runner to this."""
+
+    @property
+    def name(self) -> str:
+        """What --runner calls it."""
+
+    @property
+    def can_trace(self) -> bool:
+        """Whether `run` honours `trace` and `recording`. If not, the judge asks for neither."""
+
     def collect(
         self, workspace: Workspace, targets: Sequence[str], *, watch: Watcher | None = None
     ) -> Results:
@@ -392,6 +407,12 @@ class Sandbox(Protocol):
 
     name: str
     description: str
+    confines: bool
+    """Whether it keeps commands from the user's files and, unless that is allowed, the network."""
+    has_own_ports: bool
+    """Whether two commands can listen on the same port at once."""
+    limitations: tuple[str, ...]
+    """Sentences on what it cannot do on this machine, for `doctor` to show."""
 
     def view(self, base: Path, home: Path) -> View:
         """Return a writable view of `base`, kept in the empty folder `home`."""

@@ -11,8 +11,10 @@ from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from failfirst.errors import InputError
 
-RunnerName = Literal["pytest", "unittest", "django", "sympy"]
-SandboxName = Literal["auto", "bubblewrap", "container", "none"]
+RunnerName = Literal[
+    "pytest", "unittest", "django", "sympy", "vitest", "jest", "node", "go", "cargo", "junit"
+]
+SandboxName = Literal["auto", "bubblewrap", "landlock", "container", "none"]
 Ablation = Literal["divide", "protocol", "isolate"]
 Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
@@ -33,6 +35,8 @@ class Settings(BaseSettings):
     build: str | None = None
     source_paths: list[str] = []
     test_paths: list[str] = []
+    install: bool = False
+    install_from_patch: bool = False
 
     sandbox: SandboxName = "auto"
     image: str | None = None

@@ -64,6 +64,13 @@ class Edit:
         return {number + 1 for hunk in self.hunks for number in hunk.new}
 
     @cached_property
+    def changed_old_lines(self) -> set[int]:
+        """Removed and replaced lines of the old version, counted from 1. A hunk that only inserts
+        lines counts as changing the line before them."""
+        indexes = (hunk.old or [max(0, hunk.old.start - 1)] for hunk in self.hunks)
+        return {index + 1 for some in indexes for index in some}
+
+    @cached_property
     def added_words(self) -> set[str]:
         return _words(self.new_lines[index] for hunk in self.hunks for index in hunk.new)
 

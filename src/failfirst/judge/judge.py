@@ -43,6 +43,7 @@ from failfirst.judge.table.table import OutcomeTable
 from failfirst.judge.verdict import Decision, decide
 from failfirst.protocols import (
     BuildFailed,
+    Canary,
     CannotSelect,
     Check,
     ProjectUnderTest,
@@ -87,7 +88,8 @@ class Judge:
         self._project = project
         self._emit = emit
         self._runner = CachedRunner(project.base, project.workspaces, project.runner, cache={})
-        self._canary_beside = functools.cache(project.language.tests.canary)
+        # Canaries have random names. Reusing one lets two patches share the runs that hold it.
+        self._write_canary = functools.cache(project.language.tests.canary)
 
     def judge(
         self,
@@ -169,6 +171,9 @@ class Judge:
             # A test that was edited to expect the new result may be hiding a regression.
             request = replace(request, fail_to_pass=())
         return self._project.comparer.compare(request)
+
+    def _canary_beside(self, tree: Tree, path: str) -> Canary | None:
+        return self._write_canary(path, tree.changes.get(path) or self._project.base.read(path))
 
     def _select(self, patched: Tree) -> Selection | None:
         try:

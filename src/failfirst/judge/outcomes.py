@@ -11,8 +11,9 @@ from failfirst.workspace.process import Finished
 
 _FATAL_SIGNALS = {signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL}
 
-FailureKind = Literal["assertion", "error", "time_limit", "exit", "fatal"]
-"""`exit` is a request to end the process with success. `fatal` is a signal such as SIGSEGV."""
+FailureKind = Literal["assertion", "error", "time_limit", "exit", "fatal", "compile"]
+"""`exit` is a request to end the process with success. `fatal` is a signal such as SIGSEGV.
+`compile` is for a test that does not compile, and that was taken out so that the others could."""
 
 
 class Status(StrEnum):
@@ -66,6 +67,10 @@ class Failure:
         return self.kind == "fatal"
 
     @property
+    def is_compile_error(self) -> bool:
+        return self.kind == "compile"
+
+    @property
     def is_time_limit(self) -> bool:
         return self.kind == "time_limit"
 
@@ -106,6 +111,8 @@ class LoadError:
     """The one line of the message that names the error."""
     during: Literal["collection", "fixture"] = "collection"
     """A fixture is set-up or clean-up that the tests of a class or a file share."""
+    is_compile_error: bool = False
+    """Whether a compiler refused the code, so that none of it ran."""
 
 
 @dataclass(frozen=True)
@@ -144,6 +151,13 @@ class Results:
         """The test that is running now, or that was running when the process ended."""
         last = next(reversed(self.outcomes.values()), None)
         return last if last and last.status is Status.DIED else None
+
+    @property
+    def has_compile_error(self) -> bool:
+        """Whether a compiler refused a file or a test."""
+        failures = (outcome.failure for outcome in self.outcomes.values() if outcome.failure)
+        in_tests = any(failure.is_compile_error for failure in failures)
+        return in_tests or any(error.is_compile_error for error in self.errors)
 
     @property
     def crashes_on_exit(self) -> bool:

@@ -49,7 +49,7 @@ def given_test_set(given: GivenTestSet, source: Changes, language: Language) -> 
     """`source` is the patch's, with whatever a build makes of it."""
     return TestSet(
         before=Tree.of(given.changes),
-        after=Tree.of(source, given.changes),
+        after=Tree.of(language.combine(source, given.changes)),
         origin=given.origin,
         files=language.split(given.changes).test_files,
         named=given.named,

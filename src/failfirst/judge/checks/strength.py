@@ -5,6 +5,7 @@ import random
 import time
 from collections import Counter
 from collections.abc import Sequence
+from enum import Enum, auto
 from functools import partial
 
 from failfirst.judge.checks.context import CheckContext
@@ -24,6 +25,17 @@ _SHARE_FOR_OLD_TESTS = 0.25
 _MAX_VARIANTS = 500
 _MAX_LISTED = 50
 _ENOUGH_FOR_A_SCORE = 10
+_SECONDS_TO_START = 20
+
+
+class _Answer(Enum):
+    """What became of one variant."""
+
+    NOTICED = auto()
+    NOT_NOTICED = auto()
+    OUT_OF_TIME = auto()
+    DOES_NOT_COMPILE = auto()
+    """It counts neither way, since no test had a chance to notice it."""
 
 
 def measure_strength(
@@ -53,12 +65,15 @@ def measure_strength(
     tasks = []
     for variant in variants:
         tests = reach.candidates if variant in hunks else _reaching(variant, statements, reach)
-        tasks.append(partial(_is_noticed, context, variant, tests, deadline))
+        tasks.append(partial(_try_variant, context, variant, tests, deadline))
     answers = in_parallel(tasks, context.runs.runner.workers)
 
     noticed_lines = set()
-    for variant, is_noticed in zip(variants, answers, strict=True):
-        if is_noticed is None:
+    for variant, answer in zip(variants, answers, strict=True):
+        is_noticed = answer is _Answer.NOTICED
+        if answer is _Answer.DOES_NOT_COMPILE:
+            continue
+        if answer is _Answer.OUT_OF_TIME:
             strength.untried += 1
         elif variant in hunks:
             strength.hunks += 1
@@ -72,7 +87,7 @@ def measure_strength(
                 strength.survivors.append(variant.change)
     strength.survivors.sort(key=lambda change: (change.file, change.line))
     tried = strength.hunks + strength.mutants
-    strength.score = score(answers.count(True), tried, strength.untried)
+    strength.score = score(answers.count(_Answer.NOTICED), tried, strength.untried)
 
     # If no line is seen to run, the tests reach the fix in a way that cannot be watched.
     seen = lines_that_new_tests_run(context).union(reach.by_line)
@@ -120,18 +135,18 @@ def _reaching(mutant: Variant, statements: Sequence[Statement], reach: Reach) ->
     return reach.candidates
 
 
-def _is_noticed(
+def _try_variant(
     context: CheckContext, variant: Variant, old_tests: frozenset[str], deadline: float
-) -> bool | None:
-    """Return whether a test that passes with the fix stops passing. None if there was no time."""
+) -> _Answer:
+    """Find out whether a test that passes with the fix stops passing with the variant."""
     if time.monotonic() >= deadline:
-        return None
+        return _Answer.OUT_OF_TIME
     changes, builder = {variant.change.file: variant.file}, context.language.builder
     if builder.needs_build(variant.change.file):
         try:
             changes |= builder.build({**context.patch.parts.source, **changes})
         except BuildFailed:
-            return True
+            return _Answer.NOTICED
     comparison = context.comparison
     runs = [
         (test_set.after, request)
@@ -144,25 +159,42 @@ def _is_noticed(
             runs.append((comparison.patched, RunRequest(Purpose.IN_ORDER, files, old_tests)))
     for tree, request in runs:
         if time.monotonic() >= deadline:
-            return None
-        if _fewer_pass(context, tree, request, changes):
-            return True
-    return False
+            return _Answer.OUT_OF_TIME
+        answer = _compare_runs(context, tree, request, changes)
+        if answer is not _Answer.NOT_NOTICED:
+            return answer
+    return _Answer.NOT_NOTICED
 
 
-def _fewer_pass(context: CheckContext, tree: Tree, request: RunRequest, changes: Changes) -> bool:
+def _compare_runs(
+    context: CheckContext, tree: Tree, request: RunRequest, changes: Changes
+) -> _Answer:
     """Make a run with the changes, and compare it with the same run without them."""
     baseline = context.runs.run_aside(tree, request).results
     red_anyway = sum(outcome.is_red for outcome in baseline.outcomes.values())
     # A mutant that loops for ever is noticed, too.
-    out_of_time = stop_at(time.monotonic() + 3 + 3 * baseline.process.seconds)
+    seconds_allowed = 3 + 3 * baseline.process.seconds
+    gives_up_on_start = stop_at(time.monotonic() + _SECONDS_TO_START + seconds_allowed)
+    tests_began: float | None = None
 
     def watch(results: Results) -> StopReason | None:
+        nonlocal tests_began
         failed = sum(outcome.status is Status.FAILED for outcome in results.outcomes.values())
-        return "request" if failed > red_anyway else out_of_time(results)
+        if failed > red_anyway:
+            return "request"
+        # The time to compile does not count: the baseline's build may have come from a cache.
+        if tests_began is None and results.outcomes:
+            tests_began = time.monotonic()
+        if tests_began is None:
+            return gives_up_on_start(results)
+        return "time" if time.monotonic() > tests_began + seconds_allowed else None
 
     run = context.runs.runner.run(Tree.of(tree.changes, changes), request, watch)
-    return not _passes_by_function(run.results) >= _passes_by_function(baseline)
+    if run.results.has_compile_error and not baseline.has_compile_error:
+        return _Answer.DOES_NOT_COMPILE
+    if _passes_by_function(run.results) >= _passes_by_function(baseline):
+        return _Answer.NOT_NOTICED
+    return _Answer.NOTICED
 
 
 def _passes_by_function(results: Results) -> Counter[str]:

@@ -14,6 +14,8 @@ from failfirst.runs.check_record import Tampering
 
 
 def check_traced_run(context: CheckContext) -> Iterator[Finding]:
+    if not context.runs.runner.can_trace:
+        return
     comparison = context.comparison
     for test_set in comparison.test_sets:
         witnesses = tests_that_show_the_fix(comparison, test_set)
@@ -31,6 +33,8 @@ def check_traced_run(context: CheckContext) -> Iterator[Finding]:
 def lines_that_new_tests_run(context: CheckContext) -> set[tuple[str, int]]:
     """Return the added lines that the new tests are seen to run."""
     ran: set[tuple[str, int]] = set()
+    if not context.runs.runner.can_trace:
+        return ran
     for test_set in context.comparison.test_sets:
         witnesses = tests_that_show_the_fix(context.comparison, test_set)
         for request in requests_for(context, test_set) if witnesses else ():

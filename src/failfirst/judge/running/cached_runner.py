@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Hashable, Iterator
 from functools import partial
 
+from failfirst.errors import SetupError
 from failfirst.judge.outcomes import Results
 from failfirst.judge.running.head_start import HeadStart
 from failfirst.judge.table.runs import Purpose, Run, RunRequest, Tree
@@ -36,6 +37,11 @@ class CachedRunner:
     def workers(self) -> int:
         """How many runs can be made at once."""
         return self._workspaces.workers
+
+    @property
+    def can_trace(self) -> bool:
+        """Whether the test runner can report which lines ran."""
+        return self._runner.can_trace
 
     def run(
         self, tree: Tree, request: RunRequest, watch: Watcher, trace: Trace | None = None
@@ -107,6 +113,12 @@ class CachedRunner:
                     recording=request.recording,
                     watch=watch,
                 )
+        if results.process.refusal:
+            raise SetupError(
+                f"The tests cannot run in this sandbox. {results.process.refusal}",
+                "Use --sandbox bubblewrap or an --image, or leave those tests out with "
+                "--test-command.",
+            )
         return results
 
 

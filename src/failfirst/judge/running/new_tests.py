@@ -16,7 +16,7 @@ _MAX_REPEATED_FUNCTIONS = 50
 
 
 def run_before_and_after(
-    filler: TableFiller, test_set: TestSet, tests: Sequence[str], canary: Canary
+    filler: TableFiller, test_set: TestSet, tests: Sequence[str], canary: Canary | None
 ) -> None:
     """Run the tests alone, several times on each of the set's two trees."""
     before, after = test_set.before, test_set.after

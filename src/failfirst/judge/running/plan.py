@@ -29,7 +29,8 @@ class RunPlan:
     filler: TableFiller
     compare: Callable[[], Comparison]
     """Returns the comparison for the runs so far."""
-    canary_beside: Callable[[str], Canary]
+    canary_beside: Callable[[Tree, str], Canary | None]
+    """Returns tests that must fail, to run beside a test file of a tree."""
 
     def run_new_tests(self) -> None:
         """Fill the columns "base with new tests" and, for those tests, "patched"."""
@@ -125,7 +126,8 @@ class RunPlan:
     def _run_before_and_after(self, test_set: TestSet, tests: Sequence[str]) -> None:
         if not tests:
             return
-        run_before_and_after(self.filler, test_set, tests, self.canary_beside(file_of(tests[0])))
+        canary = self.canary_beside(test_set.after, file_of(tests[0]))
+        run_before_and_after(self.filler, test_set, tests, canary)
         # The base says whether a test that fails first was failing before the patch touched it.
         table = self.filler.table
         failing = [test for test in tests if table.cell(test_set.before, test).count(Result.FAILS)]

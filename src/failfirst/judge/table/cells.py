@@ -47,6 +47,9 @@ class Observation:
 
     @property
     def does_not_load(self) -> bool:
+        """Whether the test never began, because it or its file could not be loaded or compiled."""
+        if self.outcome and self.outcome.failure:
+            return self.outcome.failure.is_compile_error
         return self.error is not None and self.error.during == "collection"
 
     @property
@@ -162,7 +165,8 @@ def observe_error(run: Run, where: str) -> Observation | None:
 
 
 def load_failure(run: Run, error: LoadError) -> Observation:
-    return Observation(Result.FAILS, f"does not load: {error.summary}", run, error=error)
+    verb = "compile" if error.is_compile_error else "load"
+    return Observation(Result.FAILS, f"does not {verb}: {error.summary}", run, error=error)
 
 
 def _result(outcome: Outcome) -> Result:
@@ -181,6 +185,8 @@ def _describe(outcome: Outcome, run: Run) -> str:
         return f"ends the process (exit {process.exit_code})"
     if outcome.is_strict:
         return "passes, but is marked as a test that must fail"
+    if failure and failure.is_compile_error:
+        return f"does not compile: {failure.headline}"
     if outcome.status is Status.FAILED and failure:
         place = {"setup": " in set-up", "teardown": " in clean-up"}.get(outcome.phase, "")
         return f"fails{place} with {failure.headline}"

@@ -73,6 +73,10 @@ class Python:
         unused = self._unused(maybe_unused, patch)
         return SplitPatch(source, tests, settings, hidden_code, test_files, unused)
 
+    def combine(self, source: Changes, tests: Changes) -> Changes:
+        """Given tests never share a file with source: `split` sees no doctests in them."""
+        return {**source, **tests}
+
     def _kind(self, edit: ParsedEdit, collected_names: Collection[str]) -> Kind:
         """Correct the guess from the file's name by what the runner collects from the file."""
         layout, kind = self.files.layout, kind_of(self.files, edit)

@@ -4,9 +4,9 @@ import functools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
-from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
+from failfirst.languages.paths import matches_any
 from failfirst.protocols import Kind
 from failfirst.workspace.files import folders_above
 
@@ -82,11 +82,11 @@ class Layout:
         return exists and self.kind(path) is Kind.SOURCE
 
     def is_in_tests_folder(self, path: str) -> bool:
-        return _matches(path, self._tests) or any(map(self._is_test_folder, folders_above(path)))
+        return matches_any(path, self._tests) or any(map(self._is_test_folder, folders_above(path)))
 
     def is_forced_source(self, path: str) -> bool:
         """Whether the user's --source-paths names the file."""
-        return _matches(path, self._source)
+        return matches_any(path, self._source)
 
     def modules(self, kind: Kind) -> list[str]:
         return sorted(p for p in self._paths if p.endswith(".py") and self.kind(p) is kind)
@@ -164,12 +164,3 @@ class Layout:
             if not _TEST_NAME.fullmatch(sibling) and not RUNNER_FILES.fullmatch(sibling)
         )
         return any(imports.search(self._text(sibling)) for sibling in siblings)
-
-
-def _matches(path: str, patterns: Sequence[str]) -> bool:
-    """A pattern that names a folder covers all that is in it."""
-    return any(
-        fnmatchcase(candidate, pattern.removeprefix("./").rstrip("/"))
-        for pattern in patterns
-        for candidate in (path, *folders_above(path))
-    )

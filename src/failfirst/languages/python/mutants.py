@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from failfirst.judge.edits import Hunk, is_prose
+from failfirst.languages import hunks
 from failfirst.languages.python.edits import ParsedEdit
 from failfirst.languages.python.syntax import is_docstring
 from failfirst.protocols import Variant
@@ -35,22 +35,18 @@ _REMOVABLE = (ast.Raise, ast.Break, ast.Continue, ast.Assign, ast.AugAssign, ast
 
 
 def undone_hunks(edit: ParsedEdit) -> Iterator[Variant]:
-    """Not those of prose, comments, docstrings and the settings of CI and other tools, which no
-    test could be expected to need."""
-    if is_prose(edit.path) or edit.is_only_comments or edit.path.startswith((".", "docs/")):
-        return
-    if edit.old is None or edit.new is None or b"\0" in edit.new.data or not edit.hunks:
-        what = "the deletion" if edit.new is None else "the whole file's change"
-        yield Variant(Change(file=edit.path, line=1, text=what), edit.old)
+    """Yield the edited file with each hunk undone, where that changes what the code does."""
+    if edit.is_only_comments:
         return
     meaning = _meaning(edit.new_tree)
-    for hunk in edit.hunks:
-        lines = list(edit.new_lines)
-        lines[hunk.new.start : hunk.new.stop] = edit.old_lines[hunk.old.start : hunk.old.stop]
-        data = b"".join(lines)
-        if meaning is None or _meaning(edit.parse(data)) not in (meaning, None):
-            change = Change(file=edit.path, line=hunk.new.start + 1, text=_first_line(edit, hunk))
-            yield Variant(change, File(data, edit.new.mode))
+    for variant in hunks.undone_hunks(edit):
+        if (
+            meaning is None
+            or variant.file is None
+            or not edit.hunks
+            or _meaning(edit.parse(variant.file.data)) not in (meaning, None)
+        ):
+            yield variant
 
 
 def mutants(edit: ParsedEdit) -> Iterator[Variant]:
@@ -63,7 +59,7 @@ def mutants(edit: ParsedEdit) -> Iterator[Variant]:
                 data = _spliced(edit, old, new)
                 if data not in seen:
                     seen.add(data)
-                    text = f"`{_brief(ast.unparse(old))}` to `{_brief(new)}`"
+                    text = f"`{hunks.shortened(ast.unparse(old))}` to `{hunks.shortened(new)}`"
                     change = Change(file=edit.path, line=old.lineno, text=text)
                     yield Variant(change, File(data, edit.new.mode))
 
@@ -131,17 +127,3 @@ def _meaning(node: object) -> object:
     if isinstance(node, ast.AST):
         return type(node).__name__, [_meaning(value) for _, value in ast.iter_fields(node)]
     return None if node is None else repr(node)
-
-
-def _first_line(edit: ParsedEdit, hunk: Hunk) -> str:
-    sign, lines, numbers = (
-        ("+", edit.new_lines, hunk.new) if hunk.new else ("-", edit.old_lines, hunk.old)
-    )
-    texts = [lines[number].decode(errors="replace").strip() for number in numbers]
-    telling = min(texts, key=lambda text: (not text, text.startswith("# ")), default="")
-    return f"{sign} {_brief(telling)}"
-
-
-def _brief(text: str) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= 70 else f"{text[:67]}..."

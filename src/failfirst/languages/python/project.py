@@ -1,15 +1,14 @@
 """Opening a Python project: finding its interpreter, packages and runner, and checking them."""
 
 import contextlib
-import glob
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from posixpath import normpath
 
 from failfirst.errors import InputError, SetupError
 from failfirst.judge.outcomes import Failure
 from failfirst.judge.running.cached_runner import CachedRunner
+from failfirst.languages.paths import patterns_from
 from failfirst.languages.python.behaviour.comparer import PythonComparer
 from failfirst.languages.python.binaries import Binaries
 from failfirst.languages.python.build import ExtensionBuilder
@@ -84,8 +83,8 @@ def _read_files(base: Base, settings: Settings, interpreter: Interpreter) -> Pyt
     layout = Layout(
         base.paths,
         base.text,
-        source=_from_root_or_folder(settings.source_paths, folder),
-        tests=_from_root_or_folder(settings.test_paths, folder),
+        source=patterns_from(folder, settings.source_paths),
+        tests=patterns_from(folder, settings.test_paths),
         products=base.products,
     )
     packages = find_packages(base, layout, interpreter)
@@ -95,11 +94,6 @@ def _read_files(base: Base, settings: Settings, interpreter: Interpreter) -> Pyt
             "Give the project's folder as --repo. If all of it is compiled, build it in place.",
         )
     return PythonFiles(base, folder, layout, packages)
-
-
-def _from_root_or_folder(patterns: Sequence[str], folder: str) -> list[str]:
-    """A package's own settings in a monorepo name paths from that package."""
-    return [*patterns, *(normpath(f"{glob.escape(folder)}/{pattern}") for pattern in patterns)]
 
 
 def _prepare(
@@ -114,7 +108,7 @@ def _prepare(
     probe = install_probe(scratch / "probe")
     readable = [probe, *editable_dependencies(base, packages, interpreter)]
     environment = python_environment(interpreter, settings, packages.roots, readable)
-    is_isolated = sandbox.name != "none" and not settings.allow_network
+    is_isolated = sandbox.confines and not settings.allow_network
     workspaces = WorkspacePool(base, sandbox, environment, scratch, is_isolated=is_isolated)
     main_package = next(iter(packages.names))
     bytecode = Bytecode(base, interpreter, sandbox, main_package, workspaces.base_lock)

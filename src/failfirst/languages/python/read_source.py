@@ -45,13 +45,10 @@ class PythonSourceReader:
 
     def changed_names(self, edit: Edit) -> set[str]:
         tree = self.parser.parsed(edit).old_tree
-        # A hunk that only inserts lines counts as changing the line before them.
-        indexes = (hunk.old or [max(0, hunk.old.start - 1)] for hunk in edit.hunks)
-        changed_lines = {index + 1 for some in indexes for index in some}
         names = set()
         for node in ast.walk(tree) if tree else ():
             lines = range(getattr(node, "lineno", 0), getattr(node, "end_lineno", 0) + 1)
-            if changed_lines.isdisjoint(lines):
+            if edit.changed_old_lines.isdisjoint(lines):
                 continue
             if isinstance(node, Function | ast.ClassDef) and not node.name.startswith("__"):
                 names.add(node.name)

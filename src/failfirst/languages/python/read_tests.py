@@ -52,7 +52,7 @@ class PythonTestReader:
     def files_affected_by(self, edits: Sequence[Edit]) -> set[str] | None:
         return files_affected_by(self.files, [self.parser.parsed(edit) for edit in edits])
 
-    def canary(self, beside: str) -> Canary:
+    def canary(self, beside: str, file: File | None) -> Canary:
         return write_canary(self.runner_protocol, beside)
 
     def oracle(self, test: str, file: File | None, failure: Failure) -> Oracle:

@@ -47,6 +47,10 @@ class PythonRunner:
         return self.test_command.name
 
     @property
+    def can_trace(self) -> bool:
+        return True
+
+    @property
     def protocol(self) -> str:
         """Which part of the probe listens to this runner: pytest, unittest or sympy."""
         return self.test_command.protocol
@@ -89,7 +93,7 @@ class PythonRunner:
             "skip": _absolute(workspace.root, skip),
             "collect_all": not targets or recording is not None,
             # Copies of a process must not share its connection to a database.
-            "repeat": repeat and self.workspaces.is_isolated,
+            "repeat": repeat and self.workspaces.can_overlap,
         }
         env["FAILFIRST_SELECTION"] = _hand_over(workspace, ".failfirst-selection", selection)
         if trace:

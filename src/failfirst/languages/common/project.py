@@ -1,0 +1,58 @@
+"""Putting together a project in JavaScript, Go, Rust or any language but Python."""
+
+from dataclasses import dataclass
+
+from failfirst.languages.common.comparer import NoComparison
+from failfirst.languages.common.gate import CommonGateRules
+from failfirst.languages.common.language import CommonLanguage, NoSeparateBuild
+from failfirst.languages.common.layout import RulesLayout
+from failfirst.languages.common.read_source import CommonSourceReader
+from failfirst.languages.common.read_tests import CommonTestReader
+from failfirst.languages.common.selector import WholeSuiteSelector
+from failfirst.languages.toolchain import LanguageSupport, Preparation, Toolchain
+from failfirst.protocols import TestRunner
+from failfirst.settings import Settings
+from failfirst.workspace.base import Base
+from failfirst.workspace.pool import WorkspacePool
+
+
+@dataclass(frozen=True)
+class CommonProject:
+    """The parts that `prepare_project` made. It satisfies `protocols.ProjectUnderTest`."""
+
+    base: Base
+    folder: str
+    settings: Settings
+    toolchain: Toolchain
+    layout: RulesLayout
+    workspaces: WorkspacePool
+    language: CommonLanguage
+    runner: TestRunner
+    selector: WholeSuiteSelector
+    comparer: NoComparison
+
+
+def prepare_project(support: LanguageSupport, preparation: Preparation) -> CommonProject:
+    """Make one project ready for test runs. Raises SetupError if something is missing."""
+    base, settings, sandbox = preparation.base, preparation.settings, preparation.sandbox
+    toolchain = support.prepare(preparation)
+    rules = toolchain.rules
+    is_isolated = sandbox.name != "none" and not settings.allow_network
+    workspaces = WorkspacePool(
+        base, sandbox, toolchain.environment, preparation.scratch, is_isolated=is_isolated
+    )
+    layout = RulesLayout(base, preparation.folder, rules, settings)
+    tests, source = CommonTestReader(rules, layout), CommonSourceReader(rules)
+    gate = CommonGateRules(base, rules, layout, tests, settings.allow_network)
+    return CommonProject(
+        base=base,
+        folder=preparation.folder,
+        settings=settings,
+        toolchain=toolchain,
+        layout=layout,
+        workspaces=workspaces,
+        language=CommonLanguage(base, rules, layout, tests, source, NoSeparateBuild(), gate),
+        runner=toolchain.make_runner(workspaces),
+        selector=WholeSuiteSelector(base, source),
+        comparer=NoComparison(rules.name, source),
+    )
