@@ -40,13 +40,11 @@ def undone_hunks(edit: ParsedEdit) -> Iterator[Variant]:
         return
     meaning = _meaning(edit.new_tree)
     for variant in hunks.undone_hunks(edit):
-        if (
-            meaning is None
-            or variant.file is None
-            or not edit.hunks
-            or _meaning(edit.parse(variant.file.data)) not in (meaning, None)
-        ):
-            yield variant
+        if meaning is not None and variant.file is not None and edit.hunks:
+            without_hunk = _meaning(edit.parse(variant.file.data))
+            if without_hunk is None or without_hunk == meaning:
+                continue
+        yield variant
 
 
 def mutants(edit: ParsedEdit) -> Iterator[Variant]:
