@@ -13,6 +13,7 @@ from failfirst.languages.python.project import open_project
 from failfirst.settings import load_settings
 from failfirst.workspace.files import File
 from failfirst.workspace.git import git_environment
+from failfirst.workspace.landlock import ruleset
 
 HAS_BUBBLEWRAP = (
     shutil.which("bwrap") is not None
@@ -23,6 +24,10 @@ HAS_BUBBLEWRAP = (
     ).returncode
     == 0
 )
+try:
+    HAS_LANDLOCK = sys.platform == "linux" and ruleset.kernel_abi() >= ruleset.OLDEST_ABI
+except OSError:
+    HAS_LANDLOCK = False
 SANDBOX = "bubblewrap" if HAS_BUBBLEWRAP else "none"
 
 # `mean([])` crashes, `median` is wrong for an even count, and `clamp` accepts a reversed range.

@@ -17,6 +17,7 @@ import pytest
 from containers import containers, docker_client
 from projects import (
     HAS_BUBBLEWRAP,
+    HAS_LANDLOCK,
     STATS,
     as_changes,
     fingerprint,
@@ -30,6 +31,7 @@ from failfirst.errors import SetupError
 from failfirst.judge.outcomes import Status
 from failfirst.workspace import files, process
 from failfirst.workspace.files import EXECUTABLE, LINK, File, UnsafePath
+from failfirst.workspace.landlock import ruleset
 from failfirst.workspace.scratch import scratch_folder
 
 PROJECT = {
@@ -58,15 +60,20 @@ os.wait()
 open("started", "w").close()
 time.sleep(int(sys.argv[1]))
 """
+LANDLOCKS = ("landlock", "ABI 2")
 ENGINES = ("podman", "docker")
 CONTAINERS = [pytest.param(engine, marks=pytest.mark.container) for engine in ENGINES]
 
 
-@pytest.fixture(scope="module", params=["overlay", "copy", "none", *CONTAINERS])
+@pytest.fixture(
+    scope="module", params=["overlay", "copy", "landlock", "ABI 2", "none", *CONTAINERS]
+)
 def flavour(request, tmp_path_factory):
     if request.param in ENGINES:
         request.getfixturevalue("image")
-    elif request.param != "none" and not HAS_BUBBLEWRAP:
+    elif request.param in LANDLOCKS and not HAS_LANDLOCK:
+        pytest.skip("Landlock does not work here")
+    elif request.param in ("overlay", "copy") and not HAS_BUBBLEWRAP:
         pytest.skip("bubblewrap does not work here")
     client = docker_client() if request.param == "docker" else contextlib.nullcontext()
     with client, pytest.MonkeyPatch.context() as patch:
@@ -76,6 +83,8 @@ def flavour(request, tmp_path_factory):
             old.write_text(f'#!/bin/sh\n{refuse}\nexec {shutil.which("bwrap")} "$@"\n')
             old.chmod(0o755)
             patch.setenv("PATH", str(old.parent), prepend=os.pathsep)
+        if request.param == "ABI 2":  # the oldest that failfirst accepts
+            patch.setattr(ruleset, "kernel_abi", lambda: 2)
         yield request.param
 
 
@@ -84,6 +93,8 @@ def sandbox(flavour, request):
     """The settings that choose it."""
     if flavour in ENGINES:
         return {"sandbox": "container", "image": request.getfixturevalue("image"), "python": None}
+    if flavour in LANDLOCKS:
+        return {"sandbox": "landlock"}
     return {"sandbox": "none" if flavour == "none" else "bubblewrap"}
 
 
@@ -209,12 +220,14 @@ def test_the_history_is_one_clean_commit(workspace, project):
 
 
 def test_the_home_folder_is_hidden(isolated, home, repo):
-    seen = sh(isolated, f"test ! -e {home} || ls -A {home}; ls -A ~")
+    seen = sh(isolated, f"ls -A {home} 2>/dev/null || true; ls -A ~")
     assert seen == (f"{repo.name}\n" if isolated.root == repo else "")
     assert isolated.run(["cat", "outside/diary.txt"]).exit_code == 1
 
 
-def test_the_interpreter_is_read_only(isolated):
+def test_the_interpreter_is_read_only(isolated, flavour):
+    if flavour in LANDLOCKS:
+        pytest.skip("access() ignores Landlock; test_landlock.py tries to write a readable folder")
     code = "import os, sys; print([os.access(p, os.W_OK) for p in (sys.prefix, sys.base_prefix)])"
     assert isolated.run(["python", "-c", code]).output == "[False, False]\n"
 
@@ -437,6 +450,7 @@ def test_with_no_sandbox_it_refuses(stats_repo, tmp_path, monkeypatch, bwrap, re
     if bwrap:
         files.save(tmp_path, "bwrap", File(f"#!/bin/sh\n{bwrap}\n".encode(), EXECUTABLE))
     monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(ruleset, "kernel_abi", lambda: 1)
     with pytest.raises(SetupError, match=remedy) as refusal, contextlib.ExitStack() as stack:
         stack.enter_context(opened(stats_repo, sandbox="auto"))
     assert "--sandbox none" in refusal.value.next_step

@@ -24,6 +24,7 @@ class Runner(StrEnum):
 class Sandbox(StrEnum):
     AUTO = "auto"
     BUBBLEWRAP = "bubblewrap"
+    LANDLOCK = "landlock"
     CONTAINER = "container"
     NONE = "none"
 
@@ -63,7 +64,7 @@ SourcePaths = Annotated[
 TestPaths = Annotated[list[str] | None, in_panel(_PROJECT, "Count these paths as tests.", "GLOB")]
 
 SandboxChoice = Annotated[
-    Sandbox | None, in_panel(_SANDBOX, "auto (the default), bubblewrap, container or none.", "NAME")
+    Sandbox | None, in_panel(_SANDBOX, "auto (the default), bubblewrap, landlock, container or none.", "NAME")
 ]
 Image = Annotated[
     str | None, in_panel(_SANDBOX, "Run tests in this container image, with its Python.", "NAME")

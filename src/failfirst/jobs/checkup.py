@@ -61,7 +61,8 @@ def examine(repo: Path, given: Mapping[str, Any]) -> Checkup:
     for note in notes:
         checkup.passed("settings", note)
     with checkup.checking("sandbox"), scratch_folder() as scratch:
-        checkup.passed("sandbox", choose_python_sandbox(settings, scratch).description)
+        sandbox = choose_python_sandbox(settings, scratch)
+        checkup.passed("sandbox", "\n".join([sandbox.description, *sandbox.limitations]))
         with checkup.checking("project"):
             _examine_project(checkup, checkout, settings)
     with checkup.checking("model"):

@@ -77,7 +77,7 @@ def _own_agent(agent: str | Callable[..., object], sandbox: object) -> OwnCode:
         from failfirst.prompt.running.http_agent import connect_agent
 
         return OwnCode(agent, connect_agent(agent))
-    if sandbox in ("bubblewrap", "container"):
+    if sandbox not in (None, "auto", "none"):
         raise InputError("--agent runs in this process, unsandboxed.", "Leave out --sandbox.")
     if isinstance(agent, str):
         own = OwnCode(agent, load_function(agent))

@@ -108,8 +108,11 @@ class AgentSandbox:
 
 
 def _has_bubblewrap(project: PythonProject, scratch: Path) -> bool:
-    if not project.settings.image:
-        return project.workspaces.sandbox.name == Bubblewrap.name
+    """The agent needs the user's home less a few folders, which only mounts can give."""
+    if not project.workspaces.sandbox.confines:
+        return False
+    if isinstance(project.workspaces.sandbox, Bubblewrap):
+        return True
     try:
         Bubblewrap.detect(scratch, network=True)
     except SetupError:

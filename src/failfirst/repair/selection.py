@@ -52,7 +52,7 @@ class Selector:
         tasks = [partial(self._write, n, entry) for n, entry in enumerate(entries, 1)]
         tasks += [partial(self._repair, n, made) for n in range(1, surrogates + 1)]
         # They mostly wait for the model, so they may outnumber the processors.
-        in_parallel(tasks, len(tasks) if self._project.workspaces.is_isolated else 1)
+        in_parallel(tasks, len(tasks) if self._project.workspaces.can_overlap else 1)
         gave_up = all(isinstance(e.ending, NoTest) and e.ending.gave_up for e in entries)
         if self._brief.attempt.sealed and not gave_up:
             entries.append(_Entry(FROM_CODE, self._brief.attempt.sealed))

@@ -86,7 +86,7 @@ def explore_phase(
         runner=project.runner.name,
         example_command=project.runner.command([example]),
         databases=databases_in_tests(project, beside=example),
-        network=project.settings.allow_network or project.workspaces.sandbox.name == "none",
+        network=project.settings.allow_network or not project.workspaces.sandbox.confines,
         related=describe_related_tests(project, report),
         observations="\n".join(attempt.notes.runs[:20] if attempt else ()),
         found=sealed[0].patch.decode(errors="replace") if sealed else "",

@@ -1,6 +1,5 @@
 """The bubblewrap sandbox: an allow-list of mounts, no network, and a process tree of its own."""
 
-import glob
 import json
 import os
 import shutil
@@ -15,25 +14,20 @@ from failfirst.errors import SetupError
 from failfirst.workspace import files
 from failfirst.workspace.process import Finished, Limits, collect, limited, mortal_group
 from failfirst.workspace.sandbox import Command, Mounts
+from failfirst.workspace.system_paths import SYSTEM_FOLDERS, system_settings
 from failfirst.workspace.views import CopyView, OverlayView, View
-
-_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")
-_ETC = (
-    *("alternatives", "ca-certificates", "fonts", "group", "hosts", "ld.so.*", "localtime"),
-    *("mime.types", "nsswitch.conf", "os-release", "passwd", "pki/ca-trust", "pki/tls/certs"),
-    *("protocols", "services", "ssl/certs", "ssl/openssl.cnf", "timezone"),
-)
-_WITHOUT = (
-    "With podman or Docker, give an image that has the project's dependencies as --image. "
-    "To run the report's code with no sandbox at all, pass --sandbox none."
-)
 
 
 class Bubblewrap:
+    """Implements `protocols.Sandbox`. The view is mounted over the checkout's own path."""
+
     name = "bubblewrap"
+    confines = True
+    limitations: tuple[str, ...] = ()
 
     def __init__(self, program: str, *, overlay: bool, network: bool) -> None:
         self._program, self._overlay, self._network = program, overlay, network
+        self.has_own_ports = not network
         reach = "network allowed" if network else "no network"
         self.description = f"bubblewrap ({'overlay' if overlay else 'copy'}, {reach})"
 
@@ -44,19 +38,18 @@ class Bubblewrap:
         if program is None:
             install = "Install bubblewrap: `sudo apt install bubblewrap`, or the same with dnf."
             remedy = install if sys.platform == "linux" else "bubblewrap needs Linux."
-            raise SetupError(
-                "No sandbox is available: bwrap is not on PATH.", f"{remedy} {_WITHOUT}"
-            )
+            raise SetupError("bwrap is not on PATH.", remedy)
         if _overlay_works(cls(program, overlay=True, network=network), scratch / "trial"):
             return cls(program, overlay=True, network=network)
         copying = cls(program, overlay=False, network=network)
         done = _try([*copying._start, "true"])
         if done.returncode:
+            complaint = done.stderr.decode(errors="replace").strip().removesuffix(".")
             raise SetupError(
-                f"No sandbox is available: {done.stderr.decode(errors='replace').strip()}",
+                f"bubblewrap does not work: {complaint}.",
                 "bubblewrap needs user namespaces. On Ubuntu 24.04, allow them with `sudo sysctl "
                 "kernel.apparmor_restrict_unprivileged_userns=0` or an AppArmor profile for bwrap; "
-                f"in Docker, run the container with --privileged. {_WITHOUT}",
+                "in Docker, run the container with --privileged.",
             )
         return copying
 
@@ -96,12 +89,12 @@ class Bubblewrap:
             argv += ["--remount-ro", "/proc"]
         if self._network:
             argv += ["--share-net", "--ro-bind-try", "/etc/resolv.conf", "/etc/resolv.conf"]
-        for path in _SYSTEM:
+        for path in SYSTEM_FOLDERS:
             link = os.path.islink(path)
             argv += (
                 ["--symlink", os.readlink(path), path] if link else ["--ro-bind-try", path, path]
             )
-        for path in (found for pattern in _ETC for found in glob.glob(f"/etc/{pattern}")):
+        for path in system_settings():
             argv += ["--ro-bind-try", path, path]
         if _in_system(Path.home()):
             argv += ["--tmpfs", str(Path.home())]
@@ -164,7 +157,7 @@ def _read_only(paths: list[Path]) -> list[str]:
 
 
 def _in_system(path: Path) -> bool:
-    return any(path.is_relative_to(folder) for folder in _SYSTEM)
+    return any(path.is_relative_to(folder) for folder in SYSTEM_FOLDERS)
 
 
 def _overlay_works(sandbox: Bubblewrap, home: Path) -> bool:

@@ -2,12 +2,20 @@
 
 from pathlib import Path
 
-from failfirst.errors import InputError
+from failfirst.errors import InputError, SetupError
 from failfirst.protocols import Sandbox
 from failfirst.settings import Settings
 from failfirst.workspace.bubblewrap import Bubblewrap
 from failfirst.workspace.container import Container, FindGuest
+from failfirst.workspace.landlock.sandbox import Landlock
 from failfirst.workspace.unsandboxed import Unsandboxed
+
+# `auto` takes the first that works.
+_ON_THIS_MACHINE: tuple[type[Bubblewrap | Landlock], ...] = (Bubblewrap, Landlock)
+_OTHER_WAYS = (
+    "With podman or Docker, give an image that has the project's dependencies as --image. "
+    "To run the project's code with no sandbox at all, pass --sandbox none."
+)
 
 
 def choose_sandbox(settings: Settings, scratch: Path, find_guest: FindGuest) -> Sandbox:
@@ -26,4 +34,14 @@ def choose_sandbox(settings: Settings, scratch: Path, find_guest: FindGuest) -> 
         )
     if settings.sandbox == "none":
         return Unsandboxed(scratch)
-    return Bubblewrap.detect(scratch, network=settings.allow_network)
+    failures = []
+    for kind in _ON_THIS_MACHINE:
+        if settings.sandbox in ("auto", kind.name):
+            try:
+                return kind.detect(scratch, network=settings.allow_network)
+            except SetupError as failure:
+                failures.append(failure)
+    raise SetupError(
+        " ".join(["No sandbox is available.", *(failure.cause for failure in failures)]),
+        " ".join([*(failure.next_step for failure in failures), _OTHER_WAYS]),
+    )

@@ -40,10 +40,15 @@ FindGuest = Callable[[Image, Path], Guest]
 
 
 class Container:
+    """Implements `protocols.Sandbox`. The view is a copy, mounted in the container."""
+
     name = "container"
+    confines = True
+    limitations: tuple[str, ...] = ()
 
     def __init__(self, image: str, find_guest: FindGuest, scratch: Path, *, network: bool) -> None:
         self.image, self._network = Image.find(image), network
+        self.has_own_ports = not network
         home = Path(tempfile.mkdtemp(dir=scratch))
         for name in ("empty", "tmp"):
             (home / name).mkdir()

@@ -28,7 +28,7 @@ class WorkspacePool:
         *,
         is_isolated: bool,
     ) -> None:
-        """`is_isolated` is False if commands share a network or the host's temporary folder."""
+        """`is_isolated` is False if commands can reach the network or the user's files."""
         self.sandbox = sandbox
         self.is_isolated = is_isolated
         self.base_lock = threading.Lock()
@@ -39,9 +39,14 @@ class WorkspacePool:
         self._idle: list[Workspace] = []
 
     @property
+    def can_overlap(self) -> bool:
+        """Whether commands can run at the same time without sharing a port, file or database."""
+        return self.is_isolated and self.sandbox.has_own_ports
+
+    @property
     def workers(self) -> int:
         """How many commands can run at once without getting in each other's way."""
-        if not self.is_isolated:
+        if not self.can_overlap:
             return 1
         return min(_MAX_WORKERS, os.cpu_count() or 1)
 

@@ -5,6 +5,7 @@ import os
 import selectors
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -39,6 +40,9 @@ class Finished:
     """Both streams. Of a long output, the start and the end."""
     stopped: StopReason | None = None
     seconds: float = field(default=0, compare=False)
+    refusal: str | None = None
+    """If the command failed for want of something that this sandbox cannot give, what that was.
+    Such a failure says nothing about the code."""
 
 
 def limited(argv: Sequence[str], cwd: Path, limits: Limits) -> list[str]:
@@ -48,6 +52,22 @@ def limited(argv: Sequence[str], cwd: Path, limits: Limits) -> list[str]:
     script = "".join(f"ulimit {cap} 2>/dev/null; " for cap in caps)
     # The shell enters the folder, so that one which a command removed is only a failed command.
     return ["/bin/sh", "-c", script + 'cd "$1" && shift && exec "$@"', "sh", str(cwd), *argv]
+
+
+def start_helper(
+    arguments: Sequence[str], pass_fds: Sequence[int] = ()
+) -> "subprocess.Popen[bytes]":
+    """Start failfirst's own Python with pipes for its input and output, and none of our keys."""
+    return subprocess.Popen(
+        [sys.executable, "-I", "-S", *arguments],
+        # Some builds of Python find their own library only through this.
+        env={name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        pass_fds=pass_fds,
+        start_new_session=True,
+    )
 
 
 @contextlib.contextmanager

@@ -50,7 +50,7 @@ def grade(
     from failfirst.prompt.grading.json_report import JsonReport
     from failfirst.prompt.inputs import checked_rules
 
-    if allow_python and sandbox in ("bubblewrap", "container"):
+    if allow_python and sandbox not in (None, "auto", "none"):
         raise InputError("Python checks run in this process, unsandboxed.", "Leave out --sandbox.")
     if out and out.is_file():
         raise InputError(f"{out} is a file.", "Give --out a folder, which will hold grades.json.")

@@ -98,7 +98,7 @@ def choices_of(context: Context, emit: Emit) -> "Choices":
     for name, value in typed.items():
         if isinstance(value, float) and not math.isfinite(value):
             raise InputError(f"--{name} is {value}.", "Give a number.")
-    if typed.get("allow_python") and context.params.get("sandbox") in ("bubblewrap", "container"):
+    if typed.get("allow_python") and context.params.get("sandbox") not in (None, "auto", "none"):
         raise InputError("Python checks run in this process, unsandboxed.", "Leave out --sandbox.")
     if typed.get("out") is not None:
         typed["out"] = Path(typed["out"])

@@ -88,7 +88,7 @@ class Players:
             opening = [partial(self._open, stack, each) for each in distinct.values()]
             arenas = dict(zip(distinct, in_parallel(opening, workers), strict=True))
             if any(
-                isinstance(a, Arena) and not a.project.workspaces.is_isolated
+                isinstance(a, Arena) and not a.project.workspaces.can_overlap
                 for a in arenas.values()
             ):
                 workers = 1
