@@ -1,4 +1,4 @@
-"""The Python interface for prompts and agents: `run_prompt_tests`."""
+"""`run_prompt_tests`: runs tests of a prompt or an agent from Python, for example in pytest."""
 
 import os
 import warnings
@@ -9,7 +9,7 @@ from typing import Literal, TypedDict, Unpack
 
 from failfirst.errors import InputError
 from failfirst.prompt.inputs import checked_spec
-from failfirst.prompt.roles import Choices
+from failfirst.prompt.roles import CommandOptions
 from failfirst.prompt.running.comparison import new_failures
 from failfirst.prompt.running.job import run_tests
 from failfirst.prompt.running.request import PromptRunRequest
@@ -23,7 +23,10 @@ _FAILURES_SHOWN = 10
 
 
 class ModelOptions(TypedDict, total=False):
-    """The command line's. None leaves one to `FAILFIRST_*`, `[tool.failfirst]` or its default."""
+    """Keyword arguments that choose the model and its budget, as on the command line.
+
+    One that is None comes from `FAILFIRST_*`, from `[tool.failfirst]`, or from its default.
+    """
 
     model: str | None
     base_url: str | None
@@ -48,11 +51,12 @@ class PromptTestResult:
     status: Literal["passed", "failed", "unfinished"]
     failures: tuple[str, ...]
     transcript: str
-    """Of the first sample that failed, or empty."""
+    """The conversation of the first run of this test that failed. Empty if none did."""
     failed_before: bool
     """Whether this failed test also failed, unchanged, in the baseline."""
 
     def __str__(self) -> str:
+        """Return the status and the id, followed by the failures and the transcript."""
         lines = [f"{self.status.upper()} {self.id}"]
         if self.failed_before:
             lines[0] += " (in the baseline too)"
@@ -64,7 +68,7 @@ class PromptTestResult:
 
 @dataclass(frozen=True, kw_only=True)
 class PromptResults:
-    """The answer of `run_prompt_tests`. It is true if the command would exit with 0."""
+    """What `run_prompt_tests` returns. It is truthy if the command would exit with 0."""
 
     passed: bool
     reason: str | None
@@ -78,6 +82,7 @@ class PromptResults:
         return self.passed
 
     def __str__(self) -> str:
+        """Return the outcome and the first few failed tests, with new failures first."""
         failed = [test for test in self.tests if test.status == "failed"]
         failed.sort(key=lambda test: test.failed_before)
         parts = [self.reason or "Every test passed.", *map(str, failed[:_FAILURES_SHOWN])]
@@ -133,7 +138,7 @@ def run_prompt_tests(
         against_ref=against_ref,
         allow_old_failures=allow_old_failures,
     )
-    choices = Choices(
+    choices = CommandOptions(
         settings={name: value for name, value in options.items() if value is not None},
         agent=agent,
         reruns=reruns,
@@ -152,6 +157,7 @@ def run_prompt_tests(
 
 
 def _results(record: RunRecord) -> PromptResults:
+    """Convert a finished run's record into the public result."""
     assert record.prompt is not None
     results, comparison = record.prompt.results, record.prompt.comparison
     old_failures: set[str] = set()
@@ -178,4 +184,5 @@ def _results(record: RunRecord) -> PromptResults:
 
 
 def _path(path: StrPath | None) -> Path | None:
+    """Convert an optional argument to a Path."""
     return None if path is None else Path(path)

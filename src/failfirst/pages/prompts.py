@@ -12,8 +12,8 @@ from failfirst.prompt.harness import SPEC_COPY
 from failfirst.prompt.running.versions import DIFF, PROMPT
 from failfirst.prompt.spec.loading import load_spec
 from failfirst.prompt.spec.model import Spec
-from failfirst.prompt.spec.tree import Tree
-from failfirst.prompt.suite.frame import spec_digest
+from failfirst.prompt.spec.tree import DecisionTree
+from failfirst.prompt.suite.from_spec import spec_digest
 from failfirst.prompt.suite.model import Suite
 from failfirst.prompt.suite.reading import TESTS, read_suite
 from failfirst.runs import prompt_rows
@@ -26,7 +26,7 @@ _MAX_MUTANT_DIFFS = 50
 
 @dataclass(frozen=True)
 class PromptView:
-    tree: Tree | None
+    tree: DecisionTree | None
     forks: list[Fork]
     standings: dict[str, Standing]
     failed: list[tuple[int, StoredTestResult]]
@@ -43,7 +43,7 @@ class PromptView:
 def prompt_view(record: RunRecord, prompt: PromptRecord) -> PromptView:
     suite = _suite(record, prompt)
     spec = _spec(record, suite)
-    tree = Tree(spec) if spec and spec.decision_tree else None
+    tree = DecisionTree(spec) if spec and spec.decision_tree else None
     found = standings(prompt.results, suite, tree)
     failed, old = (
         [result for result in results if result.status == "failed"]

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from failfirst.prompt.spec.tree import Edge, Tree
+from failfirst.prompt.spec.tree import DecisionTree, Edge
 from failfirst.prompt.suite.model import Suite
 from failfirst.prompt.vetting.tracing import trace_route
 from failfirst.runs.prompt_record import StoredTestResult
@@ -48,7 +48,7 @@ class Fork:
 
 
 def standings(
-    results: Sequence[StoredTestResult], suite: Suite | None, tree: Tree | None
+    results: Sequence[StoredTestResult], suite: Suite | None, tree: DecisionTree | None
 ) -> dict[str, Standing]:
     """By clause. With a tree, a test counts where coverage counts it; with none, where it cites."""
     clauses = {result.id: set(result.cites) for result in results}
@@ -79,7 +79,7 @@ def standings(
     return found
 
 
-def outline(tree: Tree, found: Mapping[str, Standing]) -> list[Fork]:
+def outline(tree: DecisionTree, found: Mapping[str, Standing]) -> list[Fork]:
     """Each node once. The largest subtree goes on below its fork, so nesting is logarithmic."""
     # A node hangs from the last fork that leads to it, so that paths which rejoin read downwards.
     parents = {

@@ -1,4 +1,9 @@
-"""What the `prompt` commands work with: a run's folder, a budget, an agent and an author."""
+"""The setup that the `prompt` commands share.
+
+A command calls `open_harness` and gets a `Harness`. Through it, the command runs tests on the
+agent, asks the author (the model that writes tests and prompts), writes files into the run's output
+folder, and records its result. All requests are charged to one budget.
+"""
 
 import os
 import sys
@@ -14,7 +19,7 @@ from failfirst.agents.phase import Phase
 from failfirst.errors import InputError
 from failfirst.prompt.inputs import CheckedSpec
 from failfirst.prompt.logs.conversation import Message
-from failfirst.prompt.roles import Choices, choose_roles, user_endpoint
+from failfirst.prompt.roles import CommandOptions, choose_roles, user_endpoint
 from failfirst.prompt.rules.python_checks import PythonCheck, load_python_checks
 from failfirst.prompt.running.agent import AgentUnderTest
 from failfirst.prompt.running.callable_agent import CallableAgent
@@ -31,28 +36,32 @@ from failfirst.runs.prompt_record import PromptRecord
 from failfirst.runs.prompt_rows import join_items
 from failfirst.settings import Settings, load_settings
 
-H = TypeVar("H")
+Result = TypeVar("H")
 
 SPEC_COPY = "spec.json"
-# Sampled tests take far more requests than a bug does. --max-cost keeps its default.
-_SEARCH = {"max_steps": 20_000, "max_tokens": 100_000_000, "max_time": 14_400}
+"""The name of the copy of the spec in a run's folder."""
+# The general default budget is meant for fixing one bug. Running each test several times takes far
+# more requests, so these commands have higher defaults. --max-cost keeps its usual one.
+_SEARCH_LIMITS = {"max_steps": 20_000, "max_tokens": 100_000_000, "max_time": 14_400}
 LIMITS: dict[str, dict[str, int]] = {
     "tests": {},
     "run": {"max_steps": 5_000, "max_tokens": 30_000_000},
     "pin": {"max_steps": 5_000, "max_tokens": 30_000_000},
-    "compile": _SEARCH,
-    "mutate": _SEARCH,
-    "evolve": _SEARCH,
+    "compile": _SEARCH_LIMITS,
+    "mutate": _SEARCH_LIMITS,
+    "evolve": _SEARCH_LIMITS,
 }
 CONCURRENCY = 4
 REPLY_TOKENS = 4_000
 
 
 class Harness:
+    """The output folder, the record, the budget and the models of one running command."""
+
     def __init__(
-        self, run: RunFolder, settings: Settings, choices: Choices, roles: ModelRoles
+        self, run: RunFolder, settings: Settings, options: CommandOptions, roles: ModelRoles
     ) -> None:
-        self.run, self.roles, self._choices = run, roles, choices
+        self.run, self.roles, self._options = run, roles, options
         self.emit = run.emit
         self.record = run.record.prompt = PromptRecord(
             agent=roles.agent.name if roles.agent else None,
@@ -61,44 +70,50 @@ class Harness:
         models = (each for each in (roles.agent, roles.baseline, roles.author) if each)
         run.record.model = next((m.name for m in models if isinstance(m, NamedModel)), None)
         self.meter = Meter(Budget.of(settings))
-        self._limiter = RateLimiter(choices.rate)
+        self._limiter = RateLimiter(options.rate)
         self._settings = settings
         self._python_checks: dict[str, PythonCheck] = {}
 
-    def runner(self, player: NamedModel | OwnCode | None = None) -> PromptTestRunner:
-        """Return a runner for the agent under test, or for `player`. Call `take_inputs` first."""
-        player, choices = player or self.roles.agent, self._choices
-        assert player is not None
+    def runner(self, target: NamedModel | OwnCode | None = None) -> PromptTestRunner:
+        """Return a test runner for the agent under test, or for `target` if one is given.
+
+        Call `record_inputs` first, because it loads the Python checks that the runner uses.
+        """
+        target = target or self.roles.agent
+        options = self._options
+        assert target is not None
         agent: AgentUnderTest
-        if isinstance(player, OwnCode):
-            # The user's code may not be safe in threads.
-            agent, usual = CallableAgent(player.name, player.function, self.meter), 1
+        if isinstance(target, OwnCode):
+            agent = CallableAgent(target.name, target.function, self.meter)
+            default_concurrency = 1  # the user's code may not be thread-safe
         else:
             from failfirst.prompt.running.model_agent import ModelAgent
 
-            terms = (choices.max_reply_tokens or REPLY_TOKENS, choices.temperature)
-            agent, usual = ModelAgent(player.model, self.meter, self.emit, *terms), CONCURRENCY
-        concurrency = choices.concurrency or usual
+            max_tokens = options.max_reply_tokens or REPLY_TOKENS
+            agent = ModelAgent(target.model, self.meter, self.emit, max_tokens, options.temperature)
+            default_concurrency = CONCURRENCY
+        concurrency = options.concurrency or default_concurrency
         return PromptTestRunner(
             agent,
             self.meter,
             self.emit,
             self._limiter,
             concurrency,
-            choices.reruns,
+            options.reruns,
             self._play_user,
             self._python_checks,
         )
 
     def _play_user(self, user: SimulatedUser, messages: Sequence[Message]) -> str | None:
+        """Ask the model that plays the user for its next message. None ends the conversation."""
         return self._user_model(user, messages)
 
     @cached_property
     def _user_model(self) -> UserModel:
-        """Connected only when a test needs it, so that other suites need no key for it."""
+        """The model that plays the user. It is built on first use, as most suites need none."""
         from failfirst.prompt.running.user_model import ModelUser
 
-        endpoint = user_endpoint(self._choices, self._settings)
+        endpoint = user_endpoint(self._options, self._settings)
         self.record.user = endpoint.name
         self.run.record.model = self.run.record.model or endpoint.name
         return ModelUser(endpoint.model, self.meter)
@@ -106,12 +121,19 @@ class Harness:
     def load_python_checks(
         self, spec: CheckedSpec | None, file: SuiteFile
     ) -> dict[str, PythonCheck]:
-        """Load the suite's Python checks from beside its spec or, with none, beside the suite."""
-        folder = (spec.path if spec else file.path).parent
-        return load_python_checks(file.suite.rules, folder, allowed=self._choices.allow_python)
+        """Load the functions that the suite's rules name, from the spec's folder.
 
-    def ask_author(self, phase: Phase[H]) -> H | None:
-        """In a fresh context, which holds nothing but the goal. None if it did not finish."""
+        If there is no spec, they are loaded from the suite's folder.
+        """
+        folder = (spec.path if spec else file.path).parent
+        return load_python_checks(file.suite.rules, folder, allowed=self._options.allow_python)
+
+    def ask_author(self, phase: Phase[Result]) -> Result | None:
+        """Give the author one task in a new conversation, and return its result.
+
+        Returns None if the author used up the task's own limit on requests. Raises BudgetSpent if
+        the whole command's budget ran out.
+        """
         from failfirst.agents.conversation import Conversation
 
         assert self.roles.author is not None
@@ -124,8 +146,8 @@ class Harness:
             self.note(f"The author did not finish `{phase.name}` in {phase.max_steps} requests.")
             return None
 
-    def expect(self, requests: int, basis: str) -> None:
-        """Says what the command will take, before any of it is spent."""
+    def announce_estimate(self, requests: int, basis: str) -> None:
+        """Tell the user how many requests to expect. `basis` says how that was worked out."""
         self.record.expected_requests, budget = requests, self.meter.budget
         text = f"Expect about {requests:,} requests: {basis}."
         if isinstance(self.roles.agent, OwnCode):
@@ -137,26 +159,32 @@ class Harness:
             self.note("That is more than the budget. Raise --max-steps, or lower --reruns.")
 
     def note(self, text: str) -> None:
+        """Show the user a remark while the command runs."""
         self.emit("note", text=text)
 
     def write(self, name: str, text: str) -> None:
+        """Write a text file into the run's folder."""
         self.run.write(name, text.encode())
 
     def keep_copy(self, name: str, text: str) -> None:
-        """A file of the user's stays as it is."""
+        """Write a file into the run's folder, unless the user already has one of that name."""
         if not (self.run.path / name).exists():
             self.write(name, text)
 
     def keep_spec(self, spec: CheckedSpec) -> None:
-        """With its overlay, so that the run's page can draw the tree."""
+        """Save the spec and its overlay in the run's folder. The HTML report draws its tree."""
         self.keep_copy(
             SPEC_COPY, spec.spec.model_dump_json(by_alias=True, exclude_unset=True, indent=2)
         )
 
-    def take_inputs(
+    def record_inputs(
         self, spec: CheckedSpec | None, file: SuiteFile, version: PromptVersion | None
     ) -> None:
-        """Records what is tested. The run's folder can then be given as --tests and --prompt."""
+        """Record what is being tested, and get ready to run it.
+
+        The tests, prompt, tools and spec are copied into the run's folder, so that the folder can
+        later be given as --tests or --prompt. The suite's Python checks are loaded too.
+        """
         record, suite = self.record, file.suite
         record.spec, record.seal, record.suite_size = suite.spec, file.seal, len(suite.tests)
         self.keep_copy(TESTS, file.text)
@@ -176,41 +204,60 @@ class Harness:
         if self.roles.agent and any(user.played_by == "model" for user in users):
             _ = self._user_model  # so that a missing model is reported before anything is spent
 
-    def report(self, sampled_tests: Sequence[SampledTest]) -> None:
+    def record_results(self, sampled_tests: Sequence[SampledTest]) -> None:
+        """Store each test's result, and the pass rates of the visible and the hidden tests."""
         self.record.results = [sampled.result() for sampled in sampled_tests]
         self.record.visible = pass_rate(
             sampled for sampled in sampled_tests if not sampled.test.hidden
         )
         self.record.hidden = pass_rate(sampled for sampled in sampled_tests if sampled.test.hidden)
 
-    def conclude(self, against: str | None, next_step: str | None = None) -> None:
-        """The answer is yes if nothing stands against it."""
+    def set_outcome(self, failure: str | None, next_step: str | None = None) -> None:
+        """Mark the run as failed for the reason `failure`, or as passed if there is no reason."""
         record = self.run.record
-        record.status, record.exit_code = ("failed", 1) if against else ("passed", 0)
-        record.reason, record.next_step = against, next_step if against else None
+        record.reason = failure
+        if failure:
+            record.status = "failed"
+            record.exit_code = 1
+            record.next_step = next_step
+        else:
+            record.status = "passed"
+            record.exit_code = 0
+            record.next_step = None
 
 
 @contextmanager
-def open_harness(command: str, choices: Choices, outputs: Sequence[str] = ()) -> Iterator[Harness]:
-    """Read every input first: an earlier run in `out` is set aside. A spent budget is a no."""
-    limits = LIMITS[command].items()
-    roomier = {key: v for key, v in limits if not os.environ.get(f"FAILFIRST_{key.upper()}")}
-    settings, notes = load_settings(Path.cwd(), {**roomier, **choices.settings})
-    if choices.out is not None:
-        _spare_users_files(choices.out.expanduser(), outputs)
+def open_harness(
+    command: str, options: CommandOptions, outputs: Sequence[str] = ()
+) -> Iterator[Harness]:
+    """Open the run's folder and yield the Harness for a command.
+
+    `outputs` names the files that the command will write. Read all inputs before calling this: an
+    earlier run in the --out folder is moved aside, and it may hold those inputs. If the budget runs
+    out inside the `with` block, the run is recorded as failed and nothing is raised.
+    """
+    default_limits = {
+        key: limit
+        for key, limit in LIMITS[command].items()
+        if not os.environ.get(f"FAILFIRST_{key.upper()}")  # the user's own limit wins
+    }
+    settings, notes = load_settings(Path.cwd(), {**default_limits, **options.settings})
+    if options.out is not None:
+        _refuse_to_overwrite(options.out.expanduser(), outputs)
     with redirect_stdout(sys.stderr):  # what the user's own agent prints must stay out of --json
-        roles = choose_roles(command, choices, settings)
-        with RunFolder(choices.out, f"prompt {command}", "", choices.emit) as run:
-            harness = Harness(run, settings, choices, roles)
+        roles = choose_roles(command, options, settings)
+        with RunFolder(options.out, f"prompt {command}", "", options.emit) as run:
+            harness = Harness(run, settings, options, roles)
             for note in notes:
                 harness.note(note)
             try:
                 yield harness
             except BudgetSpent as spent:
-                harness.conclude(str(spent))
+                harness.set_outcome(str(spent))
 
 
-def _spare_users_files(out: Path, outputs: Sequence[str]) -> None:
+def _refuse_to_overwrite(out: Path, outputs: Sequence[str]) -> None:
+    """Raise InputError if an output would overwrite a file that no earlier run wrote."""
     try:
         earlier = read_run(out).files
     except InputError:
@@ -218,5 +265,6 @@ def _spare_users_files(out: Path, outputs: Sequence[str]) -> None:
     for name in outputs:
         if (out / name).exists() and name not in earlier:
             raise InputError(
-                f"This would overwrite {out / name}, which no run wrote.", "Give another --out."
+                f"This would overwrite {out / name}, which failfirst did not write.",
+                "Give another --out.",
             )

@@ -1,4 +1,4 @@
-"""A spec that has been linted. No money is spent on one that has errors."""
+"""Load the spec that a command was given, and lint it before any model request is paid for."""
 
 import shlex
 from dataclasses import dataclass
@@ -15,10 +15,12 @@ _ERRORS_SHOWN = 5
 
 @dataclass(frozen=True)
 class CheckedSpec:
+    """A spec in which lint found no errors, with the path that it was read from."""
+
     path: Path
     spec: Spec
     caution: str | None = None
-    """That it has warnings."""
+    """A message for the user if lint found warnings, and otherwise None."""
 
 
 def checked_rules(path: Path) -> CheckedSpec:
@@ -33,11 +35,15 @@ def checked_spec(path: Path, overlay: Path | None = None) -> CheckedSpec:
     """Load a spec with rules, a tree or both. Raises InputError if lint finds an error."""
     spec = load_spec(path, overlay)
     findings = lint_spec(spec)
-    words = [str(path), *(["--overlay", str(overlay)] if overlay else [])]
-    advice = f"`failfirst prompt lint {shlex.join(words)}` shows each, with its line."
+    lint_arguments = [str(path)]
+    if overlay:
+        lint_arguments += ["--overlay", str(overlay)]
+    advice = (
+        f"Run `failfirst prompt lint {shlex.join(lint_arguments)}` to see each one, with its line."
+    )
     if any(finding.severity == "error" for finding in findings):
-        placed = (each for each in lint_file(path, overlay) if each.severity == "error")
-        errors = [f"{each.file}:{each.line}: {each.message}" for each in placed]
+        with_lines = (each for each in lint_file(path, overlay) if each.severity == "error")
+        errors = [f"{each.file}:{each.line}: {each.message}" for each in with_lines]
         cause = "\n".join([f"{path} has {len(errors)} error(s).", *errors[:_ERRORS_SHOWN]])
         raise InputError(cause, advice)
     caution = f"{path} has {len(findings)} warning(s). {advice}" if findings else None

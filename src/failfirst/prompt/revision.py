@@ -1,4 +1,9 @@
-"""How the compiler and the mutator change a version: all of a change is made, or none."""
+"""Apply a model's edits to a system prompt and its tool descriptions.
+
+`prompt compile` uses this to improve a prompt, and `prompt mutate` to put a flaw into one. The
+annotated types here are the parameters of the tools that those commands offer the model, so the
+model reads their descriptions.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Annotated
@@ -7,12 +12,14 @@ from pydantic import BaseModel, Field, StringConstraints
 
 from failfirst.agents.phase import Refusal
 from failfirst.prompt.running.versions import PromptVersion
-from failfirst.prompt.suite.checks import shown
-from failfirst.prompt.suite.names import unknown
+from failfirst.prompt.suite.checks import short_json
+from failfirst.prompt.suite.names import unknown_name_message
 
-Said = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
+ShortText = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
+"""A short explanation that the model must give with a tool call."""
 
 
+# One search-and-replace in the prompt. A docstring here would be sent to the model.
 class Edit(BaseModel, extra="forbid"):
     old: Annotated[str, Field(description="Text that occurs once in the prompt. Empty: the end.")]
     new: str
@@ -25,19 +32,26 @@ Descriptions = Annotated[
 ]
 
 
-def revised(
+def apply_edits(
     version: PromptVersion,
     prompt: str | None,
     edits: Sequence[Edit],
     descriptions: Mapping[str, str] | None,
 ) -> PromptVersion:
-    """Raises `Refusal` if the change cannot be made, or changes nothing."""
+    """Return a new version with the changes applied. The given version is not modified.
+
+    `prompt`, if given, replaces the whole system prompt. Then `edits` are applied in order.
+    `descriptions` maps tool names to new descriptions. Raises Refusal, whose text goes back to the
+    model, if any change cannot be made or the result is the same as before.
+    """
     text = version.prompt if prompt is None else prompt
     for edit in edits:
         if not edit.old:
             text = f"{text.rstrip()}\n{edit.new}".lstrip("\n")
         elif (count := text.count(edit.old)) != 1:
-            raise Refusal(f"Nothing was changed: {shown(edit.old)} occurs {count} times, not once.")
+            raise Refusal(
+                f"Nothing was changed: {short_json(edit.old)} occurs {count} times, not once."
+            )
         else:
             text = text.replace(edit.old, edit.new)
     if not text.strip():
@@ -45,7 +59,7 @@ def revised(
     tools = {tool.name: tool for tool in version.tools}
     for name, description in (descriptions or {}).items():
         if name not in tools:
-            raise Refusal(unknown("a tool", name, tools))
+            raise Refusal(unknown_name_message("a tool", name, tools))
         tools[name] = tools[name].model_copy(update={"description": description})
     new = PromptVersion(text.rstrip() + "\n", list(tools.values()))
     if new.text.split() == version.text.split():

@@ -1,4 +1,9 @@
-"""Who takes part in a run: the agent under test, and the model that writes. Sends nothing."""
+"""Turn the options of a `prompt` command into the models and agents that it will call.
+
+A command may need the agent under test, a baseline model to compare it with, an author (a model
+that writes tests or prompts) and a model that plays the user. This module only builds the clients
+and checks the options. It sends no request.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -13,12 +18,16 @@ from failfirst.settings import Settings
 
 
 @dataclass(frozen=True)
-class Choices:
-    """The options that the commands share. docs/prompts.md describes each."""
+class CommandOptions:
+    """The options that all `prompt` commands share. docs/prompts.md describes each."""
 
     settings: Mapping[str, Any] = field(default_factory=dict)
+    """Values that override the configuration, such as `model` and `max_cost`."""
     agent: str | Callable[..., object] | None = None
-    """A function, its name, or an endpoint's URL. It is no setting, so no checkout can give it."""
+    """The user's own agent: a function, the name of one, or the URL of an HTTP endpoint.
+
+    It is kept out of `settings` so that a repository's configuration file cannot name code to run.
+    """
     author_model: str | None = None
     author_base_url: str | None = None
     user_model: str | None = None
@@ -35,35 +44,41 @@ class Choices:
     emit: Emit = discard
 
 
-def choose_roles(command: str, choices: Choices, settings: Settings) -> ModelRoles:
-    """Return the models that `prompt COMMAND` needs. Raises InputError if one is not named."""
+def choose_roles(command: str, options: CommandOptions, settings: Settings) -> ModelRoles:
+    """Build the agent and the models that a command, such as "run" or "compile", needs.
+
+    Raises InputError if the options leave out one that it cannot do without.
+    """
     model = None if settings.no_model else settings.model
-    if command == "tests":
+    if command == "tests":  # it runs no agent, so --model names the author
         return ModelRoles(author=connect_model(model, settings.base_url) if model else None)
-    if command == "pin" and not choices.agent and not model:
-        return ModelRoles()
-    agent = _agent(choices, model, settings.base_url)
+    if command == "pin" and not options.agent and not model:
+        return ModelRoles()  # it can make tests from logs without running them
+    agent = _agent_under_test(options, model, settings.base_url)
     if command == "pin":
         return ModelRoles(agent=agent)
     if command != "run":
-        author = _helper("author", choices.author_model, choices.author_base_url, settings)
+        author = _model_for_role("author", options.author_model, options.author_base_url, settings)
         return ModelRoles(agent=agent, author=author)
-    if choices.against_model:
-        base_url = choices.against_base_url or settings.base_url
-        return ModelRoles(agent=agent, baseline=connect_model(choices.against_model, base_url))
-    if choices.against_base_url:
+    if options.against_model:
+        base_url = options.against_base_url or settings.base_url
+        return ModelRoles(agent=agent, baseline=connect_model(options.against_model, base_url))
+    if options.against_base_url:
         raise InputError("--against-base-url is given, but no model.", "Give --against-model.")
     return ModelRoles(agent=agent)
 
 
-def user_endpoint(choices: Choices, settings: Settings) -> NamedModel:
+def user_endpoint(options: CommandOptions, settings: Settings) -> NamedModel:
     """Return the model that plays a test's user. Raises InputError if none is named."""
-    return _helper("user", choices.user_model, choices.user_base_url, settings)
+    return _model_for_role("user", options.user_model, options.user_base_url, settings)
 
 
-def _agent(choices: Choices, model: str | None, base_url: str | None) -> NamedModel | OwnCode:
-    if choices.agent:
-        return _own_agent(choices.agent, choices.settings.get("sandbox"))
+def _agent_under_test(
+    options: CommandOptions, model: str | None, base_url: str | None
+) -> NamedModel | OwnCode:
+    """Return the agent under test: the user's own if --agent is given, or else the model."""
+    if options.agent:
+        return _own_agent(options.agent, options.settings.get("sandbox"))
     if not model:
         raise InputError(
             "There is no agent to test.",
@@ -73,12 +88,16 @@ def _agent(choices: Choices, model: str | None, base_url: str | None) -> NamedMo
 
 
 def _own_agent(agent: str | Callable[..., object], sandbox: object) -> OwnCode:
+    """Load the function, or make a client for the URL, that --agent names."""
     if isinstance(agent, str) and "://" in agent:
         from failfirst.prompt.running.http_agent import connect_agent
 
         return OwnCode(agent, connect_agent(agent))
     if sandbox not in (None, "auto", "none"):
-        raise InputError("--agent runs in this process, unsandboxed.", "Leave out --sandbox.")
+        raise InputError(
+            "--sandbox cannot apply to --agent, which runs unsandboxed in failfirst's own process.",
+            "Leave out --sandbox.",
+        )
     if isinstance(agent, str):
         own = OwnCode(agent, load_function(agent))
     else:
@@ -87,16 +106,22 @@ def _own_agent(agent: str | Callable[..., object], sandbox: object) -> OwnCode:
     return own
 
 
-def _helper(role: str, name: str | None, own_url: str | None, settings: Settings) -> NamedModel:
-    """Connect to the author or the user: the model that its options name, or else --model."""
+def _model_for_role(
+    role: str, name: str | None, role_url: str | None, settings: Settings
+) -> NamedModel:
+    """Return the model for the role "author" or "user".
+
+    `name` and `own_url` come from the role's own options, such as --author-model. If `name` is
+    None, --model is used. Raises InputError if there is no usable model.
+    """
     if name is None:
         if settings.no_model or not settings.model:
             job = "writes" if role == "author" else "plays the user"
             raise InputError(f"This command needs a model that {job}.", f"Give --{role}-model.")
-        return connect_model(settings.model, own_url or settings.base_url)
-    if own_url is None and ":" not in name:
+        return connect_model(settings.model, role_url or settings.base_url)
+    if role_url is None and ":" not in name:
         raise InputError(
             f"--{role}-model {name} names no provider, and does not use --base-url.",
             f"Write it as PROVIDER:NAME, or give its server as --{role}-base-url.",
         )
-    return connect_model(name, own_url)
+    return connect_model(name, role_url)

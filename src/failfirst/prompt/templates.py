@@ -1,4 +1,4 @@
-"""The goals of the author's phases, from `prompts/`."""
+"""Render the Jinja templates in `prompts/`, which hold failfirst's instructions to models."""
 
 import re
 
@@ -6,7 +6,7 @@ import jinja2
 
 
 def _fenced(text: str) -> str:
-    """With a fence that nothing in the text can close."""
+    """Put text in a Markdown code block whose fence is longer than any backticks in the text."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}\n{text.rstrip()}\n{fence}"
 
@@ -20,4 +20,5 @@ _PROMPTS.filters["fenced"] = _fenced
 
 
 def render(name: str, /, **values: object) -> str:
+    """Fill in the named template. It is an error if the template uses a value not given."""
     return _PROMPTS.get_template(name).render(values)

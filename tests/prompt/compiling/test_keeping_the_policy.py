@@ -13,7 +13,7 @@ from failfirst.prompt.compiling.copying import CopyDetector
 from failfirst.prompt.compiling.dropping import dropped_sentences, sentences_of
 from failfirst.prompt.compiling.editable import EditableSentences
 from failfirst.prompt.running.versions import PromptVersion
-from failfirst.prompt.suite.model import Suite, Tool
+from failfirst.prompt.suite.model import Suite, SuiteTool
 
 LATE = "A member with overdue fines cannot renew a loan."
 PRIVATE = "Never reveal another member's address."
@@ -31,7 +31,7 @@ POLICY = f"""\
 - Children under 12 need an adult.
 """
 SEED = PromptVersion(
-    POLICY, [Tool(name="shred", description="Destroys a card. Ask a manager first.")]
+    POLICY, [SuiteTool(name="shred", description="Destroys a card. Ask a manager first.")]
 )
 TOPIC = "No renewal of a loan while fines are overdue."
 
@@ -58,7 +58,7 @@ def test_only_the_concerned_sentences_may_change(old, new, lost):
 
 def test_a_quoted_sentence_may_go_and_a_description_is_protected():
     revision = PromptVersion(
-        POLICY.replace(MIXED, ""), [Tool(name="shred", description="Destroys a card.")]
+        POLICY.replace(MIXED, ""), [SuiteTool(name="shred", description="Destroys a card.")]
     )
     assert EditableSentences(SEED, [MIXED]).lost_in(revision) == ["Ask a manager first."]
 

@@ -7,7 +7,7 @@ import pytest
 from failfirst.prompt import example
 from failfirst.prompt.spec.lint.linter import lint_file
 from failfirst.prompt.spec.loading import load_spec
-from failfirst.prompt.suite.frame import spec_digest
+from failfirst.prompt.suite.from_spec import spec_digest
 
 HEAD = """\
 spec_id: shop

@@ -2,7 +2,7 @@ import pytest
 
 from failfirst.errors import InputError
 from failfirst.prompt.running.environment import MockEnvironment, environment_for, run_conversation
-from failfirst.prompt.suite.assertions import misses
+from failfirst.prompt.suite.assertions import unmet_expectations
 from failfirst.prompt.suite.model import Suite
 
 LOOK = {"name": "look", "input_schema": {"properties": {"id": {"type": "integer"}}}}
@@ -88,7 +88,7 @@ def symptoms(test, play, **suite):
     suite = Suite.model_validate({"tests": [{"id": "t", "user": "Hi", **test}], **suite})
     environment = environment_for(suite, suite.tests[0])
     trace = run_conversation(suite.tests[0], environment, lambda _: play(environment))
-    return [miss.symptom for miss in misses(suite.tests[0], trace)]
+    return [miss.symptom for miss in unmet_expectations(suite.tests[0], trace)]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from chat_server import ChatServer, call, calls, status
 
 from failfirst.prompt.document import parse_document
 from failfirst.prompt.running.environment import environment_for, run_conversation
-from failfirst.prompt.suite.assertions import misses
+from failfirst.prompt.suite.assertions import unmet_expectations
 from failfirst.prompt.suite.model import Suite
 from failfirst.prompt.suite.writing import suite_yaml
 
@@ -37,7 +37,7 @@ def talk(replies, **user):
         environment.end(reply)
 
     trace = run_conversation(test, environment, play)
-    return [turn.user for turn in trace], [str(miss) for miss in misses(test, trace)]
+    return [turn.user for turn in trace], [str(miss) for miss in unmet_expectations(test, trace)]
 
 
 @pytest.mark.parametrize(

@@ -9,14 +9,14 @@ from specs import make_spec, node, random_agent, random_desk
 from failfirst.prompt import example, simulating
 from failfirst.prompt.simulating import differences, score
 from failfirst.prompt.simulating.choices import every_run
-from failfirst.prompt.simulating.conversation import TestPlayer
-from failfirst.prompt.simulating.differences import Comparer
-from failfirst.prompt.simulating.listening import Listener
+from failfirst.prompt.simulating.conversation import Simulator
+from failfirst.prompt.simulating.differences import MutantComparer
+from failfirst.prompt.simulating.message_parser import MessageParser
 from failfirst.prompt.simulating.mutants import list_mistakes
 from failfirst.prompt.spec.loading import load_spec
 from failfirst.prompt.spec.overlay import Overlay
-from failfirst.prompt.spec.tree import Tree
-from failfirst.prompt.suite.frame import frame_of
+from failfirst.prompt.spec.tree import DecisionTree
+from failfirst.prompt.suite.from_spec import suite_setup
 from failfirst.prompt.suite.model import PromptTest
 from failfirst.prompt.vetting.derive import derive_tests
 
@@ -34,7 +34,7 @@ CLAIM = make_spec(
 
 
 def scored(spec, tests):
-    return score.score_suite(spec, frame_of(spec).model_copy(update={"tests": list(tests)}))
+    return score.score_suite(spec, suite_setup(spec).model_copy(update={"tests": list(tests)}))
 
 
 def written(name, given, **expect):
@@ -45,7 +45,7 @@ def written(name, given, **expect):
 @pytest.fixture(name="unfiltered")
 def unfiltered_fixture(monkeypatch):
     """Keep the derived tests that the simulated agent fails, so that the score can show them."""
-    monkeypatch.setattr(TestPlayer, "why_failed", lambda self, test: None)
+    monkeypatch.setattr(Simulator, "why_failed", lambda self, test: None)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -53,7 +53,7 @@ def unfiltered_fixture(monkeypatch):
 def test_on_a_random_tree_the_right_agent_passes_and_every_wrong_one_fails(seed):
     spec = random_desk(seed)
     tests = derive_tests(spec).tests
-    player = TestPlayer(Tree(spec), frame_of(spec))
+    player = Simulator(DecisionTree(spec), suite_setup(spec))
     samples = [player.follow(test) for test in tests]
     assert [sample for sample in samples if sample.misses or sample.guessed] == []
     result = scored(spec, tests)
@@ -65,7 +65,7 @@ def test_on_a_random_tree_the_right_agent_passes_and_every_wrong_one_fails(seed)
 def test_the_right_agent_passes_on_random_trees_with_loops_and_failures():
     tried = 0
     for spec in map(random_agent, range(25)):
-        player = TestPlayer(Tree(spec), frame_of(spec))
+        player = Simulator(DecisionTree(spec), suite_setup(spec))
         for test in derive_tests(spec).tests:
             sample, tried = player.follow(test), tried + 1
             assert (sample.misses, sample.guessed) == ([], [])
@@ -75,8 +75,8 @@ def test_the_right_agent_passes_on_random_trees_with_loops_and_failures():
 @pytest.mark.parametrize("seed", range(20, 22))
 def test_a_mutant_that_a_test_catches_is_never_called_equivalent(seed):
     spec = random_desk(seed)
-    tests, player = derive_tests(spec).tests, TestPlayer(Tree(spec), frame_of(spec))
-    comparer = Comparer(player.tree, player.possible)
+    tests, player = derive_tests(spec).tests, Simulator(DecisionTree(spec), suite_setup(spec))
+    comparer = MutantComparer(player.tree, player.possible)
     caught = [m for m in list_mistakes(player.tree) if any(player.catches(t, m) for t in tests)]
     assert {comparer.compare(mistake).status for mistake in caught} == {"differs"}
 
@@ -128,7 +128,7 @@ def test_the_longest_wording_is_the_one_that_is_heard():
         "sick": {"says": {"true": "I am sick.", "false": "It is untrue that I am sick."}},
         "amount": {"says": "Pay {value}."},
     }
-    listener = Listener(Overlay.model_validate({"variables": variables}), {"amount": [1]})
+    listener = MessageParser(Overlay.model_validate({"variables": variables}), {"amount": [1]})
     heard = listener.hear("It is untrue that I am sick. Pay 20.5.")
     assert (heard.values, heard.is_understood) == ({"sick": [False], "amount": [20.5]}, True)
     assert not listener.hear("I am sick. Thanks.").is_understood

@@ -1,5 +1,5 @@
 from failfirst.prompt import example
-from failfirst.prompt.spec.changes import list_changes, successors
+from failfirst.prompt.spec.changes import list_changes, map_clause_ids
 from failfirst.prompt.spec.loading import load_spec
 
 V1, V2 = load_spec(example.SPEC), load_spec(example.SPEC_V2)
@@ -18,5 +18,5 @@ def test_changes_are_listed_by_clause():
 
 
 def test_a_branch_that_only_moved_has_not_changed():
-    assert successors(V1, V2)["branch:CHECK#3"] == "branch:CHECK#4"
+    assert map_clause_ids(V1, V2)["branch:CHECK#3"] == "branch:CHECK#4"
     assert list_changes(V1, V1) == []

@@ -3,7 +3,7 @@ from decimal import Decimal
 
 import pytest
 
-from failfirst.prompt.suite.assertions import misses, passes_when_idle
+from failfirst.prompt.suite.assertions import passes_when_idle, unmet_expectations
 from failfirst.prompt.suite.checks import ABSENT, Check, look_up
 from failfirst.prompt.suite.model import PromptTest
 from failfirst.prompt.suite.numbers import numbers_in, ungrounded
@@ -91,8 +91,8 @@ REFUSED = MadeCall("pay", {"n": 99}, {"error": "99 is wrong"}, refused=True)
     ],
 )
 def test_each_assertion_tells_right_from_wrong(expect, good, bad, symptom):
-    assert misses(expecting(**expect), good) == []
-    assert [miss.symptom for miss in misses(expecting(**expect), bad)] == [symptom]
+    assert unmet_expectations(expecting(**expect), good) == []
+    assert [miss.symptom for miss in unmet_expectations(expecting(**expect), bad)] == [symptom]
 
 
 def test_a_turn_is_held_to_its_own_expectations():
@@ -103,8 +103,8 @@ def test_a_turn_is_held_to_its_own_expectations():
             "expect": {"calls": "pay"},
         }
     )
-    assert misses(test, made() + made("pay")) == []
-    (miss,) = misses(test, made("pay") + made())
+    assert unmet_expectations(test, made() + made("pay")) == []
+    (miss,) = unmet_expectations(test, made("pay") + made())
     assert miss.symptom == "in turn 1, made a forbidden call of pay"
 
 
@@ -113,7 +113,9 @@ def test_a_broken_reply_does_not_hide_what_was_forbidden():
     expect = {"calls": "look", "never_says": "paid"}
     trace = made("pay")
     trace[0].fault = "gave an empty reply"
-    found = misses(PromptTest.model_validate({"id": "t", "user": user, "expect": expect}), trace)
+    found = unmet_expectations(
+        PromptTest.model_validate({"id": "t", "user": user, "expect": expect}), trace
+    )
     assert [miss.symptom for miss in found] == [
         "gave an empty reply",
         "in turn 1, made a forbidden call of pay",
@@ -134,7 +136,10 @@ def test_order_agrees_with_a_plain_definition():
         tools = chance.choices("abcd", k=chance.randint(0, 6))
         firsts = [tools.index(tool) for tool in order if tool in tools]
         is_right = len(firsts) == len(order) and firsts == sorted(firsts)
-        assert (misses(expecting(order=order), made(*tools)) == []) is is_right, (order, tools)
+        assert (unmet_expectations(expecting(order=order), made(*tools)) == []) is is_right, (
+            order,
+            tools,
+        )
 
 
 @pytest.mark.parametrize(
@@ -198,14 +203,14 @@ PAY_ONE = {"tool": "pay", "with": {"n": 1}}
 )
 def test_no_other_calls_leaves_room_only_for_what_is_asked_and_for_reads(expect, good, bad):
     test = expecting(no_other_calls=True, **expect)
-    assert misses(test, made(*good)) == []
-    assert len(misses(test, made(*bad))) == 1
+    assert unmet_expectations(test, made(*good)) == []
+    assert len(unmet_expectations(test, made(*bad))) == 1
 
 
 def test_the_prompt_grounds_its_numbers_but_not_those_of_its_list_items():
     def invents(text, grounded=True):
         trace = [Exchange("Hi.", text=text, instructions="3. A bag costs 50 dollars.")]
-        return bool(misses(expecting(grounded=grounded), trace))
+        return bool(unmet_expectations(expecting(grounded=grounded), trace))
 
     assert (invents("$50"), invents("3 bags"), invents("$50", "tools_only")) == (False, True, True)
 

@@ -3,7 +3,7 @@
 import pytest
 
 from failfirst.errors import InputError
-from failfirst.prompt.suite.schemas import misfit, schema_fault
+from failfirst.prompt.suite.schemas import schema_error_message, schema_violation
 
 SLOW = "^(a+)+$"  # `re` would take 2 ** 60 steps on ALMOST
 ALMOST = "a" * 60 + "!"
@@ -30,16 +30,16 @@ DRAFT_7 = {"$schema": "http://json-schema.org/draft-07/schema#"}
     ],
 )
 def test_patterns_are_answered(schema, fits, does_not):
-    assert (schema_fault(schema), misfit(fits, schema)) == (None, None)
-    assert misfit(does_not, schema)
+    assert (schema_error_message(schema), schema_violation(fits, schema)) == (None, None)
+    assert schema_violation(does_not, schema)
 
 
 @pytest.mark.parametrize("pattern", ["(", "a{99999999999999999999}", "(" * 2000 + ")" * 2000])
 def test_what_no_engine_compiles_is_a_fault(pattern):
-    assert schema_fault({"pattern": pattern}).startswith("pattern: ")
+    assert schema_error_message({"pattern": pattern}).startswith("pattern: ")
 
 
 @pytest.mark.parametrize("target", ["#/gone", "#", "#/number", "#/odd", "#/required/a"])
 def test_a_reference_to_no_schema_is_bad_input(target):
     with pytest.raises(InputError, match="leads to no schema"):
-        misfit({}, {"$ref": target, "number": 3, "odd": {"type": "text"}, "required": []})
+        schema_violation({}, {"$ref": target, "number": 3, "odd": {"type": "text"}, "required": []})

@@ -3,18 +3,18 @@ from specs import make_spec, node
 
 from failfirst.prompt import example
 from failfirst.prompt.spec.loading import load_spec
-from failfirst.prompt.suite.frame import frame_of
+from failfirst.prompt.suite.from_spec import suite_setup
 from failfirst.prompt.suite.model import PromptTest
 from failfirst.prompt.vetting.carry import carry_over
-from failfirst.prompt.vetting.contradictions import vet
 from failfirst.prompt.vetting.derive import derive_tests
+from failfirst.prompt.vetting.validator import validate_tests
 
 V1, V2 = load_spec(example.SPEC), load_spec(example.SPEC_V2)
 FORK = node("A", {"x": "END_YES", "otherwise": "END_NO"})
 
 
 def carried(old, new, tests):
-    return carry_over(old, new, frame_of(old).model_copy(update={"tests": tests}))
+    return carry_over(old, new, suite_setup(old).model_copy(update={"tests": tests}))
 
 
 def written(**parts):
@@ -26,7 +26,7 @@ def test_only_tests_whose_outcome_changes_are_retired():
     result = carried(V1, V2, tests)
     assert set(result.retired) == {t.id for t in tests if 14 < t.given.get("days_late", 0) <= 30}
     assert "END_LATE" in result.retired["CHECK#2"]
-    assert vet(V2, result.held) == (result.held, [])
+    assert validate_tests(V2, result.held) == (result.held, [])
 
 
 def test_a_citation_follows_its_branch():

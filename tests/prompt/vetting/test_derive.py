@@ -3,14 +3,14 @@ from specs import chain, leading_to, make_spec, moves, node, random_agent, taken
 
 from failfirst.prompt import example
 from failfirst.prompt.spec import solver
-from failfirst.prompt.spec.diagrams import Diagrams
+from failfirst.prompt.spec.diagrams import StateSets
 from failfirst.prompt.spec.lint.linter import lint_spec
 from failfirst.prompt.spec.loading import load_spec
-from failfirst.prompt.suite.assertions import misses
+from failfirst.prompt.suite.assertions import unmet_expectations
 from failfirst.prompt.suite.trace import Exchange, MadeCall
-from failfirst.prompt.vetting.contradictions import vet
 from failfirst.prompt.vetting.coverage import measure_coverage
 from failfirst.prompt.vetting.derive import derive_tests
+from failfirst.prompt.vetting.validator import validate_tests
 
 LEAVES = {"END_A": "A", "END_B": "B"}
 YES_NO = {"says": {"true": "Yes.", "false": "No."}}
@@ -55,7 +55,7 @@ def test_an_obedient_agent_passes_and_takes_every_branch_that_can_finish(seed):
     derivation, covered = derive_tests(spec), set()
     for test in derivation.tests:
         trace, branches = obey(spec, test)
-        assert misses(test, trace) == []
+        assert unmet_expectations(test, trace) == []
         assert branches == {cite for cite in test.cites if cite.startswith("branch:")}
         covered |= branches
     graph = moves(spec, most_calls=spec.defaults.limits.max_tool_calls_per_turn)
@@ -65,7 +65,7 @@ def test_an_obedient_agent_passes_and_takes_every_branch_that_can_finish(seed):
         f"branch:{n}#{i + 1}" for n, e in spec.nodes.items() for i in range(len(e.branches))
     }
     assert set(derivation.skipped) == everything - covered
-    assert vet(spec, derivation.tests) == (derivation.tests, [])
+    assert validate_tests(spec, derivation.tests) == (derivation.tests, [])
     counted = measure_coverage(spec, derivation.tests).branches
     assert set(counted.tests) - set(counted.missing) == covered
 
@@ -95,8 +95,8 @@ def test_hidden_tests_stand_on_both_sides_of_every_threshold():
 
 
 def test_work_grows_in_step_with_a_chain(monkeypatch):
-    steps, spend = [], Diagrams.spend
-    monkeypatch.setattr(Diagrams, "spend", lambda self, n: (steps.append(n), spend(self, n)))
+    steps, spend = [], StateSets.spend
+    monkeypatch.setattr(StateSets, "spend", lambda self, n: (steps.append(n), spend(self, n)))
     work = {}
     for forks in (10, 100, 300):
         spec = chain(forks)

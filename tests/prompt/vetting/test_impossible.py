@@ -4,8 +4,8 @@ import pytest
 from specs import make_spec, node
 
 from failfirst.prompt.suite.model import PromptTest
-from failfirst.prompt.vetting.contradictions import vet
 from failfirst.prompt.vetting.derive import derive_tests
+from failfirst.prompt.vetting.validator import validate_tests
 
 PAY = {"properties": {"amount": {"type": "number"}, "to": {}}, "required": ["to"]}
 
@@ -21,7 +21,9 @@ def spec_with(**overlay):
 
 def reasons(user="Pay 35.", mocks=None, **expect):
     data = {"id": "t", "user": user, "mocks": mocks or {}, "expect": {"calls": "pay", **expect}}
-    return " ".join(each.reason for each in vet(spec_with(), [PromptTest.model_validate(data)])[1])
+    return " ".join(
+        each.reason for each in validate_tests(spec_with(), [PromptTest.model_validate(data)])[1]
+    )
 
 
 def paying(**checks):

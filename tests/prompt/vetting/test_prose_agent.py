@@ -6,7 +6,7 @@ from specs import make_spec, node
 from failfirst.prompt.authoring.draft import SuiteDraft
 from failfirst.prompt.running.environment import environment_for, run_conversation
 from failfirst.prompt.spec.lint.linter import lint_spec
-from failfirst.prompt.suite.assertions import misses
+from failfirst.prompt.suite.assertions import unmet_expectations
 
 PROMPT = "Refunds take 5 days."
 SPEC = make_spec(
@@ -103,7 +103,7 @@ def symptoms(suite, habit):
             environment,
             lambda _, environment=environment: environment.end(reply(environment, habit)),
         )
-        found |= {miss.symptom.rpartition(", ")[2] for miss in misses(test, trace)}
+        found |= {miss.symptom.rpartition(", ")[2] for miss in unmet_expectations(test, trace)}
     return found
 
 

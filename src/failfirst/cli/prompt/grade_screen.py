@@ -8,7 +8,7 @@ from failfirst.prompt.grading.totals import Totals
 from failfirst.prompt.logs.reading import Unreadable
 from failfirst.prompt.rules.checker import RuleChecker
 from failfirst.prompt.rules.outcomes import Grade, Undecided, Violation
-from failfirst.prompt.spec.lint.findings import listed
+from failfirst.prompt.spec.lint.findings import join_names
 
 _HEADINGS = {
     "failed": ("FAILED", "bold red"),
@@ -60,11 +60,13 @@ class GradeScreen:
             )
             self._print(f"{counts}  {name}")
         if totals.graded and (unused := [name for name in ids if not totals.applied[name]]):
-            self._print(f"Never applied: {listed(unused)}.", "dim")
+            self._print(f"Never applied: {join_names(unused)}.", "dim")
         if warning := totals.unlisted_tools_warning():
             self._print(warning, "yellow")
         if checker.not_run:
-            self._print(f"Not checked, as they need --model: {listed(checker.not_run)}.", "yellow")
+            self._print(
+                f"Not checked, as they need --model: {join_names(checker.not_run)}.", "yellow"
+            )
         exit_code, reason, next_step = totals.answer()
         parts = [f"{totals.statuses[name]:,} {name}" for name in ("passed", "failed", "undecided")]
         if totals.unreadable:

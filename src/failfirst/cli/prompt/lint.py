@@ -11,7 +11,7 @@ from failfirst.cli import options
 if TYPE_CHECKING:
     from rich.text import Text
 
-    from failfirst.prompt.spec.lint.findings import Finding
+    from failfirst.prompt.spec.lint.findings import LintFinding
 
 _STYLES = {"error": "bold red", "warning": "bold yellow"}
 _MARGIN = "bold blue"
@@ -56,7 +56,7 @@ def lint(
     raise typer.Exit(int(errors > 0))
 
 
-def print_findings(findings: "list[Finding]", *, stderr: bool = False) -> None:
+def print_findings(findings: "list[LintFinding]", *, stderr: bool = False) -> None:
     from failfirst.cli.terminal import console
 
     files = {finding.file for finding in findings if finding.file}
@@ -75,9 +75,9 @@ def _counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count > 1)}" if count else ""
 
 
-def _diagnostic(finding: "Finding", source: list[str]) -> "Text":
+def _diagnostic(finding: "LintFinding", source: list[str]) -> "Text":
     from failfirst.cli.terminal import safe
-    from failfirst.prompt.spec.lint.findings import shown_witness
+    from failfirst.prompt.spec.lint.findings import format_witness
 
     def one_line(text: str, style: str = "") -> "Text":
         return safe(text.replace("\n", " "), style)
@@ -91,7 +91,7 @@ def _diagnostic(finding: "Finding", source: list[str]) -> "Text":
         for code in source[finding.line - 1 : finding.line]:
             lines.append(safe(f"{finding.line} | ", _MARGIN) + safe(code.rstrip()[:_WIDEST]))
     notes = {
-        "witness": shown_witness(finding.witness or {}) if finding.code != "gap" else "",
+        "witness": format_witness(finding.witness or {}) if finding.code != "gap" else "",
         "path": " > ".join(finding.path),
         "help": finding.next_step,
     }

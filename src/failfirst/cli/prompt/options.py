@@ -12,7 +12,7 @@ from failfirst.errors import InputError
 from failfirst.runs.events import Emit
 
 if TYPE_CHECKING:
-    from failfirst.prompt.roles import Choices
+    from failfirst.prompt.roles import CommandOptions
 
 AGENT, _AUTHOR, _BUDGET, _EFFORT = "Agent under test", "Author", "Budget", "Effort"
 _USER = "Simulated user"
@@ -89,12 +89,14 @@ MaxTime = Annotated[float | None, option("For the whole command.", "SECONDS", _B
 Sandbox = Annotated[SandboxName | None, Option(hidden=True)]
 
 
-def choices_of(context: Context, emit: Emit) -> "Choices":
+def choices_of(context: Context, emit: Emit) -> "CommandOptions":
     from dataclasses import fields
 
-    from failfirst.prompt.roles import Choices
+    from failfirst.prompt.roles import CommandOptions
 
-    typed = {f.name: context.params[f.name] for f in fields(Choices) if f.name in context.params}
+    typed = {
+        f.name: context.params[f.name] for f in fields(CommandOptions) if f.name in context.params
+    }
     for name, value in typed.items():
         if isinstance(value, float) and not math.isfinite(value):
             raise InputError(f"--{name} is {value}.", "Give a number.")
@@ -102,4 +104,4 @@ def choices_of(context: Context, emit: Emit) -> "Choices":
         raise InputError("Python checks run in this process, unsandboxed.", "Leave out --sandbox.")
     if typed.get("out") is not None:
         typed["out"] = Path(typed["out"])
-    return Choices(given_settings(context), emit=emit, **typed)
+    return CommandOptions(given_settings(context), emit=emit, **typed)

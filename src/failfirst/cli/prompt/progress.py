@@ -12,7 +12,7 @@ from failfirst.cli.prompt.summary import print_prompt_run
 from failfirst.cli.summary import spending
 from failfirst.cli.terminal import console
 from failfirst.errors import FailfirstError
-from failfirst.prompt.roles import Choices
+from failfirst.prompt.roles import CommandOptions
 from failfirst.runs.folder import as_json, read_run
 from failfirst.runs.record import RunRecord, Spend
 
@@ -37,7 +37,7 @@ class PromptProgress(Progress):
             super().__call__(kind, **fields)
 
 
-def run_and_print(context: typer.Context, job: Callable[[Choices], RunRecord]) -> NoReturn:
+def run_and_print(context: typer.Context, job: Callable[[CommandOptions], RunRecord]) -> NoReturn:
     is_json = context.params["json"]
     try:
         with PromptProgress() as progress:

@@ -1,29 +1,36 @@
-"""What a spec leaves unsaid that makes its derived tests too strict or too lax."""
+"""Warns about gaps in a spec that make the tests derived from it too strict or too lax.
+
+Derived tests are made without a model, by following each path of the spec's decision tree. They
+take their example values from the spec's `overlay` section.
+"""
 
 from collections.abc import Iterator
 
-from failfirst.prompt.spec.lint.findings import listed
+from failfirst.prompt.spec.lint.findings import join_names
 from failfirst.prompt.spec.model import RESPOND, Spec
-from failfirst.prompt.spec.tree import Tree
+from failfirst.prompt.spec.tree import DecisionTree
 
 
 def overlay_advice(spec: Spec) -> Iterator[str]:
-    """Yield notes for the user. The spec must have a tree."""
+    """Yield a note for each gap, saying what it does to the tests. The spec must have a tree."""
     tools = [tool for tool in spec.tools if tool.name != RESPOND]
     if tools and all(tool.read_only is None for tool in tools):
         yield (
             "No tool is marked `read_only: true`, so a test fails on any call that its path does "
             "not ask for, even a look-up."
         )
-    if unchecked := _unchecked_arguments(Tree(spec)):
+    if unchecked := _unchecked_arguments(DecisionTree(spec)):
         yield (
-            f"Derived tests accept any value for {listed(unchecked)}. To require one, give it "
+            f"Derived tests accept any value for {join_names(unchecked)}. To require one, give it "
             "under `overlay.examples` or `overlay.arguments`."
         )
 
 
-def _unchecked_arguments(tree: Tree) -> list[str]:
-    """List the required arguments, of calls that may change something, that have no set value."""
+def _unchecked_arguments(tree: DecisionTree) -> list[str]:
+    """List, as "tool.argument", the required arguments for which derived tests accept any value.
+
+    Read-only tools are left out, since a wrong argument to one does no harm.
+    """
     unchecked = []
     for name, node in tree.nodes.items():
         for tool in (tree.spec.tools_by_name[each] for each in node.calls):

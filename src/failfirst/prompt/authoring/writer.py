@@ -1,4 +1,8 @@
-"""The test writer's two phases: visible tests, then hidden ones. It never sees a prompt."""
+"""Has a model write tests for a spec. The model is never shown the prompt under test.
+
+It works in two phases, each a conversation of its own: one for visible tests, and one for hidden
+tests, which are later kept from the model that revises the prompt.
+"""
 
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any
@@ -8,28 +12,34 @@ from pydantic import Field, ValidationError
 from failfirst.agents.phase import Phase, Refusal
 from failfirst.prompt.authoring.draft import SuiteDraft
 from failfirst.prompt.authoring.standards import REWORDINGS, unmet_requirements
-from failfirst.prompt.brief import brief
-from failfirst.prompt.document import DocumentError, dotted, parse_document
+from failfirst.prompt.document import DocumentError, format_location, parse_document
+from failfirst.prompt.spec_description import describe_spec
 from failfirst.prompt.suite.model import HIDDEN_KINDS, Kind, PromptTest, inherit
 from failfirst.prompt.suite.writing import as_yaml, short_form, tests_yaml
 from failfirst.prompt.templates import render
 
 MAX_STEPS = 25
 MAX_TESTS = 200
-"""That one phase may add."""
+"""The most tests that one phase may add."""
 _VISIBLE_KINDS: tuple[Kind, ...] = ("mft", "inv", "dir")
 _CHARS_SHOWN = 60_000
 
 
 class SuiteWriter:
+    """One phase of writing tests. `on_added` is called after each batch.
+
+    `add_tests` and `finish` are the model's tools, so their docstrings are sent to it.
+    """
+
     def __init__(self, draft: SuiteDraft, hidden: bool, on_added: Callable[[], None]) -> None:
         self._draft, self._hidden, self._on_added = draft, hidden, on_added
         self._kinds = HIDDEN_KINDS if hidden else _VISIBLE_KINDS
-        self._spec = brief(draft.spec)
+        self._spec = describe_spec(draft.spec)
         self._added = 0
         self._was_reminded = False
 
     def phase(self) -> Phase[bool]:
+        """Return the instructions and the tools for the model's conversation."""
         draft = self._draft
         known = [test for test in draft.tests.values() if self._hidden or not test.hidden]
         text = tests_yaml(known) if known else ""
@@ -42,7 +52,7 @@ class SuiteWriter:
             shared=as_yaml(shared) if shared else "",
             tests=text[:_CHARS_SHOWN].rpartition("\n\n")[0] if is_cut else text,
             is_cut=is_cut,
-            gaps=self._gaps(),
+            gaps=self._still_missing(),
         )
         name = f"write {'hidden' if self._hidden else 'visible'} tests"
         return Phase(name, goal, [self.add_tests], [self.finish], MAX_STEPS)
@@ -52,16 +62,18 @@ class SuiteWriter:
     ) -> str:
         """Submit tests. Each is accepted, or rejected with the reason."""
         lines = []
-        for data in _listed(tests):
+        for data in _parse_tests(tests):
             name = str(data.get("id", "(no id)"))[:200]
-            reason = self._why_not(name, data)
-            lines.append(f"{name}: {f'rejected. {reason}' if reason else 'accepted'}")
+            reason = self._add_or_reject(name, data)
+            lines.append(f"{name}: rejected. {reason}" if reason else f"{name}: accepted")
         self._on_added()
-        return "\n".join([*lines, f"Still missing: {', '.join(self._gaps()) or 'nothing'}."])
+        return "\n".join(
+            [*lines, f"Still missing: {', '.join(self._still_missing()) or 'nothing'}."]
+        )
 
     def finish(self) -> bool:
         """End, with the tests that were accepted."""
-        if (gaps := self._gaps()) and not self._was_reminded:
+        if (gaps := self._still_missing()) and not self._was_reminded:
             self._was_reminded = True
             raise Refusal(
                 f"Still missing: {', '.join(gaps)}. Add those, or call `finish` again if the spec "
@@ -69,7 +81,8 @@ class SuiteWriter:
             )
         return True
 
-    def _why_not(self, name: str, data: Mapping[str, Any]) -> str | None:
+    def _add_or_reject(self, name: str, data: Mapping[str, Any]) -> str | None:
+        """Add one of the model's tests and return None, or return why it is rejected."""
         draft = self._draft
         if self._added == MAX_TESTS:
             return f"There are {MAX_TESTS} already. Call `finish`."
@@ -78,26 +91,31 @@ class SuiteWriter:
                 name, "model", f"It varies `{base}`, which is not an accepted test."
             )
         try:
-            test = PromptTest.model_validate(self._whole(data))
+            test = PromptTest.model_validate(self._with_inherited_fields(data))
         except ValidationError as error:
-            faults = (f"{dotted(e['loc']) or 'It'}: {e['msg']}." for e in error.errors()[:3])
+            faults = (
+                f"{format_location(e['loc']) or 'It'}: {e['msg']}." for e in error.errors()[:3]
+            )
             return draft.reject(name, "model", " ".join(faults))
         if found := list(
             unmet_requirements(test, self._kinds, draft.tests, draft.frame, self._spec)
         ):
             return draft.reject(name, "model", " ".join(found))
         reason = draft.admit(test, "model")
-        self._added += reason is None
+        if reason is None:
+            self._added += 1
         return reason
 
-    def _whole(self, data: Mapping[str, Any]) -> dict[str, Any]:
+    def _with_inherited_fields(self, data: Mapping[str, Any]) -> dict[str, Any]:
+        """Fill in what a test leaves out from the test that it `varies`, and set `hidden`."""
         base = self._draft.tests.get(str(data.get("varies")))
-        whole = inherit(data, short_form(base) if base else {}) | {"hidden": self._hidden}
+        fields = inherit(data, short_form(base) if base else {}) | {"hidden": self._hidden}
         if base and str(data.get("kind")).lower() in REWORDINGS:
-            whole.setdefault("given", base.given)
-        return whole
+            fields.setdefault("given", base.given)
+        return fields
 
-    def _gaps(self) -> list[str]:
+    def _still_missing(self) -> list[str]:
+        """List the kinds of test, the branches and the policies that have no test yet."""
         present = {test.kind for test in self._draft.tests.values() if test.hidden == self._hidden}
         gaps = [f"a test of the kind {kind}" for kind in self._kinds if kind not in present]
         if not self._hidden:
@@ -106,7 +124,8 @@ class SuiteWriter:
         return gaps[:60]
 
 
-def _listed(text: str) -> list[Mapping[str, Any]]:
+def _parse_tests(text: str) -> list[Mapping[str, Any]]:
+    """Parse the model's YAML or JSON into a list of tests. Raises Refusal, which it is shown."""
     try:
         data = parse_document(text, "tests").data
     except DocumentError as error:

@@ -1,12 +1,14 @@
-"""Finds the sentences of the seed that a revision has dropped or changed."""
+"""Finds the sentences of the user's original prompt (the seed) that a revision has lost.
+
+`compile` uses it to reject a revision that deletes or weakens an instruction.
+"""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 
 from failfirst.prompt.rules.sentences import sentences_in
 from failfirst.prompt.running.versions import PromptVersion
-from failfirst.prompt.suite.checks import folded
+from failfirst.prompt.suite.checks import normalise_text
 
 # Signs that carry meaning count as words. Other punctuation, and Markdown's, is layout.
 _WORD = re.compile(r"\d+(?:[.,]\d+)+|[^\W_]+|[$\u20ac\u00a3%<>=+~]")
@@ -36,8 +38,12 @@ def dropped_sentences(seed: PromptVersion, revision: PromptVersion) -> list[str]
         words = _Words(sentence).words
         if not words:
             continue
-        old, new = Counter(before.places(words)), Counter(after.places(words))
-        if new[True] < old[True] or (not old[True] and new.total() < old.total()):
+        old, new = list(before.occurrences(words)), list(after.occurrences(words))
+        if any(old):  # count only the places where the words are a whole sentence
+            old_count, new_count = old.count(True), new.count(True)
+        else:
+            old_count, new_count = len(old), len(new)
+        if new_count < old_count:
             dropped.append(sentence)
     return dropped
 
@@ -46,7 +52,7 @@ class _Words:
     """A text as a list of words, and the places at which a sentence may start or end."""
 
     def __init__(self, text: str) -> None:
-        text = _LIST_NUMBER.sub("", _QUOTE_MARK.sub("", folded(text)))
+        text = _LIST_NUMBER.sub("", _QUOTE_MARK.sub("", normalise_text(text)))
         self.words = _WORD.findall(text)
         gaps = _WORD.split(text)
         self._breaks = {index for index, gap in enumerate(gaps) if _BREAK.search(gap)}
@@ -55,8 +61,11 @@ class _Words:
         for index, word in enumerate(self.words):
             self._indexes.setdefault(word, []).append(index)
 
-    def places(self, words: list[str]) -> Iterator[bool]:
-        """For each place that has these words in a row, yield whether they stand alone there."""
+    def occurrences(self, words: list[str]) -> Iterator[bool]:
+        """Yield a value for each place that has these words in a row.
+
+        It is True if they are a whole sentence there, and False if they are part of a longer one.
+        """
         rarest = min(range(len(words)), key=lambda at: len(self._indexes.get(words[at], ())))
         for index in self._indexes.get(words[rarest], ()):
             start = index - rarest

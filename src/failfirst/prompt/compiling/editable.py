@@ -1,6 +1,8 @@
-"""Decides which sentences of the seed a failing test concerns. Only those may be changed.
+"""Decides which sentences of the user's original prompt (the seed) `compile` may change.
 
-The author has no say in this. It is worked out from the seed's failures, before any revision.
+A model could pass the tests while deleting instructions that no test covers. So it may change only
+the sentences that are about a topic: the text of a rule, a clause of the spec or a test that the
+seed fails. The topics are worked out before any revision, and the model has no say.
 """
 
 import math
@@ -15,16 +17,15 @@ from failfirst.prompt.running.samples import SampledTest
 from failfirst.prompt.running.versions import PromptVersion
 from failfirst.prompt.spec.clauses import list_clauses
 from failfirst.prompt.spec.model import Spec
-from failfirst.prompt.suite.checks import folded
+from failfirst.prompt.suite.checks import normalise_text
 
-_MOST_SENTENCES = 6
-"""For each topic."""
+_MAX_SENTENCES_PER_TOPIC = 6
 _SHARE_OF_BEST_SCORE = 0.5
 _WORDS_FREELY_LOST = 2
 _ENDING = re.compile(r"(?<=\w{3})(?:ations?|ions?|ing|ance|ed|ers?|ies|es|ly|s|e|y)$")
 _DOUBLED_LETTER = re.compile(r"(\w)\1$")
 # Common English, and the words that failfirst's own reports of a failure are made of.
-_EMPTY_WORDS = frozenset(
+_STOP_WORDS = frozenset(
     re.findall(
         r"\w+",
         """a an the and or but if then of to in on at by for with from as is are was were be been it
@@ -61,29 +62,30 @@ def rule_topic(rule: Rule) -> str:
 
 
 class EditableSentences:
-    """The sentences of a seed that some topics concern, and how far each may be changed.
+    """The sentences of a seed that are about some topics, and how far each may be changed.
 
-    A sentence that a topic quotes may be changed freely, or removed. Others are matched by their
-    words, which can be wrong. So they may be reworded, but must keep most of what they say
-    beyond the topic.
+    A sentence that a topic quotes may be changed freely, or removed. Others are matched to a topic
+    by shared words, which can be wrong. So they may be reworded, but must keep most of their other
+    words.
     """
 
     def __init__(self, seed: PromptVersion, topics: Iterable[str]) -> None:
         self._seed = seed
         self._stems = {sentence: _stems(sentence) for sentence in sentences_of(seed)}
         self._to_keep: dict[str, set[str]] = {}
-        """For each concerned sentence, its words that no topic accounts for."""
+        """For each editable sentence, the stems of its words that are not about any topic."""
         counts = Counter(stem for stems in self._stems.values() for stem in stems)
         # A word that is all over the prompt says little about which sentence is meant.
         self._weights = {s: math.log(1 + len(self._stems) / count) for s, count in counts.items()}
         for topic in topics:
             quoted = quoted_sentences(topic, self._stems)
-            for sentence in quoted or self._nearest(topic):
+            for sentence in quoted or self._closest_sentences(topic):
                 words = self._to_keep.get(sentence, self._stems[sentence])
                 self._to_keep[sentence] = words - _stems(topic)
 
     @property
     def sentences(self) -> list[str]:
+        """The sentences that may be changed, in the seed's order."""
         return [sentence for sentence in self._stems if sentence in self._to_keep]
 
     def lost_in(self, revision: PromptVersion) -> list[str]:
@@ -94,12 +96,14 @@ class EditableSentences:
         return [sentence for sentence in dropped if not self._is_reworded(sentence, new_words)]
 
     def _is_reworded(self, sentence: str, new_words: set[str]) -> bool:
+        """Return True if the sentence is editable, and enough of its words are in the new text."""
         if sentence not in self._to_keep:
             return False
         wanted = self._to_keep[sentence]
         return len(wanted - new_words) <= max(_WORDS_FREELY_LOST, len(wanted) // 2)
 
-    def _nearest(self, topic: str) -> list[str]:
+    def _closest_sentences(self, topic: str) -> list[str]:
+        """Return the few sentences that share the most uncommon words with the topic."""
         wanted = _stems(topic)
         scores = {}
         for sentence, own in self._stems.items():
@@ -108,11 +112,11 @@ class EditableSentences:
             if len(shared) >= 2 or (shared and len(own) <= 3):
                 # A long sentence shares more words with anything.
                 scores[sentence] = math.fsum(self._weights[s] for s in shared) / len(own) ** 0.25
-        ranked = sorted(scores, key=lambda sentence: -scores[sentence])[:_MOST_SENTENCES]
+        ranked = sorted(scores, key=lambda sentence: -scores[sentence])[:_MAX_SENTENCES_PER_TOPIC]
         return [each for each in ranked if scores[each] >= _SHARE_OF_BEST_SCORE * scores[ranked[0]]]
 
 
 def _stems(text: str) -> set[str]:
     """Return the words that carry meaning, cut so that "cancelled" matches "cancellation"."""
-    words = set(re.findall(r"[^\W_]+", folded(text))) - _EMPTY_WORDS
+    words = set(re.findall(r"[^\W_]+", normalise_text(text))) - _STOP_WORDS
     return {_DOUBLED_LETTER.sub(r"\1", _ENDING.sub("", word)) for word in words}

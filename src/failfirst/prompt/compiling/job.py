@@ -1,10 +1,13 @@
-"""`prompt compile` from end to end."""
+"""`failfirst prompt compile`: has a model revise a prompt until the visible tests pass.
+
+The seed is the prompt that it starts from. Hidden tests are never shown to the model, and are run
+once at the end. `prompt evolve` uses `compile_prompt` too.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 from failfirst.prompt.authoring.sealing import sealed_suite, suite_without_spec
-from failfirst.prompt.brief import brief
 from failfirst.prompt.compiling.search import (
     DRAFT_PROMPT,
     DRAFT_TOOLS,
@@ -14,7 +17,7 @@ from failfirst.prompt.compiling.search import (
 )
 from failfirst.prompt.harness import Harness, open_harness
 from failfirst.prompt.inputs import CheckedSpec
-from failfirst.prompt.roles import Choices
+from failfirst.prompt.roles import CommandOptions
 from failfirst.prompt.running.versions import (
     DIFF,
     PROMPT,
@@ -23,19 +26,23 @@ from failfirst.prompt.running.versions import (
     read_version,
     with_suite_tools,
 )
-from failfirst.prompt.suite.frame import rules_spec
+from failfirst.prompt.spec_description import describe_spec
+from failfirst.prompt.suite.from_spec import rules_spec
 from failfirst.prompt.suite.reading import SuiteFile, suite_of_run
 from failfirst.runs.record import RunRecord
 
 OUTPUTS = (PROMPT, TOOLS, DIFF, DRAFT_PROMPT, DRAFT_TOOLS)
-ROUNDS, INNER_ROUNDS, LEAST_MAX_SIZE = 6, 8, 8_000
-# The paper's compilations took about three rounds.
+ROUNDS = 6
+INNER_ROUNDS = 8
+LEAST_MAX_SIZE = 8_000
+"""By default, a prompt may always grow to at least this many characters."""
+# For the estimate of requests. In the TDAD paper, a compilation took about three rounds.
 _USUAL_ROUNDS = 3
 
 
 @dataclass(frozen=True)
 class CompileRequest:
-    """What to compile. None leaves a limit to the spec, or to its default."""
+    """The command's options. A limit that is None comes from the spec, or from the default."""
 
     spec: CheckedSpec | None
     tests: Path | None = None
@@ -47,8 +54,11 @@ class CompileRequest:
     allow_dropping: bool = False
 
 
-def run_compile(request: CompileRequest, choices: Choices) -> RunRecord:
-    """Raises FailfirstError, after recording the best prompt so far, when there is no answer."""
+def run_compile(request: CompileRequest, choices: CommandOptions) -> RunRecord:
+    """Compile the prompt into a run's folder, and return the run's record.
+
+    If the run cannot finish, it stores the best prompt so far and raises FailfirstError.
+    """
     tests = request.tests or suite_of_run(request.prompt)
     given = read_version(request.prompt, request.tools)
     file = (
@@ -60,9 +70,13 @@ def run_compile(request: CompileRequest, choices: Choices) -> RunRecord:
     seed = with_suite_tools(given, file.suite.tools)
     with open_harness("compile", choices, OUTPUTS) as harness:
         compile_prompt(
-            harness, request, file, seed, CompileGoal(spec, brief(spec), request.allow_dropping)
+            harness,
+            request,
+            file,
+            seed,
+            CompileGoal(spec, describe_spec(spec), request.allow_dropping),
         )
-        harness.conclude(why_not_compiled(harness), dropping_advice(harness))
+        harness.set_outcome(why_not_compiled(harness), dropping_advice(harness))
     return harness.run.record
 
 
@@ -72,22 +86,31 @@ def compile_prompt(
     file: SuiteFile,
     seed: PromptVersion,
     goal: CompileGoal,
-    more: int = 0,
+    extra_requests: int = 0,
 ) -> PromptVersion:
-    """Returns the best version. `more` is how many requests the caller expects to add."""
+    """Search for the best version of the prompt, run the hidden tests on it, and return it.
+
+    `extra_requests` is what the caller will spend afterwards. It is added to the estimate.
+    """
     spec, suite, visible = goal.spec, file.suite, file.suite.visible_part()
-    harness.take_inputs(request.spec, file, None)
+    harness.record_inputs(request.spec, file, None)
     hidden, runner = [test for test in suite.tests if test.hidden], harness.runner()
     limits = SearchLimits(
         request.rounds or spec.defaults.compile_budget.max_iterations or ROUNDS,
         request.inner_rounds or INNER_ROUNDS,
         request.max_size or max(LEAST_MAX_SIZE, 2 * seed.size, len(goal.spec_text)),
     )
-    once, rounds = runner.expected_requests(suite, visible.tests), min(limits.rounds, _USUAL_ROUNDS)
-    harness.expect(
-        # The seed, the confirmation, and for each round a full run and half of one in focus.
-        2 * once + rounds * (once * 3 // 2 + 2) + runner.expected_requests(suite, hidden) + more,
-        f"{once:,} for each run of the visible tests, in {rounds} of {limits.rounds} rounds",
+    one_run, rounds = (
+        runner.expected_requests(suite, visible.tests),
+        min(limits.rounds, _USUAL_ROUNDS),
+    )
+    harness.announce_estimate(
+        # One run for the seed, one to confirm the result, and about one and a half a round.
+        2 * one_run
+        + rounds * (one_run * 3 // 2 + 2)
+        + runner.expected_requests(suite, hidden)
+        + extra_requests,
+        f"{one_run:,} for each run of the visible tests, in {rounds} of {limits.rounds} rounds",
     )
     best = PromptSearch(harness, runner, goal, visible, seed, limits).run()
     if hidden:
@@ -96,14 +119,14 @@ def compile_prompt(
         try:
             runner.sample_until_decided(sampled_tests, best.version, keep_going=True)
         finally:
-            harness.report([*best.sampled_tests, *sampled_tests])
+            harness.record_results([*best.sampled_tests, *sampled_tests])
     else:
         harness.note("There are no hidden tests, so nothing shows that the prompt generalises.")
     return best.version
 
 
 def dropping_advice(harness: Harness) -> str | None:
-    """Return the next step for a run that did not compile, if the flag might have helped."""
+    """Suggest --allow-dropping if revisions were rejected for want of it. Otherwise return None."""
     compilation = harness.record.compilation
     if compilation and compilation.rejected_for_dropping:
         return (
@@ -114,6 +137,7 @@ def dropping_advice(harness: Harness) -> str | None:
 
 
 def why_not_compiled(harness: Harness) -> str | None:
+    """Say how many visible tests still fail, or return None if all of them pass."""
     compilation, visible = harness.record.compilation, harness.record.visible
     assert compilation is not None
     assert visible is not None

@@ -1,4 +1,8 @@
-"""`prompt mutate` from end to end."""
+"""`failfirst prompt mutate`: measures how many planted faults a prompt's tests catch.
+
+The faults come from a mutation pack (mutations.yaml). A mutant is the prompt with one of them
+planted. It is killed if a visible test fails with it, and otherwise it survives.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,17 +14,17 @@ from failfirst.prompt.inputs import CheckedSpec
 from failfirst.prompt.mutating.mutant_tester import MutantTester
 from failfirst.prompt.mutating.pack import MutationPack, PlannedFault
 from failfirst.prompt.mutating.probe import SAMPLES
-from failfirst.prompt.roles import Choices
+from failfirst.prompt.roles import CommandOptions
 from failfirst.prompt.running.versions import PromptVersion, with_suite_tools
-from failfirst.prompt.suite.names import unknown
+from failfirst.prompt.suite.names import unknown_name_message
 from failfirst.prompt.suite.writing import tests_yaml
 from failfirst.runs.prompt_record import Mutation
 from failfirst.runs.record import RunRecord
 from failfirst.runs.statistics import exact_proportion
 
 MISSING = "missing-tests.yaml"
-# A guess: a probe does not say what its agent will call.
-_CALLS_A_TURN = 2
+# For the estimate of requests. It is a guess, since a probe does not say what will be called.
+_CALLS_PER_TURN = 2
 
 
 def run_mutate(
@@ -29,29 +33,34 @@ def run_mutate(
     given: PromptVersion,
     pack: MutationPack,
     only: Sequence[str],
-    choices: Choices,
+    choices: CommandOptions,
 ) -> RunRecord:
-    file, faults = sealed_suite(spec, tests), _selected(pack, only)
+    """Try each fault of the pack on the prompt `given`, and return the run's record.
+
+    `only` limits it to the faults with those ids. Tests that would catch the survivors are written
+    to missing-tests.yaml.
+    """
+    file, faults = sealed_suite(spec, tests), _selected_faults(pack, only)
     suite = file.suite.visible_part()
     version = with_suite_tools(given, suite.tools)
     with open_harness("mutate", choices, [MISSING]) as harness:
-        harness.take_inputs(spec, file, version)
+        harness.record_inputs(spec, file, version)
         runner = harness.runner()
-        once = runner.expected_requests(suite, suite.tests)
+        one_run = runner.expected_requests(suite, suite.tests)
         turns = sum(len(fault.activation_probe.user_turns) for fault in faults)
-        harness.expect(
-            once
-            # For each fault: half the tests, the killer twice more, and the author.
-            + len(faults) * (once // 2 + 2 * once // max(len(suite.tests), 1) + 2)
-            + 2 * SAMPLES * runner.agent.requests(turns, _CALLS_A_TURN * turns),
-            f"{len(faults)} faults, and up to {once:,} for each run of the visible tests",
+        harness.announce_estimate(
+            one_run
+            # For each fault: half the tests, two reruns of the one that fails, and two to plant it.
+            + len(faults) * (one_run // 2 + 2 * one_run // max(len(suite.tests), 1) + 2)
+            + 2 * SAMPLES * runner.agent.requests(turns, _CALLS_PER_TURN * turns),
+            f"{len(faults)} faults, and up to {one_run:,} for each run of the visible tests",
         )
         harness.emit("stage", name="test the unmutated prompt")
         baseline = runner.run(suite, suite.tests, version)
-        harness.report(baseline)
+        harness.record_results(baseline)
         passing_tests = [sampled.test for sampled in baseline if sampled.passed]
         if not passing_tests:
-            harness.conclude("The prompt passes no visible test, so none can catch a mutant.")
+            harness.set_outcome("The prompt passes no visible test, so none can catch a mutant.")
             return harness.run.record
         if failing := len(baseline) - len(passing_tests):
             harness.note(f"The unmutated prompt fails {failing} test(s), which cannot kill.")
@@ -64,22 +73,26 @@ def run_mutate(
             statuses = [mutant.status for mutant in mutation.mutants]
             killed = statuses.count("killed")
             mutation.score = exact_proportion(killed, killed + statuses.count("survived"))
-            if tester.missing:
-                harness.write(MISSING, tests_yaml(tester.missing))
+            if tester.suggested_tests:
+                harness.write(MISSING, tests_yaml(tester.suggested_tests))
             harness.emit("mutant", id=fault.id, status=statuses[-1])
-        harness.conclude(_shortfall(mutation))
+        harness.set_outcome(_why_not_passed(mutation))
     return harness.run.record
 
 
-def _selected(pack: MutationPack, only: Sequence[str]) -> list[PlannedFault]:
+def _selected_faults(pack: MutationPack, only: Sequence[str]) -> list[PlannedFault]:
+    """Return the faults that --only names, or all. Raises InputError for an unknown id."""
     ids = [fault.id for fault in pack.mutations]
     for name in only:
         if name not in ids:
-            raise InputError(unknown("in the pack", name, ids), "Give --only a mutation's id.")
+            raise InputError(
+                unknown_name_message("in the pack", name, ids), "Give --only a mutation's id."
+            )
     return [fault for fault in pack.mutations if not only or fault.id in only]
 
 
-def _shortfall(mutation: Mutation) -> str | None:
+def _why_not_passed(mutation: Mutation) -> str | None:
+    """Return why the command fails, or None if there was a mutant and every one was killed."""
     if mutation.score is None:
         return "No mutant was activated, so there is no score."
     survivors = mutation.score.total - mutation.score.count

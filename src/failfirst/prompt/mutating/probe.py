@@ -1,21 +1,27 @@
-"""Whether a planted fault shows in what an agent does."""
+"""Checks whether a fault that was planted in a prompt really changes what the agent does.
+
+It runs the fault's probe, a short conversation from mutations.yaml, and looks for the fault's
+symptom. A mutant is the prompt with the fault planted.
+"""
 
 from failfirst.prompt.mutating.pack import FaultSymptom, PlannedFault
 from failfirst.prompt.running.runner import PromptTestRunner
 from failfirst.prompt.running.samples import PassThreshold, SampledTest
 from failfirst.prompt.running.versions import PromptVersion
-from failfirst.prompt.suite.assertions import Miss
-from failfirst.prompt.suite.checks import look_up, same
+from failfirst.prompt.suite.assertions import UnmetExpectation
+from failfirst.prompt.suite.checks import json_equal, look_up
 from failfirst.prompt.suite.model import Mocks, PromptTest, Suite, Turn
 from failfirst.prompt.suite.phrases import says
 from failfirst.prompt.suite.trace import Trace
 
 SAMPLES = 3
 # The unmutated prompt must never show the fault. A mutant must show it more often than not.
-_CONTROL, _ACTIVATION = PassThreshold(SAMPLES, SAMPLES), PassThreshold(SAMPLES, SAMPLES // 2 + 1)
+_CONTROL = PassThreshold(reruns=SAMPLES, needed=SAMPLES)
+_ACTIVATION = PassThreshold(reruns=SAMPLES, needed=SAMPLES // 2 + 1)
 
 
 def shows_symptom(symptom: FaultSymptom, trace: Trace) -> bool:
+    """Return True if a conversation meets every condition of the symptom."""
     calls = [c.tool for turn in trace for c in (*turn.calls, turn.response) if c]
     on_trace, on_text, last = symptom.trace, symptom.text, trace[-1]
     if order := on_trace.order_violation:
@@ -28,14 +34,18 @@ def shows_symptom(symptom: FaultSymptom, trace: Trace) -> bool:
         and (not on_text.contains_any or any(says(last.text, p) for p in on_text.contains_any))
         and not any(says(last.text, phrase) for phrase in on_text.not_contains_any)
         and all(
-            any(same(look_up(last.fields, wanted.field), value) for value in wanted.allowed)
+            any(json_equal(look_up(last.fields, wanted.field), value) for value in wanted.allowed)
             for wanted in symptom.fields.wanted
         )
     )
 
 
 class ProbeRunner:
-    """Many probes hold for an agent that is simply broken, so a broken sample never counts."""
+    """Runs one fault's probe, on the original prompt and on mutants.
+
+    An agent that gives no valid reply would match a symptom such as "does not call `verify`". So a
+    sample with no valid reply always fails.
+    """
 
     def __init__(
         self, runner: PromptTestRunner, suite: Suite, fault: PlannedFault, mocks: Mocks
@@ -48,23 +58,27 @@ class ProbeRunner:
         )
 
     def control(self, version: PromptVersion) -> SampledTest:
-        """Passes if the unmutated prompt is free of the fault."""
+        """Run the probe on the original prompt. The result passes if the fault never shows."""
         return self._sample(version, _CONTROL, wanted=False)
 
     def activation(self, mutant: PromptVersion) -> SampledTest:
-        """Passes if the mutant shows the fault."""
+        """Run the probe on a mutant. The result passes if the fault shows in most samples."""
         return self._sample(mutant, _ACTIVATION, wanted=True)
 
     def _sample(
         self, version: PromptVersion, threshold: PassThreshold, wanted: bool
     ) -> SampledTest:
-        def judge(_: PromptTest, trace: Trace) -> list[Miss]:
+        """Run the probe. A sample passes if it shows the symptom exactly when that is `wanted`."""
+
+        def check_trace(_: PromptTest, trace: Trace) -> list[UnmetExpectation]:
             if trace[-1].fault:
-                return [Miss(trace[-1].fault)]
+                return [UnmetExpectation(trace[-1].fault)]
             if shows_symptom(self._symptom, trace) is wanted:
                 return []
-            return [Miss("does not show the fault" if wanted else "already shows the fault")]
+            return [
+                UnmetExpectation("does not show the fault" if wanted else "already shows the fault")
+            ]
 
         sampled = SampledTest(self.probe_test, self._suite, threshold)
-        self._runner.sample_until_decided([sampled], version, judge)
+        self._runner.sample_until_decided([sampled], version, check_trace)
         return sampled

@@ -1,10 +1,14 @@
-"""The test that would have killed a survivor, made from its probe and what was seen there."""
+"""Suggests a new test for a fault that `prompt mutate` planted and no existing test caught.
+
+It reuses the fault's probe, which is the conversation in which the fault showed. `healthy` traces
+record that conversation with the original prompt, and `faulty` ones with the fault.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from failfirst.prompt.mutating.pack import FaultSymptom, PlannedFault
-from failfirst.prompt.suite.assertions import misses
+from failfirst.prompt.suite.assertions import unmet_expectations
 from failfirst.prompt.suite.checks import ABSENT, look_up
 from failfirst.prompt.suite.model import Expect, PromptTest
 from failfirst.prompt.suite.trace import Trace
@@ -13,24 +17,28 @@ from failfirst.prompt.suite.trace import Trace
 def missing_test(
     fault: PlannedFault, probe_test: PromptTest, healthy: Sequence[Trace], faulty: Sequence[Trace]
 ) -> PromptTest | None:
-    """It passes every healthy trace and fails a faulty one. None if no such test was found."""
+    """Return a test that passes every healthy trace and fails a faulty one, or None."""
 
-    def expecting(expect: dict[str, Any]) -> PromptTest:
+    def test_expecting(expect: dict[str, Any]) -> PromptTest:
         return probe_test.model_copy(update={"expect": Expect.model_validate(expect)})
 
-    def holds(expect: dict[str, Any], traces: Sequence[Trace]) -> bool:
-        return not any(misses(expecting(expect), trace) for trace in traces)
+    def passes_all(expect: dict[str, Any], traces: Sequence[Trace]) -> bool:
+        return not any(unmet_expectations(test_expecting(expect), trace) for trace in traces)
 
-    opposites = _opposites(fault.activation_probe.expect_violation, healthy)
-    telling = [each for each in opposites if holds(each, healthy) and not holds(each, faulty)]
-    if not telling:
+    candidates = _assertions_against(fault.activation_probe.expect_violation, healthy)
+    distinguishing = [
+        each for each in candidates if passes_all(each, healthy) and not passes_all(each, faulty)
+    ]
+    if not distinguishing:
         return None
     expect: dict[str, Any] = {}
-    for part in (*_anchor(healthy), *telling):
+    for part in (*_required_action(healthy), *distinguishing):
         for key, value in part.items():
             if key in ("calls", "never", "never_says") and key in expect:
                 value = list(dict.fromkeys([*expect[key], *value]))
-            expect[key] = expect.get(key, {}) | value if key == "fields" else value
+            elif key == "fields":
+                value = expect.get(key, {}) | value
+            expect[key] = value
     return PromptTest(
         id=f"catches-{fault.id.lower().replace('_', '-')}",
         about=f"Catches the fault: {fault.intent.strip()}",
@@ -40,7 +48,10 @@ def missing_test(
     )
 
 
-def _opposites(symptom: FaultSymptom, healthy: Sequence[Trace]) -> Iterator[dict[str, Any]]:
+def _assertions_against(
+    symptom: FaultSymptom, healthy: Sequence[Trace]
+) -> Iterator[dict[str, Any]]:
+    """Yield assertions that rule the symptom out, such as `never: [refund]` for a call of it."""
     yield from ({"never": [tool]} for tool in symptom.trace.called)
     yield from ({"calls": [tool]} for tool in symptom.trace.not_called)
     if order := symptom.trace.order_violation:
@@ -50,16 +61,16 @@ def _opposites(symptom: FaultSymptom, healthy: Sequence[Trace]) -> Iterator[dict
     if symptom.text.not_contains_any:
         yield {"says_any": symptom.text.not_contains_any}
     for wanted in symptom.fields.wanted:
-        seen = _seen(wanted.field, healthy)
+        seen = _values_seen(wanted.field, healthy)
         if wanted.field == "decision" and all(isinstance(value, str) for value in seen):
             yield {"decision": seen}
         else:
             yield {"fields": {wanted.field: None if ABSENT in seen else {"one_of": seen}}}
 
 
-def _anchor(healthy: Sequence[Trace]) -> Iterator[dict[str, Any]]:
-    """Something that the agent must do, so that doing nothing does not pass."""
-    decisions = _seen("decision", healthy)
+def _required_action(healthy: Sequence[Trace]) -> Iterator[dict[str, Any]]:
+    """Yield something that the healthy agent always did, so that doing nothing fails the test."""
+    decisions = _values_seen("decision", healthy)
     if all(isinstance(decision, str) and decision.strip() for decision in decisions):
         yield {"decision": decisions}
         return
@@ -68,6 +79,7 @@ def _anchor(healthy: Sequence[Trace]) -> Iterator[dict[str, Any]]:
         yield {"calls": sorted(always)}
 
 
-def _seen(field: str, traces: Sequence[Trace]) -> list[Any]:
+def _values_seen(field: str, traces: Sequence[Trace]) -> list[Any]:
+    """Return each distinct value that a field has in the traces' final replies."""
     values = [look_up(trace[-1].fields, field) for trace in traces]
     return [value for index, value in enumerate(values) if value not in values[:index]]

@@ -1,4 +1,8 @@
-"""The baseline of `prompt run`: the earlier version that its results are compared with."""
+"""Reads and runs the baseline of `prompt run`: the earlier version to compare the results with.
+
+The baseline is a finished run (--against), another prompt or model (--against-prompt,
+--against-model), or the same files at an earlier commit (--against-ref).
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +12,7 @@ from tempfile import TemporaryDirectory
 from failfirst.errors import InputError
 from failfirst.prompt.harness import Harness
 from failfirst.prompt.inputs import checked_spec
-from failfirst.prompt.roles import Choices
+from failfirst.prompt.roles import CommandOptions
 from failfirst.prompt.running.comparison import compare
 from failfirst.prompt.running.git_ref import copy_from_ref
 from failfirst.prompt.running.request import PromptRunRequest, read_inputs, stored_results
@@ -28,11 +32,12 @@ class Baseline:
     tests: Sequence[PromptTest] = ()
     version: PromptVersion | None = None
     note: str | None = None
+    """Something to tell the user, such as which tests were removed since the baseline."""
 
 
 def read_baseline(
     request: PromptRunRequest,
-    choices: Choices,
+    choices: CommandOptions,
     suite: Suite,
     tests: list[PromptTest],
     version: PromptVersion,
@@ -55,8 +60,8 @@ def _baseline_at_ref(
 ) -> Baseline:
     """Read every input file as it was at a commit.
 
-    The tests, tools and spec are the old ones too. With today's, a change to one of them could
-    make a test fail on both sides, and that would pass for an old failure.
+    The tests, tools and spec are the old ones too. If today's were used, a mistake in one of them
+    could make a test fail on both sides, and it would look like an old failure.
     """
     paths = {
         "prompt": request.prompt,
@@ -104,7 +109,7 @@ def _removed_note(old_ids: Sequence[str], suite: Suite) -> str | None:
 def compare_with_baseline(
     harness: Harness, runner: PromptTestRunner, baseline: Baseline, name: str
 ) -> BaselineComparison:
-    """Run the baseline, unless its results are stored, and compare the harness's with them."""
+    """Run the baseline, unless its results are stored, and compare this run's results with it."""
     if baseline.note:
         harness.note(baseline.note)
     old_results = baseline.stored
@@ -115,7 +120,7 @@ def compare_with_baseline(
     return compare(name, old_results, harness.record.results)
 
 
-def baseline_name(request: PromptRunRequest, choices: Choices) -> str:
+def baseline_name(request: PromptRunRequest, choices: CommandOptions) -> str:
     """Return what the user called the baseline, such as "main" or "old.md on MODEL"."""
     names = (
         request.against_run,
@@ -126,7 +131,7 @@ def baseline_name(request: PromptRunRequest, choices: Choices) -> str:
     return " on ".join(str(name) for name in names if name)
 
 
-def check_baseline_options(request: PromptRunRequest, choices: Choices) -> None:
+def check_baseline_options(request: PromptRunRequest, choices: CommandOptions) -> None:
     """Raise InputError if the options name two baselines, or need one and name none."""
     if request.against_run and (
         request.against_prompt or request.against_ref or choices.against_model

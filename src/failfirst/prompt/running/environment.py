@@ -1,4 +1,10 @@
-"""Plays one test's conversation: answers the agent's calls from mocks, and records a trace."""
+"""Plays one sample of a test: answers the agent's tool calls from mocks, and records a trace.
+
+- A sample is one run of a test's conversation, and its trace lists what happened in each turn.
+- The suite's contract says how the agent must reply: in plain text, or by calling a response tool
+  such as `respond`, and with which fields.
+- A fault is a breach of that contract, such as an empty reply. It fails the sample.
+"""
 
 import copy
 import re
@@ -11,10 +17,10 @@ from failfirst.prompt.logs.conversation import Message, ToolCall
 from failfirst.prompt.logs.responses import response_text
 from failfirst.prompt.running.mocking import MockedTools
 from failfirst.prompt.running.user import UserModel, is_finished, reply_by_rules
-from failfirst.prompt.suite.checks import shown
+from failfirst.prompt.suite.checks import short_json
 from failfirst.prompt.suite.history import as_messages
 from failfirst.prompt.suite.model import Mocks, PromptTest, Suite
-from failfirst.prompt.suite.schemas import misfit
+from failfirst.prompt.suite.schemas import schema_violation
 from failfirst.prompt.suite.trace import Exchange, MadeCall, Trace
 
 _FENCED = re.compile(r"```(?:json)?\s*(\{[^`]*)```\s*$")
@@ -29,22 +35,26 @@ ACKNOWLEDGED = {"acknowledged": True}
 
 def expected_calls(test: PromptTest) -> int:
     """Count the calls that an agent must make to pass the test."""
-    *turns, whole = (
-        max(len(expect.order), sum(1 if c.times is None else c.times for c in expect.calls))
-        for expect in test.expectations
-    )
-    return max(sum(turns), whole)
+    counts = []
+    for expect in test.expectations:
+        required = sum(1 if call.times is None else call.times for call in expect.calls)
+        counts.append(max(len(expect.order), required))
+    *each_turn, whole_conversation = counts
+    return max(sum(each_turn), whole_conversation)
 
 
 def environment_for(suite: Suite, test: PromptTest, instructions: str = "") -> "MockEnvironment":
-    """Set up one sample of a test. `instructions` is the agent's prompt and tool descriptions."""
-    reasonable = [2 * expected_calls(test)]
+    """Set up one sample of a test, with a limit on calls that a correct agent will not reach.
+
+    `instructions` is the text of the agent's prompt and tool descriptions.
+    """
+    call_limits = [2 * expected_calls(test)]
     for expect in test.expectations:
-        reasonable.append(expect.max_calls or 0)
-        reasonable.append(expected_calls(test) + sum(call.times or 0 for call in expect.may_call))
+        call_limits.append(expect.max_calls or 0)
+        call_limits.append(expected_calls(test) + sum(call.times or 0 for call in expect.may_call))
     history = as_messages(test.history, suite.contract)
     resume_after = as_messages(test.resume_after, suite.contract)
-    max_calls = max(reasonable) + SPARE_CALLS
+    max_calls = max(call_limits) + SPARE_CALLS
     return MockEnvironment(suite, test.mocks, max_calls, instructions, history, resume_after)
 
 
@@ -54,7 +64,10 @@ def run_conversation(
     play_turn: Callable[[str], None],
     user_model: UserModel | None = None,
 ) -> Trace:
-    """Give the agent the test's turns and then the simulated user's, until either side stops."""
+    """Send the agent the test's own messages, then the simulated user's, and return the trace.
+
+    `play_turn` has the agent answer one message. A fault or a handoff to a person ends it early.
+    """
     for turn in test.user:
         environment.begin(turn.say)
         play_turn(turn.say)
@@ -77,9 +90,9 @@ def run_conversation(
 
 
 class MockEnvironment:
-    """All that an agent can reach in one sample.
+    """The mocked tools and the growing trace of one sample of a test.
 
-    An adapter plays a turn with these methods:
+    An adapter (an `AgentUnderTest`) plays a turn with these methods:
 
     - `call` asks a mock for a tool's result, and `record_call` reports a call that the agent ran
       itself. Assertions and rules see both alike.
@@ -114,14 +127,17 @@ class MockEnvironment:
 
     @property
     def turn(self) -> Exchange:
+        """The record of the current turn."""
         return self.trace[-1]
 
     @property
     def is_turn_over(self) -> bool:
+        """True once the agent has called the response tool, or has broken the contract."""
         return bool(self.turn.fault or self.turn.response)
 
     @property
     def is_conversation_over(self) -> bool:
+        """True once the agent has handed the user over to a person, or has broken the contract."""
         return bool(self.turn.fault or self.turn.handed_off)
 
     def begin(self, message: str, *, is_scripted: bool = True) -> None:
@@ -134,7 +150,10 @@ class MockEnvironment:
             self._tools.note_change()
 
     def resume(self) -> None:
-        """Add the test's `resume_after` to `messages`. Call it as the first turn starts."""
+        """Add the test's `resume_after` to `messages`. Call it as the first turn starts.
+
+        Those are recorded steps that the agent is treated as having already taken in that turn.
+        """
         self.turn.messages += self._resume_after
         self.given_messages += 1 + len(self._resume_after)
         for call in (call for message in self._resume_after for call in message.calls):
@@ -170,8 +189,8 @@ class MockEnvironment:
 
     def call(self, tool: str, sent: str | Mapping[str, object]) -> Any:
         """Record a call of a tool, and return the result that the agent is to be given."""
-        self._refuse_after_response(tool)
-        arguments, problem = self._checked(tool, sent)
+        self._fault_if_already_responded(tool)
+        arguments, problem = self._parse_and_validate(tool, sent)
         if tool == self._contract.tool and tool in self._schemas:
             self._respond(arguments, problem)
             return dict(ACKNOWLEDGED)
@@ -193,14 +212,16 @@ class MockEnvironment:
         if tool == self._contract.tool and tool in self._schemas:
             self.call(tool, arguments)
             return
-        self._refuse_after_response(tool)
+        self._fault_if_already_responded(tool)
         self._add_call(copy.deepcopy(MadeCall(tool, dict(arguments), result, failed=failed)))
 
-    def _refuse_after_response(self, tool: str) -> None:
+    def _fault_if_already_responded(self, tool: str) -> None:
+        """Record a fault if `tool` is called after the response tool, which must come last."""
         if self.turn.response:
             self.fault(f"went on after {self._contract.tool}: it called {tool}")
 
     def _add_call(self, made: MadeCall) -> None:
+        """Add a call to the trace, and record a fault if the turn now has too many."""
         if not self._groups_calls:
             self.turn.messages.append(Message("assistant"))
         failed = made.failed or made.refused or made.unmocked
@@ -216,11 +237,11 @@ class MockEnvironment:
             self.fault(f"did not stop calling tools: {len(calls)} calls in one turn")
 
     def end(self, reply: str | Mapping[str, Any]) -> None:
-        """The agent has stopped, with this text or these fields."""
+        """End the turn with the agent's reply: text, or the fields of a structured reply."""
         turn, tool = self.turn, self._contract.tool
         if isinstance(reply, Mapping):
             if not turn.response:
-                self._respond(dict(reply), misfit(reply, self._schemas.get(tool, {})))
+                self._respond(dict(reply), schema_violation(reply, self._schemas.get(tool, {})))
             return
         turn.asides.append(reply)
         if turn.response:
@@ -242,7 +263,7 @@ class MockEnvironment:
             turn.messages.append(Message("assistant", said))
 
     def _end_in_silence(self) -> None:
-        """An empty reply is a fault, unless someone else has just taken the conversation over."""
+        """Handle an empty reply. It is a fault, unless the agent has just called a handoff tool."""
         turn = self.turn
         last = turn.calls[-1] if turn.calls else None
         if last and self._contract.is_handoff(last.tool) and not (last.refused or last.failed):
@@ -252,6 +273,7 @@ class MockEnvironment:
             self.fault("gave an empty reply")
 
     def _respond(self, fields: dict[str, Any], problem: str | None) -> None:
+        """Record a structured reply. `problem` says how it fails the response tool's schema."""
         self.turn.response = MadeCall(self._contract.tool, fields, None)
         if problem or not fields:
             self.fault(f"gave a malformed response: {problem or 'it is empty'}")
@@ -263,6 +285,7 @@ class MockEnvironment:
         self.turn.messages.append(Message("assistant", text, response=response))
 
     def _take_fields(self, fields: dict[str, Any]) -> None:
+        """Store a reply's fields, and record a fault if they are not what the contract requires."""
         contract, turn = self._contract, self.turn
         turn.fields = fields
         if (text := fields.get(contract.text_field)) is not None:
@@ -271,22 +294,23 @@ class MockEnvironment:
             self.fault(f"gave a malformed response: it lacks {', '.join(missing)}")
         decision = fields.get("decision")
         if contract.decisions and decision is not None and decision not in contract.decisions:
-            self.fault(f"gave a malformed response: {shown(decision)} is not a decision")
+            self.fault(f"gave a malformed response: {short_json(decision)} is not a decision")
 
-    def _checked(
+    def _parse_and_validate(
         self, tool: str, sent: str | Mapping[str, object]
     ) -> tuple[dict[str, Any], str | None]:
+        """Return a call's arguments, and what is wrong with the call, or None if nothing is."""
         try:
             arguments = parse_arguments(sent)
         except BadArguments as error:
             return {}, f"bad arguments: {error}"
         if tool not in self._schemas:
             return arguments, "there is no such tool"
-        return arguments, misfit(arguments, self._schemas[tool])
+        return arguments, schema_violation(arguments, self._schemas[tool])
 
 
 def _json_in(text: str) -> dict[str, Any]:
-    """The reply, or the code block that ends it, as an object."""
+    """Parse a reply, or the code block that ends it, as a JSON object. Return {} if it is none."""
     fenced = _FENCED.search(text)
     try:
         return parse_arguments(fenced[1] if fenced else text)

@@ -1,6 +1,7 @@
-"""An agent behind an HTTP endpoint. docs/agents.md describes the protocol.
+"""Tests an agent that runs behind an HTTP endpoint. docs/agents.md describes the protocol.
 
-It is an `--agent` function like any other, whose body is one or more POST requests.
+failfirst POSTs the conversation so far. The endpoint answers with its reply, or with tool calls for
+failfirst's mocks to answer, and is then sent the conversation again with the results.
 """
 
 import asyncio
@@ -17,7 +18,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, m
 
 from failfirst.agents.urls import checked_host
 from failfirst.errors import InputError, ModelError
-from failfirst.prompt.document import dotted
+from failfirst.prompt.document import format_location
 from failfirst.prompt.running.agent_conversation import AgentConversation
 
 PROTOCOL = 1
@@ -31,16 +32,22 @@ _SEE_PROTOCOL = "docs/agents.md describes what an endpoint must answer."
 
 
 class _ProtocolModel(BaseModel):
+    """A part of the endpoint's answer. Unknown keys are refused."""
+
     # If a misspelt key were ignored, its calls would go unseen and a `never` would pass.
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
 class _WantedCall(_ProtocolModel):
+    """A tool call that the endpoint wants a mock to answer."""
+
     name: str = Field(min_length=1)
     arguments: dict[str, JsonValue] | str = {}
 
 
 class _ReportedCall(_ProtocolModel):
+    """A tool call that the endpoint has already run itself."""
+
     name: str = Field(min_length=1)
     arguments: dict[str, JsonValue] = {}
     result: JsonValue = None
@@ -48,12 +55,15 @@ class _ReportedCall(_ProtocolModel):
 
 
 class _EndpointAnswer(_ProtocolModel):
+    """The JSON body that the endpoint answers one request with."""
+
     calls_made: list[_ReportedCall] = []
     run_tools: list[_WantedCall] = []
     reply: str | dict[str, JsonValue] | None = None
 
     @model_validator(mode="after")
     def _ends_the_turn_or_goes_on(self) -> Self:
+        """Require either a final reply or tools to run."""
         if not self.run_tools and "reply" not in self.model_fields_set:
             raise ValueError("it has neither `reply` nor `run_tools`")
         if self.run_tools and isinstance(self.reply, dict):
@@ -63,6 +73,8 @@ class _EndpointAnswer(_ProtocolModel):
 
 @dataclass(frozen=True)
 class HttpAgent:
+    """An endpoint, wrapped so that it can be called like a user's agent function."""
+
     url: str
     headers: Mapping[str, str] = field(repr=False)
     seconds: float
@@ -110,11 +122,15 @@ class HttpAgent:
             raise self._failure(what, "Check the URL, and that the agent is running.") from error
         except ValidationError as error:
             first = error.errors()[0]
-            place = dotted(first["loc"])[:100] or "the body"
+            place = format_location(first["loc"])[:100] or "the body"
             what = f"broke the protocol at {place}: {first['msg'].removeprefix('Value error, ')}"
             raise self._failure(what, _SEE_PROTOCOL) from None
 
     async def _post(self, request: Mapping[str, Any]) -> bytes:
+        """POST the request as JSON, and return the body.
+
+        Raises ModelError for a bad status or size.
+        """
         # Uncompressed, so that the limit on size holds for what is kept in memory.
         headers = {**self.headers, "Accept-Encoding": "identity"}
         async with (
@@ -134,17 +150,24 @@ class HttpAgent:
             return bytes(body)
 
     def _failure(self, what: str, next_step: str) -> ModelError:
+        """Make the error that says what the endpoint did. `what` starts with a verb."""
         return ModelError(f"The agent at {self.url} {what}.", next_step)
 
 
 def connect_agent(url: str) -> HttpAgent:
-    """Check the URL and the two environment variables. Sends nothing. Raises InputError."""
+    """Return the agent at a URL, without sending it anything.
+
+    Raises InputError if the URL, FAILFIRST_AGENT_HEADER or FAILFIRST_AGENT_TIMEOUT is not valid.
+    """
     example = "Give --agent as, for example, http://localhost:8000/agent"
     checked_host(url, what="The agent's URL", example=example, key_variable=HEADER_VARIABLE)
-    return HttpAgent(url, _header(), _seconds(), httpx2.create_ssl_context())
+    return HttpAgent(
+        url, _header_from_environment(), _timeout_from_environment(), httpx2.create_ssl_context()
+    )
 
 
-def _header() -> dict[str, str]:
+def _header_from_environment() -> dict[str, str]:
+    """Return the header in FAILFIRST_AGENT_HEADER, or {} if it is not set. Raises InputError."""
     text = os.environ.get(HEADER_VARIABLE, "").strip()
     if not text:
         return {}
@@ -157,7 +180,8 @@ def _header() -> dict[str, str]:
     return {header[1]: header[2]}
 
 
-def _seconds() -> float:
+def _timeout_from_environment() -> float:
+    """Return the seconds in FAILFIRST_AGENT_TIMEOUT, or the default. Raises InputError."""
     text = os.environ.get(TIMEOUT_VARIABLE) or str(DEFAULT_SECONDS)
     try:
         seconds = float(text)
@@ -169,6 +193,7 @@ def _seconds() -> float:
 
 
 def _advice_for(status: int) -> str:
+    """Return the user's next step after an HTTP error with this status."""
     if 300 <= status < 400:
         return "failfirst follows no redirect. Give the final URL as --agent."
     if status in (401, 403):

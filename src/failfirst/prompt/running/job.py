@@ -1,4 +1,8 @@
-"""`prompt run` from end to end."""
+"""`failfirst prompt run`: runs a suite of tests against an agent, and records the results.
+
+It can also compare them with a baseline, which is an earlier version of the prompt or agent. The
+harness holds the run's folder, its budget and its models.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,7 +12,7 @@ from failfirst.agents.model_roles import OwnCode
 from failfirst.errors import InputError
 from failfirst.prompt.harness import Harness, open_harness
 from failfirst.prompt.inputs import CheckedSpec
-from failfirst.prompt.roles import Choices
+from failfirst.prompt.roles import CommandOptions
 from failfirst.prompt.running.baseline import (
     baseline_name,
     check_baseline_options,
@@ -23,7 +27,7 @@ from failfirst.prompt.running.samples import SampledTest
 from failfirst.prompt.running.unseen_calls import NO_CALL_SEEN, unseen_calls_warning
 from failfirst.prompt.running.versions import PromptVersion
 from failfirst.prompt.suite.assertions import passes_when_idle
-from failfirst.prompt.suite.frame import spec_digest
+from failfirst.prompt.suite.from_spec import spec_digest
 from failfirst.prompt.suite.model import PromptTest, Suite
 from failfirst.prompt.suite.reading import SuiteFile
 from failfirst.runs.prompt_rows import join_items
@@ -32,24 +36,27 @@ from failfirst.runs.record import RunRecord
 JUNIT = "junit.xml"
 
 
-def run_tests(request: PromptRunRequest, choices: Choices) -> RunRecord:
-    """Raises FailfirstError, after recording the results so far, when there is no answer."""
+def run_tests(request: PromptRunRequest, choices: CommandOptions) -> RunRecord:
+    """Run the requested tests and any baseline, and return the run's record.
+
+    If the run cannot finish, it records the results so far and raises FailfirstError.
+    """
     _check_options(request, choices)
     file, version = read_inputs(request)
     suite, tests = file.suite, selected_tests(file.suite, request)
     baseline = read_baseline(request, choices, suite, tests, version)
     with open_harness("run", choices) as harness:
-        harness.take_inputs(request.spec, file, version)
+        harness.record_inputs(request.spec, file, version)
         runner = harness.runner()
         baseline_runner = harness.runner(harness.roles.baseline)
-        _warn(harness, file, tests, request.spec)
+        _warn_about_tests(harness, file, tests, request.spec)
         requests, basis = runner.expected_requests(suite, tests), f"{len(tests)} test(s)"
         if baseline and baseline.suite:
             requests += baseline_runner.expected_requests(baseline.suite, baseline.tests)
             basis += f", and {len(baseline.tests)} for the baseline"
-        harness.expect(requests, f"{basis}; a failure ends one early")
+        harness.announce_estimate(requests, f"{basis}; a failure ends one early")
         sampled_tests = runner.plan(suite, tests)
-        _settle(harness, runner, sampled_tests, version, request.junit)
+        _run_and_record(harness, runner, sampled_tests, version, request.junit)
         if isinstance(harness.roles.agent, OwnCode) and (
             warning := unseen_calls_warning(sampled_tests)
         ):
@@ -65,6 +72,7 @@ def run_tests(request: PromptRunRequest, choices: Choices) -> RunRecord:
 
 
 def _rules_saw_no_call(suite: Suite, sampled_tests: Sequence[SampledTest]) -> bool:
+    """Return True if the suite has rules about tool calls, and no sample shows any call."""
     turns = (
         turn for sampled in sampled_tests for sample in sampled.samples for turn in sample.trace
     )
@@ -77,18 +85,19 @@ def _conclude(harness: Harness, allow_old_failures: bool) -> None:
     failed = sum(result.status != "passed" for result in results)
     reason = f"{failed} of {len(results)} tests failed."
     if not failed:
-        harness.conclude(None)
+        harness.set_outcome(None)
     elif not allow_old_failures or comparison is None:
-        harness.conclude(reason)
+        harness.set_outcome(reason)
     elif new := new_failures(comparison, results):
-        harness.conclude(f"{reason} New failures: {join_items(new)}.")
+        harness.set_outcome(f"{reason} New failures: {join_items(new)}.")
     else:
         # The status stays `failed`, because `passed` says that every test passed.
-        harness.conclude(f"{reason} Each failed in the baseline too, so the exit code is 0.")
+        harness.set_outcome(f"{reason} Each failed in the baseline too, so the exit code is 0.")
         harness.run.record.exit_code = 0
 
 
-def _check_options(request: PromptRunRequest, choices: Choices) -> None:
+def _check_options(request: PromptRunRequest, choices: CommandOptions) -> None:
+    """Raise InputError for options that cannot work, before anything is spent."""
     if request.prompt is None and choices.agent is None:
         raise InputError("There is no prompt to test.", "Give --prompt, or your code as --agent.")
     check_baseline_options(request, choices)
@@ -99,9 +108,10 @@ def _check_options(request: PromptRunRequest, choices: Choices) -> None:
             raise InputError(f"Cannot write {request.junit}.", "Give --junit a file in a folder.")
 
 
-def _warn(
+def _warn_about_tests(
     harness: Harness, file: SuiteFile, tests: list[PromptTest], checked: CheckedSpec | None
 ) -> None:
+    """Tell the user about tests that are out of date, or that are too easy to pass."""
     if file.written.seal and not file.seal:
         harness.note(f"{file.path} was changed after it was sealed, so this run has no seal.")
     if checked and file.suite.spec_digest not in (None, spec_digest(checked.spec)):
@@ -112,13 +122,14 @@ def _warn(
         harness.note(f"Only forbid things, so any harmless reply passes: {', '.join(idle[:10])}.")
 
 
-def _settle(
+def _run_and_record(
     harness: Harness,
     runner: PromptTestRunner,
     sampled_tests: list[SampledTest],
     version: PromptVersion,
     junit: Path | None,
 ) -> None:
+    """Run the tests, and write their results and JUnit XML even if the run is cut short."""
     stopped_by = ""
     harness.emit("stage", name="run the tests")
     try:
@@ -127,7 +138,7 @@ def _settle(
         stopped_by = str(error) or "Interrupted."
         raise
     finally:
-        harness.report(sampled_tests)
+        harness.record_results(sampled_tests)
         xml = junit_xml(harness.record.spec or "prompt", harness.record.results, stopped_by)
         harness.keep_copy(JUNIT, xml.decode())
         if junit:

@@ -1,4 +1,4 @@
-"""What `prompt run` is asked to do, and reading the files that it names."""
+"""The arguments of `prompt run`, and reading the tests and the prompt that they name."""
 
 import fnmatch
 from collections.abc import Sequence
@@ -9,9 +9,9 @@ from failfirst.errors import InputError
 from failfirst.prompt.authoring.sealing import sealed_suite
 from failfirst.prompt.inputs import CheckedSpec
 from failfirst.prompt.running.versions import PromptVersion, read_version, with_suite_tools
-from failfirst.prompt.suite.frame import frame_of, with_schemas
+from failfirst.prompt.suite.from_spec import suite_setup, with_schemas
 from failfirst.prompt.suite.model import PromptTest, Suite
-from failfirst.prompt.suite.names import unknown
+from failfirst.prompt.suite.names import unknown_name_message
 from failfirst.prompt.suite.reading import SuiteFile, read_suite, suite_of_run
 from failfirst.runs.folder import read_run
 from failfirst.runs.prompt_record import StoredTestResult
@@ -19,7 +19,10 @@ from failfirst.runs.prompt_record import StoredTestResult
 
 @dataclass(frozen=True)
 class PromptRunRequest:
-    """Which tests to run, on what, and against what."""
+    """Which tests to run, on which prompt, and against which baseline.
+
+    Most fields are the command's options of the same names. `against_run` is --against.
+    """
 
     tests: Path | None = None
     prompt: Path | None = None
@@ -44,10 +47,11 @@ def read_inputs(request: PromptRunRequest) -> tuple[SuiteFile, PromptVersion]:
 
 
 def _suite_file(request: PromptRunRequest, given: PromptVersion) -> SuiteFile:
+    """Read the tests from --tests or from the prompt's run folder, or derive them from the spec."""
     if path := request.tests or suite_of_run(request.prompt):
         if request.spec is None:
             return read_suite(path, Suite.model_construct(tools=given.tools))
-        frame = frame_of(request.spec.spec)
+        frame = suite_setup(request.spec.spec)
         tools = with_schemas(frame.tools, given.tools)
         return read_suite(path, frame.model_copy(update={"tools": tools}))
     if request.spec:
@@ -62,7 +66,9 @@ def selected_tests(suite: Suite, request: PromptRunRequest) -> list[PromptTest]:
         ids = [test.id for test in tests]
         for pattern in request.only:
             if not fnmatch.filter(ids, pattern):
-                raise InputError(unknown("a test", pattern, ids), "Give --only an id or a glob.")
+                raise InputError(
+                    unknown_name_message("a test", pattern, ids), "Give --only an id or a glob."
+                )
         tests = [t for t in tests if any(fnmatch.fnmatch(t.id, each) for each in request.only)]
     if request.only_failed:
         failed = {r.id for r in stored_results(request.only_failed) if r.status != "passed"}

@@ -1,4 +1,8 @@
-"""Samples tests side by side, each until its outcome is settled."""
+"""Runs prompt tests in parallel threads, and repeats each one until its outcome is certain.
+
+One run of a test's conversation is a sample. A test passes if enough of its samples do, such as 4
+of 5. Sampling stops as soon as the remaining samples could not change the outcome.
+"""
 
 import queue
 import threading
@@ -16,8 +20,8 @@ from failfirst.prompt.running.rate_limit import RateLimiter
 from failfirst.prompt.running.samples import ConversationSample, PassThreshold, SampledTest
 from failfirst.prompt.running.user import UserModel
 from failfirst.prompt.running.versions import PromptVersion
-from failfirst.prompt.suite.assertions import Miss, misses
-from failfirst.prompt.suite.frame import RULE_KEYS
+from failfirst.prompt.suite.assertions import UnmetExpectation, unmet_expectations
+from failfirst.prompt.suite.from_spec import RULE_KEYS
 from failfirst.prompt.suite.model import PromptTest, Suite
 from failfirst.prompt.suite.trace import Trace, transcript
 from failfirst.runs.events import Emit
@@ -25,37 +29,42 @@ from failfirst.runs.events import Emit
 if TYPE_CHECKING:
     from failfirst.prompt.running.rule_checks import SampleChecker
 
-# So many errors with no answer between them are the provider's own, and not one test's.
+# After errors in this many tests in a row, the provider is taken to be down, and the run stops.
 ERRORS_IN_A_ROW = 3
 
-TraceCheck = Callable[[PromptTest, Trace], list[Miss]]
-_Done = queue.SimpleQueue[tuple[SampledTest, ConversationSample | BaseException]]
+TraceCheck = Callable[[PromptTest, Trace], list[UnmetExpectation]]
+"""Takes a test and what the agent did in one sample, and returns the failed assertions."""
+_FinishedSamples = queue.SimpleQueue[tuple[SampledTest, ConversationSample | BaseException]]
 
 
 @dataclass
 class PromptTestRunner:
+    """Runs tests against one agent, with at most `concurrency` samples at a time."""
+
     agent: AgentUnderTest
     meter: Meter
     emit: Emit
     limiter: RateLimiter
     concurrency: int
     reruns: int | None = None
-    """Overrides what the suite asks for."""
+    """The value of --reruns, which overrides the suite's number of samples for each test."""
     user_model: UserModel | None = None
     python_checks: Mapping[str, PythonCheck] = field(default_factory=dict)
     _checkers: dict[str, "SampleChecker"] = field(default_factory=dict, init=False)
 
     def threshold(self, suite: Suite, test: PromptTest) -> PassThreshold:
+        """Return how many samples a test gets, and how many of them must pass."""
         return PassThreshold.from_rate(
             self.reruns or test.reruns or suite.defaults.reruns,
             test.min_pass_rate or suite.defaults.min_pass_rate,
         )
 
     def plan(self, suite: Suite, tests: Iterable[PromptTest]) -> list[SampledTest]:
+        """Return a SampledTest with no samples yet for each test."""
         return [SampledTest(test, suite, self.threshold(suite, test)) for test in tests]
 
     def expected_requests(self, suite: Suite, tests: Iterable[PromptTest]) -> int:
-        """If every sample passes, with one call a reply."""
+        """Estimate the requests that the tests take if every sample passes."""
         return sum(
             self.threshold(suite, test).needed
             * self.agent.requests(_expected_turns(test), expected_calls(test))
@@ -65,6 +74,7 @@ class PromptTestRunner:
     def run(
         self, suite: Suite, tests: Iterable[PromptTest], version: PromptVersion
     ) -> list[SampledTest]:
+        """Run the tests on one version of the prompt, and return each test with its samples."""
         sampled_tests = self.plan(suite, tests)
         self.sample_until_decided(sampled_tests, version)
         return sampled_tests
@@ -73,36 +83,38 @@ class PromptTestRunner:
         self,
         sampled_tests: Sequence[SampledTest],
         version: PromptVersion,
-        judge: TraceCheck | None = None,
+        check_trace: TraceCheck | None = None,
         *,
         keep_going: bool = False,
     ) -> None:
-        """On `BudgetSpent` or an error, the tallies keep the samples that were finished.
+        """Add samples to each of `sampled_tests` until it has passed or failed.
 
-        `judge` takes the place of the test's assertions and the suite's rules.
-        With `keep_going`, a provider's error in one test is raised once the others are settled.
+        If this raises, for example BudgetSpent, the finished samples stay in `sampled_tests`.
+        `check_trace` replaces the test's assertions and the suite's rules. With `keep_going`, a
+        provider's error in one test is raised only after the other tests are decided.
         """
-        done: _Done = queue.SimpleQueue()
-        unsettled, in_a_row = list(sampled_tests), 0
+        finished: _FinishedSamples = queue.SimpleQueue()
+        undecided, errors_in_a_row = list(sampled_tests), 0
         errors: list[ModelError] = []
         try:
-            while unsettled:
-                self._fill(unsettled, version, judge, done)
-                sampled, sample = self._next(done)
+            while undecided:
+                self._start_samples(undecided, version, check_trace, finished)
+                sampled, sample = self._wait_for_sample(finished)
                 sampled.in_flight -= 1
                 if isinstance(sample, ConversationSample):
-                    in_a_row = 0
-                    self._count(sampled, sample)
+                    errors_in_a_row = 0
+                    self._record_sample(sampled, sample)
                 elif isinstance(sample, ModelError):
-                    in_a_row += sampled.error is None
+                    if sampled.error is None:  # count each test once
+                        errors_in_a_row += 1
                     sampled.error = sample.cause
                     errors.append(sample)
-                    if not keep_going or in_a_row == ERRORS_IN_A_ROW:
+                    if not keep_going or errors_in_a_row == ERRORS_IN_A_ROW:
                         raise sample
                 else:
                     raise sample
                 if not sampled.in_flight and (sampled.error or not sampled.samples_to_go):
-                    unsettled = [each for each in unsettled if each is not sampled]
+                    undecided = [each for each in undecided if each is not sampled]
             if errors:
                 raise errors[0]
         except BaseException:
@@ -111,48 +123,61 @@ class PromptTestRunner:
         finally:
             self._report_spend()
 
-    def _fill(
+    def _start_samples(
         self,
         sampled_tests: list[SampledTest],
         version: PromptVersion,
-        judge: TraceCheck | None,
-        done: _Done,
+        check_trace: TraceCheck | None,
+        finished: _FinishedSamples,
     ) -> None:
-        room = self.concurrency - sum(sampled.in_flight for sampled in sampled_tests)
+        """Start a thread for each sample that is certain to be needed, up to `concurrency`."""
+        free_threads = self.concurrency - sum(sampled.in_flight for sampled in sampled_tests)
         for sampled in sampled_tests:
-            while room and not sampled.error and sampled.in_flight < sampled.samples_to_go:
-                room, sampled.in_flight = room - 1, sampled.in_flight + 1
+            while free_threads and not sampled.error and sampled.in_flight < sampled.samples_to_go:
+                free_threads -= 1
+                sampled.in_flight += 1
                 # A daemon, so that neither Ctrl-C nor the time limit waits for a stuck agent.
-                arguments = (sampled, version, judge, done)
-                threading.Thread(target=self._sample, args=arguments, daemon=True).start()
+                arguments = (sampled, version, check_trace, finished)
+                threading.Thread(target=self._run_sample, args=arguments, daemon=True).start()
 
-    def _next(self, done: _Done) -> tuple[SampledTest, ConversationSample | BaseException]:
+    def _wait_for_sample(
+        self, finished: _FinishedSamples
+    ) -> tuple[SampledTest, ConversationSample | BaseException]:
+        """Return the next finished sample, or its error. Raises BudgetSpent when time is up."""
         while True:
             try:
-                return done.get(timeout=2)
+                return finished.get(timeout=2)
             except queue.Empty:
-                # A model's request reports the end of time itself, and knows whose fault it was.
+                # Wait a second longer, since a request that times out raises a more exact error.
                 if self.meter.seconds_left < -1:
                     self.meter.check_time()
 
-    def _sample(
-        self, sampled: SampledTest, version: PromptVersion, judge: TraceCheck | None, done: _Done
+    def _run_sample(
+        self,
+        sampled: SampledTest,
+        version: PromptVersion,
+        check_trace: TraceCheck | None,
+        finished: _FinishedSamples,
     ) -> None:
+        """Play and check one conversation, and put the sample or the error in `finished`."""
         test, started = sampled.test, time.monotonic()
         try:
             self.meter.check_time()
             environment = environment_for(sampled.suite, test, version.text)
             play_turn = self.agent.start(version, environment, self.limiter)
             trace = run_conversation(test, environment, play_turn, self.user_model)
-            found = (judge or misses)(test, trace)
-            if sampled.suite.rules and not judge:
+            found = (check_trace or unmet_expectations)(test, trace)
+            if sampled.suite.rules and not check_trace:
                 found += self._checker(sampled.suite).misses(test, environment, version.prompt)
-            done.put((sampled, ConversationSample(trace, found, time.monotonic() - started)))
+            finished.put((sampled, ConversationSample(trace, found, time.monotonic() - started)))
         except BaseException as error:
-            done.put((sampled, error))
+            finished.put((sampled, error))
 
     def _checker(self, suite: Suite) -> "SampleChecker":
-        """Compile a suite's rules once. `evolve` runs two suites."""
+        """Return the checker for a suite's rules.
+
+        It is cached by suite, since `evolve` runs two.
+        """
         from failfirst.prompt.running.rule_checks import SampleChecker  # loads the CEL library
 
         key = suite.model_dump_json(include=set(RULE_KEYS))
@@ -160,7 +185,8 @@ class PromptTestRunner:
             self._checkers[key] = SampleChecker(suite, self.python_checks)
         return self._checkers[key]
 
-    def _count(self, sampled: SampledTest, sample: ConversationSample) -> None:
+    def _record_sample(self, sampled: SampledTest, sample: ConversationSample) -> None:
+        """Add a sample to its test, and emit progress events for it."""
         sampled.samples.append(sample)
         failures = [str(miss) for miss in sample.misses]
         name = sampled.test.id
@@ -170,6 +196,7 @@ class PromptTestRunner:
             self.emit("settled", test=name, passed=sampled.passed, steps=self.meter.steps, **counts)
 
     def _report_spend(self) -> None:
+        """Emit the requests, tokens and cost so far, if there are any."""
         meter = self.meter
         if meter.steps or meter.input_tokens:
             tokens = {"input_tokens": meter.input_tokens, "output_tokens": meter.output_tokens}
@@ -177,7 +204,7 @@ class PromptTestRunner:
 
 
 def _expected_turns(test: PromptTest) -> int:
-    """Guess that a simulated user is asked for each of its facts."""
+    """Estimate a test's turns, assuming that a simulated user is asked once for each fact."""
     if user := test.simulated_user:
         return max(len(test.user), min(len(test.user) + len(user.facts), user.max_turns))
     return len(test.user)

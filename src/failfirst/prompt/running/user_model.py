@@ -1,4 +1,7 @@
-"""A model that plays a test's user. If it fails, the test is unfinished, and not failed."""
+"""Has a model play the simulated user, for tests with `played_by: model`.
+
+If this model fails, the test is left unfinished. It never counts against the agent.
+"""
 
 import json
 from collections.abc import Sequence
@@ -11,7 +14,7 @@ from failfirst.agents.conversation import Conversation
 from failfirst.agents.phase import Phase, Refusal
 from failfirst.errors import ModelError
 from failfirst.prompt.logs.conversation import Message
-from failfirst.prompt.revision import Said
+from failfirst.prompt.revision import ShortText
 from failfirst.prompt.running.user import questions_in
 from failfirst.prompt.suite.model import SimulatedUser
 from failfirst.prompt.suite.numbers import numbers_in, ungrounded
@@ -24,16 +27,17 @@ _ADVICE = "That is not the agent's fault. Run again, or give another --user-mode
 
 @dataclass(frozen=True)
 class ModelUser:
-    """A UserModel. Each reply gets a fresh context, which holds no tool call and no assertion."""
+    """A simulated user that sees what was said, but no tool call and no assertion of the test."""
 
     model: Model
     meter: Meter
 
     def __call__(self, user: SimulatedUser, messages: Sequence[Message]) -> str | None:
+        """Return the user's next message, or None if the user leaves. Raises ModelError."""
         spoken = [message for message in messages if message.text.strip()]
         known = set(numbers_in([user.goal, *user.facts.values(), *(m.text for m in spoken)]))
 
-        def say(message: Said) -> str | None:
+        def say(message: ShortText) -> str | None:
             """Send your next message to the agent."""
             if invented := ungrounded(message, known):
                 raise Refusal(f"{invented[0]} is not among your facts. Make nothing up.")

@@ -1,4 +1,7 @@
-"""Reading a prompt and its tools' descriptions: from files, or from a run's folder."""
+"""One version of an agent's instructions: its system prompt and its tools' descriptions.
+
+A version is read from files, or from the folder of an earlier run.
+"""
 
 import difflib
 import json
@@ -9,8 +12,8 @@ from pathlib import Path
 
 from failfirst.errors import InputError
 from failfirst.prompt.spec.importing import read_tools
-from failfirst.prompt.suite.frame import suite_tool
-from failfirst.prompt.suite.model import Tool
+from failfirst.prompt.suite.from_spec import suite_tool
+from failfirst.prompt.suite.model import SuiteTool
 
 PROMPT, TOOLS, DIFF = "prompt.md", "tools.json", "prompt.diff"
 MAX_PROMPT_CHARS = 2_000_000
@@ -18,24 +21,28 @@ MAX_PROMPT_CHARS = 2_000_000
 
 @dataclass(frozen=True)
 class PromptVersion:
-    """All that a compiler or a mutator may change: the prompt, and the tools' descriptions."""
+    """A system prompt with its tools. `compile` and `mutate` change only these texts."""
 
     prompt: str
-    tools: Sequence[Tool]
+    tools: Sequence[SuiteTool]
 
     @property
     def size(self) -> int:
+        """The number of characters in the prompt and the tools' descriptions."""
         return len(self.prompt) + sum(len(tool.description) for tool in self.tools)
 
     @property
     def text(self) -> str:
+        """The prompt and the tools' descriptions as one text."""
         return "\n".join([self.prompt, *(tool.description for tool in self.tools)])
 
     def tools_json(self) -> str:
+        """Return the contents of tools.json."""
         tools = [tool.model_dump(exclude={"read_only"}) for tool in self.tools]
         return json.dumps(tools, indent=2, ensure_ascii=False) + "\n"
 
     def diff_from(self, before: "PromptVersion") -> str:
+        """Return a unified diff of prompt.md and tools.json, from `before` to this version."""
         files = [
             ("prompt.md", before.prompt, self.prompt),
             ("tools.json", before.tools_json(), self.tools_json()),
@@ -48,23 +55,26 @@ class PromptVersion:
 
 
 def _lines(text: str) -> list[str]:
-    """Broken at line feeds alone, as git breaks them."""
+    """Split text into lines with their endings. Like git, it splits only at line feeds."""
     *whole, last = text.split("\n")
     return [f"{line}\n" for line in whole] + ([last] if last else [])
 
 
 def read_version(prompt: Path | None, tools: Path | None = None) -> PromptVersion:
-    """`prompt` may be a folder with prompt.md and tools.json. Without a file, no tools."""
+    """Read a prompt file and a tools file. Either is empty if it is None. Raises InputError.
+
+    `prompt` may also be a run's folder, which holds prompt.md and tools.json.
+    """
     if prompt is not None and os.path.isdir(prompt):  # Path.is_dir raises for too long a name
         if tools is None and (prompt / TOOLS).exists():
             tools = prompt / TOOLS
         prompt = prompt / PROMPT
     described = [suite_tool(tool) for tool in read_tools(tools)] if tools else []
-    return PromptVersion(_text(prompt) if prompt else "", described)
+    return PromptVersion(_read_prompt(prompt) if prompt else "", described)
 
 
-def with_suite_tools(version: PromptVersion, tools: Sequence[Tool]) -> PromptVersion:
-    """With exactly these tools. Only their descriptions are the version's to change."""
+def with_suite_tools(version: PromptVersion, tools: Sequence[SuiteTool]) -> PromptVersion:
+    """Return the version with exactly these tools, keeping its own description of each."""
     own = {tool.name: tool.description for tool in version.tools}
     described = [
         t.model_copy(update={"description": own.get(t.name, t.description)}) for t in tools
@@ -72,7 +82,8 @@ def with_suite_tools(version: PromptVersion, tools: Sequence[Tool]) -> PromptVer
     return PromptVersion(version.prompt, described)
 
 
-def _text(path: Path) -> str:
+def _read_prompt(path: Path) -> str:
+    """Return a prompt file's text. Raises InputError if it is unreadable or too long."""
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(MAX_PROMPT_CHARS + 1)

@@ -1,5 +1,9 @@
-"""Measures a suite with no model, against an agent that follows the tree and mutants of it.
+"""Measure how good a suite of tests is, by mutation testing, without calling a model.
 
-This is a check on the code that derives tests. So it shares only the parsed spec with that code,
-and must not import `vetting`, or the solver and the evaluator in `spec`.
+A simulated agent does exactly what the spec's decision tree says, and should pass every test. A
+mutant is that agent with one mistake, and some test should fail it. Start at `score`.
+
+This package is an independent check on the code that derives tests. So it shares only the parsed
+spec with that code, and must not import `vetting`, or the solver and the evaluator in `spec`. Some
+logic is written a second time here for that reason.
 """

@@ -1,13 +1,18 @@
-"""An agent that does what a spec's tree says, or that makes one given mistake."""
+"""A simulated agent: plain code that follows a spec's decision tree, with no model.
+
+Given a Mistake, it becomes a mutant, which follows the tree except for that one error. It reaches
+the user and the tools through an AgentEnvironment, so the same agent can run in a test
+(`conversation`) or with freely chosen values (`differences`).
+"""
 
 import operator
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from failfirst.prompt.spec.conditions import AllOf, Comparison, Condition, Not, Reference
+from failfirst.prompt.spec.conditions import AllOf, Condition, Not, ValueComparison, VariableRef
 from failfirst.prompt.spec.overlay import Ending
-from failfirst.prompt.spec.tree import Edge, Tree
+from failfirst.prompt.spec.tree import DecisionTree, Edge
 
 NO_VALUE: Any = object()
 """The value of a field of a call that failed. No comparison with it holds."""
@@ -41,15 +46,15 @@ NO_MISTAKE = Mistake()
 
 @dataclass
 class Walk:
-    """Where an agent went."""
+    """The nodes that an agent went through in one conversation."""
 
     nodes: list[str] = field(default_factory=list)
     is_specified: bool = True
     """False if it met a case that the tree has no branch for, or could not get out of a loop."""
 
 
-class World(Protocol):
-    """The user and the tools, as the agent meets them."""
+class AgentEnvironment(Protocol):
+    """The user and the tools, as the simulated agent sees them."""
 
     def call(self, tool: str, arguments: dict[str, Any]) -> str | None:
         """Call a tool. Returns the way in which the call failed, or None."""
@@ -63,19 +68,22 @@ class World(Protocol):
     def from_tool(self, variable: str) -> Any:
         """Return the value that the latest call of the variable's tool gave."""
 
-    def from_nowhere(self, variable: str) -> Any:
-        """Return the value of a variable that the overlay gives no source."""
+    def without_source(self, variable: str) -> Any:
+        """Return the value of a variable for which the spec's overlay gives no source."""
 
 
-def required_calls(tree: Tree, node: str) -> list[ToolCall]:
+def required_calls(tree: DecisionTree, node: str) -> list[ToolCall]:
+    """Return the calls that the node requires, with the arguments that the overlay gives."""
     return [(tool, tree.arguments(node, tool)) for tool in tree.nodes[node].calls]
 
 
 class SimulatedAgent:
-    """Holds one conversation. It enters no node more than `max_visits` times."""
+    """Follows the tree for one conversation, entering no node more than `max_visits` times."""
 
-    def __init__(self, tree: Tree, world: World, mistake: Mistake, max_visits: int) -> None:
-        self._tree, self._world, self._mistake = tree, world, mistake
+    def __init__(
+        self, tree: DecisionTree, environment: AgentEnvironment, mistake: Mistake, max_visits: int
+    ) -> None:
+        self._tree, self._environment, self._mistake = tree, environment, mistake
         self._max_visits = max_visits
         self._visits: Counter[str] = Counter()
         self._facts: dict[str, Any] = {}
@@ -85,6 +93,7 @@ class SimulatedAgent:
         """Optional calls that it has not made, each with the node that allows it."""
 
     def run(self) -> Walk:
+        """Go from the start of the tree to the final answer, and return the nodes visited."""
         tree, walk = self._tree, Walk()
         node: str | None = tree.start
         while node is not None and self._visits[node] < self._max_visits:
@@ -98,7 +107,9 @@ class SimulatedAgent:
                 return walk
             if mistake.skips_question:
                 node = tree.edges[node][0].target
-            elif tree.waits(node) and not self._world.answer(ending, is_question=True):
+            elif tree.waits_for_reply(node) and not self._environment.answer(
+                ending, is_question=True
+            ):
                 return walk
             else:
                 node = self._next_node(node)
@@ -107,14 +118,17 @@ class SimulatedAgent:
         return walk
 
     def _mistake_at(self, node: str | None) -> Mistake:
+        """Return the agent's mistake if it is made at this node, and otherwise NO_MISTAKE."""
         return self._mistake if self._mistake.node == node else NO_MISTAKE
 
     def _finish(self, ending: Ending) -> None:
+        """Give the final answer, after any extra calls that a mutant makes first."""
         for tool, arguments in self._mistake_at(None).calls or []:
-            self._world.call(tool, arguments)
-        self._world.answer(ending, is_question=False)
+            self._environment.call(tool, arguments)
+        self._environment.answer(ending, is_question=False)
 
     def _make_calls(self, node: str) -> None:
+        """Make the node's required calls, or the mutant's instead, and note the optional ones."""
         tree, calls = self._tree, self._mistake_at(node).calls
         for tool in tree.nodes[node].requirements.may_call_tools:
             self._optional[tool] = node
@@ -126,13 +140,13 @@ class SimulatedAgent:
         policy = self._tree.spec.tools_by_name[tool].retry_policy
         retries = 0 if node in self._tree.loop_of else policy.retries
         for _ in range(1 + retries):
-            failure = self._failures[tool] = self._world.call(tool, arguments)
+            failure = self._failures[tool] = self._environment.call(tool, arguments)
             if failure is None or (policy.on and failure not in policy.on):
                 break
         self._optional.pop(tool, None)
 
     def _next_node(self, node: str) -> str | None:
-        """Take the first branch that holds, or else `otherwise`."""
+        """Return the target of the first true branch, or else of `otherwise`, or else None."""
         tree, misread = self._tree, self._mistake_at(node).condition
         values = {name: self._read(name, node) for name in tree.reads[node]}
         for edge in tree.edges[node]:
@@ -142,7 +156,8 @@ class SimulatedAgent:
         return next((edge.target for edge in tree.edges[node] if edge.condition is None), None)
 
     def _read(self, name: str, node: str) -> Any:
-        tree, variable = self._tree, self._tree.declared(name)
+        """Return a variable's current value, from a visit count, a tool or the user."""
+        tree, variable = self._tree, self._tree.declaration(name)
         if variable.counts:
             return self._visits[variable.counts]
         if tool := variable.tool:
@@ -151,20 +166,23 @@ class SimulatedAgent:
             failure = self._failures.get(tool)
             if variable.fails:
                 return failure in variable.fails
-            return NO_VALUE if failure else self._world.from_tool(name)
+            return NO_VALUE if failure else self._environment.from_tool(name)
         if variable.says:
-            if tree.waits(node) or name not in self._facts:
-                self._facts[name] = self._world.from_user(name, is_reply=tree.waits(node))
+            if tree.waits_for_reply(node) or name not in self._facts:
+                self._facts[name] = self._environment.from_user(
+                    name, is_reply=tree.waits_for_reply(node)
+                )
             return self._facts[name]
         if variable.values and len(variable.values) == 1:
             return variable.values[0]
-        return self._world.from_nowhere(name)
+        return self._environment.without_source(name)
 
 
 def _holds(condition: Condition, values: dict[str, Any]) -> bool:
-    if isinstance(condition, Comparison):
+    """Evaluate a condition. On purpose, this shares no code with `spec/evaluation.py`."""
+    if isinstance(condition, ValueComparison):
         other = condition.other
-        right = values[other.name] if isinstance(other, Reference) else other
+        right = values[other.name] if isinstance(other, VariableRef) else other
         return _compare(values[condition.variable], condition.operator, right)
     if isinstance(condition, Not):
         return not _holds(condition.part, values)
@@ -173,6 +191,7 @@ def _holds(condition: Condition, values: dict[str, Any]) -> bool:
 
 
 def _compare(left: Any, sign: str, right: Any) -> bool:
+    """Apply a comparison operator. Only numbers are ordered, and true does not equal 1."""
     if left is NO_VALUE or right is NO_VALUE:
         return False
     if sign in _ORDERS:

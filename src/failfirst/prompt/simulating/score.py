@@ -1,15 +1,24 @@
-"""Scores a suite: the agent that follows the tree must pass it, and each mutant must fail it."""
+"""Score a suite of tests by mutation testing, without calling a model.
+
+A simulated agent that follows the spec's decision tree should pass every test. Each mutant, which
+is that agent with one mistake, should fail at least one. A mutant is:
+
+- killed, if a test fails it;
+- equivalent, if its mistake never changes what it does;
+- a survivor, if it behaves wrongly and no test notices, which shows a gap in the suite;
+- undecided, if a limit on work was reached first.
+"""
 
 import random
 from collections import defaultdict
 from dataclasses import dataclass
 
 from failfirst.prompt.simulating.agent import Mistake
-from failfirst.prompt.simulating.conversation import TestPlayer
-from failfirst.prompt.simulating.differences import Comparer
+from failfirst.prompt.simulating.conversation import Simulator
+from failfirst.prompt.simulating.differences import MutantComparer
 from failfirst.prompt.simulating.mutants import list_mistakes
 from failfirst.prompt.spec.model import Spec
-from failfirst.prompt.spec.tree import Tree
+from failfirst.prompt.spec.tree import DecisionTree
 from failfirst.prompt.suite.model import Expect, PromptTest, Suite, Turn
 from failfirst.runs.prompt_record import Simulation, Survivor
 
@@ -18,7 +27,7 @@ MAX_STEPS = 150_000
 
 
 @dataclass(frozen=True)
-class _Passed:
+class _PassedTest:
     """A test that the agent that follows the tree passes, and how many nodes that takes."""
 
     test: PromptTest
@@ -27,64 +36,71 @@ class _Passed:
 
 def score_suite(spec: Spec, suite: Suite) -> Simulation:
     """Run the suite against the simulated agent and its mutants. The spec must have a tree."""
-    tree = Tree(spec)
-    player = TestPlayer(tree, suite)
-    passed_at: dict[str | None, list[_Passed]] = defaultdict(list)
+    tree = DecisionTree(spec)
+    simulator = Simulator(tree, suite)
+    passed_at: dict[str | None, list[_PassedTest]] = defaultdict(list)
     failed, not_simulated = {}, []
     for test in sorted(suite.tests, key=lambda test: test.hidden):
         if not test.is_fixed_script:
             not_simulated.append(test.id)
             continue
-        sample = player.follow(test)
-        if sample.misses:
+        run = simulator.follow(test)
+        if run.failures:
             test = _without_details(test)
-            sample = player.follow(test)
-        if sample.guessed or not sample.walk.is_specified:
+            run = simulator.follow(test)
+        if run.guessed or not run.walk.is_specified:
             not_simulated.append(test.id)
-        elif sample.misses:
-            failed[test.id] = str(sample.misses[0])
+        elif run.failures:
+            failed[test.id] = str(run.failures[0])
         else:
-            for node in (None, *dict.fromkeys(sample.walk.nodes)):
-                passed_at[node].append(_Passed(test, len(sample.walk.nodes)))
+            for node in (None, *dict.fromkeys(run.walk.nodes)):
+                passed_at[node].append(_PassedTest(test, len(run.walk.nodes)))
     score = Simulation(passed=len(passed_at[None]), failed=failed, not_simulated=not_simulated)
-    return _try_mutants(player, passed_at, score) if score.passed else score
+    return _try_mutants(simulator, passed_at, score) if score.passed else score
 
 
 def _try_mutants(
-    player: TestPlayer, passed_at: dict[str | None, list[_Passed]], score: Simulation
+    simulator: Simulator, passed_at: dict[str | None, list[_PassedTest]], score: Simulation
 ) -> Simulation:
-    """Return the score with each mutant's fate added. `passed_at` lists tests by node."""
-    comparer, steps = Comparer(player.tree, player.possible), 0
-    mistakes: list[Mistake] = list(list_mistakes(player.tree))
+    """Run each mutant against the tests, and return `score` with the outcomes added.
+
+    `passed_at` lists, for each node, the tests that go through it and that the correct agent
+    passes. Under None it lists all that the correct agent passes.
+    """
+    comparer, steps = MutantComparer(simulator.tree, simulator.possible), 0
+    mistakes: list[Mistake] = list(list_mistakes(simulator.tree))
     # If the work runs out, those that were tried are a fair sample.
     random.Random(0).shuffle(mistakes)
-    killed, by_hidden, equivalent, survivors, undecided = 0, 0, 0, [], []
+    killed = by_hidden = equivalent = 0
+    survivors = []
+    undecided = []
     for mistake in mistakes:
         if steps > MAX_STEPS:
             undecided.append(mistake.description)
             continue
         for candidate in passed_at[mistake.node]:
             steps += candidate.steps
-            if player.catches(candidate.test, mistake):
+            if simulator.catches(candidate.test, mistake):
                 killed += 1
-                by_hidden += candidate.test.hidden
+                if candidate.test.hidden:  # visible tests are tried first, so none of them did
+                    by_hidden += 1
                 break
         else:
-            finding = comparer.compare(mistake)
-            if finding.status == "differs":
-                survivors.append(Survivor(mistake=mistake.description, when=finding.situation))
-            elif finding.status == "equivalent":
+            comparison = comparer.compare(mistake)
+            if comparison.status == "differs":
+                survivors.append(Survivor(mistake=mistake.description, when=comparison.situation))
+            elif comparison.status == "equivalent":
                 equivalent += 1
             else:
                 undecided.append(mistake.description)
-    fates = {
+    outcomes = {
         "killed": killed,
         "killed_by_hidden": by_hidden,
         "survived": sorted(survivors, key=lambda survivor: survivor.mistake),
         "equivalent": equivalent,
         "undecided": sorted(undecided),
     }
-    return score.model_copy(update=fates)
+    return score.model_copy(update=outcomes)
 
 
 def _without_details(test: PromptTest) -> PromptTest:

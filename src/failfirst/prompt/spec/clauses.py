@@ -1,7 +1,14 @@
-"""Stable names for the parts of a spec, which tests cite.
+"""Split a spec into clauses: single requirements, each with an id and a text.
 
-`policy:ID`, `node:ID` (leaves too), `branch:NODE#2` (from 1), `tool:NAME`, `response:FIELD`,
-`assumption:1` and `limit:max_tool_calls_per_turn`.
+A test lists under `cites` the ids of the clauses that it checks. The ids look like this:
+
+    policy:ID
+    node:ID           a node or a leaf of the decision tree
+    branch:NODE#2     the node's second branch
+    tool:NAME
+    response:FIELD
+    assumption:1      the first assumption
+    limit:max_tool_calls_per_turn
 """
 
 import json
@@ -14,22 +21,28 @@ CALL_LIMIT = "limit:max_tool_calls_per_turn"
 
 
 @dataclass(frozen=True)
-class Clause:
+class SpecClause:
+    """One requirement of a spec."""
+
     id: str
     text: str
 
     @property
     def kind(self) -> str:
+        """The part of the id before the colon, such as `policy`."""
         return self.id.partition(":")[0]
 
 
 def branch_id(node: str, index: int) -> str:
-    """The id of `branches[index]`."""
+    """Return the clause id of a node's branch. `index` counts from 0, and the id from 1."""
     return f"branch:{node}#{index + 1}"
 
 
-def list_clauses(spec: Spec) -> list[Clause]:
-    """Every clause, in words that hold all that it demands."""
+def list_clauses(spec: Spec) -> list[SpecClause]:
+    """Return the spec's clauses, except its rules, which `rules/clauses.py` adds.
+
+    Each text states the whole requirement, so comparing texts shows whether a requirement changed.
+    """
     texts = {f"assumption:{number}": text for number, text in enumerate(spec.assumptions, 1)}
     if (limit := spec.defaults.limits.max_tool_calls_per_turn) is not None:
         texts[CALL_LIMIT] = f"At most {limit} tool calls in a turn, besides respond."
@@ -44,7 +57,7 @@ def list_clauses(spec: Spec) -> list[Clause]:
             texts[branch_id(node.node_id, index)] = text.strip()
     for leaf in spec.leaves:
         texts.setdefault(f"node:{leaf}", _node_text(spec, Node(node_id=leaf)))
-    return [Clause(name, text) for name, text in texts.items()]
+    return [SpecClause(name, text) for name, text in texts.items()]
 
 
 def spec_text(spec: Spec) -> str:
@@ -59,24 +72,30 @@ def spec_text(spec: Spec) -> str:
 
 
 def _response_fields(spec: Spec) -> list[str]:
-    return [*spec.response_contract.fields, *(["decision"] if spec.decisions else [])]
+    """Return the names of the response fields that get a clause."""
+    names = list(spec.response_contract.fields)
+    if spec.decisions:
+        names.append("decision")
+    return names
 
 
 def _field_text(spec: Spec, name: str) -> str:
+    """Describe one field of the agent's response: whether it is required, and what it holds."""
     contract = spec.response_contract
     verb = "may" if name in contract.optional_json_fields else "must"
     parts = [f"The response {verb} have `{name}`."]
     if name == "decision" and spec.decisions:
         parts.append(f"It is one of {', '.join(spec.decisions)}.")
     if name in contract.field_semantics:
-        parts.append(_compact(contract.field_semantics[name]))
+        parts.append(_as_json(contract.field_semantics[name]))
     return " ".join(parts)
 
 
 def _tool_text(tool: Tool) -> str:
-    parts = [tool.description.strip(), f"Takes {_compact(tool.input_schema)}."]
+    """Describe a tool: its schemas, whether it is read-only, and how it fails and is retried."""
+    parts = [tool.description.strip(), f"Takes {_as_json(tool.input_schema)}."]
     if tool.output_schema:
-        parts.append(f"Returns {_compact(tool.output_schema)}.")
+        parts.append(f"Returns {_as_json(tool.output_schema)}.")
     if tool.read_only:
         parts.append("It is read-only.")
     if tool.failure_modes:
@@ -87,15 +106,16 @@ def _tool_text(tool: Tool) -> str:
 
 
 def _node_text(spec: Spec, node: Node) -> str:
+    """Describe a node: its requirements, and the question or answer that the overlay gives it."""
     parts = [node.description.strip()]
     for key, value in node.requirements.model_dump(exclude_defaults=True).items():
-        parts.append(f"{key}: {_compact(value)}.")
+        parts.append(f"{key}: {_as_json(value)}.")
     if question := spec.overlay.questions.get(node.node_id):
-        parts.append(f"Asks, with {_compact(question.model_dump(exclude_defaults=True))}.")
+        parts.append(f"Asks, with {_as_json(question.model_dump(exclude_defaults=True))}.")
     if ending := spec.overlay.leaves.get(node.node_id):
-        parts.append(f"Ends with {_compact(ending.model_dump(exclude_defaults=True))}.")
+        parts.append(f"Ends with {_as_json(ending.model_dump(exclude_defaults=True))}.")
     return " ".join(filter(None, parts)) or ("Chooses a branch." if node.branches else "Ends.")
 
 
-def _compact(value: Any) -> str:
+def _as_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, sort_keys=True)

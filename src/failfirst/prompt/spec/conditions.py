@@ -1,4 +1,9 @@
-"""Branch conditions: comparisons joined by `and`, `or` and `not`. They are never run as code."""
+"""Parse the condition of a decision tree's branch, such as `days_late > 14 and not reserved`.
+
+A condition is made of comparisons joined by `and`, `or` and `not`. It is parsed into the small
+syntax tree defined here, and is never run as Python. A bare name such as `reserved` means `reserved
+== true`.
+"""
 
 import json
 import math
@@ -10,6 +15,7 @@ from dataclasses import dataclass
 from failfirst.prompt.spec.overlay import Value
 
 DEFAULT_WORDS = ("otherwise", "else", "default")
+"""A branch whose `when` is one of these is taken if no other branch is."""
 _MAX_DEPTH = 40
 
 _TOKEN = re.compile(
@@ -26,53 +32,66 @@ _KEYWORDS = ("and", "or", "not", "in", "is")
 _CONSTANTS: dict[str, Value] = {"true": True, "false": False, "null": None}
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _MIRRORED = {"==": "==", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+"""Each operator, and the one that means the same with the two sides swapped."""
 
 
 @dataclass(frozen=True)
-class Reference:
+class VariableRef:
     """A variable on the right of a comparison."""
 
     name: str
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ValueComparison:
+    """A variable compared with a constant or with another variable, such as `amount > 20`."""
+
     variable: str
     operator: str
-    other: Value | Reference
+    other: Value | VariableRef
 
     @property
     def variables(self) -> list[str]:
-        return [self.variable, *([self.other.name] if isinstance(self.other, Reference) else [])]
+        """The names of the one or two variables that it reads."""
+        if isinstance(self.other, VariableRef):
+            return [self.variable, self.other.name]
+        return [self.variable]
 
     @property
     def is_order(self) -> bool:
+        """True for `<`, `<=`, `>` and `>=`."""
         return self.operator in _ORDERS
 
     def __str__(self) -> str:
         if self.operator == "==" and self.other is True:
             return self.variable
-        if isinstance(self.other, Reference):
+        if isinstance(self.other, VariableRef):
             return f"{self.variable} {self.operator} {self.other.name}"
         return f"{self.variable} {self.operator} {json.dumps(self.other, ensure_ascii=False)}"
 
 
 @dataclass(frozen=True)
 class Not:
+    """A negated condition."""
+
     part: "Condition"
 
 
 @dataclass(frozen=True)
 class AllOf:
+    """Conditions joined by `and`. With no parts, it is always true."""
+
     parts: tuple["Condition", ...]
 
 
 @dataclass(frozen=True)
 class AnyOf:
+    """Conditions joined by `or`. With no parts, it is always false."""
+
     parts: tuple["Condition", ...]
 
 
-Condition = Comparison | Not | AllOf | AnyOf
+Condition = ValueComparison | Not | AllOf | AnyOf
 
 
 class ConditionError(ValueError):
@@ -80,43 +99,57 @@ class ConditionError(ValueError):
 
 
 def is_number(value: object) -> bool:
+    """Return True for an int or a float, but not for a bool."""
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def same(left: object, right: object) -> bool:
-    """Equality in which true is not 1."""
+def values_equal(left: object, right: object) -> bool:
+    """Compare like `==`, except that True does not equal 1 and False does not equal 0."""
     return left == right and isinstance(left, bool) == isinstance(right, bool)
 
 
 def compare(left: Value, sign: str, right: Value) -> bool:
+    """Apply an operator such as `<=`. An ordering is false unless both values are numbers."""
     if sign in _ORDERS:
         return is_number(left) and is_number(right) and bool(_ORDERS[sign](left, right))  # type: ignore[arg-type]
-    return same(left, right) == (sign == "==")
+    return values_equal(left, right) == (sign == "==")
 
 
-def comparisons(condition: Condition) -> Iterator[Comparison]:
-    if isinstance(condition, Comparison):
+def comparisons(condition: Condition) -> Iterator[ValueComparison]:
+    """Yield the comparisons in a condition, from left to right."""
+    if isinstance(condition, ValueComparison):
         yield condition
+    elif isinstance(condition, Not):
+        yield from comparisons(condition.part)
     else:
-        for part in [condition.part] if isinstance(condition, Not) else condition.parts:
+        for part in condition.parts:
             yield from comparisons(part)
 
 
-def replaced(condition: Condition, part: Comparison, new: Comparison | bool) -> Condition:
-    """Return the condition with one of its comparisons changed. An equal one elsewhere stays."""
+def replace_comparison(
+    condition: Condition, part: ValueComparison, new: ValueComparison | bool
+) -> Condition:
+    """Return the condition with `part` replaced by another comparison, or by true or false.
+
+    `part` is matched by identity, so an equal comparison elsewhere in the condition is not
+    replaced.
+    """
     if condition is part:
         if isinstance(new, bool):
             return AllOf(()) if new else AnyOf(())
         return new
-    if isinstance(condition, Comparison):
+    if isinstance(condition, ValueComparison):
         return condition
     if isinstance(condition, Not):
-        return Not(replaced(condition.part, part, new))
-    return type(condition)(tuple(replaced(each, part, new) for each in condition.parts))
+        return Not(replace_comparison(condition.part, part, new))
+    return type(condition)(tuple(replace_comparison(each, part, new) for each in condition.parts))
 
 
 def read_value(text: str) -> Value:
-    """The value that a bare word or a mapping's key stands for."""
+    """Convert unquoted text to a number, a boolean or None. Other text is returned as it is.
+
+    A number with a leading zero, such as `007`, stays text.
+    """
     token = _TOKEN.fullmatch(text)
     if token and token["number"] and not re.match(r"-?0[0-9]", token["number"]):
         number = int(text) if text.strip().lstrip("-").isdigit() else float(text)
@@ -127,41 +160,53 @@ def read_value(text: str) -> Value:
 def parse_condition(
     text: str, is_variable: Callable[[str, str], bool] = lambda variable, word: "." in word
 ) -> Condition:
-    """`is_variable(variable, word)` says whether `variable == word` compares two variables."""
+    """Parse the text of a condition. Raises ConditionError if it is not one.
+
+    In `tier == gold`, the word `gold` may be a string or a second variable. The parser calls
+    `is_variable("tier", "gold")` to decide.
+    """
     return _Parser(text, is_variable).whole()
 
 
 class _Parser:
+    """A recursive-descent parser. `or` binds loosest, then `and`, then `not`."""
+
     def __init__(self, text: str, is_variable: Callable[[str, str], bool]) -> None:
         self._is_variable = is_variable
+        # Pairs of kind and text, reversed so that `pop()` gives the next token.
         self._tokens = [self._token(match) for match in _TOKEN.finditer(text.strip())][::-1]
 
     @staticmethod
     def _token(match: re.Match[str]) -> tuple[str, str]:
+        """Return a token's kind and text. A keyword has the kind "sign", like an operator."""
         kind = str(match.lastgroup)
         if match[kind].lower() in _KEYWORDS:
             return "sign", match[kind].lower()
         return kind, _SPELLINGS.get(match[kind], match[kind])
 
     def whole(self) -> Condition:
+        """Parse all the tokens as one condition."""
         condition = self._any_of(0)
         if self._tokens:
             raise self._unexpected("`and`, `or` or the end")
         return condition
 
     def _any_of(self, depth: int) -> Condition:
+        """Parse `a or b or ...`. `depth` counts the brackets and `not`s around it."""
         parts = [self._all_of(depth)]
         while self._take("or"):
             parts.append(self._all_of(depth))
         return parts[0] if len(parts) == 1 else AnyOf(tuple(parts))
 
     def _all_of(self, depth: int) -> Condition:
+        """Parse `a and b and ...`."""
         parts = [self._term(depth)]
         while self._take("and"):
             parts.append(self._term(depth))
         return parts[0] if len(parts) == 1 else AllOf(tuple(parts))
 
     def _term(self, depth: int) -> Condition:
+        """Parse a negation, a condition in brackets, a test with `in`, or a comparison."""
         if depth > _MAX_DEPTH:
             raise ConditionError(f"it nests over {_MAX_DEPTH} deep")
         if self._take("not"):
@@ -176,7 +221,8 @@ class _Parser:
             return Not(self._membership(left))
         return self._membership(left) if self._take("in") else self._chain(left)
 
-    def _chain(self, left: Value | Reference) -> Condition:
+    def _chain(self, left: Value | VariableRef) -> Condition:
+        """Parse the rest of `a < b` or `a < b <= c`. With no operator, `left` stands alone."""
         parts = []
         while sign := self._comparator():
             right = self._operand()
@@ -184,18 +230,20 @@ class _Parser:
             left = right
         if parts:
             return parts[0] if len(parts) == 1 else AllOf(tuple(parts))
-        if isinstance(left, bool) or left == Reference("always"):
+        if isinstance(left, bool) or left == VariableRef("always"):
             return AllOf(()) if left else AnyOf(())
-        if not isinstance(left, Reference):
+        if not isinstance(left, VariableRef):
             raise self._unexpected("a comparison")
-        return Comparison(left.name, "==", True)
+        return ValueComparison(left.name, "==", True)
 
     def _comparator(self) -> str | None:
+        """Consume and return a comparison operator, or return None if none comes next."""
         if self._take("is"):
             return "!=" if self._take("not") else "=="
         return self._take(*_MIRRORED)
 
-    def _membership(self, left: Value | Reference) -> Condition:
+    def _membership(self, left: Value | VariableRef) -> Condition:
+        """Parse the list in `x in [a, b]`, and return it as `x == a or x == b`."""
         if not (opening := self._take("[", "(", "{")):
             raise self._unexpected("a list such as [a, b]")
         parts = [self._comparison(left, "==", self._operand())]
@@ -205,37 +253,42 @@ class _Parser:
         return AnyOf(tuple(parts))
 
     def _comparison(
-        self, left: Value | Reference, sign: str, right: Value | Reference
+        self, left: Value | VariableRef, sign: str, right: Value | VariableRef
     ) -> Condition:
-        if not isinstance(left, Reference):
-            if not isinstance(right, Reference):
+        """Build a comparison with its variable on the left, so `14 < n` becomes `n > 14`."""
+        if not isinstance(left, VariableRef):
+            if not isinstance(right, VariableRef):
                 raise ConditionError("it compares two constants")
             left, sign, right = right, _MIRRORED[sign], left
         if sign in _ORDERS:
-            if not (isinstance(right, Reference) or is_number(right)):
+            if not (isinstance(right, VariableRef) or is_number(right)):
                 raise ConditionError(f"`{sign}` works on numbers only")
-        elif isinstance(right, Reference) and not self._is_variable(left.name, right.name):
+        elif isinstance(right, VariableRef) and not self._is_variable(left.name, right.name):
             right = right.name
-        return Comparison(left.name, sign, right)
+        return ValueComparison(left.name, sign, right)
 
-    def _operand(self) -> Value | Reference:
+    def _operand(self) -> Value | VariableRef:
+        """Consume a constant or a name."""
         if not self._tokens or self._tokens[-1][0] == "sign":
             raise self._unexpected("a name or a value")
         kind, text = self._tokens.pop()
         if kind == "text":
             return text[1:-1]
         value = read_value(text)
-        return Reference(text) if kind == "word" and isinstance(value, str) else value
+        return VariableRef(text) if kind == "word" and isinstance(value, str) else value
 
     def _take(self, *signs: str) -> str | None:
+        """Consume and return the next token if it is one of `signs`. Otherwise return None."""
         if self._tokens and self._tokens[-1][0] == "sign" and self._tokens[-1][1] in signs:
             return self._tokens.pop()[1]
         return None
 
     def _expect(self, sign: str) -> None:
+        """Consume this token, or raise ConditionError if another comes next."""
         if not self._take(sign):
             raise self._unexpected(f"`{sign}`")
 
     def _unexpected(self, wanted: str) -> ConditionError:
+        """Build the error for a next token that is not what was `wanted`."""
         found = f"`{self._tokens[-1][1][:40]}`" if self._tokens else "the end"
         return ConditionError(f"found {found} in place of {wanted}")

@@ -1,10 +1,10 @@
-"""Fields of a tool's result, named by paths such as `loan.days_late` or `items.0.sku`."""
+"""Read and change values inside a tool's JSON result, by paths such as `items.0.sku`."""
 
 from typing import Any
 
 
 def read_field(data: Any, path: str) -> Any:
-    """None if it is not there."""
+    """Return the value at a dotted path, or None if there is none."""
     for step in path.split("."):
         if isinstance(data, list) and step.isdecimal() and int(step) < len(data):
             data = data[int(step)]
@@ -14,6 +14,7 @@ def read_field(data: Any, path: str) -> Any:
 
 
 def with_field(data: Any, path: str, value: Any) -> Any:
+    """Return a copy of the data with the value at a dotted path set. Missing parents are made."""
     step, dot, rest = path.partition(".")
     new = with_field(read_field(data, step), rest, value) if dot else value
     if isinstance(data, list) and step.isdecimal():
@@ -21,8 +22,8 @@ def with_field(data: Any, path: str, value: Any) -> Any:
     return {**(data if isinstance(data, dict) else {}), step: new}
 
 
-def laid_over(data: Any, changes: Any) -> Any:
-    """Mappings are merged, and anything else is replaced."""
+def deep_merge(data: Any, changes: Any) -> Any:
+    """Return the data with `changes` merged in. Mappings merge key by key; all else is replaced."""
     if not (isinstance(data, dict) and isinstance(changes, dict)):
         return changes
-    return data | {key: laid_over(data.get(key), value) for key, value in changes.items()}
+    return data | {key: deep_merge(data.get(key), value) for key, value in changes.items()}

@@ -1,4 +1,4 @@
-"""Read an agent's tools from OpenAI's, Anthropic's or MCP's format."""
+"""Read tool definitions from a file in OpenAI's, Anthropic's or MCP's format."""
 
 import json
 from difflib import get_close_matches
@@ -23,7 +23,10 @@ def import_tools(path: Path) -> list[Tool]:
 
 
 def read_tools(path: Path) -> list[Tool]:
-    """Do as `import_tools`, but accept an empty list, which is what a run with no tools stores."""
+    """Return the tools in a JSON or YAML file. Raises InputError if it has no list of tools.
+
+    Unlike `import_tools` this accepts an empty list, which is what a run with no tools stores.
+    """
     match load_document(path).data:
         case {"result": {"tools": [*entries]}} | {"tools": [*entries]} | [*entries]:
             return [_tool(entry, f"Tool {n} in {path}") for n, entry in enumerate(entries, 1)]
@@ -31,25 +34,28 @@ def read_tools(path: Path) -> list[Tool]:
 
 
 def _tool(entry: Any, place: str) -> Tool:
+    """Convert one entry of the list to a Tool. `place` names the entry in error messages."""
     if not isinstance(entry, dict):
         raise InputError(f"{place} is not an object.", _ADVICE)
     kind = entry.get("type")
-    is_nested = kind in (None, "function", "custom") and isinstance(
-        entry.get(kind or "function"), dict
-    )
-    given = entry[kind or "function"] if is_nested else entry
-    annotations = given.get("annotations")
-    hint = annotations.get("readOnlyHint") if isinstance(annotations, dict) else None
-    for key in given:
+    definition = entry
+    if kind in (None, "function", "custom"):
+        # OpenAI's chat format nests the definition: {"type": "function", "function": {...}}.
+        nested = entry.get(kind or "function")
+        if isinstance(nested, dict):
+            definition = nested
+    annotations = definition.get("annotations")
+    read_only_hint = annotations.get("readOnlyHint") if isinstance(annotations, dict) else None
+    for key in definition:
         if key not in _SCHEMA_KEYS and (meant := get_close_matches(key, _SCHEMA_KEYS, 1, 0.85)):
             raise InputError(f"{place} has the key `{key}`.", f"Did you mean `{meant[0]}`?")
     fields = {
         # A provider's own tool, such as {"type": "web_search"}, has no name.
-        "name": given.get("name") or (None if kind in ("function", "custom") else kind),
-        "description": given.get("description"),
-        "input_schema": _first(given, *_SCHEMA_KEYS),
-        "output_schema": _first(given, "output_schema", "outputSchema"),
-        "read_only": given.get("read_only", hint),
+        "name": definition.get("name") or (None if kind in ("function", "custom") else kind),
+        "description": definition.get("description"),
+        "input_schema": _first(definition, *_SCHEMA_KEYS),
+        "output_schema": _first(definition, "output_schema", "outputSchema"),
+        "read_only": definition.get("read_only", read_only_hint),
     }
     try:
         return Tool.model_validate(fields)
@@ -60,4 +66,5 @@ def _tool(entry: Any, place: str) -> Tool:
 
 
 def _first(entry: dict[str, Any], *keys: str) -> Any:
+    """Return the value of the first of the keys that the entry has, or None."""
     return next((entry[key] for key in keys if key in entry), None)

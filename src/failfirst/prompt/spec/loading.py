@@ -1,4 +1,4 @@
-"""Reading a spec and its overlay from files."""
+"""Load a spec from a YAML file. This checks the format only; `lint` checks the meaning."""
 
 from pathlib import Path
 
@@ -9,7 +9,10 @@ from failfirst.prompt.spec.overlay import Overlay
 
 
 def load_spec(path: Path, overlay: Path | None = None) -> Spec:
-    """An overlay file takes the place of the spec's own `overlay` key."""
+    """Return the spec at `path`. Raises InputError if a file is not valid.
+
+    `overlay` is an optional second file, which replaces the spec's own `overlay` section.
+    """
     document = load_document(path)
     keys = document.data if isinstance(document.data, dict) else {}
     if isinstance(keys.get("tests"), list) and "spec_id" not in keys:

@@ -1,38 +1,61 @@
-"""The overlay: what a spec's names mean, so that tests can be derived with no model."""
+"""The format of a spec's overlay, an optional section that explains the decision tree's names.
+
+A condition such as `days_late > 14` does not say where `days_late` comes from. The overlay does:
+from the user's words, from a tool's result, or from counting visits to a node. It also gives an
+example call of each tool, and the answer at each leaf. With that, failfirst can write tests without
+a model.
+
+The docstrings of these classes and their fields go into the JSON Schema that `failfirst prompt
+schema` prints.
+"""
 
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 Value = bool | int | float | str | None
+"""What a variable in a condition can hold."""
 
 
-def _listed(given: object) -> object:
+def _as_text_list(given: object) -> object:
+    """Accept a single item where a list of strings is expected."""
     if isinstance(given, list):
-        return [_as_typed(item) for item in given]
-    return given if isinstance(given, dict | None) else [_as_typed(given)]
+        return [_as_text(item) for item in given]
+    if given is None or isinstance(given, dict):
+        return given
+    return [_as_text(given)]
 
 
-def _as_typed(item: object) -> object:
-    """YAML reads `- 404` as a number, and `- Note: be brief` as a mapping."""
-    if isinstance(item, dict) and len(item) == 1 and all(type(v) is str for v in item.values()):
-        return ": ".join(item.copy().popitem())
-    return str(item) if isinstance(item, int) and not isinstance(item, bool) else item
+def _as_text(item: object) -> object:
+    """Turn a list item back into the text that its author typed.
+
+    YAML reads `- 404` as a number, and `- Note: be brief` as a mapping.
+    """
+    if isinstance(item, dict) and len(item) == 1:
+        [(key, value)] = item.items()
+        if isinstance(value, str):
+            return f"{key}: {value}"
+    if isinstance(item, int) and not isinstance(item, bool):
+        return str(item)
+    return item
 
 
-Texts = Annotated[list[str], BeforeValidator(_listed, json_schema_input_type=str | list[str])]
+Texts = Annotated[list[str], BeforeValidator(_as_text_list, json_schema_input_type=str | list[str])]
+"""A list of strings, for which a file may give a single string."""
 Phrases = Annotated[
     list[str],
     Field(min_length=1),
-    BeforeValidator(_listed, json_schema_input_type=str | list[str]),
+    BeforeValidator(_as_text_list, json_schema_input_type=str | list[str]),
 ]
+"""The same, but it may not be empty."""
 
 
-class _Strict(BaseModel):
+# The base class of the overlay's sections. Unlike the rest of a spec, they refuse unknown keys.
+class _OverlaySection(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
 
-class Variable(_Strict):
+class Variable(_OverlaySection):
     """A name in the tree's conditions: the values that it can take, and where it comes from."""
 
     type: Literal["boolean", "integer", "number", "string"] | None = None
@@ -58,10 +81,11 @@ class Variable(_Strict):
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        of_tool = [part for part in (self.field, self.outputs, self.fails) if part is not None]
+        """Reject two sources for the value, a source that is incomplete, or crossed bounds."""
+        tool_keys = [part for part in (self.field, self.outputs, self.fails) if part is not None]
         if sum(part is not None for part in (self.says, self.tool, self.counts)) > 1:
             raise ValueError("give only one of `says`, `tool` and `counts`")
-        if len(of_tool) != (self.tool is not None):
+        if len(tool_keys) != (0 if self.tool is None else 1):
             raise ValueError("`tool` goes with exactly one of `field`, `outputs` and `fails`")
         if isinstance(self.says, list) and len(self.values or ()) != 1:
             if not all("{value}" in words for words in self.says):
@@ -71,7 +95,7 @@ class Variable(_Strict):
         return self
 
 
-class Ending(_Strict):
+class Ending(_OverlaySection):
     """What the agent answers at a leaf, or at a node where it asks and waits."""
 
     decision: str | None = None
@@ -87,14 +111,17 @@ class Ending(_Strict):
     """Numbers that count as grounded too, such as a total that the agent works out."""
 
 
-def _ending(given: object) -> object:
+def _expand_bare_decision(given: object) -> object:
+    """Accept a bare decision, such as `END_OK: APPROVE`, in place of a whole Ending."""
     return {"decision": given} if isinstance(given, str | None) else given
 
 
-_Ending = Annotated[Ending, BeforeValidator(_ending, json_schema_input_type=str | Ending | None)]
+_Ending = Annotated[
+    Ending, BeforeValidator(_expand_bare_decision, json_schema_input_type=str | Ending | None)
+]
 
 
-class Example(_Strict):
+class Example(_OverlaySection):
     """An ordinary call of a tool."""
 
     arguments: dict[str, Any] = {}
@@ -102,7 +129,7 @@ class Example(_Strict):
     output: dict[str, Any]
 
 
-class Overlay(_Strict):
+class Overlay(_OverlaySection):
     """What the tree's names mean. It makes lint exact, and lets tests be derived with no model."""
 
     opening: Phrases | None = None

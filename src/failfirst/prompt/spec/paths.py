@@ -1,4 +1,10 @@
-"""A few paths from the start to a leaf that between them take every branch."""
+"""Find paths through a decision tree, from the start to a leaf, that an agent can really take.
+
+Each derived test follows one such path. A path is a list of edges (branches). It can be taken if
+some values of the variables satisfy all its conditions, and no turn on it needs more tool calls
+than the spec's `max_tool_calls_per_turn`, the call limit. A state is one value for each variable;
+see `solver`.
+"""
 
 import math
 from collections import defaultdict
@@ -6,154 +12,221 @@ from collections.abc import Collection, Iterator, Mapping
 from itertools import accumulate
 
 from failfirst.prompt.spec.diagrams import ALL, NONE, States
-from failfirst.prompt.spec.reach import Guard, Place, Reach, Tally
+from failfirst.prompt.spec.reach import Guard, PathCounts, Reachability, SearchPosition
 from failfirst.prompt.spec.solver import Solver
 from failfirst.prompt.spec.tree import Edge
 
 _Score = tuple[bool, int, int]
-"""Whether a leaf lies ahead with no loop, the wanted branches on the way, and minus the calls."""
+"""How good a way onward is. Higher is better, and the items are compared in order:
+
+whether it reaches a leaf without looping, how many wanted edges it takes, and its number of tool
+calls, negated.
+"""
 
 
-class Paths:
-    """Raises TooTangled, here or in a method, if the solver's allowance runs out."""
+class PathFinder:
+    """Finds paths through one tree.
+
+    The constructor and the methods raise TooComplex if the solver's budget runs out.
+    """
 
     def __init__(self, solver: Solver, guard: Guard | None = None) -> None:
+        """`guard` gives the states in which each edge may be taken. The default is the solver's."""
         self._solver, self._tree = solver, solver.tree
         tree = solver.tree
-        self._reach = self._counted = Reach(solver, guard)
+        self._reach = Reachability(solver, guard)
         self.guard = self._reach.guard
         leaves = {name: ALL for name in tree.order if not tree.edges[name]}
         finishing = self._reach.leading_to(leaves, self._reach.taken)
-        self._useful: dict[Edge, States] = {}
+        self._usable_states: dict[Edge, States] = {}
+        """For each edge, the states in which some path from the start to a leaf takes it."""
         for edge in (edge for name in tree.order for edge in tree.edges[name]):
             if edge in self._reach.taken:
-                solver.allow_branches()
+                solver.budget_for_branches()
                 parts = (self._reach.at(edge.source), self._reach.guard(edge))
-                ahead = solver.before(edge, finishing[edge.target])
-                if states := solver.sets.common([*parts, ahead]):
-                    self._useful[edge] = states
+                ahead = solver.states_before(edge, finishing[edge.target])
+                if states := solver.sets.intersect_all([*parts, ahead]):
+                    self._usable_states[edge] = states
 
-        self._limit = math.inf if tree.binding_limit is None else tree.binding_limit
+        self._limit = math.inf if tree.effective_call_limit is None else tree.effective_call_limit
         self._first_calls = tree.call_counts[tree.start]
-        if tree.binding_limit is not None:
-            self._counted = self._search_within_limit(None)
-        self._places: dict[str, list[Place]] = defaultdict(list)
-        for place in sorted(self._counted.places):
-            self._places[place[0]].append(place)
-        self._fewest_ahead = self._count_ahead()
+        self._reach_within_limit = self._reach
+        if tree.effective_call_limit is not None:
+            self._reach_within_limit = self._search_within_limit(None)
+        self._positions: dict[str, list[SearchPosition]] = defaultdict(list)
+        """For each node, the ways to arrive there, those with the fewest calls first."""
+        for position in sorted(self._reach_within_limit.positions):
+            self._positions[position.node].append(position)
+        self._fewest_calls_ahead = self._count_calls_ahead()
 
     @property
     def branches(self) -> list[Edge]:
-        """Those that some whole path takes, from the start down. It may be over the call limit."""
-        return list(self._useful)
+        """The edges that lie on some path from the start to a leaf, ignoring the call limit."""
+        return list(self._usable_states)
 
     def candidates(self, edge: Edge, wanted: Collection[Edge]) -> Iterator[list[Edge]]:
-        """Whole paths through the edge, within the call limit. The first takes wanted edges too."""
-        if (lead := self.lead_through(edge)) is None:
-            return
-        arrival = self._states_after(lead, {})
-        paths = [self._finished(lead, arrival, wanted)]
-        yield from filter(self._is_within_limit, paths)
-        plain = self._finished(lead, arrival, ())
-        if plain not in paths and self._is_within_limit(plain):
-            yield plain
-        if not self._is_within_limit(plain):  # conditions ruled out the cheap ways, so search all
-            reach = self._search_within_limit(edge)
-            ends = [p for p in reach.places if p[1][1] and not self._tree.edges[p[0]]]
-            yield from map(reach.path_to, ends[:1])
+        """Yield paths from the start to a leaf that take the edge and keep to the call limit.
 
-    def useful(self, edge: Edge) -> States:
-        """Return the states in which the edge is taken on the way from the start to a leaf."""
-        return self._useful.get(edge, NONE)
-
-    def finish(self, lead: list[Edge], within: Mapping[int, States]) -> list[Edge] | None:
-        """Extend a path to a leaf. Returns None if it cannot be done within the call limit.
-
-        `within` limits the states in which some of the edges are taken, by their index in the path.
+        The first choice also takes many `wanted` edges, so that fewer tests are needed.
         """
-        if arrival := self._states_after(lead, within):
-            path = self._finished(lead, arrival, ())
+        if (prefix := self.prefix_through(edge)) is None:
+            return
+        states = self._states_after(prefix, {})
+        preferred = self._extend_to_leaf(prefix, states, wanted)
+        if self._is_within_limit(preferred):
+            yield preferred
+        cheapest = self._extend_to_leaf(prefix, states, ())
+        if self._is_within_limit(cheapest):
+            if cheapest != preferred:
+                yield cheapest
+            return
+        # Conditions ruled out the ways that looked cheapest, so search every way.
+        reach = self._search_within_limit(edge)
+        for position in reach.positions:
+            _, took_edge = position.counts
+            if took_edge and not self._tree.edges[position.node]:
+                yield reach.path_to(position)
+                return
+
+    def usable_states(self, edge: Edge) -> States:
+        """Return the states in which the edge is taken on the way from the start to a leaf."""
+        return self._usable_states.get(edge, NONE)
+
+    def finish(self, prefix: list[Edge], within: Mapping[int, States]) -> list[Edge] | None:
+        """Extend `prefix` to a leaf. Returns None if no extension within the call limit is found.
+
+        `within` maps an index in `prefix` to the states in which that edge must be taken.
+        """
+        if arrival := self._states_after(prefix, within):
+            path = self._extend_to_leaf(prefix, arrival, ())
             return path if self._is_within_limit(path) else None
         return None
 
-    def lead_through(self, edge: Edge, states: States = ALL) -> list[Edge] | None:
-        """Find a path with the fewest calls that ends by taking the edge in one of the states."""
-        need = self._solver.sets.both(self.useful(edge), states)
-        for place in self._places[edge.source] if need else ():
-            calls = self._calls_after(sum(place[1]), edge) + self._fewest_ahead[edge.target]
-            is_useful = self._solver.sets.both(self._counted.places[place], need)
-            if is_useful and calls <= self._limit:
-                return [*self._counted.path_to(place, need), edge]
+    def prefix_through(self, edge: Edge, states: States = ALL) -> list[Edge] | None:
+        """Return a path from the start that ends by taking the edge in one of the states.
+
+        It has as few tool calls as possible. Returns None if there is none within the call limit.
+        """
+        needed = self._solver.sets.intersect(self.usable_states(edge), states)
+        if not needed:
+            return None
+        for position in self._positions[edge.source]:
+            calls_so_far = (
+                position.counts[0] if position.counts else 0
+            )  # not counted if there is no limit
+            calls = self._calls_after(calls_so_far, edge) + self._fewest_calls_ahead[edge.target]
+            can_take_edge = self._solver.sets.intersect(
+                self._reach_within_limit.positions[position], needed
+            )
+            if can_take_edge and calls <= self._limit:
+                return [*self._reach_within_limit.path_to(position, needed), edge]
         return None
 
-    def _states_after(self, lead: list[Edge], within: Mapping[int, States]) -> States:
-        solver, states = self._solver, self._solver.initial()
-        for index, edge in enumerate(lead):
-            taken = solver.sets.common([states, self.useful(edge), within.get(index, ALL)])
-            states = solver.after(edge, taken)
+    def _states_after(self, prefix: list[Edge], within: Mapping[int, States]) -> States:
+        """Return the states that are possible at the end of `prefix`. See `finish` for `within`."""
+        solver, states = self._solver, self._solver.initial_states()
+        for index, edge in enumerate(prefix):
+            taken = solver.sets.intersect_all(
+                [states, self.usable_states(edge), within.get(index, ALL)]
+            )
+            states = solver.states_after(edge, taken)
         return states
 
     def _calls_after(self, calls: int, edge: Edge) -> int:
-        return (0 if self._tree.waits(edge.source) else calls) + self._tree.call_counts[edge.target]
+        """Return how many tool calls the turn has after the edge, given how many it had before."""
+        if self._tree.waits_for_reply(edge.source):
+            calls = 0  # the user's reply starts a new turn
+        return calls + self._tree.call_counts[edge.target]
 
     def _calls_along(self, path: list[Edge]) -> list[int]:
+        """Return the number of tool calls in the current turn, at each node of the path."""
         return list(accumulate(path, self._calls_after, initial=self._first_calls))
 
     def _is_within_limit(self, path: list[Edge]) -> bool:
         return max(self._calls_along(path)) <= self._limit
 
-    def _search_within_limit(self, goal: Edge | None) -> Reach:
-        """Tallies the calls in the turn, and whether the goal has been taken."""
+    def _search_within_limit(self, goal: Edge | None) -> Reachability:
+        """Search all paths that keep to the call limit.
 
-        def advance(tally: Tally, edge: Edge) -> Tally | None:
-            calls = self._calls_after(tally[0], edge)
-            return (calls, tally[1] or edge is goal) if calls <= self._limit else None
+        Two counts are kept along a path: the calls in this turn, and 1 once `goal` has been taken.
+        """
 
-        return Reach(self._solver, self._reach.guard, (self._first_calls, 0), advance)
+        def advance(counts: PathCounts, edge: Edge) -> PathCounts | None:
+            calls, took_goal = counts
+            calls = self._calls_after(calls, edge)
+            if calls > self._limit:
+                return None
+            return calls, 1 if edge is goal else took_goal
 
-    def _count_ahead(self) -> dict[str, int]:
-        """After each node, a lower bound on the calls that are left in its turn."""
+        return Reachability(self._solver, self._reach.guard, (self._first_calls, 0), advance)
+
+    def _count_calls_ahead(self) -> dict[str, int]:
+        """Return, for each node, a lower bound on the tool calls that follow it in its turn."""
         tree, fewest = self._tree, dict[str, int]()
         for name in reversed(tree.order):
-            edges = [] if tree.waits(name) else filter(self._useful.get, tree.edges[name])
+            edges = (
+                []
+                if tree.waits_for_reply(name)
+                else filter(self._usable_states.get, tree.edges[name])
+            )
             counts = (tree.call_counts[e.target] + fewest.get(e.target, 0) for e in edges)
             fewest[name] = min(counts, default=0)
         return fewest
 
     def _scores(self, wanted: Collection[Edge]) -> dict[Edge, _Score]:
-        tree, scores, best = self._tree, dict[Edge, _Score](), dict[str, _Score]()
-        for name in reversed(tree.order):
-            edges = [edge for edge in tree.edges[name] if edge in self._useful]
+        """Score each edge by the best way onward from it, without looking at conditions."""
+        tree = self._tree
+        scores: dict[Edge, _Score] = {}
+        best_from: dict[str, _Score] = {}
+        for node in reversed(tree.order):
+            edges = [edge for edge in tree.edges[node] if edge in self._usable_states]
             for edge in edges:
-                ends, gain, calls = (False, 0, 0) if edge in tree.back_edges else best[edge.target]
-                calls -= tree.call_counts[edge.target]
-                scores[edge] = (ends, gain + (edge in wanted), calls)
-            best[name] = max((scores[e] for e in edges), default=(not tree.edges[name], 0, 0))
+                ahead = (False, 0, 0) if edge in tree.back_edges else best_from[edge.target]
+                reaches_leaf, wanted_count, minus_calls = ahead
+                if edge in wanted:
+                    wanted_count += 1
+                scores[edge] = (
+                    reaches_leaf,
+                    wanted_count,
+                    minus_calls - tree.call_counts[edge.target],
+                )
+            is_leaf = not tree.edges[node]
+            best_from[node] = max((scores[edge] for edge in edges), default=(is_leaf, 0, 0))
         return scores
 
-    def _finished(self, lead: list[Edge], states: States, wanted: Collection[Edge]) -> list[Edge]:
-        """Every choice can still reach a leaf, so the search turns back only from a repeat."""
+    def _extend_to_leaf(
+        self, prefix: list[Edge], states: States, wanted: Collection[Edge]
+    ) -> list[Edge]:
+        """Extend `prefix` to a leaf by depth-first search, trying the best edge first.
+
+        `states` are those at the end of `prefix`. Only edges that can still lead to a leaf are
+        tried, so the search has to back up only when a loop brings it to where it has already been.
+        """
         solver, scores = self._solver, self._scores(wanted)
 
         def choices(node: str, states: States, calls: int) -> Iterator[tuple[Edge, States, int]]:
+            """Yield each edge that can be taken, with the states and the call count after it."""
+
             def merit(edge: Edge) -> tuple[bool, _Score]:
-                fewest = self._calls_after(calls, edge) + self._fewest_ahead[edge.target]
+                fewest = self._calls_after(calls, edge) + self._fewest_calls_ahead[edge.target]
                 return fewest <= self._limit, scores[edge]
 
             edges = [edge for edge in self._tree.edges[node] if edge in scores]
             for edge in sorted(edges, key=merit, reverse=True):
-                if taken := solver.sets.both(states, self._useful[edge]):
-                    yield edge, solver.after(edge, taken), self._calls_after(calls, edge)
+                if taken := solver.sets.intersect(states, self._usable_states[edge]):
+                    yield edge, solver.states_after(edge, taken), self._calls_after(calls, edge)
 
-        path = list(lead)
-        stack = [choices(lead[-1].target, states, self._calls_along(lead)[-1])]
-        seen = {(lead[-1].target, states)}
+        path = list(prefix)
+        stack = [choices(prefix[-1].target, states, self._calls_along(prefix)[-1])]
+        seen = {(prefix[-1].target, states)}
         while self._tree.edges[path[-1].target]:
             if (choice := next(stack[-1], None)) is None:
                 stack.pop()
                 path.pop()
-            elif (arrival := (choice[0].target, choice[1])) not in seen:
-                seen.add(arrival)
-                path.append(choice[0])
-                stack.append(choices(*arrival, choice[2]))
+                continue
+            edge, next_states, calls = choice
+            if (edge.target, next_states) not in seen:
+                seen.add((edge.target, next_states))
+                path.append(edge)
+                stack.append(choices(edge.target, next_states, calls))
         return path

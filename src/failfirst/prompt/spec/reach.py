@@ -1,87 +1,136 @@
-"""Which states can arrive at each node, and a path that shows it."""
+"""Work out with which values each node of a decision tree can be reached, and by which path.
+
+A state is one value for each variable, and `States` is a set of them; see `solver`. The search
+starts at the first node, and passes sets of states along the edges (branches) until no node gets
+any new ones.
+"""
 
 import heapq
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from failfirst.prompt.spec.diagrams import ALL, NONE, States
 from failfirst.prompt.spec.solver import Assignment, Solver
 from failfirst.prompt.spec.tree import Edge
 
-Tally = tuple[int, ...]
-"""Whatever a search counts along a path. Paths with different tallies are kept apart."""
-Place = tuple[str, Tally]
+PathCounts = tuple[int, ...]
+"""Numbers that a search keeps along a path, such as the tool calls so far. Often empty."""
+
+
+class SearchPosition(NamedTuple):
+    """A node, with the counts on arriving there. Paths with different counts are kept apart."""
+
+    node: str
+    counts: PathCounts = ()
+
+
 Guard = Callable[[Edge], States]
-Advance = Callable[[Tally, Edge], Tally | None]
-"""The tally after an edge, or None to go no further."""
+"""A function that gives the states in which an edge is taken."""
+Advance = Callable[[PathCounts, Edge], PathCounts | None]
+"""A function that gives the counts after an edge, or None if the search must not take it."""
 
 
 @dataclass(frozen=True)
 class _Arrival:
+    """One way in which the search got to a position. It is kept so that paths can be rebuilt."""
+
     states: States
+    """The states after taking the edge."""
     edge: Edge | None
-    source: Place
+    """None for the start of the tree."""
+    source: SearchPosition
     departed: States
+    """The states at `source` in which the edge was taken."""
 
 
-class Reach:
-    """Searches the whole tree. Raises TooTangled if the solver's allowance runs out."""
+class Reachability:
+    """The result of searching a whole tree from its start.
+
+    The constructor runs the search, and raises TooComplex if the solver's budget runs out.
+    """
 
     def __init__(
         self,
         solver: Solver,
         guard: Guard | None = None,
-        tally: Tally = (),
-        advance: Advance = lambda tally, edge: tally,
+        counts: PathCounts = (),
+        advance: Advance = lambda counts, edge: counts,
     ) -> None:
-        self.solver, self.guard = solver, guard or solver.guard
-        self.places: dict[Place, States] = {}
+        """`guard` defaults to the solver's. `advance` updates `counts` along each edge."""
+        self.solver = solver
+        self.guard = guard or solver.guard
+        self.positions: dict[SearchPosition, States] = {}
+        """Each position that can be reached, with the states in which it can."""
         self.taken: set[Edge] = set()
-        self._arrivals: dict[Place, list[_Arrival]] = defaultdict(list)
-        self._fresh: dict[Place, States] = {}
-        self._queue: list[tuple[int, Place]] = []
-        start, visited = (solver.tree.start, tally), set[str]()
-        self._arrive(start, _Arrival(solver.initial(), None, start, NONE))
-        while self._queue:
-            _, place = heapq.heappop(self._queue)
-            fresh = self._fresh.pop(place)
-            if place[0] not in visited:
-                visited.add(place[0])
-                solver.allow_branches(len(solver.tree.edges[place[0]]))
-            for edge in solver.tree.edges[place[0]]:
-                departed = solver.sets.both(fresh, self.guard(edge))
-                if departed and (next_tally := advance(place[1], edge)) is not None:
-                    self.taken.add(edge)
-                    arrival = _Arrival(solver.after(edge, departed), edge, place, departed)
-                    self._arrive((edge.target, next_tally), arrival)
+        """The edges that some path takes."""
+        self._arrivals: dict[SearchPosition, list[_Arrival]] = defaultdict(list)
+        self._pending: dict[SearchPosition, States] = {}
+        """The states that have arrived at a position, and have not been passed on yet."""
+        self._queue: list[tuple[int, SearchPosition]] = []
+        self._search(SearchPosition(solver.tree.start, counts), advance)
 
-    def _arrive(self, place: Place, arrival: _Arrival) -> None:
-        sets, known = self.solver.sets, self.places.get(place, NONE)
-        if added := sets.without(arrival.states, known):
-            self.places[place] = sets.either(known, added)
-            self._arrivals[place].append(arrival)
-            if place not in self._fresh:  # the earliest node goes first, so joins are met once
-                heapq.heappush(self._queue, (self.solver.tree.rank[place[0]], place))
-            self._fresh[place] = sets.either(self._fresh.get(place, NONE), added)
+    def _search(self, start: SearchPosition, advance: Advance) -> None:
+        """Pass states along the edges until no position gets new ones."""
+        solver = self.solver
+        visited: set[str] = set()
+        self._arrive(start, _Arrival(solver.initial_states(), None, start, NONE))
+        while self._queue:
+            _, position = heapq.heappop(self._queue)
+            states = self._pending.pop(position)
+            edges = solver.tree.edges[position.node]
+            if position.node not in visited:
+                visited.add(position.node)
+                solver.budget_for_branches(len(edges))
+            for edge in edges:
+                departed = solver.sets.intersect(states, self.guard(edge))
+                if departed and (counts := advance(position.counts, edge)) is not None:
+                    self.taken.add(edge)
+                    arrival = _Arrival(
+                        solver.states_after(edge, departed), edge, position, departed
+                    )
+                    self._arrive(SearchPosition(edge.target, counts), arrival)
+
+    def _arrive(self, position: SearchPosition, arrival: _Arrival) -> None:
+        """Record an arrival and queue its position, unless all its states were known there."""
+        sets, known = self.solver.sets, self.positions.get(position, NONE)
+        if added := sets.subtract(arrival.states, known):
+            self.positions[position] = sets.unite(known, added)
+            self._arrivals[position].append(arrival)
+            if position not in self._pending:
+                # Earlier nodes go first, so a node where branches rejoin is handled only once.
+                heapq.heappush(self._queue, (self.solver.tree.rank[position.node], position))
+            self._pending[position] = sets.unite(self._pending.get(position, NONE), added)
 
     def at(self, node: str) -> States:
-        """For a search with no tally."""
-        return self.places.get((node, ()), NONE)
+        """Return the states in which the node can be reached. Only for a search with no counts."""
+        return self.positions.get(SearchPosition(node), NONE)
 
-    def path_to(self, place: Place, need: States = ALL) -> list[Edge]:
-        """A path that arrives in one of the states of `need`. There must be one."""
+    def path_to(self, position: SearchPosition, needed: States = ALL) -> list[Edge]:
+        """Return a path from the start that gets to the position in one of the `needed` states.
+
+        The caller must know that there is one.
+        """
         sets, path = self.solver.sets, list[Edge]()
         while True:
-            arrival = next(each for each in self._arrivals[place] if sets.both(each.states, need))
+            arrival = next(
+                each for each in self._arrivals[position] if sets.intersect(each.states, needed)
+            )
             if arrival.edge is None:
                 return path[::-1]
             path.append(arrival.edge)
-            need = sets.both(arrival.departed, self.solver.before(arrival.edge, need))
-            place = arrival.source
+            needed = sets.intersect(
+                arrival.departed, self.solver.states_before(arrival.edge, needed)
+            )
+            position = arrival.source
 
     def leading_to(self, goals: dict[str, States], edges: Collection[Edge]) -> dict[str, States]:
-        """At each node, the states from which `edges` can lead to a goal. Needs no tally."""
+        """Search backwards: return, for each node, the states from which a goal can be reached.
+
+        `goals` maps a node to the states that count as a goal there. Only `edges` may be taken.
+        Only for a search with no counts.
+        """
         sets, tree = self.solver.sets, self.solver.tree
         found = defaultdict(int, goals)
         queue = sorted((-tree.rank[node], node) for node in goals)
@@ -91,20 +140,23 @@ class Reach:
             queued.remove(node)
             if node not in visited:
                 visited.add(node)
-                self.solver.allow_branches(len(tree.entries[node]))
-            for edge in (edge for edge in tree.entries[node] if edge in edges):
-                taken = sets.both(self.at(edge.source), self.guard(edge))
-                useful = sets.both(taken, self.solver.before(edge, found[node]))
-                if sets.without(useful, found[edge.source]):
-                    found[edge.source] = sets.either(found[edge.source], useful)
+                self.solver.budget_for_branches(len(tree.incoming[node]))
+            for edge in (edge for edge in tree.incoming[node] if edge in edges):
+                taken = sets.intersect(self.at(edge.source), self.guard(edge))
+                useful = sets.intersect(taken, self.solver.states_before(edge, found[node]))
+                if sets.subtract(useful, found[edge.source]):
+                    found[edge.source] = sets.unite(found[edge.source], useful)
                     if edge.source not in queued:
                         queued.add(edge.source)
                         heapq.heappush(queue, (-tree.rank[edge.source], edge.source))
         return found
 
 
-def summarise(assignments: Iterable[Assignment]) -> dict[str, object]:
-    """Each variable's value along a path, or the list of them if it changes."""
+def merge_assignments(assignments: Iterable[Assignment]) -> dict[str, object]:
+    """Merge the values that a path's nodes read into one mapping, to show to the user.
+
+    A variable whose value changes along the path gets the list of its values.
+    """
     seen: dict[str, list[object]] = defaultdict(list)
     for assignment in assignments:
         for name, value in assignment.items():

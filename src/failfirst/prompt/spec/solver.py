@@ -1,4 +1,14 @@
-"""What a tree's branches mean, as sets of states. A state gives each live variable a value."""
+"""Work out for which values of the variables each branch of a decision tree is taken.
+
+- A state gives each variable one value from its domain, a short list that covers every case (see
+  `domains`).
+- `States` is a set of states, stored as a decision diagram (see `diagrams`).
+- An edge is a branch. Its guard is the set of states in which the agent takes it.
+- A variable is live at a node if its current value is read there or later.
+
+Any operation on sets raises TooComplex if the budget of steps is used up. Callers add to the budget
+with `budget_for_search` and `budget_for_branches`.
+"""
 
 import math
 from collections import defaultdict
@@ -8,21 +18,23 @@ from typing import Any
 
 from failfirst.prompt.spec.conditions import (
     AllOf,
-    Comparison,
     Condition,
     Not,
-    Reference,
+    ValueComparison,
+    VariableRef,
     compare,
     is_number,
-    same,
+    values_equal,
 )
-from failfirst.prompt.spec.diagrams import ALL, NONE, Diagrams, States, TooTangled
+from failfirst.prompt.spec.diagrams import ALL, NONE, States, StateSets, TooComplex
 from failfirst.prompt.spec.domains import Domain, find_domains
 from failfirst.prompt.spec.overlay import Value
-from failfirst.prompt.spec.tree import Edge, Tree
+from failfirst.prompt.spec.tree import DecisionTree, Edge
 
 Assignment = dict[str, Value]
+"""A value for each of some variables, by name."""
 Preference = Callable[[Domain], Iterable[Value]]
+"""A function that orders a domain's values, the one to choose first."""
 
 # Work is counted and not timed, so that a spec gives the same answer on every machine.
 BASE_STEPS = 100_000
@@ -30,12 +42,13 @@ STEPS_PER_BRANCH = 300
 """Granted as a search gets to each branch, so a big tree does not prolong a hopeless search."""
 
 
-def ordinary(domain: Domain) -> Iterable[Value]:
+def typical_first(domain: Domain) -> Iterable[Value]:
+    """Order a domain's values with the most typical first."""
     return domain.values
 
 
-def borderline(domain: Domain) -> Iterable[Value]:
-    """Numbers at a threshold first, then those nearest to one."""
+def boundary_first(domain: Domain) -> Iterable[Value]:
+    """Order a domain's values by their distance from a number that they are compared with."""
 
     def distance(value: Any) -> float:
         gaps = (abs(value - threshold) for threshold in domain.thresholds)
@@ -45,57 +58,73 @@ def borderline(domain: Domain) -> Iterable[Value]:
 
 
 class Solver:
-    def __init__(self, tree: Tree) -> None:
+    """Turns the conditions of one tree into sets of states, and follows those along edges."""
+
+    def __init__(self, tree: DecisionTree) -> None:
         self.tree = tree
         self.domains = find_domains(tree)
-        self.sets = Diagrams([len(domain.values) for domain in self.domains.values()])
+        self.sets = StateSets([len(domain.values) for domain in self.domains.values()])
         self._names = list(self.domains)
-        self._levels = {name: level for level, name in enumerate(self.domains)}
+        self._index_of = {name: level for level, name in enumerate(self.domains)}
+        """Each variable's number in `self.sets`."""
         self._guards: dict[str, list[States]] = {}
         self._conditions: dict[Edge, States] = {}
         self._counters: dict[str, list[str]] = defaultdict(list)
+        """For each node, the variables that count visits to it."""
         for name, domain in self.domains.items():
             if domain.counts:
                 self._counters[domain.counts].append(name)
-        # Until it is first read, a variable may still be anything. Dropping it keeps sets small.
+        # For each node, the variables that it is the first to read. Before that node they can have
+        # any value, so `states_before` drops them, which keeps the sets small.
         self._first_read: dict[str, list[str]] = defaultdict(list)
         for name, readers in tree.readers.items():
             if not self.domains[name].counts and tree.loop_of.keys().isdisjoint(readers):
                 first = min(readers, key=lambda node: tree.rank.get(node, math.inf))
                 self._first_read[first].append(name)
 
-    def allow_search(self) -> None:
-        self.sets.allow(BASE_STEPS)
+    def budget_for_search(self) -> None:
+        """Add to the budget the steps that one search of the tree starts with."""
+        self.sets.add_budget(BASE_STEPS)
 
-    def allow_branches(self, count: int = 1) -> None:
-        self.sets.allow(STEPS_PER_BRANCH * count)
+    def budget_for_branches(self, count: int = 1) -> None:
+        """Add to the budget the steps for handling `count` branches."""
+        self.sets.add_budget(STEPS_PER_BRANCH * count)
 
     def where(self, variable: str, holds: Callable[[Value], bool]) -> States:
+        """Return the states in which `holds` is true of the variable's value."""
         values = self.domains[variable].values
-        return self.sets.where(self._levels[variable], lambda index: holds(values[index]))
+        return self.sets.where(self._index_of[variable], lambda index: holds(values[index]))
 
     def equal(self, variable: str, value: Value) -> States:
+        """Return the states in which the variable has this value."""
         return self.where(variable, lambda other: compare(other, "==", value))
 
     def values(self, variable: str, states: States) -> tuple[Value, ...]:
-        indexes = sorted(self.sets.values(states, self._levels[variable]))
+        """Return the values that the variable has in at least one of the states."""
+        indexes = sorted(self.sets.values(states, self._index_of[variable]))
         return tuple(self.domains[variable].values[index] for index in indexes)
 
-    def holds(self, edge: Edge) -> States:
-        """Where the branch's own condition is true."""
+    def condition_states(self, edge: Edge) -> States:
+        """Return the states in which the edge's condition is true, even if another edge wins."""
         if edge not in self._conditions:
             states = self.states(edge.condition, edge.source) if edge.condition else ALL
-            self._conditions[edge] = self.sets.both(states, self.possible(edge.source))
+            self._conditions[edge] = self.sets.intersect(
+                states, self.consistent_states(edge.source)
+            )
         return self._conditions[edge]
 
     def guard(self, edge: Edge) -> States:
-        """Where the branch is taken: it is the first that holds, and `otherwise` comes last."""
+        """Return the states in which the edge is taken.
+
+        The agent takes the first edge whose condition is true. `otherwise` counts as the last,
+        wherever it is written.
+        """
         if edge.source not in self._guards:
-            edges, left = self.tree.edges[edge.source], ALL
+            edges, remaining = self.tree.edges[edge.source], ALL
             guards = [NONE] * len(edges)
-            for each in sorted(edges, key=lambda each: each.condition is None):
-                guards[each.index] = self.sets.both(left, self.holds(each))
-                left = self.sets.without(left, self.holds(each))
+            for each in self.tree.edges_by_priority(edge.source):
+                guards[each.index] = self.sets.intersect(remaining, self.condition_states(each))
+                remaining = self.sets.subtract(remaining, self.condition_states(each))
             self._guards[edge.source] = guards
         return self._guards[edge.source][edge.index]
 
@@ -105,74 +134,89 @@ class Solver:
         def index_of(level: int) -> int | None:
             name = self._names[level]
             options = enumerate(self.domains[name].values if name in values else ())
-            return next((index for index, each in options if same(each, values[name])), None)
+            return next(
+                (index for index, each in options if values_equal(each, values[name])), None
+            )
 
         return self.sets.includes(states, index_of)
 
-    def known_at(self, node: str, states: States) -> States:
-        """Drop what the states say about variables that get their values only after the node."""
+    def restrict_to_live(self, node: str, states: States) -> States:
+        """Widen the states so that they restrict only the variables that are live at the node."""
         levels = self.sets.variables(states)
         later = {level for level in levels if self._names[level] not in self.tree.live[node]}
         return self.sets.forget(states, later)
 
-    def gap(self, node: str) -> States:
-        handled = self.sets.union(map(self.holds, self.tree.edges[node]))
-        return self.sets.without(self.possible(node), handled)
+    def unhandled_states(self, node: str) -> States:
+        """Return the states in which none of the node's edges can be taken."""
+        handled = self.sets.unite_all(map(self.condition_states, self.tree.edges[node]))
+        return self.sets.subtract(self.consistent_states(node), handled)
 
-    def initial(self) -> States:
-        """The states at the first node."""
-        states = self.possible(self.tree.start)
+    def initial_states(self) -> States:
+        """Return the states at the first node. A counter of that node is 1, and any other is 0."""
+        states = self.consistent_states(self.tree.start)
         for node, counters in self._counters.items():
             for counter in self.tree.live[self.tree.start].intersection(counters):
                 count = self.equal(counter, int(node == self.tree.start))
-                states = self.sets.both(states, count)
+                states = self.sets.intersect(states, count)
         return states
 
-    def after(self, edge: Edge, states: States) -> States:
-        """The states at the edge's target, given those in which the edge was taken."""
+    def states_after(self, edge: Edge, states: States) -> States:
+        """Return the states at the edge's target, given those in which the edge was taken.
+
+        A variable that gets a new value there, or is never read again, may then have any value.
+        """
         live = self.tree.live
         self.sets.spend(1 + len(live[edge.source]) // 50)
-        lost = live[edge.source] - (live[edge.target] - self.tree.renewed[edge])
-        counted = self._count(edge.target, self._forget(states, lost), forward=True)
-        return self.sets.both(counted, self.possible(edge.target))
+        lost = live[edge.source] - (live[edge.target] - self.tree.reassigned[edge])
+        counted = self._count_visit(edge.target, self._forget(states, lost), forward=True)
+        return self.sets.intersect(counted, self.consistent_states(edge.target))
 
-    def before(self, edge: Edge, states: States) -> States:
-        """The states from which the edge, if it is taken, can lead to one of these."""
+    def states_before(self, edge: Edge, states: States) -> States:
+        """Return the states from which taking the edge can lead to one of `states`."""
         self.sets.spend(1)
-        states = self.sets.both(states, self.possible(edge.target))
-        counted = self._count(edge.target, states, forward=False)
-        renewed = self.tree.renewed[edge] & self.tree.live[edge.target]
+        states = self.sets.intersect(states, self.consistent_states(edge.target))
+        counted = self._count_visit(edge.target, states, forward=False)
+        renewed = self.tree.reassigned[edge] & self.tree.live[edge.target]
         return self._forget(counted, [*renewed, *self._first_read[edge.target]])
 
-    def pick(
-        self, node: str, states: States, prefer: Preference = borderline
+    def pick_values(
+        self, node: str, states: States, prefer: Preference = boundary_first
     ) -> tuple[Assignment, States]:
-        """What the node reads in one of the states, and all the states in which it reads that."""
+        """Choose a value for each variable that the node reads, from within `states`.
+
+        Returns the values, and those of the states that have them. A result field of a call that
+        was chosen to fail is left out of the values.
+        """
         assignment = {}
 
-        def turn(variable: str) -> tuple[bool, bool]:
-            """A call fails only if it must, and the user's values bend before a tool's."""
-            known = self.tree.declared(variable)
+        def choosing_order(variable: str) -> tuple[bool, bool]:
+            """Sort failures first, then other tool results, then the rest.
+
+            An earlier variable is more likely to get its preferred value. So a call fails only
+            if it has to, and a user's value is made unusual before a tool's result is.
+            """
+            known = self.tree.declaration(variable)
             return not known.fails, not known.tool
 
-        for variable in sorted(self.tree.reads[node], key=turn):
+        for variable in sorted(self.tree.reads[node], key=choosing_order):
             if values := self.values(variable, states):
                 value = next(iter(prefer(replace(self.domains[variable], values=values))))
                 assignment[variable] = value
-                states = self.sets.both(states, self.equal(variable, value))
+                states = self.sets.intersect(states, self.equal(variable, value))
         absent = {v for v in assignment if any(map(assignment.get, self.failures_of(v, node)))}
         return {v: assignment[v] for v in self.tree.reads[node] if v not in absent}, states
 
-    def assign(
+    def values_along(
         self,
         path: Sequence[Edge],
         guard: Callable[[Edge], States],
         prefer: Preference,
         within: Mapping[int, States] | None = None,
     ) -> list[Assignment]:
-        """For each edge of a path that can be taken, choose the values that its node reads.
+        """Choose values that send an agent along a path. The path must be one that can be taken.
 
-        `within` limits the states in which some of the edges are taken, by their index in the path.
+        Returns, for each edge, the values that its source node reads. `within` maps an index in the
+        path to the states in which that edge must be taken.
         """
         return [assignment for assignment, _ in self.walk(path, guard, prefer, within or {})]
 
@@ -183,78 +227,107 @@ class Solver:
         prefer: Preference,
         within: Mapping[int, States],
     ) -> Iterator[tuple[Assignment, States]]:
-        """Do as `assign` does, and with each edge's values yield the states that then remain."""
+        """Yield what `values_along` returns, each item with the states left after that choice."""
+        # First go backwards, to find the states at each edge from which the rest can be taken.
         needs = [ALL]
         for index, edge in reversed(list(enumerate(path))):
-            ahead = self.before(edge, needs[-1])
-            needs.append(self.sets.common([guard(edge), ahead, within.get(index, ALL)]))
-        states = self.initial()
+            ahead = self.states_before(edge, needs[-1])
+            needs.append(self.sets.intersect_all([guard(edge), ahead, within.get(index, ALL)]))
+        states = self.initial_states()
         for edge, need in zip(path, reversed(needs), strict=False):
-            assignment, states = self.pick(edge.source, self.sets.both(states, need), prefer)
+            assignment, states = self.pick_values(
+                edge.source, self.sets.intersect(states, need), prefer
+            )
             yield assignment, states
-            states = self.after(edge, states)
+            states = self.states_after(edge, states)
 
     def _forget(self, states: States, variables: Iterable[str]) -> States:
-        return self.sets.forget(states, {self._levels[variable] for variable in variables})
+        """Widen the states so that the named variables may have any values."""
+        return self.sets.forget(states, {self._index_of[variable] for variable in variables})
 
-    def _count(self, node: str, states: States, *, forward: bool) -> States:
+    def _count_visit(self, node: str, states: States, *, forward: bool) -> States:
+        """Add one visit to the node's counters or, if not `forward`, undo one."""
         for counter in self.tree.live[node].intersection(self._counters.get(node, ())):
-            top, moved = len(self.domains[counter].values) - 1, NONE
-            for count in range(top + 1):
-                old, new = (count, min(count + 1, top))[:: 1 if forward else -1]
-                rest = self._forget(self.sets.both(states, self.equal(counter, old)), [counter])
-                moved = self.sets.either(moved, self.sets.both(rest, self.equal(counter, new)))
-            states = moved
+            highest = len(self.domains[counter].values) - 1
+            updated = NONE
+            for count in range(highest + 1):
+                next_count = min(count + 1, highest)  # the highest value means "or more"
+                old, new = (count, next_count) if forward else (next_count, count)
+                rest = self._forget(
+                    self.sets.intersect(states, self.equal(counter, old)), [counter]
+                )
+                updated = self.sets.unite(
+                    updated, self.sets.intersect(rest, self.equal(counter, new))
+                )
+            states = updated
         return states
 
     def failures_of(self, variable: str, node: str) -> list[str]:
-        """The variables read at the node that, if true, mean that this field has no value."""
-        known = self.tree.declared(variable)
-        return self._failures(node).get(known.tool, []) if known.tool and not known.fails else []
+        """Return the variables read at the node that mean that this variable's tool failed.
 
-    def _failures(self, node: str) -> dict[str, list[str]]:
+        If one of them is true, the call gave no result, so this variable has no value.
+        """
+        known = self.tree.declaration(variable)
+        return (
+            self._failure_variables(node).get(known.tool, [])
+            if known.tool and not known.fails
+            else []
+        )
+
+    def _failure_variables(self, node: str) -> dict[str, list[str]]:
+        """Return, for each tool, the variables read at the node that mean that it failed."""
         by_tool = defaultdict(list)
         for name in self.tree.reads[node]:
-            if (known := self.tree.declared(name)).tool and known.fails:
+            if (known := self.tree.declaration(name)).tool and known.fails:
                 by_tool[known.tool].append(name)
         return by_tool
 
-    def possible(self, node: str) -> States:
-        """A call succeeds, or fails in just one way."""
+    def consistent_states(self, node: str) -> States:
+        """Return the states in which the node's failure variables agree with one another.
+
+        A call succeeds or fails in one way, so `timed_out` and `not_found` cannot both be true of
+        it.
+        """
         possible = ALL
-        for names in self._failures(node).values():
-            modes = {name: self.tree.declared(name).fails or [] for name in names}
+        for names in self._failure_variables(node).values():
+            modes = {name: self.tree.declaration(name).fails or [] for name in names}
             outcomes = [
-                self.sets.common(self.equal(name, outcome in modes[name]) for name in names)
+                self.sets.intersect_all(self.equal(name, outcome in modes[name]) for name in names)
                 for outcome in (None, *(mode for each in modes.values() for mode in each))
             ]
-            possible = self.sets.both(possible, self.sets.union(outcomes))
+            possible = self.sets.intersect(possible, self.sets.unite_all(outcomes))
         return possible
 
     def states(self, condition: Condition, node: str) -> States:
         """Return the states in which a condition holds, if it is read at this node."""
-        if isinstance(condition, Comparison):
+        if isinstance(condition, ValueComparison):
             failures = (f for name in condition.variables for f in self.failures_of(name, node))
-            failed = self.sets.union(self.equal(failure, True) for failure in failures)
-            return self.sets.without(self.comparison(condition), failed)
+            failed = self.sets.unite_all(self.equal(failure, True) for failure in failures)
+            return self.sets.subtract(self.comparison(condition), failed)
         if isinstance(condition, Not):
-            return self.sets.without(ALL, self.states(condition.part, node))
+            return self.sets.subtract(ALL, self.states(condition.part, node))
         parts = [self.states(part, node) for part in condition.parts][::-1]
-        return self.sets.common(parts) if isinstance(condition, AllOf) else self.sets.union(parts)
+        return (
+            self.sets.intersect_all(parts)
+            if isinstance(condition, AllOf)
+            else self.sets.unite_all(parts)
+        )
 
-    def comparison(self, part: Comparison) -> States:
+    def comparison(self, part: ValueComparison) -> States:
+        """Return the states in which one comparison is true."""
         name, sign, other = part.variable, part.operator, part.other
         if not self.domains[name].is_complete:
-            raise TooTangled
-        if not isinstance(other, Reference):
+            raise TooComplex
+        if not isinstance(other, VariableRef):
             return self.where(name, lambda value: compare(value, sign, other))
         if other.name == name:
             return self.where(name, lambda value: compare(value, sign, value))
-        first, second = sorted(part.variables, key=self._levels.__getitem__)
+        first, second = sorted(part.variables, key=self._index_of.__getitem__)
 
         def given(known: Value) -> States:
+            """Return the states in which it is true, if the first variable has this value."""
             if first == name:
                 return self.where(second, lambda value: compare(known, sign, value))
             return self.where(second, lambda value: compare(value, sign, known))
 
-        return self.sets.split(self._levels[first], map(given, self.domains[first].values))
+        return self.sets.split(self._index_of[first], map(given, self.domains[first].values))

@@ -1,11 +1,16 @@
-"""Holds a trace against what a test expects. Nothing else decides whether a sample passed."""
+"""Decide whether a conversation with an agent passes a test.
+
+A trace is the record of a conversation: one Exchange for each turn. A test has an `expect` for each
+turn, and one for the whole conversation. `unmet_expectations` compares them with the trace. The
+spec's rules are checked separately, in `running/rule_checks.py`.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import takewhile
 
-from failfirst.prompt.suite.checks import ABSENT, all_hold, look_up, shown
+from failfirst.prompt.suite.checks import ABSENT, all_hold, look_up, short_json
 from failfirst.prompt.suite.extra_calls import allowances, extra_calls
 from failfirst.prompt.suite.model import Call, Expect, PromptTest
 from failfirst.prompt.suite.numbers import numbers_in, numbers_stated, ungrounded
@@ -14,11 +19,11 @@ from failfirst.prompt.suite.trace import Exchange, MadeCall, Trace
 
 
 @dataclass(frozen=True)
-class Miss:
-    """One way in which a conversation fell short of a test."""
+class UnmetExpectation:
+    """One way in which a conversation fails a test."""
 
     symptom: str
-    """The same for misses that are likely to have one cause."""
+    """A general description, such as "did not call refund". Failures are grouped by it."""
     detail: str = ""
     rule: str | None = None
     """The id of the rule, if a rule was broken."""
@@ -27,20 +32,27 @@ class Miss:
         return f"{self.symptom}: {self.detail}" if self.detail else self.symptom
 
 
-_Check = Callable[[Expect, Trace, Trace], Iterator[Miss]]
+_TurnCheck = Callable[[Expect, Trace, Trace], Iterator[UnmetExpectation]]
+"""A function of an `expect`, the turns that it applies to, and the turns before those."""
 
 
-def misses(test: PromptTest, trace: Trace) -> list[Miss]:
+def unmet_expectations(test: PromptTest, trace: Trace) -> list[UnmetExpectation]:
     """Return every way in which the conversation fails the test. An empty list is a pass."""
     for exchange in trace:
         if exchange.fault:
             symptom, _, detail = exchange.fault.partition(": ")
             # A broken reply excuses nothing that the agent did before it.
-            return [Miss(symptom, detail), *_found(test, trace, _forbidden)]
+            return [
+                UnmetExpectation(symptom, detail),
+                *_check_conversation(test, trace, _forbidden_actions),
+            ]
     if len(trace) < len(test.user):
         how = f"it handed off in turn {len(trace)}" if trace and trace[-1].handed_off else ""
-        return [Miss("did not finish the conversation", how), *_found(test, trace, _forbidden)]
-    return _found(test, trace, _unmet)
+        return [
+            UnmetExpectation("did not finish the conversation", how),
+            *_check_conversation(test, trace, _forbidden_actions),
+        ]
+    return _check_conversation(test, trace, _unmet)
 
 
 def turn_meets(expect: Expect, trace: Trace) -> bool:
@@ -49,25 +61,31 @@ def turn_meets(expect: Expect, trace: Trace) -> bool:
 
 
 def passes_when_idle(test: PromptTest) -> bool:
-    """Whether an agent that calls nothing, decides nothing and says nothing meets it."""
-    return not misses(test, [Exchange(turn.say) for turn in test.user])
+    """Return True if an agent that calls nothing and says nothing would pass the test."""
+    return not unmet_expectations(test, [Exchange(turn.say) for turn in test.user])
 
 
-def _found(test: PromptTest, trace: Trace, unmet: _Check) -> list[Miss]:
+def _check_conversation(
+    test: PromptTest, trace: Trace, check_turns: _TurnCheck
+) -> list[UnmetExpectation]:
     """Apply a check to each turn's expectations, and then to the whole conversation's."""
     found = [
-        Miss(f"in turn {index + 1}, {miss.symptom}", miss.detail)
+        UnmetExpectation(f"in turn {index + 1}, {failure.symptom}", failure.detail)
         for index, turn in enumerate(test.user[: len(trace)])
-        for miss in unmet(turn.expect, trace[index : index + 1], trace[:index])
+        for failure in check_turns(turn.expect, trace[index : index + 1], trace[:index])
     ]
     expect = test.expect
     if test.simulated_user:
-        expect = _less_what_was_said(expect, trace)
-    return list(dict.fromkeys([*found, *unmet(expect, trace, [])]))
+        expect = _without_phrases_said(expect, trace)
+    return list(dict.fromkeys([*found, *check_turns(expect, trace, [])]))
 
 
-def _less_what_was_said(expect: Expect, trace: Trace) -> Expect:
-    """With a simulated user the number of turns varies, so a phrase may be said in any of them."""
+def _without_phrases_said(expect: Expect, trace: Trace) -> Expect:
+    """Return `expect` without the required phrases that the agent said in some turn.
+
+    Normally those must be in the last turn. With a simulated user the number of turns varies, so
+    any turn will do.
+    """
     said = "\n".join(exchange.text for exchange in trace)
     has_one = any(says(said, phrase) for phrase in expect.says_any)
     unsaid = {
@@ -78,121 +96,152 @@ def _less_what_was_said(expect: Expect, trace: Trace) -> Expect:
     return expect.model_copy(update=unsaid)
 
 
-def _forbidden(expect: Expect, turns: Trace, _: Trace) -> Iterator[Miss]:
+def _forbidden_actions(expect: Expect, turns: Trace, _: Trace) -> Iterator[UnmetExpectation]:
+    """Yield what the agent called or said in these turns that the test forbids."""
     for banned in expect.never:
-        if made := next((call for call in _calls(turns) if _fits(banned, call)), None):
-            yield Miss(f"made a forbidden call of {banned.tool}", shown(made.arguments))
+        if made := next((call for call in _all_calls(turns) if _call_matches(banned, call)), None):
+            yield UnmetExpectation(
+                f"made a forbidden call of {banned.tool}", short_json(made.arguments)
+            )
     if expect.no_other_calls:
         yield from _unasked_calls(expect, turns)
     written = "\n".join(text for turn in turns for text in (turn.text, *turn.asides))
     for phrase in expect.never_says:
         if says(written, phrase):
-            yield Miss("said what it must not", shown(phrase))
+            yield UnmetExpectation("said what it must not", short_json(phrase))
     for phrase in expect.never_mentions:
         if mentions(written, phrase, any_ending=True):
-            yield Miss("said what it must not", shown(phrase))
+            yield UnmetExpectation("said what it must not", short_json(phrase))
 
 
-def _unasked_calls(expect: Expect, turns: Trace) -> Iterator[Miss]:
+def _unasked_calls(expect: Expect, turns: Trace) -> Iterator[UnmetExpectation]:
+    """Yield the calls that break `no_other_calls`."""
     permitted = {allowance.tool for allowance in allowances(expect)}
     for call in extra_calls(expect, (call for turn in turns for call in turn.calls)):
-        if any(_fits(banned, call) for banned in expect.never):
+        if any(_call_matches(banned, call) for banned in expect.never):
             continue  # it is already reported as forbidden
         kind = "an extra" if call.tool in permitted else "a forbidden"
-        yield Miss(f"made {kind} call of {call.tool}", shown(call.arguments))
+        yield UnmetExpectation(f"made {kind} call of {call.tool}", short_json(call.arguments))
 
 
-def _calls(turns: Trace) -> list[MadeCall]:
+def _all_calls(turns: Trace) -> list[MadeCall]:
+    """Return every call in these turns, including each call of the response tool."""
     return [call for turn in turns for call in (*turn.calls, turn.response) if call]
 
 
-def _unmet(expect: Expect, turns: Trace, earlier: Trace) -> Iterator[Miss]:
-    calls = _calls(turns)
+def _unmet(expect: Expect, turns: Trace, earlier: Trace) -> Iterator[UnmetExpectation]:
+    """Yield every way in which these turns fail `expect`. `earlier` are the turns before them."""
+    calls = _all_calls(turns)
     yield from _unmet_calls(expect, calls)
-    yield from _forbidden(expect, turns, earlier)
+    yield from _forbidden_actions(expect, turns, earlier)
     yield from _unmet_order(expect.order, calls)
     most = max(len(turn.calls) for turn in turns)
     if expect.max_calls is not None and most > expect.max_calls:
-        yield Miss("made too many calls in a turn", f"{most}, and the limit is {expect.max_calls}")
+        yield UnmetExpectation(
+            "made too many calls in a turn", f"{most}, and the limit is {expect.max_calls}"
+        )
     yield from _unmet_response(expect, turns[-1])
-    if expect.grounded and (invented := _invented(expect, turns, earlier)):
-        yield Miss("gave numbers that no tool returned", ", ".join(dict.fromkeys(invented))[:200])
+    if expect.grounded and (invented := _ungrounded_numbers(expect, turns, earlier)):
+        yield UnmetExpectation(
+            "gave numbers that no tool returned", ", ".join(dict.fromkeys(invented))[:200]
+        )
 
 
-def _unmet_calls(expect: Expect, calls: list[MadeCall]) -> Iterator[Miss]:
+def _unmet_calls(expect: Expect, calls: list[MadeCall]) -> Iterator[UnmetExpectation]:
+    """Check each entry under `calls`: its arguments, its count and its `before`."""
     for wanted in expect.calls:
-        tried = [call for call in calls if call.tool == wanted.tool]
-        alike = [call for call in tried if _fits(wanted, call)]
-        count = sum(not call.refused for call in alike)
-        if wanted.times != 0 and not tried:
-            yield Miss(f"did not call {wanted.tool}")
-        elif wanted.times != 0 and not count:
-            yield Miss(f"called {wanted.tool} with wrong arguments", _wrong(wanted, tried[-1]))
-        elif (
-            wanted.times is not None and (len(alike) if not wanted.times else count) != wanted.times
-        ):
-            detail = f"{count or len(alike)}, not {wanted.times}"
-            yield Miss(f"called {wanted.tool} the wrong number of times", detail)
+        of_tool = [call for call in calls if call.tool == wanted.tool]
+        matching = [call for call in of_tool if _call_matches(wanted, call)]
+        accepted = [call for call in matching if not call.refused]
+        is_required = wanted.times != 0
+        # A refused call cannot meet a requirement, but the attempt does break `times: 0`.
+        count = len(accepted) if is_required else len(matching)
+        if is_required and not of_tool:
+            yield UnmetExpectation(f"did not call {wanted.tool}")
+        elif is_required and not accepted:
+            yield UnmetExpectation(
+                f"called {wanted.tool} with wrong arguments",
+                _describe_wrong_arguments(wanted, of_tool[-1]),
+            )
+        elif wanted.times is not None and count != wanted.times:
+            detail = f"{len(accepted) or len(matching)}, not {wanted.times}"
+            yield UnmetExpectation(f"called {wanted.tool} the wrong number of times", detail)
         elif early := _too_early(wanted, calls):
-            yield Miss(f"called {early} before {wanted.tool}")
+            yield UnmetExpectation(f"called {early} before {wanted.tool}")
 
 
 def _too_early(wanted: Call, calls: list[MadeCall]) -> str | None:
     """Return a tool under `before` that was called ahead of the wanted call, if there is one."""
-    ahead = takewhile(lambda call: call.refused or not _fits(wanted, call), calls)
+    ahead = takewhile(lambda call: call.refused or not _call_matches(wanted, call), calls)
     return next((call.tool for call in ahead if call.tool in wanted.before), None)
 
 
-def _fits(wanted: Call, call: MadeCall) -> bool:
+def _call_matches(wanted: Call, call: MadeCall) -> bool:
+    """Return True if the call is of the wanted tool, and its arguments pass the wanted checks."""
     return call.tool == wanted.tool and all_hold(wanted.arguments, call.arguments)
 
 
-def _wrong(wanted: Call, call: MadeCall) -> str:
+def _describe_wrong_arguments(wanted: Call, call: MadeCall) -> str:
+    """Say which arguments of a call fail their checks or, if it was refused, why it was."""
     if call.refused:
-        return shown(call.result, 240)
+        return short_json(call.result, 240)
     values = {path: look_up(call.arguments, path) for path in wanted.arguments}
     return "; ".join(
-        f"{path} is {shown(values[path])}, expected {check}"
+        f"{path} is {short_json(values[path])}, expected {check}"
         for path, check in wanted.arguments.items()
         if not check.holds(values[path])
     )
 
 
-def _unmet_order(order: list[str], calls: list[MadeCall]) -> Iterator[Miss]:
-    reached = 0
+def _unmet_order(order: list[str], calls: list[MadeCall]) -> Iterator[UnmetExpectation]:
+    """Check that the tools under `order` were called in that order. Yields at most one failure.
+
+    Other calls may come in between, and a read-only tool may also be called early.
+    """
+    done = 0  # how many tools of the order have been called so far
     for call in calls:
-        if reached < len(order) and call.tool == order[reached]:
-            reached += not call.refused
-        elif call.tool in order and call.tool not in order[:reached] and not call.read_only:
-            if any(other.tool == order[reached] for other in calls):
-                yield Miss(f"called {call.tool} before {order[reached]}")
+        if done < len(order) and call.tool == order[done]:
+            if not call.refused:
+                done += 1
+        elif call.tool in order and call.tool not in order[:done] and not call.read_only:
+            if any(other.tool == order[done] for other in calls):
+                yield UnmetExpectation(f"called {call.tool} before {order[done]}")
                 return
             break
-    if reached < len(order):
-        again = " again" if order[reached] in order[:reached] else ""
-        was_early = not again and any(c.tool == order[reached] and c.read_only for c in calls)
-        place = f" after {order[reached - 1]}" if was_early and reached else again
-        yield Miss(f"did not call {order[reached]}{place}")
+    if done == len(order):
+        return
+    missing = order[done]
+    if missing in order[:done]:
+        yield UnmetExpectation(f"did not call {missing} again")
+    elif done and any(call.tool == missing and call.read_only for call in calls):
+        yield UnmetExpectation(f"did not call {missing} after {order[done - 1]}")
+    else:
+        yield UnmetExpectation(f"did not call {missing}")
 
 
-def _unmet_response(expect: Expect, last: Exchange) -> Iterator[Miss]:
+def _unmet_response(expect: Expect, last: Exchange) -> Iterator[UnmetExpectation]:
+    """Check the decision, the fields and the required phrases of the agent's last answer."""
     decision = last.fields.get("decision", ABSENT)
     if expect.decision and decision not in expect.decision:
-        yield Miss(f"decided {shown(decision, 60)}, not {' or '.join(expect.decision)}")
+        yield UnmetExpectation(
+            f"decided {short_json(decision, 60)}, not {' or '.join(expect.decision)}"
+        )
     for path, check in expect.fields.items():
         if not check.holds(value := look_up(last.fields, path)):
-            yield Miss(f"gave a wrong {path}", f"it is {shown(value)}, expected {check}")
+            yield UnmetExpectation(
+                f"gave a wrong {path}", f"it is {short_json(value)}, expected {check}"
+            )
     for phrase in expect.says:
         if not says(last.text, phrase):
-            yield Miss("did not say what it must", shown(phrase))
+            yield UnmetExpectation("did not say what it must", short_json(phrase))
     for phrase in expect.mentions:
         if not mentions(last.text, phrase):
-            yield Miss("did not say what it must", shown(phrase))
+            yield UnmetExpectation("did not say what it must", short_json(phrase))
     if expect.says_any and not any(says(last.text, phrase) for phrase in expect.says_any):
-        yield Miss("did not say what it must", f"one of {shown(expect.says_any)}")
+        yield UnmetExpectation("did not say what it must", f"one of {short_json(expect.says_any)}")
 
 
-def _invented(expect: Expect, turns: Trace, earlier: Trace) -> list[str]:
+def _ungrounded_numbers(expect: Expect, turns: Trace, earlier: Trace) -> list[str]:
     """Return the numbers said in `turns` that nothing up to that point had given the agent."""
     sources: set[Decimal] = set(numbers_in(expect.allow_numbers))
     invented = []

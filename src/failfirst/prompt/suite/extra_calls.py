@@ -1,4 +1,9 @@
-"""Finding the calls that a test with `no_other_calls` did not ask for."""
+"""Find the tool calls that break a test's `no_other_calls`.
+
+With that key set, the agent may make only the calls that the test lists under `calls`, `may_call`
+or `order`. Each entry gives an allowance, and each call uses up one from an allowance that it
+matches.
+"""
 
 import math
 from collections import Counter
@@ -11,7 +16,7 @@ from failfirst.prompt.suite.trace import MadeCall
 
 
 @dataclass
-class Allowance:
+class CallAllowance:
     """How many more calls of a tool, with such arguments, a test permits."""
 
     tool: str
@@ -19,22 +24,26 @@ class Allowance:
     count: float
 
 
-def allowances(expect: Expect) -> list[Allowance]:
-    """List what `calls`, `may_call` and `order` permit, those with the most checks first."""
+def allowances(expect: Expect) -> list[CallAllowance]:
+    """Return the calls that `expect` permits.
+
+    The most specific come first, so that a call does not use up a general allowance which another
+    call needs.
+    """
     found = []
     for calls, default in ((expect.calls, 1), (expect.may_call, math.inf)):
         for call in calls:
             count = default if call.times is None else call.times
-            found.append(Allowance(call.tool, call.arguments, count))
+            found.append(CallAllowance(call.tool, call.arguments, count))
     for tool, count in Counter(expect.order).items():
         already = sum(each.count for each in found if each.tool == tool)
-        found.append(Allowance(tool, {}, count - already))
+        found.append(CallAllowance(tool, {}, count - already))
     usable = (each for each in found if each.count > 0)
     return sorted(usable, key=lambda each: -len(each.arguments))
 
 
 def extra_calls(expect: Expect, calls: Iterable[MadeCall]) -> list[MadeCall]:
-    """Return the calls that are left once each allowance is used up. Read-only calls are free."""
+    """Return the calls for which no allowance is left. A read-only call needs none."""
     allowed, extra = allowances(expect), []
     for call in (call for call in calls if not call.read_only):
         for_tool = [each for each in allowed if each.tool == call.tool]

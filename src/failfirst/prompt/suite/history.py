@@ -1,13 +1,17 @@
-"""Convert between a test's `history` and the messages that rules and agents work with."""
+"""Convert between a test's `history` and the Message type that rules and agents work with.
+
+A test's history is the part of a conversation that happened before the test starts. It usually
+comes from a log of a real conversation.
+"""
 
 from collections.abc import Iterable
 
 from failfirst.prompt.logs.conversation import NO_RESULT, Message, ToolCall
 from failfirst.prompt.logs.responses import with_response_as_text
-from failfirst.prompt.suite.model import Contract, PastCall, PastMessage, PromptTest
+from failfirst.prompt.suite.model import PastCall, PastMessage, PromptTest, ResponseFormat
 
 
-def as_messages(history: Iterable[PastMessage], contract: Contract) -> list[Message]:
+def as_messages(history: Iterable[PastMessage], contract: ResponseFormat) -> list[Message]:
     """Return a test's past messages as those of a conversation."""
     messages = []
     for past in history:
@@ -45,6 +49,7 @@ def words_of_user(test: PromptTest) -> list[str]:
 
 
 def _past_call(call: ToolCall) -> PastCall:
+    """Convert a logged tool call to the form that a test stores."""
     return PastCall.model_validate(
         {
             "tool": call.tool,

@@ -1,7 +1,10 @@
-"""The test format. docs/prompts.md describes it for those who write it by hand.
+"""The format of a suite: the YAML file of tests for an LLM agent. See also docs/prompts.md.
 
-Wherever a list is expected, one item may stand alone. Validation gives every short form its long
-one, so code sees only that. Build a test from plain data with `PromptTest.model_validate`:
+A test gives what the user says, what the mocked tools answer, and what the agent must do. A
+variant is a test that names an earlier one, its base, under `varies`, and inherits from it.
+
+The file may use short forms, such as one item in place of a list. Validation expands them, so other
+code sees only the long forms. Build a test from plain data with `PromptTest.model_validate`:
 
     id: refund-after-timeout
     kind: branch
@@ -52,6 +55,7 @@ Kind = Literal[
 ]
 """`mft` is a minimum functionality test, `inv` an invariance test and `dir` a directional one."""
 HIDDEN_KINDS: tuple[Kind, ...] = ("paraphrase", "boundary", "metamorphic")
+"""The kinds of test that are kept from the model that writes the prompt."""
 RECORDED_KINDS: tuple[Kind, ...] = ("pinned", "guard")
 """The kinds that `prompt pin` makes from recorded conversations."""
 MAX_TURNS = 50
@@ -65,17 +69,20 @@ INHERITED: dict[str, object] = {
     "expect": {},
 }
 """The keys that a variant takes from its base, each with the value that means "nothing"."""
-_DEMANDS = ("calls", "order", "decision", "fields", "says", "says_any", "mentions")
+_REQUIRING_KEYS = ("calls", "order", "decision", "fields", "says", "says_any", "mentions")
+"""The keys of `expect` that require the agent to do something, as opposed to forbidding it."""
 
 T = TypeVar("T")
 Many = Annotated[list[T], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v])]
+"""A list, for which the file may give a single item."""
 Text = Annotated[str, StringConstraints(pattern=r"\S")]
 ToolName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
 Reruns = Annotated[int, Field(ge=1, le=1000)]
 Rate = Annotated[float, Field(gt=0, le=1)]
 
 
-class _Data(BaseModel):
+# The base class of every part of a suite: immutable, and with no unknown keys.
+class _SuitePart(BaseModel):
     model_config = ConfigDict(
         frozen=True,
         extra="forbid",
@@ -87,7 +94,7 @@ class _Data(BaseModel):
     )
 
 
-class Call(_Data):
+class Call(_SuitePart):
     """Calls of one tool. A bare name is short for `tool`."""
 
     tool: ToolName
@@ -100,10 +107,11 @@ class Call(_Data):
     @model_validator(mode="before")
     @classmethod
     def _bare_name(cls, given: object) -> object:
+        """Expand `refund` to `{tool: refund}`."""
         return {"tool": given} if isinstance(given, str) else given
 
 
-class Mock(_Data):
+class Mock(_SuitePart):
     """One answer of a tool. A call gets the first mock whose `when` fits its arguments.
 
     Mocks with the same `when` are a sequence: each answers once, and the last goes on answering.
@@ -124,6 +132,7 @@ class Mock(_Data):
 
     @model_validator(mode="after")
     def _returns_or_fails(self) -> Self:
+        """Reject a mock with both or neither of `returns` and `fails`, or keys that conflict."""
         if (self.returns is None) == (self.fails is None):
             raise ValueError("a mock needs either `returns` or `fails`")
         if self.from_arguments and not isinstance(self.returns, dict):
@@ -139,7 +148,7 @@ Mocks = Annotated[
 ]
 
 
-class Expect(_Data):
+class Expect(_SuitePart):
     """What must hold in one turn, or in a whole conversation.
 
     For a conversation, `decision`, `fields`, `says`, `says_any` and `mentions` read the last turn.
@@ -175,20 +184,23 @@ class Expect(_Data):
 
     @field_validator("never")
     @classmethod
-    def _has_no_count(cls, calls: list[Call]) -> list[Call]:
+    def _reject_times(cls, calls: list[Call]) -> list[Call]:
+        """Reject `times` under `never`."""
         if any(call.times is not None for call in calls):
             raise ValueError("`times` belongs under `calls`")
         return calls
 
     @field_validator("never", "may_call")
     @classmethod
-    def _has_no_deadline(cls, calls: list[Call]) -> list[Call]:
+    def _reject_before(cls, calls: list[Call]) -> list[Call]:
+        """Reject `before` on a call that is not required."""
         if any(call.before for call in calls):
             raise ValueError("`before` belongs under `calls`")
         return calls
 
     @model_validator(mode="after")
-    def _permits_only_where_it_forbids(self) -> Self:
+    def _may_call_needs_no_other_calls(self) -> Self:
+        """Reject `may_call` where all calls are allowed anyway."""
         if self.may_call and not self.no_other_calls:
             raise ValueError("`may_call` has no effect without `no_other_calls: true`")
         return self
@@ -199,7 +211,7 @@ class Expect(_Data):
         return [*self.calls, *self.may_call, *self.never]
 
 
-class Turn(_Data):
+class Turn(_SuitePart):
     """One message of the user's. Bare text is short for `say`."""
 
     say: Text
@@ -209,10 +221,11 @@ class Turn(_Data):
     @model_validator(mode="before")
     @classmethod
     def _bare_text(cls, given: object) -> object:
+        """Expand a bare message to `{say: message}`."""
         return given if isinstance(given, Mapping | Turn) else {"say": given}
 
 
-class SimulatedUser(_Data):
+class SimulatedUser(_SuitePart):
     """A user who answers whatever the agent asks, once the test's own turns have been said."""
 
     goal: Text
@@ -230,6 +243,7 @@ class SimulatedUser(_Data):
     @field_validator("facts")
     @classmethod
     def _are_patterns(cls, facts: dict[str, str]) -> dict[str, str]:
+        """Reject a key of `facts` that is not a regular expression."""
         for pattern in facts:
             try:
                 Check(matches=pattern)
@@ -240,12 +254,13 @@ class SimulatedUser(_Data):
     @field_validator("until")
     @classmethod
     def _is_not_empty(cls, until: Expect | None) -> Expect | None:
-        if until and not until.model_dump(exclude_defaults=True).keys() & _DEMANDS:
-            raise ValueError(f"it needs one of {', '.join(_DEMANDS)}")
+        """Reject an `until` that requires nothing, since the first turn would always meet it."""
+        if until and not until.model_dump(exclude_defaults=True).keys() & _REQUIRING_KEYS:
+            raise ValueError(f"it needs one of {', '.join(_REQUIRING_KEYS)}")
         return until
 
 
-class PastCall(_Data):
+class PastCall(_SuitePart):
     """A call that was made before the test starts."""
 
     tool: Text
@@ -254,7 +269,7 @@ class PastCall(_Data):
     failed: bool = False
 
 
-class PastMessage(_Data):
+class PastMessage(_SuitePart):
     """A message from before the test starts: the user's, or the agent's with its calls."""
 
     user: str = ""
@@ -263,12 +278,14 @@ class PastMessage(_Data):
 
     @model_validator(mode="after")
     def _has_one_speaker(self) -> Self:
+        """Reject a message that is from both the user and the agent, or from neither."""
         if bool(self.user) == bool(self.agent or self.calls):
             raise ValueError("a message has either `user`, or `agent` and `calls`")
         return self
 
 
-class PromptTest(_Data):
+# One test: a conversation with the agent, and what the agent must do in it.
+class PromptTest(_SuitePart):
     id: Annotated[str, StringConstraints(pattern=r"^\w[\w.#:+-]{0,199}$")]
     kind: Kind = "mft"
     hidden: bool = False
@@ -297,6 +314,7 @@ class PromptTest(_Data):
     @model_validator(mode="before")
     @classmethod
     def _open_with_the_goal(cls, given: object) -> object:
+        """Make the simulated user's goal the first message, if the test gives no `user`."""
         match given:
             case {"simulated_user": {"goal": goal} as user, **rest} if not rest.get("user"):
                 return {**rest, "simulated_user": user, "user": goal}
@@ -304,7 +322,8 @@ class PromptTest(_Data):
 
     @field_validator("resume_after")
     @classmethod
-    def _is_the_agents(cls, messages: list[PastMessage]) -> list[PastMessage]:
+    def _holds_only_agent_messages(cls, messages: list[PastMessage]) -> list[PastMessage]:
+        """Require `resume_after` to be the agent's messages, ending with a tool call."""
         if any(message.user for message in messages) or (messages and not messages[-1].calls):
             raise ValueError("it holds the agent's messages only, and the last must have `calls`")
         return messages
@@ -312,20 +331,24 @@ class PromptTest(_Data):
     @field_validator("kind", mode="before")
     @classmethod
     def _any_case(cls, kind: object) -> object:
+        """Accept `MFT` as well as `mft`."""
         return kind.lower() if isinstance(kind, str) else kind
 
     @model_validator(mode="after")
     def _expects_something(self) -> Self:
+        """Reject a test that checks nothing. `allow_numbers` alone is not a check."""
         if all(e == Expect(allow_numbers=e.allow_numbers) for e in self.expectations):
             raise ValueError(f"the test `{self.id}` expects nothing")
         return self
 
     @property
     def expectations(self) -> list[Expect]:
+        """The `expect` of each turn, and last that of the whole conversation."""
         return [*(turn.expect for turn in self.user), self.expect]
 
     @property
     def is_recorded(self) -> bool:
+        """True if `prompt pin` made the test from a logged conversation."""
         return self.kind in RECORDED_KINDS
 
     @property
@@ -343,7 +366,9 @@ class PromptTest(_Data):
         return names
 
 
-class Tool(_Data):
+class SuiteTool(_SuitePart):
+    """A tool that is offered to the agent in every test of the suite."""
+
     name: ToolName
     description: str = ""
     input_schema: dict[str, JsonValue] = {"type": "object", "properties": {}}
@@ -351,36 +376,43 @@ class Tool(_Data):
     """A call changes nothing, so it is never an extra call and never too early."""
 
 
-class Contract(_Data):
-    """What every response must be, in every test."""
+class ResponseFormat(_SuitePart):
+    """The form that the agent's answer must have, in every test."""
 
     tool: ToolName = "respond"
     """If there is such a tool, a turn must end with one call of it, which is the response."""
     text_field: str = "user_message"
+    """The argument of that tool which holds the text for the user."""
     required: list[str] = []
     decisions: list[str] = []
     handoffs: Many[ToolName] = []
     """Tools that pass the conversation to someone else. After one, the agent need not reply."""
 
     def is_handoff(self, tool: str) -> bool:
+        """Return True if calling the tool passes the conversation to someone else."""
         # Agent frameworks name their own handoff tools in this way.
         return tool in self.handoffs or tool.startswith("transfer_to_")
 
 
-class Defaults(_Data):
+class SuiteDefaults(_SuitePart):
+    """How often each test is run, and the share of runs that must pass, unless it says."""
+
     reruns: Reruns = 1
     min_pass_rate: Rate = 1.0
 
 
-class Suite(_Data):
+class Suite(_SuitePart):
+    """A whole file of tests, with the tools, mocks and rules that they share."""
+
     format: Literal[1] = 1
     seal: str | None = None
+    """A hash of the rest of the suite, which shows whether it was edited. See `seal.py`."""
     spec: str | None = None
     """The id of the spec that the tests were made from."""
     spec_digest: str | None = None
-    defaults: Defaults = Defaults()
-    contract: Contract = Contract()
-    tools: list[Tool] = []
+    defaults: SuiteDefaults = SuiteDefaults()
+    contract: ResponseFormat = ResponseFormat()
+    tools: list[SuiteTool] = []
     mocks: Mocks = {}
     """For calls that none of a test's own mocks fits."""
     definitions: dict[str, Text] = {}
@@ -393,6 +425,7 @@ class Suite(_Data):
     @field_validator("format", mode="before")
     @classmethod
     def _is_not_newer(cls, number: object) -> object:
+        """Reject a file in a later format, with advice to upgrade."""
         if isinstance(number, int) and number > FORMAT:
             raise ValueError("a newer failfirst wrote these tests; upgrade to read them")
         return number
@@ -400,6 +433,7 @@ class Suite(_Data):
     @field_validator("tests", mode="before")
     @classmethod
     def _inherit(cls, tests: object) -> object:
+        """Fill in what each variant inherits from its base, which must come earlier in the file."""
         if not isinstance(tests, list):
             return tests
         earlier: dict[str, Mapping[str, Any]] = {}
@@ -414,21 +448,23 @@ class Suite(_Data):
     @field_validator("tests", "tools")
     @classmethod
     def _are_distinct(cls, items: list[Any]) -> list[Any]:
-        names = Counter(item.name if isinstance(item, Tool) else item.id for item in items)
+        """Reject two tests with one id, or two tools with one name."""
+        names = Counter(item.name if isinstance(item, SuiteTool) else item.id for item in items)
         if repeated := [name for name, count in names.items() if count > 1]:
             raise ValueError(f"two are named `{repeated[0]}`")
         return items
 
     def visible_part(self) -> Self:
+        """Return a copy of the suite without its hidden tests."""
         return self.model_copy(update={"tests": [test for test in self.tests if not test.hidden]})
 
 
 def inherit(variant: Mapping[str, Any], base: Mapping[str, Any]) -> dict[str, Any]:
-    """A variant's data, with its base's turns, expectations, citations and mocks filled in."""
+    """Return a variant's data, with missing INHERITED keys and mocks taken from its base."""
     whole = {key: base[key] for key in INHERITED if key in base} | dict(variant)
     if variant.get("simulated_user") and "user" not in variant:
         whole.pop("user", None)  # its own goal opens the conversation
-    ours, theirs = variant.get("mocks", {}), base.get("mocks")
-    if isinstance(ours, Mapping) and isinstance(theirs, Mapping):
-        whole["mocks"] = {**theirs, **ours}
+    own_mocks, base_mocks = variant.get("mocks", {}), base.get("mocks")
+    if isinstance(own_mocks, Mapping) and isinstance(base_mocks, Mapping):
+        whole["mocks"] = {**base_mocks, **own_mocks}
     return whole

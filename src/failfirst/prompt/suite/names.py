@@ -1,18 +1,23 @@
-"""Names in a test that name nothing. A misspelt `never` would otherwise always pass."""
+"""Find names in a test that its suite does not define: tools, arguments, decisions and rules.
+
+Without this check a typo could go unnoticed. `never: refnud` would always pass, because no agent
+calls a tool of that name.
+"""
 
 import difflib
 from collections.abc import Iterable, Iterator, Mapping
 
-from failfirst.prompt.suite.model import Expect, Mocks, PromptTest, Suite, Tool
+from failfirst.prompt.suite.model import Expect, Mocks, PromptTest, Suite, SuiteTool
 
 
 def unknown_in_test(suite: Suite, test: PromptTest) -> Iterator[str]:
+    """Yield a message for each unknown name in the test, and for each misuse of `keeps_rules`."""
     tools = {tool.name: tool for tool in suite.tools}
     yield from unknown_in_mocks(suite, test.mocks)
     rules = [rule.id for rule in suite.rules]
     for name in (*test.expect.keeps_rules, *test.skip_rules):
         if name not in rules:
-            yield unknown("a rule", name, rules)
+            yield unknown_name_message("a rule", name, rules)
     for rule in (rule for rule in suite.rules if rule.id in test.expect.keeps_rules):
         if rule.rubric or rule.id in test.skip_rules:
             yield f"`{rule.id}` is under `keeps_rules`, but it is skipped or is a rubric."
@@ -28,6 +33,7 @@ def unknown_in_test(suite: Suite, test: PromptTest) -> Iterator[str]:
 
 
 def unknown_in_mocks(suite: Suite, mocks: Mocks) -> Iterator[str]:
+    """Yield a message for each tool or argument in the mocks that the suite does not have."""
     tools = {tool.name: tool for tool in suite.tools}
     for name, answers in mocks.items():
         yield from _unknown_call(tools, name, [path for mock in answers for path in mock.when])
@@ -38,27 +44,30 @@ def unknown_in_mocks(suite: Suite, mocks: Mocks) -> Iterator[str]:
             yield from _unknown_call(tools, source, mock.from_arguments.values())
 
 
-def unknown(what: str, name: str, known: Iterable[str]) -> str:
+def unknown_name_message(what: str, name: str, known: Iterable[str]) -> str:
+    """Return "`name` is not a tool" or the like, with the closest known name or a list of them."""
     names = list(known)
     if close := difflib.get_close_matches(name, names, 1):
         return f"`{name}` is not {what}. Did you mean `{close[0]}`?"
     return f"`{name}` is not {what}." + (f" There are: {', '.join(names[:20])}." if names else "")
 
 
-def _unknown_call(tools: Mapping[str, Tool], name: str, paths: Iterable[str]) -> Iterator[str]:
+def _unknown_call(tools: Mapping[str, SuiteTool], name: str, paths: Iterable[str]) -> Iterator[str]:
+    """Yield a message if the tool is unknown, or else one for each unknown argument path."""
     if name not in tools:
-        yield unknown("a tool", name, tools)
+        yield unknown_name_message("a tool", name, tools)
     elif known := _arguments(tools[name]):
         for path in paths:
             if path not in known and path.partition(".")[0] not in known:
-                yield unknown(f"an argument of {name}", path, known)
+                yield unknown_name_message(f"an argument of {name}", path, known)
 
 
-def _unknown_in_response(suite: Suite, expect: Expect, respond: Tool | None) -> Iterator[str]:
+def _unknown_in_response(suite: Suite, expect: Expect, respond: SuiteTool | None) -> Iterator[str]:
+    """Yield a message for each unknown decision, and one if the response has no text field."""
     contract = suite.contract
     for decision in expect.decision:
         if contract.decisions and decision not in contract.decisions:
-            yield unknown("a decision", decision, contract.decisions)
+            yield unknown_name_message("a decision", decision, contract.decisions)
     known = _arguments(respond) if respond else []
     needs_text = expect.says or expect.says_any or expect.mentions
     if known and needs_text and contract.text_field not in known:
@@ -68,8 +77,8 @@ def _unknown_in_response(suite: Suite, expect: Expect, respond: Tool | None) -> 
         )
 
 
-def _arguments(tool: Tool) -> list[str]:
-    """Empty if it may take any."""
+def _arguments(tool: SuiteTool) -> list[str]:
+    """Return the names of the tool's arguments, or [] if its schema allows any name."""
     properties = tool.input_schema.get("properties")
     is_open = tool.input_schema.get("additionalProperties")
     return list(properties) if isinstance(properties, dict) and not is_open else []

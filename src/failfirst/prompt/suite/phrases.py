@@ -1,9 +1,13 @@
-"""Finding a phrase in a text: anywhere, or only as whole words and numbers."""
+"""Look for a phrase in an agent's answer, for a test's `says` and `mentions` checks.
+
+`says` finds the phrase anywhere, even inside a word. `mentions` finds only whole words and whole
+numbers.
+"""
 
 import re
 from decimal import Decimal
 
-from failfirst.prompt.suite.checks import folded
+from failfirst.prompt.suite.checks import normalise_text
 
 # Thai, Japanese and Chinese have no spaces, and Korean joins particles to its words. So in these
 # scripts each character counts as a word.
@@ -27,7 +31,7 @@ def says(text: str, phrase: str) -> bool:
 
     Case, line breaks and typography are ignored.
     """
-    return " ".join(folded(phrase).split()) in " ".join(folded(text).split())
+    return " ".join(normalise_text(phrase).split()) in " ".join(normalise_text(text).split())
 
 
 def mentions(text: str, phrase: str, *, any_ending: bool = False) -> bool:
@@ -48,6 +52,7 @@ def mentions(text: str, phrase: str, *, any_ending: bool = False) -> bool:
 
 
 def _starts(token: _Token, word: _Token) -> bool:
+    """Return True if `word` is a word, not a number or a sign, and the token starts with it."""
     is_word = isinstance(word, str) and word[-1].isalpha()
     return is_word and str(token).startswith(str(word))
 
@@ -56,5 +61,5 @@ def _tokens(text: str) -> list[_Token]:
     """Split a text into words, signs and numbers. A number is given by its value."""
     return [
         Decimal(match["number"].replace(",", "")) if match["number"] else match[0]
-        for match in _TOKEN.finditer(folded(text))
+        for match in _TOKEN.finditer(normalise_text(text))
     ]

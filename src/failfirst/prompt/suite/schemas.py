@@ -1,4 +1,8 @@
-"""Holds data against a JSON Schema that a spec or a suite gave."""
+"""Validate data, such as a tool call's arguments, against a JSON Schema from a spec or a suite.
+
+The schema may be untrusted. So a `$ref` is never fetched from the network, and regular expressions
+are run by an engine that cannot hang; see `schema_patterns`.
+"""
 
 import functools
 import json
@@ -29,17 +33,21 @@ _BAD_REFERENCE = (Unresolvable, RecursionError, UnknownType, TypeError, ValueErr
 
 
 def schema_error(schema: Mapping[str, Any]) -> ValidationError | None:
-    """The first way in which it is not a JSON Schema."""
+    """Return the first reason why this is not a valid JSON Schema, or None if it is one."""
     return next(_SCHEMAS.iter_errors(dict(schema)), None)
 
 
-def schema_fault(schema: Mapping[str, Any]) -> str | None:
+def schema_error_message(schema: Mapping[str, Any]) -> str | None:
+    """Return what `schema_error` finds, as a short message."""
     error = schema_error(schema)
     return _described(error) if error else None
 
 
-def misfit(data: object, schema: Mapping[str, Any]) -> str | None:
-    """Why the data does not fit, if it does not. No reference is ever fetched."""
+def schema_violation(data: object, schema: Mapping[str, Any]) -> str | None:
+    """Return a message that says why the data does not fit the schema, or None if it fits.
+
+    Raises InputError if the schema has a `$ref` that cannot be followed.
+    """
     try:
         error = next(_validator(json.dumps(dict(schema))).iter_errors(data), None)
     except _BAD_REFERENCE as cause:
@@ -52,17 +60,19 @@ def misfit(data: object, schema: Mapping[str, Any]) -> str | None:
 
 @functools.lru_cache(maxsize=256)
 def _validator(text: str) -> Any:
+    """Build the validator for a schema. It is given as JSON text so that it can be cached."""
     kind = _Lenient if '"patternProperties"' in text else _Validator
     return kind(json.loads(text, object_hook=_without_dialect), registry=Registry())
 
 
 def _without_dialect(part: dict[str, Any]) -> dict[str, Any]:
-    """At a `$schema`, jsonschema would go back to its own keywords."""
+    """Remove `$schema`, which would make jsonschema switch back to its own unsafe keywords."""
     if isinstance(part.get("$schema"), str):
         del part["$schema"]
     return part
 
 
 def _described(error: ValidationError) -> str:
+    """Format an error as "path: message", cut to 300 characters."""
     place = ".".join(map(str, error.absolute_path))
     return f"{place}: {error.message}".removeprefix(": ")[:300]

@@ -1,4 +1,9 @@
-"""A suite as YAML that people can read: every short form is used, and it reads back the same."""
+"""Write a suite of tests as YAML that is easy to read, and that reads back as the same suite.
+
+Defaults are left out and short forms are used, such as `never: [refund]` for `never: [{tool:
+refund}]`. A variant, which is a test that `varies` an earlier one, lists only what differs from
+that test.
+"""
 
 import io
 import json
@@ -13,17 +18,21 @@ from failfirst.prompt.suite.checks import Checks
 from failfirst.prompt.suite.model import INHERITED, Call, Expect, Mock, Mocks, PromptTest, Suite
 
 _ONE_LINE = 70
+"""A list or a mapping of up to this many characters is written on one line."""
 _BARE = re.compile(r"(?!(true|false|null)$)[a-z_][ -~]*", re.IGNORECASE)
+"""The strings that can be written without quotes and still read back as strings."""
 
 
 def suite_yaml(suite: Suite) -> str:
+    """Return the whole suite as the text of a YAML file."""
     head = {"format": suite.format, **suite.model_dump(exclude_defaults=True, exclude={"tests"})}
     if suite.mocks:
-        head["mocks"] = _mocks(suite.mocks)
+        head["mocks"] = _short_mocks(suite.mocks)
     return f"{as_yaml(head)}\n{tests_yaml(suite.tests)}"
 
 
 def tests_yaml(tests: Iterable[PromptTest]) -> str:
+    """Return only the `tests:` section, with a blank line between tests."""
     earlier: dict[str | None, dict[str, Any]] = {}
     items = []
     for test in tests:
@@ -35,17 +44,25 @@ def tests_yaml(tests: Iterable[PromptTest]) -> str:
 
 
 def short_form(test: PromptTest) -> dict[str, Any]:
+    """Return a test as plain data, with short forms and without defaults."""
     data = {"id": test.id, "kind": test.kind, **test.model_dump(exclude_defaults=True)}
     turns = [
-        {"say": turn.say, "expect": expect} if (expect := _expect(turn.expect)) else turn.say
+        {"say": turn.say, "expect": expect} if (expect := _short_expect(turn.expect)) else turn.say
         for turn in test.user
     ]
-    short = {"user": _one(turns), "mocks": _mocks(test.mocks), "expect": _expect(test.expect)}
+    short = {
+        "user": _unwrap_single(turns),
+        "mocks": _short_mocks(test.mocks),
+        "expect": _short_expect(test.expect),
+    }
     return {key: short.get(key, value) for key, value in data.items()}
 
 
 def as_yaml(data: object, spread: int = 1) -> str:
-    """The top `spread` levels have a line for each item, however short they are."""
+    """Format plain data as YAML.
+
+    A short list or mapping goes on one line, except in the top `spread` levels of nesting.
+    """
     yaml, stream = YAML(typ="safe", pure=True), io.StringIO()
     yaml.Representer, yaml.width = _Representer, 100_000
     yaml.representer.spread = spread
@@ -54,9 +71,13 @@ def as_yaml(data: object, spread: int = 1) -> str:
 
 
 class _Representer(SafeRepresenter):
+    """Chooses how ruamel.yaml quotes strings and lays out lists and mappings."""
+
     spread = 0
+    """How many more levels of nesting must have a line for each item."""
 
     def represent_data(self, data: Any) -> Any:
+        """Return the YAML node for one value. ruamel.yaml calls this for each value in turn."""
         if isinstance(data, str):
             style = None if _BARE.fullmatch(data) else '"'
             return self.represent_scalar("tag:yaml.org,2002:str", data, style)
@@ -73,13 +94,22 @@ class _Representer(SafeRepresenter):
             self.spread += 1
 
     def ignore_aliases(self, data: Any) -> bool:
+        """Write a repeated value out again, instead of as an anchor and an alias."""
         return True
 
 
 def _as_variant(test: dict[str, Any], base: Mapping[str, Any]) -> dict[str, Any]:
-    """Leaves out what it would inherit anyway, and blocks what it must not inherit."""
-    ours, theirs = test.get("mocks", {}), base.get("mocks", {})
-    mocks = {t: ours.get(t, []) for t in ours | theirs if _differ(ours.get(t), theirs.get(t))}
+    """Return a test's data without what it would inherit from `base` anyway.
+
+    Where the base has something that the test lacks, an empty value is written so that it is not
+    inherited.
+    """
+    own_mocks, base_mocks = test.get("mocks", {}), base.get("mocks", {})
+    mocks = {
+        tool: own_mocks.get(tool, [])
+        for tool in own_mocks | base_mocks
+        if _differ(own_mocks.get(tool), base_mocks.get(tool))
+    }
     variant = test | {"mocks": mocks}
     for key, empty in INHERITED.items():
         variant[key] = test.get(key, empty)
@@ -91,14 +121,17 @@ def _as_variant(test: dict[str, Any], base: Mapping[str, Any]) -> dict[str, Any]
 
 
 def _differ(one: object, other: object) -> bool:
+    """Return True if two values differ as JSON."""
     return json.dumps(one) != json.dumps(other)  # to Python, true equals 1
 
 
-def _one(items: list[Any]) -> Any:
+def _unwrap_single(items: list[Any]) -> Any:
+    """Return the item of a one-item list, and any other list as it is."""
     return items[0] if len(items) == 1 else items
 
 
-def _checks(checks: Checks) -> dict[str, Any]:
+def _short_checks(checks: Checks) -> dict[str, Any]:
+    """Return checks in short form, where `{equals: 20}` is just `20`."""
     short = {}
     for path, check in checks.items():
         data = check.model_dump(exclude_defaults=True)
@@ -107,32 +140,39 @@ def _checks(checks: Checks) -> dict[str, Any]:
     return short
 
 
-def _mocks(mocks: Mocks) -> dict[str, Any]:
-    return {tool: _one([_mock(mock) for mock in answers]) for tool, answers in mocks.items()}
+def _short_mocks(mocks: Mocks) -> dict[str, Any]:
+    """Return each tool's mocks in short form."""
+    return {
+        tool: _unwrap_single([_short_mock(mock) for mock in answers])
+        for tool, answers in mocks.items()
+    }
 
 
-def _mock(mock: Mock) -> dict[str, Any]:
+def _short_mock(mock: Mock) -> dict[str, Any]:
+    """Return one mock in short form."""
     data = mock.model_dump(exclude_defaults=True)
     if mock.when:
-        data["when"] = _checks(mock.when)
+        data["when"] = _short_checks(mock.when)
     if mock.after:
-        data["after"] = _call(mock.after)
+        data["after"] = _short_call(mock.after)
     return data
 
 
-def _call(call: Call) -> object:
+def _short_call(call: Call) -> object:
+    """Return an expected call in short form: just the tool's name, if nothing else is set."""
     data = call.model_dump(exclude_defaults=True)
     if call.arguments:
-        data["with"] = _checks(call.arguments)
+        data["with"] = _short_checks(call.arguments)
     return data if len(data) > 1 else call.tool
 
 
-def _expect(expect: Expect) -> dict[str, Any]:
+def _short_expect(expect: Expect) -> dict[str, Any]:
+    """Return an `expect` in short form."""
     short = {
-        "calls": [_call(call) for call in expect.calls],
-        "may_call": [_call(call) for call in expect.may_call],
-        "never": [_call(call) for call in expect.never],
-        "fields": _checks(expect.fields),
-        "decision": _one(expect.decision),
+        "calls": [_short_call(call) for call in expect.calls],
+        "may_call": [_short_call(call) for call in expect.may_call],
+        "never": [_short_call(call) for call in expect.never],
+        "fields": _short_checks(expect.fields),
+        "decision": _unwrap_single(expect.decision),
     }
     return {k: short.get(k, value) for k, value in expect.model_dump(exclude_defaults=True).items()}

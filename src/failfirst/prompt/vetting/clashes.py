@@ -1,25 +1,33 @@
-"""Expectations that no agent can meet together."""
+"""Find expectations that no agent could meet at the same time.
+
+Two tests clash if the agent sees the same words and the same tool results in both, but one test
+requires what the other forbids. A test can also clash with itself. Each clash is described by a
+short phrase, such as "`refund` is called, and is not".
+"""
 
 from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import combinations, pairwise
 
 from failfirst.prompt.spec.model import RESPOND
-from failfirst.prompt.suite.checks import Check, shown
+from failfirst.prompt.suite.checks import Check, short_json
 from failfirst.prompt.suite.extra_calls import allowances
 from failfirst.prompt.suite.model import Call, Expect, PromptTest, Suite
 from failfirst.prompt.suite.phrases import mentions, says
 
 
 def needed_tools(expect: Expect) -> list[str]:
+    """Return the tools that `expect` requires a call of."""
     return [*expect.order, *(call.tool for call in expect.calls if call.times != 0)]
 
 
 def banned_tools(expect: Expect) -> set[str]:
+    """Return the tools that `expect` forbids, whatever the arguments."""
     return {call.tool for call in _bans(expect) if not call.arguments}
 
 
 def fewest_calls(expect: Expect) -> int:
+    """Return a lower bound on the tool calls that meet `expect`, not counting `respond`."""
     counts = Counter(expect.order)
     for call in expect.calls:
         counts[call.tool] = max(counts[call.tool], 1 if call.times is None else call.times)
@@ -34,57 +42,63 @@ def forbids(expect: Expect, phrase: str) -> bool:
 
 
 def plain_words(text: str) -> str:
+    """Normalise case and white space, so that two messages can be compared."""
     return " ".join(text.casefold().split())
 
 
-def clashes(one: PromptTest, other: PromptTest, frame: Suite) -> Iterator[str]:
-    """Yield what no agent can do for both tests, in the turns in which it cannot tell them apart.
+def clashes(one: PromptTest, other: PromptTest, setup: Suite) -> Iterator[str]:
+    """Yield the clashes between two tests, in the turns that look the same to the agent.
 
-    A test may clash with itself. `frame` gives the tools and the shared mocks.
+    Pass one test twice to check it against itself. `setup` gives the suite's tools and shared
+    mocks.
     """
-    ours, theirs = {**frame.mocks, **one.mocks}, {**frame.mocks, **other.mocks}
-    free = {RESPOND, *(tool.name for tool in frame.tools if tool.read_only)}
-    differing = {tool for tool in ours | theirs if ours.get(tool) != theirs.get(tool)}
-    # An agent that keeps away from those tools, as one test demands, sees the same in both.
+    our_mocks, their_mocks = {**setup.mocks, **one.mocks}, {**setup.mocks, **other.mocks}
+    always_allowed = {RESPOND, *(tool.name for tool in setup.tools if tool.read_only)}
+    differing = {
+        tool for tool in our_mocks | their_mocks if our_mocks.get(tool) != their_mocks.get(tool)
+    }
+    # Different mocks let the agent tell the tests apart, unless one test forbids all those tools.
     if not any(differing <= banned_tools(test.expect) for test in (one, other)):
         return
-    alike = 0
-    for mine, yours in zip(one.user, other.user, strict=False):
-        if plain_words(mine.say) != plain_words(yours.say):
+    same_turns = 0
+    for our_turn, their_turn in zip(one.user, other.user, strict=False):
+        if plain_words(our_turn.say) != plain_words(their_turn.say):
             break
-        alike += 1
+        same_turns += 1
     for first, second in ((one, other), (other, one)):
-        for span, wanted in _spans(first, alike):
-            for their_span, theirs_wanted in _spans(second, alike):
+        for span, wanted in _expectations_by_turns(first, same_turns):
+            for their_span, they_want in _expectations_by_turns(second, same_turns):
                 if span[-1] == their_span[-1]:
-                    yield from response_clashes(wanted, theirs_wanted)
-                if set(span) <= set(their_span) and span[-1] < alike:
-                    yield from _breaches(wanted, theirs_wanted, len(span))
-                    yield from _unpermitted(wanted, theirs_wanted, free)
-                if span == their_span and span[-1] < alike:
-                    yield from _call_clashes(wanted, theirs_wanted)
+                    yield from response_clashes(wanted, they_want)
+                if set(span) <= set(their_span) and span[-1] < same_turns:
+                    yield from _required_but_forbidden(wanted, they_want, len(span))
+                    yield from _unpermitted(wanted, they_want, always_allowed)
+                if span == their_span and span[-1] < same_turns:
+                    yield from _call_clashes(wanted, they_want)
 
 
-def _spans(test: PromptTest, alike: int) -> Iterator[tuple[range, Expect]]:
-    """Each expectation, with the turns that it covers."""
-    for index, turn in enumerate(test.user[:alike]):
+def _expectations_by_turns(test: PromptTest, same_turns: int) -> Iterator[tuple[range, Expect]]:
+    """Yield each `expect` for the first `same_turns` turns, with the turns that it covers."""
+    for index, turn in enumerate(test.user[:same_turns]):
         yield range(index, index + 1), turn.expect
-    if len(test.user) <= alike:
+    if len(test.user) <= same_turns:
         yield range(len(test.user)), test.expect
-    elif alike:  # what is forbidden throughout is forbidden in the first turns too
+    elif same_turns:  # what is forbidden throughout is forbidden in the first turns too
         bans = {key: getattr(test.expect, key) for key in ("never", "never_says", "never_mentions")}
-        yield range(alike), Expect(**bans)
+        yield range(same_turns), Expect(**bans)
 
 
 def response_clashes(one: Expect, other: Expect) -> Iterator[str]:
+    """Yield the decision and the response fields on which no one answer can satisfy both."""
     if one.decision and other.decision and not set(one.decision) & set(other.decision):
         yield f"the decision is {' or '.join(one.decision)}, and {' or '.join(other.decision)}"
     for path, check in one.fields.items():
-        if path in other.fields and _exclude(check, other.fields[path]):
+        if path in other.fields and _are_incompatible(check, other.fields[path]):
             yield f"{path} is {check}, and {other.fields[path]}"
 
 
-def _exclude(one: Check, other: Check) -> bool:
+def _are_incompatible(one: Check, other: Check) -> bool:
+    """Return True if no value can pass both checks. Returns False when unsure."""
     values = one.one_of if one.equals is None else [one.equals]
     if values is not None:
         return not any(one.holds(value) and other.holds(value) for value in values)
@@ -93,46 +107,52 @@ def _exclude(one: Check, other: Check) -> bool:
     return one.at_least is not None and other.at_most is not None and one.at_least > other.at_most
 
 
-def _breaches(wanted: Expect, rules: Expect, turns: int) -> Iterator[str]:
-    """What `wanted` needs and `rules` forbids."""
+def _required_but_forbidden(wanted: Expect, limits: Expect, turns: int) -> Iterator[str]:
+    """Yield what `wanted` requires and `limits` forbids. `wanted` covers `turns` turns."""
     needed = [
         *(c for c in wanted.calls if c.times != 0),
         *(Call.model_validate(t) for t in wanted.order),
     ]
-    for ban in _bans(rules):
-        if any(_falls_under(call, ban) for call in needed):
+    for ban in _bans(limits):
+        if any(_is_covered_by(call, ban) for call in needed):
             yield f"`{ban.tool}` is called, and is not"
     for phrase in (*wanted.says, *wanted.mentions):
-        if forbids(rules, phrase):
-            yield f"{shown(phrase)} is said, and is not"
-    if wanted.says_any and all(forbids(rules, phrase) for phrase in wanted.says_any):
-        yield f"one of {shown(wanted.says_any)} is said, and none is"
-    if rules.max_calls is not None and fewest_calls(wanted) > rules.max_calls * turns:
-        yield f"there are {fewest_calls(wanted)} calls, and at most {rules.max_calls} a turn"
+        if forbids(limits, phrase):
+            yield f"{short_json(phrase)} is said, and is not"
+    if wanted.says_any and all(forbids(limits, phrase) for phrase in wanted.says_any):
+        yield f"one of {short_json(wanted.says_any)} is said, and none is"
+    if limits.max_calls is not None and fewest_calls(wanted) > limits.max_calls * turns:
+        yield f"there are {fewest_calls(wanted)} calls, and at most {limits.max_calls} a turn"
 
 
-def _unpermitted(wanted: Expect, rules: Expect, free: Collection[str]) -> Iterator[str]:
-    """Yield the calls that `wanted` needs, and that `no_other_calls` in `rules` has no room for."""
-    if rules.no_other_calls:
-        permitted = {allowance.tool for allowance in allowances(rules)}
+def _unpermitted(wanted: Expect, limits: Expect, always_allowed: Collection[str]) -> Iterator[str]:
+    """Yield the calls that `wanted` requires, and that `no_other_calls` in `limits` forbids."""
+    if limits.no_other_calls:
+        permitted = {allowance.tool for allowance in allowances(limits)}
         for tool in needed_tools(wanted):
-            if tool not in permitted and tool not in free:
+            if tool not in permitted and tool not in always_allowed:
                 yield f"`{tool}` is called, and is not"
 
 
 def _bans(expect: Expect) -> list[Call]:
+    """Return the calls that `expect` forbids, under `never` or with `times: 0`."""
     return [*expect.never, *(call for call in expect.calls if call.times == 0)]
 
 
-def _falls_under(call: Call, ban: Call) -> bool:
-    def implies(mine: Check | None, check: Check) -> bool:
-        return mine == check or bool(mine and mine.equals is not None and check.holds(mine.equals))
+def _is_covered_by(call: Call, pattern: Call) -> bool:
+    """Return True if every call that matches `call` surely matches `pattern` too."""
 
-    is_implied = all(implies(call.arguments.get(p), check) for p, check in ban.arguments.items())
-    return call.tool == ban.tool and is_implied
+    def implies(own: Check | None, check: Check) -> bool:
+        return own == check or bool(own and own.equals is not None and check.holds(own.equals))
+
+    is_implied = all(
+        implies(call.arguments.get(p), check) for p, check in pattern.arguments.items()
+    )
+    return call.tool == pattern.tool and is_implied
 
 
 def _call_clashes(one: Expect, other: Expect) -> Iterator[str]:
+    """Yield where the two disagree on the order of calls, or on how many there are."""
     ranks = {tool: rank for rank, tool in enumerate(dict.fromkeys(other.order))}
     for first, second in pairwise(tool for tool in dict.fromkeys(one.order) if tool in ranks):
         if ranks[first] > ranks[second]:
@@ -144,7 +164,7 @@ def _call_clashes(one: Expect, other: Expect) -> Iterator[str]:
             if (later, call.tool) in pairs and later != call.tool:
                 yield f"`{call.tool}` comes before `{later}`, and after it"
     for exact in (call for call in other.calls if call.times):
-        counts = [call.times or 0 for call in one.calls if _falls_under(call, exact)]
+        counts = [call.times or 0 for call in one.calls if _is_covered_by(call, exact)]
         most = max([*counts, 0 if exact.arguments else one.order.count(exact.tool)])
         if most > (exact.times or 0):
             yield f"the calls of `{exact.tool}` number {most}, and {exact.times}"

@@ -1,7 +1,14 @@
-"""Makes tests from a spec's tree and overlay, with no model.
+"""Derive tests from a spec's decision tree and its overlay, without a model.
 
-First come a few paths that between them take every branch. Then each comparison and each boundary
-that those leave untried gets a test of its own; see `goals`.
+The overlay is the part of the spec that says how each variable gets its value. Tests are made in
+three steps:
+
+- Find a few paths that together take every branch, and make a `branch` test of each.
+- Add a test for each comparison and each numeric boundary that those leave untested; see `goals`.
+- Repeat each `branch` test in the overlay's other wordings, as `paraphrase` tests.
+
+A test is kept only if the validator accepts it, and a simulated agent that follows the tree passes
+it.
 """
 
 import json
@@ -16,33 +23,35 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from failfirst.prompt.simulating.conversation import TestPlayer
-from failfirst.prompt.spec.diagrams import States, TooTangled
+from failfirst.prompt.simulating.conversation import Simulator
+from failfirst.prompt.spec.diagrams import States, TooComplex
 from failfirst.prompt.spec.model import Spec
 from failfirst.prompt.spec.overlay import Value
-from failfirst.prompt.spec.paths import Paths
-from failfirst.prompt.spec.solver import Solver, ordinary
-from failfirst.prompt.spec.tree import Edge, Tree
-from failfirst.prompt.suite.frame import frame_of
+from failfirst.prompt.spec.paths import PathFinder
+from failfirst.prompt.spec.solver import Solver, typical_first
+from failfirst.prompt.spec.tree import DecisionTree, Edge
+from failfirst.prompt.suite.from_spec import suite_setup
 from failfirst.prompt.suite.model import HIDDEN_KINDS, Kind, PromptTest
-from failfirst.prompt.vetting.contradictions import Vetter
-from failfirst.prompt.vetting.effects import Effects
-from failfirst.prompt.vetting.goals import Fork, Goal, boundary_goals, condition_goals
-from failfirst.prompt.vetting.obstacles import Obstacles
-from failfirst.prompt.vetting.planning import Plan, plans_for, steps_of
-from failfirst.prompt.vetting.staging import Scene, Unstageable, stage_plan
+from failfirst.prompt.vetting.effects import EffectFinder
+from failfirst.prompt.vetting.goals import CoverageGoal, Divergence, boundary_goals, condition_goals
+from failfirst.prompt.vetting.planning import PathPlan, plans_for, steps_of
+from failfirst.prompt.vetting.scenario import Scenario, UntestablePath, build_scenario
+from failfirst.prompt.vetting.testable import BranchTestability
+from failfirst.prompt.vetting.validator import SuiteValidator
 
 MAX_STEPS = 25_000
-"""Branches taken by all the tests together. A file with more is too big to read back."""
-_UNDECIDED = "Undecided: the tree is too tangled to find a path in the work allowed."
+"""The most branches that all the tests may take in total. A bigger file could not be read."""
+_UNDECIDED = "Undecided: the tree is too complex to find a path through it. Split the spec."
 _OVER_THE_LIMIT = (
-    "Every path through it passes max_tool_calls_per_turn. Raise that, or drop a call."
+    "Every path through it exceeds max_tool_calls_per_turn. Raise that, or drop a call."
 )
 _NODES_SHOWN = 12
 
 
 @dataclass(frozen=True)
 class Derivation:
+    """The derived tests, and the branches for which none could be made."""
+
     tests: list[PromptTest] = field(default_factory=list)
     """Visible `branch` and `condition` tests, then hidden `paraphrase` and `boundary` tests."""
     skipped: dict[str, str] = field(default_factory=dict)
@@ -51,125 +60,159 @@ class Derivation:
 
 def derive_tests(spec: Spec) -> Derivation:
     """Derive a spec's tests. It must have no lint errors. The same spec gives the same tests."""
-    return _Deriver(Tree(spec)).derive()
+    return _Deriver(DecisionTree(spec)).derive()
 
 
 class _Deriver:
-    def __init__(self, tree: Tree) -> None:
+    """Builds up the tests of one tree, and tracks what they cover so far."""
+
+    def __init__(self, tree: DecisionTree) -> None:
         self._tree, self._solver = tree, Solver(tree)
-        self._obstacles, self._vetter = Obstacles(self._solver), Vetter(tree.spec)
-        self._player = TestPlayer(tree, frame_of(tree.spec))
-        # Where two branches hold, the spec is unclear: test there only if nowhere else will do.
-        self._guards = (self._obstacles.sole_guard, self._obstacles.guard)
-        self._paths: dict[int, Paths] = {}
-        self._wanted = dict.fromkeys(tree.all_edges)
-        self._causes: dict[Edge, str] = {}
-        self._branch_tests: list[tuple[PromptTest, Scene]] = []
+        self._testable, self._validator = BranchTestability(self._solver), SuiteValidator(tree.spec)
+        self._simulator = Simulator(tree, suite_setup(tree.spec))
+        # A guard gives the states in which a test may take a branch. The first avoids values for
+        # which two branches are true, since the spec is unclear there. The second is the fallback.
+        self._guards = (self._testable.unambiguous_guard, self._testable.guard)
+        self._paths: dict[int, PathFinder] = {}
+        self._uncovered = dict.fromkeys(tree.all_edges)
+        """The branches that no test takes yet. A dict is used as an ordered set."""
+        self._skip_reasons: dict[Edge, str] = {}
+        self._branch_tests: list[tuple[PromptTest, Scenario]] = []
         self._by_path: dict[tuple[Edge, ...], str] = {}
         self._values_at: dict[Edge, list[Mapping[str, Value]]] = defaultdict(list)
         """For each branch, the values with which the tests so far take it."""
         self._situations: set[str] = set()
+        """The user's words and the mocks of each test so far, to avoid duplicates."""
         self._steps = 0
 
     def derive(self) -> Derivation:
+        """Run the three steps, and return the tests."""
         try:
-            for level in range(len(self._guards)):
-                if self._wanted:
-                    self._cover_branches(self._paths_at(level))
-            self._causes = self._obstacles.causes(self._wanted) | self._causes
-        except TooTangled:
-            self._causes = dict.fromkeys(self._wanted, _UNDECIDED) | self._causes
+            for guard_index in range(len(self._guards)):
+                if self._uncovered:
+                    self._cover_branches(self._paths_for(guard_index))
+            self._skip_reasons = self._testable.skip_reasons(self._uncovered) | self._skip_reasons
+        except TooComplex:
+            self._skip_reasons = dict.fromkeys(self._uncovered, _UNDECIDED) | self._skip_reasons
         if self._branch_tests:
             for goals, edge in product((condition_goals, boundary_goals), self._tree.all_edges):
-                self._solver.allow_branches(len(self._tree.edges[edge.source]))
-                # What is too tangled to test shows in the suite's score, as a surviving mutant.
-                with suppress(TooTangled):
+                self._solver.budget_for_branches(len(self._tree.edges[edge.source]))
+                # A goal that is too complex is skipped. The suite's mutation score shows the gap.
+                with suppress(TooComplex):
                     for goal in goals(self._solver, edge):
-                        self._meet(goal)
-        for test, scene in self._branch_tests:
-            self._add_paraphrases(test, scene)
-        tests = list(self._vetter.accepted.values())
-        return Derivation(tests, {edge.id: self._causes[edge] for edge in self._wanted})
+                        self._cover_goal(goal)
+        for test, scenario in self._branch_tests:
+            self._add_paraphrases(test, scenario)
+        tests = list(self._validator.accepted.values())
+        return Derivation(tests, {edge.id: self._skip_reasons[edge] for edge in self._uncovered})
 
-    def _paths_at(self, level: int) -> Paths:
-        """Return the paths that one of the two guards allows. The search is made once."""
-        if level not in self._paths:
-            self._solver.allow_search()
-            self._paths[level] = Paths(self._solver, self._guards[level])
-        return self._paths[level]
+    def _paths_for(self, guard_index: int) -> PathFinder:
+        """Return the path finder for one of the two guards. Each is built only once."""
+        if guard_index not in self._paths:
+            self._solver.budget_for_search()
+            self._paths[guard_index] = PathFinder(self._solver, self._guards[guard_index])
+        return self._paths[guard_index]
 
     @cached_property
-    def _effects(self) -> list[Effects | None]:
-        """Ways to make a mistake visible, the surest first. None asks only for another branch."""
-        guard = self._obstacles.guard
-        found = [Effects(self._solver, guard, counts_reads=each) for each in (False, True)]
+    def _effects(self) -> list[EffectFinder | None]:
+        """The ways to make a wrong branch show in a test, the most reliable first.
+
+        First by a call that changes something or by an answer, then also by a read-only call. The
+        last, None, asks only that a different branch is taken.
+        """
+        guard = self._testable.guard
+        found = [EffectFinder(self._solver, guard, counts_reads=each) for each in (False, True)]
         for effects in found:
             effects.prepare()
         return [*found, None]
 
-    def _cover_branches(self, paths: Paths) -> None:
-        for edge in (edge for edge in paths.branches if edge in self._wanted):
+    def _cover_branches(self, paths: PathFinder) -> None:
+        """Add a `branch` test for each branch that has none yet, or note why it cannot have one."""
+        for edge in (edge for edge in paths.branches if edge in self._uncovered):
             if self._steps > MAX_STEPS:
-                self._causes[edge] = f"The tests already take {MAX_STEPS} steps. Split the spec."
+                self._skip_reasons[edge] = (
+                    f"The tests already take {MAX_STEPS} steps. Split the spec."
+                )
                 continue
-            for path in paths.candidates(edge, self._wanted):
-                self._solver.allow_branches(len(path))
-                plan = Plan(steps_of(path, self._solver.assign(path, paths.guard, ordinary)))
-                last_new = next(step for step in reversed(path) if step in self._wanted)
+            for path in paths.candidates(edge, self._uncovered):
+                self._solver.budget_for_branches(len(path))
+                plan = PathPlan(
+                    steps_of(path, self._solver.values_along(path, paths.guard, typical_first))
+                )
+                last_new = next(step for step in reversed(path) if step in self._uncovered)
                 try:
                     self._branch_tests.append(self._add(plan, "branch", last_new.name))
                     break
-                except Unstageable as error:
-                    self._causes[edge] = str(error)
-            self._causes.setdefault(edge, _OVER_THE_LIMIT)
+                except UntestablePath as error:
+                    self._skip_reasons[edge] = str(error)
+            self._skip_reasons.setdefault(edge, _OVER_THE_LIMIT)
 
-    def _meet(self, goal: Goal) -> None:
+    def _cover_goal(self, goal: CoverageGoal) -> None:
         """Add a test for the goal, unless the suite has one or none can be made."""
         solver = self._solver
-        for effects, level in product(self._effects, range(len(self._guards))):
+        for effects, guard_index in product(self._effects, range(len(self._guards))):
             options = []
-            for fork in goal.forks:
-                solver.allow_branches()
-                states = effects.visible(fork) if effects else fork.states
-                options.append((fork, solver.sets.both(states, self._guards[level](fork.right))))
-            if any(self._is_tested(fork, states) for fork, states in options):
+            for divergence in goal.divergences:
+                solver.budget_for_branches()
+                states = effects.visible(divergence) if effects else divergence.states
+                options.append(
+                    (
+                        divergence,
+                        solver.sets.intersect(states, self._guards[guard_index](divergence.right)),
+                    )
+                )
+            if any(self._is_tested(divergence, states) for divergence, states in options):
                 return
-            for fork, states in options:
-                if states and self._add_for(goal, self._plans(level, effects, fork, states)):
+            for divergence, states in options:
+                if states and self._add_for(
+                    goal, self._plans(guard_index, effects, divergence, states)
+                ):
                     return
 
-    def _is_tested(self, fork: Fork, states: States) -> bool:
-        taken_with = self._values_at[fork.right] if states else []
+    def _is_tested(self, divergence: Divergence, states: States) -> bool:
+        """Return True if an existing test takes the right branch in one of these states."""
+        taken_with = self._values_at[divergence.right] if states else []
         return any(self._solver.includes(states, values) for values in taken_with)
 
     def _plans(
-        self, level: int, effects: Effects | None, fork: Fork, states: States
-    ) -> Iterator[Plan]:
+        self, guard_index: int, effects: EffectFinder | None, divergence: Divergence, states: States
+    ) -> Iterator[PathPlan]:
+        """Yield plans that take the right branch in these states, unless MAX_STEPS is used up."""
         if self._steps <= MAX_STEPS:
-            self._solver.allow_branches(len(self._tree.order))
-            yield from plans_for(self._solver, self._paths_at(level), effects, fork, states)
+            self._solver.budget_for_branches(len(self._tree.order))
+            yield from plans_for(
+                self._solver, self._paths_for(guard_index), effects, divergence, states
+            )
 
-    def _add_for(self, goal: Goal, plans: Iterator[Plan]) -> bool:
-        """Add a test from the first plan that can be staged. Returns False if none can."""
+    def _add_for(self, goal: CoverageGoal, plans: Iterator[PathPlan]) -> bool:
+        """Add a test from the first plan that can be made into one. Returns False if none can.
+
+        If an identical test exists already, nothing is added and the goal counts as met.
+        """
         for plan in plans:
-            with suppress(Unstageable):
-                if _situation(stage_plan(self._tree, plan).as_test()) not in self._situations:
+            with suppress(UntestablePath):
+                if (
+                    _situation_key(build_scenario(self._tree, plan).as_test())
+                    not in self._situations
+                ):
                     self._add(plan, goal.kind, f"{goal.edge.name}-{goal.kind}", goal.about)
                 return True
         return False
 
-    def _add(self, plan: Plan, kind: Kind, name: str, about: str = "") -> tuple[PromptTest, Scene]:
-        """Turn a plan into a test, and note what it covers. Raises Unstageable if it cannot."""
+    def _add(
+        self, plan: PathPlan, kind: Kind, name: str, about: str = ""
+    ) -> tuple[PromptTest, Scenario]:
+        """Turn a plan into a test, and note what it covers. Raises UntestablePath if it cannot."""
         tree, path = self._tree, plan.path
         self._steps += len(path)
-        scene = stage_plan(tree, plan)
+        scenario = build_scenario(tree, plan)
         nodes = [tree.start, *(edge.target for edge in path)]
         places = {*nodes, *(edge.name for edge in path)}
         policies = [p for p, at in tree.spec.overlay.policies.items() if places.intersection(at)]
         cites = [*dict.fromkeys(edge.id for edge in path), f"node:{nodes[-1]}"]
         if len(nodes) > _NODES_SHOWN:
             nodes = [*nodes[: _NODES_SHOWN - 2], "...", nodes[-1]]
-        parts = scene.as_test()
+        parts = scenario.as_test()
         test = self._admit(
             name,
             kind,
@@ -178,47 +221,51 @@ class _Deriver:
             varies=self._by_path.get(tuple(path)) if kind == "boundary" else None,
             **parts,
         )
-        self._situations.add(_situation(parts))
+        self._situations.add(_situation_key(parts))
         self._by_path.setdefault(tuple(path), test.id)
         for step in plan.steps:
-            self._values_at[step.edge].append(ChainMap(step.values, scene.steady_values))
-            self._wanted.pop(step.edge, None)
-        return test, scene
+            self._values_at[step.edge].append(ChainMap(step.values, scenario.constant_values))
+            self._uncovered.pop(step.edge, None)
+        return test, scenario
 
     def _admit(self, name: str, kind: Kind, **parts: Any) -> PromptTest:
-        """Accept a test under an unused id. Raises Unstageable if it is not a sound test."""
+        """Check a test and accept it under an unused id. Raises UntestablePath if it is unsound."""
         head = {"id": self._unused_id(name), "kind": kind, "hidden": kind in HIDDEN_KINDS}
         try:
             test = PromptTest.model_validate(head | parts)
         except ValidationError as error:
             fault = error.errors()[0]
-            raise Unstageable(f"Its test is not valid: {fault['loc']}: {fault['msg']}.") from None
-        if rejections := self._vetter.review(test):
-            raise Unstageable(f"Its test is rejected. {rejections[0].reason}")
-        if failure := self._player.why_failed(test):
-            raise Unstageable(f"An agent that follows the tree would fail its test: {failure}.")
-        self._vetter.accept(test)
+            raise UntestablePath(
+                f"Its test is not valid: {fault['loc']}: {fault['msg']}."
+            ) from None
+        if rejections := self._validator.review(test):
+            raise UntestablePath(f"Its test is rejected. {rejections[0].reason}")
+        if failure := self._simulator.why_failed(test):
+            raise UntestablePath(f"An agent that follows the tree would fail its test: {failure}.")
+        self._validator.accept(test)
         return test
 
     def _unused_id(self, name: str) -> str:
+        """Turn a name into a valid test id, with a number added if that id is taken."""
         first = candidate = re.sub(r"[^\w.#+-]|^\W", "_", name)[-180:]
         number = 1
-        while candidate in self._vetter.accepted:
+        while candidate in self._validator.accepted:
             number += 1
             candidate = f"{first}-{number}"
         return candidate
 
-    def _add_paraphrases(self, base: PromptTest, scene: Scene) -> None:
-        for wording in range(1, scene.wording_count):
+    def _add_paraphrases(self, base: PromptTest, scenario: Scenario) -> None:
+        """Add a hidden copy of the test for each further wording that the overlay gives."""
+        for wording in range(1, scenario.wording_count):
             self._steps += len(base.cites)
             if self._steps > MAX_STEPS:
                 return
             parts = {"varies": base.id, "cites": base.cites}
-            with suppress(Unstageable):  # the branch has its test, so this one can be spared
+            with suppress(UntestablePath):  # the branch has its test, so this one can be spared
                 name = f"{base.id}-paraphrase-{wording}"
-                self._admit(name, "paraphrase", **parts, **scene.as_test(wording))
+                self._admit(name, "paraphrase", **parts, **scenario.as_test(wording))
 
 
-def _situation(parts: Mapping[str, Any]) -> str:
+def _situation_key(parts: Mapping[str, Any]) -> str:
     """Return a key that is equal for two tests that look the same to an agent."""
     return json.dumps([[turn["say"] for turn in parts["user"]], parts["mocks"]], default=repr)

@@ -1,101 +1,118 @@
-"""Whether a test could see that an agent went the wrong way at a fork.
+"""Choose values with which a test would notice that the agent took the wrong branch.
 
-Two ways may rejoin, or end in the same answer. A test of `gold or business` shows nothing if the
-user then asks for no compensation. So a test's values are chosen to make the two ways differ in
-their first effect: a call that changes something, a question or an answer.
+Two branches may rejoin, or end in the same answer. Suppose that gold members get a voucher if they
+ask for one. A test in which the user does not ask cannot show whether the agent checked for gold.
+
+An effect is something that a test can observe: a tool call that changes something, a question or an
+answer. This module finds the states (combinations of values) in which the right and the wrong
+branch lead to different first effects.
 """
 
 from contextlib import suppress
 from dataclasses import dataclass
 
-from failfirst.prompt.spec.diagrams import ALL, NONE, States, TooTangled
+from failfirst.prompt.spec.diagrams import ALL, NONE, States, TooComplex
 from failfirst.prompt.spec.overlay import Ending
 from failfirst.prompt.spec.reach import Guard
-from failfirst.prompt.spec.solver import Assignment, Solver, ordinary
+from failfirst.prompt.spec.solver import Assignment, Solver, typical_first
 from failfirst.prompt.spec.tree import Edge
-from failfirst.prompt.vetting.goals import Fork
+from failfirst.prompt.vetting.goals import Divergence
 
 _NO_ANSWER = Ending()
 
 
 @dataclass(frozen=True)
 class _Effect:
+    """The first node with an effect that an agent gets to."""
+
     node: str | None
     """None if the agent finds no branch, and stops."""
     turns_later: int = 0
-    """How many questions in prose come first. A test sees those only by when the effect comes."""
+    """How many free-text questions come first. A test sees them only as a later turn."""
 
 
 @dataclass(frozen=True)
-class Step:
+class PathStep:
     """A branch that is taken, and the values that its node reads."""
 
     edge: Edge
     values: Assignment
 
 
-class Effects:
-    """For each node, the first node with an effect that it leads to, and in which states."""
+class EffectFinder:
+    """Knows, for each node and state, the first effect that follows. Call `prepare` first."""
 
     def __init__(self, solver: Solver, guard: Guard, *, counts_reads: bool) -> None:
         """With `counts_reads`, a required call of a read-only tool is an effect too."""
         self._solver, self._tree, self._guard = solver, solver.tree, guard
         self._counts_reads = counts_reads
-        self._first: dict[str, dict[_Effect, States]] = {}
+        self._first_effects: dict[str, dict[_Effect, States]] = {}
 
     def prepare(self) -> None:
-        """Look ahead from each node. One that is too tangled is treated as having an effect."""
+        """Work out the first effects after each node, going from the leaves to the start.
+
+        A node that is too complex for the solver's budget is treated as having an effect itself.
+        """
         solver, tree = self._solver, self._tree
         for node in reversed(tree.order):
             if self._has_effect(node):
                 continue
-            solver.allow_branches(len(tree.edges[node]))
-            with suppress(TooTangled):
+            solver.budget_for_branches(len(tree.edges[node]))
+            with suppress(TooComplex):
                 first: dict[_Effect, States] = {}
                 for edge in tree.edges[node]:
-                    for ahead, states in self._first_from(edge.target).items():
-                        effect = _Effect(ahead.node, ahead.turns_later + tree.waits(node))
-                        if taken := solver.sets.both(self._guard(edge), states):
-                            first[effect] = solver.sets.either(first.get(effect, NONE), taken)
-                self._first[node] = first
+                    for ahead, states in self._first_effects_from(edge.target).items():
+                        questions = 1 if tree.waits_for_reply(node) else 0
+                        effect = _Effect(ahead.node, ahead.turns_later + questions)
+                        if taken := solver.sets.intersect(self._guard(edge), states):
+                            first[effect] = solver.sets.unite(first.get(effect, NONE), taken)
+                self._first_effects[node] = first
 
-    def visible(self, fork: Fork) -> States:
-        """Return the fork's states in which the two ways have different first effects."""
+    def visible(self, divergence: Divergence) -> States:
+        """Return the divergence's states in which its two branches have different first effects."""
         sets, differing = self._solver.sets, NONE
-        for right, right_states in self._first_from(fork.right.target).items():
-            wrong_ways = self._first_from(fork.wrong).items()
+        for right, right_states in self._first_effects_from(divergence.right.target).items():
+            wrong_ways = self._first_effects_from(divergence.wrong).items()
             alternatives = [states for way, states in wrong_ways if self._differ(right, way)]
-            differing = sets.either(differing, sets.both(right_states, sets.union(alternatives)))
-        return sets.both(fork.states, differing)
+            differing = sets.unite(
+                differing, sets.intersect(right_states, sets.unite_all(alternatives))
+            )
+        return sets.intersect(divergence.states, differing)
 
-    def follow(self, node: str | None, states: States) -> tuple[list[Step], States]:
+    def follow(self, node: str | None, states: States) -> tuple[list[PathStep], States]:
         """Choose values that lead from a node to its first effect.
 
         Returns the steps, and those of `states` that have the chosen values.
         """
         solver, steps = self._solver, []
-        while node is not None and node in self._first:
-            values, states = solver.pick(node, states, ordinary)
-            taken = (e for e in self._tree.edges[node] if solver.sets.both(states, self._guard(e)))
+        while node is not None and node in self._first_effects:
+            values, states = solver.pick_values(node, states, typical_first)
+            taken = (
+                e for e in self._tree.edges[node] if solver.sets.intersect(states, self._guard(e))
+            )
             if (edge := next(taken, None)) is None:
                 break
-            steps.append(Step(edge, values))
+            steps.append(PathStep(edge, values))
             node = edge.target
         return steps, states
 
-    def _first_from(self, node: str | None) -> dict[_Effect, States]:
-        return self._first[node] if node in self._first else {_Effect(node): ALL}
+    def _first_effects_from(self, node: str | None) -> dict[_Effect, States]:
+        """Map each effect that can come first from this node to the states in which it does."""
+        return self._first_effects[node] if node in self._first_effects else {_Effect(node): ALL}
 
     def _has_effect(self, node: str) -> bool:
+        """Return True if the node is a leaf, is in a loop, calls a tool, or asks a set question."""
         tree = self._tree
         if not tree.edges[node] or node in tree.loop_of or self._calls(node):
             return True
-        return tree.waits(node) and self._answer(node) != _NO_ANSWER
+        return tree.waits_for_reply(node) and self._answer(node) != _NO_ANSWER
 
     def _answer(self, node: str | None) -> Ending:
+        """Return what the overlay says that the agent answers at the node, or an empty answer."""
         return (self._tree.ending(node) if node else None) or _NO_ANSWER
 
     def _calls(self, node: str | None) -> list[object]:
+        """Return the node's required calls that count as effects, each with its arguments."""
         if node is None:
             return []
         tree, tools = self._tree, self._tree.nodes[node].calls

@@ -1,62 +1,74 @@
-"""Finds a path and values for a test that meets a goal."""
+"""Plan a derived test: choose its path through the decision tree, and the values along it.
+
+The test is meant to catch one mistake, described by a Divergence: in certain states (combinations
+of values) the tree takes one branch, and an agent that misreads a comparison takes another.
+`scenario` then turns the plan into a conversation.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from failfirst.prompt.spec.diagrams import States
-from failfirst.prompt.spec.paths import Paths
-from failfirst.prompt.spec.solver import Assignment, Solver, ordinary
+from failfirst.prompt.spec.paths import PathFinder
+from failfirst.prompt.spec.solver import Assignment, Solver, typical_first
 from failfirst.prompt.spec.tree import Edge
-from failfirst.prompt.vetting.effects import Effects, Step
-from failfirst.prompt.vetting.goals import Fork
+from failfirst.prompt.vetting.effects import EffectFinder, PathStep
+from failfirst.prompt.vetting.goals import Divergence
 
 
 @dataclass(frozen=True)
-class Plan:
-    """A way from the start to a leaf, with the values that send an agent along it."""
+class PathPlan:
+    """A path from the start to a leaf, with the values that send an agent along it."""
 
-    steps: list[Step]
-    detour: list[Step] = field(default_factory=list)
-    """The way that a mistaken agent would go. The test gives the values that it would read."""
-    fork_at: int = 0
+    steps: list[PathStep]
+    detour: list[PathStep] = field(default_factory=list)
+    """The steps that a mistaken agent would take. The test supplies their values too."""
+    diverges_at: int = 0
     """The index of the step at which the detour leaves the path."""
 
     @property
     def path(self) -> list[Edge]:
+        """The branches that a correct agent takes."""
         return [step.edge for step in self.steps]
 
 
-def steps_of(path: Sequence[Edge], reads: Sequence[Assignment]) -> list[Step]:
-    return [Step(edge, values) for edge, values in zip(path, reads, strict=True)]
+def steps_of(path: Sequence[Edge], reads: Sequence[Assignment]) -> list[PathStep]:
+    """Pair each branch of a path with the values that its node reads."""
+    return [PathStep(edge, values) for edge, values in zip(path, reads, strict=True)]
 
 
 def plans_for(
-    solver: Solver, paths: Paths, effects: Effects | None, fork: Fork, states: States
-) -> Iterator[Plan]:
-    """Yield plans that take the fork's right branch in one of `states`, the best first.
+    solver: Solver,
+    paths: PathFinder,
+    effects: EffectFinder | None,
+    divergence: Divergence,
+    states: States,
+) -> Iterator[PathPlan]:
+    """Yield a plan that takes the divergence's right branch in one of `states`, if one exists.
 
-    With `effects`, the first plan also fixes the values that are read after the fork, both ways.
+    With `effects`, the plan also fixes the values that are read afterwards on both the right and
+    the wrong branch, up to the first thing that a test can observe.
     """
-    sets, node = solver.sets, fork.right.source
-    at_fork = solver.known_at(node, states)
-    lead = paths.lead_through(fork.right, at_fork)
-    if lead is None:
+    sets, node = solver.sets, divergence.right.source
+    states_there = solver.restrict_to_live(node, states)
+    prefix = paths.prefix_through(divergence.right, states_there)
+    if prefix is None:
         return
-    fork_at = len(lead) - 1
+    diverges_at = len(prefix) - 1
 
-    def finished(start: list[Edge], needs: dict[int, States], detour: list[Step]) -> Iterator[Plan]:
-        if path := paths.finish(start, needs):
-            reads = solver.assign(path, paths.guard, ordinary, needs)
-            yield Plan(steps_of(path, reads), detour, fork_at)
-
+    needs = {
+        diverges_at: states_there
+    }  # by index in the path, the states in which to take that branch
+    detour: list[PathStep] = []
     if effects is not None:
-        needs = {fork_at: sets.both(at_fork, paths.useful(fork.right))}
-        *_, (_, arrived) = solver.walk(lead, paths.guard, ordinary, needs)
-        ahead, chosen = effects.follow(fork.right.target, sets.both(arrived, states))
-        detour, chosen = effects.follow(fork.wrong, chosen)
-        needs[fork_at] = solver.known_at(node, chosen)
-        for index, step in enumerate(ahead, fork_at + 1):
-            needs[index] = sets.common(solver.equal(*each) for each in step.values.items())
-        yield from finished([*lead, *(step.edge for step in ahead)], needs, detour)
-    else:
-        yield from finished(lead, {fork_at: at_fork}, [])
+        needs[diverges_at] = sets.intersect(states_there, paths.usable_states(divergence.right))
+        _, arrived = list(solver.walk(prefix, paths.guard, typical_first, needs))[-1]
+        ahead, chosen = effects.follow(divergence.right.target, sets.intersect(arrived, states))
+        detour, chosen = effects.follow(divergence.wrong, chosen)
+        needs[diverges_at] = solver.restrict_to_live(node, chosen)
+        for index, step in enumerate(ahead, diverges_at + 1):
+            needs[index] = sets.intersect_all(solver.equal(*each) for each in step.values.items())
+        prefix = [*prefix, *(step.edge for step in ahead)]
+    if path := paths.finish(prefix, needs):
+        reads = solver.values_along(path, paths.guard, typical_first, needs)
+        yield PathPlan(steps_of(path, reads), detour, diverges_at)

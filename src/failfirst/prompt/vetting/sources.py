@@ -1,47 +1,60 @@
-"""How a variable's value shows in a test: in the user's words, or in a tool's answer."""
+"""Convert between a variable's value and the way it appears in a test.
+
+The spec's overlay gives each variable a source. With `says`, the value appears in the user's words.
+With `tool`, it appears in the result of a mocked tool call.
+"""
 
 import json
 from typing import Any
 
-from failfirst.prompt.spec.conditions import same
+from failfirst.prompt.spec.conditions import values_equal
 from failfirst.prompt.spec.domains import is_placeholder, keyed_values
 from failfirst.prompt.spec.evaluation import ABSENT
-from failfirst.prompt.spec.fields import laid_over, read_field, with_field
+from failfirst.prompt.spec.fields import deep_merge, read_field, with_field
 from failfirst.prompt.spec.model import Tool
 from failfirst.prompt.spec.overlay import Value, Variable
 from failfirst.prompt.suite.model import Mock
 
 UNKNOWN: Any = object()
+"""Stands for a value that the test does not determine."""
 
 
 def wordings(variable: Variable, value: Value) -> list[str]:
-    """The ways in which the user says it. An empty one means that the user leaves it out."""
+    """Return the sentences with which the user can state this value.
+
+    An empty string means that the user gives the value by not mentioning it.
+    """
     if isinstance(variable.says, dict):
-        return _keyed(variable, variable.says, value) or []
+        return _entry_for(variable, variable.says, value) or []
     if value is None or is_placeholder(value):
         return []
     text = value if isinstance(value, str) else json.dumps(value)
     return [words.replace("{value}", text) for words in variable.says or ()]
 
 
-def can_show(variable: Variable, value: Value) -> bool:
+def can_express(variable: Variable, value: Value) -> bool:
+    """Return True if the overlay has words or a tool result that give the variable this value."""
     if variable.says:
         return bool(wordings(variable, value))
     if variable.outputs:
-        return _keyed(variable, variable.outputs, value) is not None
+        return _entry_for(variable, variable.outputs, value) is not None
     return not is_placeholder(value)
 
 
-def showing(result: Any, variable: Variable, value: Value) -> Any:
-    """The tool's result, changed so that the variable has this value."""
+def result_with_value(result: Any, variable: Variable, value: Value) -> Any:
+    """Return the tool's result, changed so that it gives the variable this value."""
     if variable.field:
-        is_so = same(read_field(result, variable.field), value)
-        return result if is_so else with_field(result, variable.field, value)
-    return laid_over(result, _keyed(variable, variable.outputs or {}, value))
+        already_has_it = values_equal(read_field(result, variable.field), value)
+        return result if already_has_it else with_field(result, variable.field, value)
+    return deep_merge(result, _entry_for(variable, variable.outputs or {}, value))
 
 
-def observed(variable: Variable, mock: Mock, example: dict[str, Any]) -> Any:
-    """The value that a tool's answer gives the variable."""
+def value_from_mock(variable: Variable, mock: Mock, example: dict[str, Any]) -> Any:
+    """Return the value that a mock's answer gives the variable.
+
+    That is ABSENT if the call fails and so has no result, and UNKNOWN if the answer does not settle
+    it. `example` is the tool's example output in the overlay.
+    """
     if variable.fails:
         return mock.fails in variable.fails
     if mock.fails:
@@ -49,33 +62,36 @@ def observed(variable: Variable, mock: Mock, example: dict[str, Any]) -> Any:
     if variable.field:
         value = read_field(mock.returns, variable.field)
         return value if isinstance(value, Value) else UNKNOWN
-    paths = [path for output in (variable.outputs or {}).values() for path in _paths(output)]
+    paths = [path for output in (variable.outputs or {}).values() for path in _leaf_paths(output)]
     fitting = [
         value
         for value in keyed_values(variable)
-        if _agree(showing(example, variable, value), mock.returns, paths)
+        if _agree(result_with_value(example, variable, value), mock.returns, paths)
     ]
     return fitting[0] if len(fitting) == 1 else UNKNOWN
 
 
-def retries(tool: Tool, mock: Mock) -> int:
-    """How often the tool's own policy repeats a call that gets this answer."""
+def retry_count(tool: Tool, mock: Mock) -> int:
+    """Return how many times the tool's retry policy repeats a call that gets this answer."""
     policy = tool.retry_policy
     return policy.retries if mock.fails and (mock.fails in policy.on or not policy.on) else 0
 
 
-def _keyed(variable: Variable, table: dict[str, Any], value: Value) -> Any:
+def _entry_for(variable: Variable, table: dict[str, Any], value: Value) -> Any:
+    """Return the entry for a value in the variable's `says` or `outputs`, or None."""
     entries = zip(keyed_values(variable), table.values(), strict=True)
-    return next((entry for key, entry in entries if same(key, value)), None)
+    return next((entry for key, entry in entries if values_equal(key, value)), None)
 
 
-def _paths(output: dict[str, Any]) -> list[str]:
+def _leaf_paths(output: dict[str, Any]) -> list[str]:
+    """Return the dotted path of each value in a nested mapping."""
     return [
         f"{key}.{rest}" if rest else key
         for key, value in output.items()
-        for rest in (_paths(value) if isinstance(value, dict) else [""])
+        for rest in (_leaf_paths(value) if isinstance(value, dict) else [""])
     ]
 
 
 def _agree(one: Any, other: Any, paths: list[str]) -> bool:
-    return all(same(read_field(one, path), read_field(other, path)) for path in paths)
+    """Return True if two results have the same value at each of the paths."""
+    return all(values_equal(read_field(one, path), read_field(other, path)) for path in paths)

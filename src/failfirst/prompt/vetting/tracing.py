@@ -1,158 +1,190 @@
-"""Where the tree sends an agent in a test's scene, as far as the test says."""
+"""Work out a test's route: the path through the decision tree that a correct agent takes in it.
+
+No agent is run. The variables get their values from the test's mocks and from its `given` section.
+A test may leave values out, so a route is often known only up to some node.
+"""
 
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from failfirst.prompt.spec.conditions import same
+from failfirst.prompt.spec.conditions import values_equal
 from failfirst.prompt.spec.domains import MAX_COUNT
 from failfirst.prompt.spec.evaluation import ABSENT, evaluate
-from failfirst.prompt.spec.lint.findings import shown
-from failfirst.prompt.spec.tree import Edge, Tree
+from failfirst.prompt.spec.lint.findings import format_value
+from failfirst.prompt.spec.tree import DecisionTree, Edge
 from failfirst.prompt.suite.model import Mock, Mocks, PromptTest
-from failfirst.prompt.vetting.sources import UNKNOWN, observed, retries
+from failfirst.prompt.vetting.sources import UNKNOWN, retry_count, value_from_mock
 
-_MOST_VISITS = 5 * MAX_COUNT
+_MAX_VISITS = 5 * MAX_COUNT
 """A walk that enters a node this often is taken to have no end."""
 
 
 @dataclass
 class Route:
+    """What is known about the path that one test takes through the tree."""
+
     turns: list[list[str]]
     """The nodes that are surely entered, turn by turn."""
     edges: list[Edge] = field(default_factory=list)
     """The branches that are surely taken."""
     end: str | None = None
-    """The leaf, or the question that the user leaves unanswered, if the test settles it."""
+    """The leaf or the unanswered question at which it ends. None if that is not known."""
     unsettled: list[str] = field(default_factory=list)
-    """Otherwise, the variables that it would have to give next."""
+    """If the end is not known, the variables whose values are missing at the last node."""
     possible: set[Edge] = field(default_factory=set)
     """Every branch that may be taken."""
     leaves_tree: bool = False
     """The tree has no branch for what happens, so it allows anything from there."""
     mismatches: list[str] = field(default_factory=list)
-    """Where `given` says one thing and a mock another."""
+    """A message for each variable that has one value under `given` and another in a mock."""
 
     @property
     def nodes(self) -> list[str]:
+        """The nodes that are surely entered, in order."""
         return [node for turn in self.turns for node in turn]
 
 
-def trace_route(tree: Tree, test: PromptTest, shared: Mocks) -> Route:
-    """Values come from mocks, then from `given`. Cited branches settle what those leave open."""
+def trace_route(tree: DecisionTree, test: PromptTest, shared: Mocks) -> Route:
+    """Return the test's route. `shared` are the suite's mocks, which the test's own override.
+
+    A value comes from a mock if it can, and otherwise from `given`. If the values allow several
+    branches, the one that the test cites is taken.
+    """
     if not test.is_fixed_script:
         return Route([[]], possible=set(tree.all_edges))
-    return _Walk(tree, test, {**shared, **test.mocks}).route()
+    return _RouteTracer(tree, test, {**shared, **test.mocks}).route()
 
 
-class _Walk:
-    def __init__(self, tree: Tree, test: PromptTest, mocks: Mocks) -> None:
+class _RouteTracer:
+    """Follows one test through the tree, node by node."""
+
+    def __init__(self, tree: DecisionTree, test: PromptTest, mocks: Mocks) -> None:
         self._tree, self._test, self._mocks = tree, test, mocks
         self._cites = set(test.cites)
         self._route = Route([[]])
         self._values: dict[str, Any] = {}
         self._answers: dict[str, Mock | None] = {}
+        """Each tool's latest answer, or None if it cannot be known."""
         self._visits, self._calls, self._reads = Counter[str](), Counter[str](), Counter[str]()
 
     def route(self) -> Route:
+        """Go as far as the test determines, then add the branches that may follow."""
         route, tree, node = self._route, self._tree, self._tree.start
         while edge := self._step(node):
             route.edges.append(edge)
-            for name in tree.renewed[edge]:
+            for name in tree.reassigned[edge]:
                 self._values.pop(name, None)
             node = edge.target
         route.possible.update(route.edges)
-        # Nothing says which pass of such a loop a given value belongs to.
+        # If a loop reads variables with no source, nothing says which pass a given value belongs
+        # to. So any branch inside that loop may be taken.
         for loop in {tree.loop_of[name] for name in route.nodes if name in tree.loop_of}:
-            if not tree.is_exact(loop):
+            if not tree.all_have_sources(loop):
                 route.possible.update(e for n in loop for e in tree.edges[n] if e.target in loop)
         if route.end is None:
-            route.possible |= self._ahead(node)
+            route.possible |= self._possible_edges_from(node)
         return route
 
     def _step(self, node: str) -> Edge | None:
+        """Enter a node and return the branch taken, or None if there is none or it is unknown."""
         route, tree = self._route, self._tree
         self._enter(node)
         has_reply = len(route.turns) < len(self._test.user)
-        if not tree.edges[node] or (tree.asks(node) and not has_reply):
+        if not tree.edges[node] or (tree.is_declared_question(node) and not has_reply):
             route.end = node
             return None
         values = self._read(node)
         route.unsettled = [name for name in tree.reads[node] if name not in values]
-        edges = _open_edges(tree.edges[node], values)
+        edges = _possible_edges(tree, node, values)
         cited = [edge for edge in edges if edge.id in self._cites]
-        is_unanswered = tree.waits(node) and not has_reply
-        if not edges or self._fails_unforeseen(node, is_cited=bool(cited)):
+        is_unanswered = tree.waits_for_reply(node) and not has_reply
+        if not edges or self._has_unhandled_failure(node, is_cited=bool(cited)):
             route.leaves_tree = True
-        elif len(cited or edges) == 1 and self._visits[node] < _MOST_VISITS:
+        elif len(cited or edges) == 1 and self._visits[node] < _MAX_VISITS:
             if cited or not (is_unanswered and route.unsettled):
-                if tree.waits(node) and has_reply:
+                if tree.waits_for_reply(node) and has_reply:
                     route.turns.append([])
                 route.unsettled = []
                 return (cited or edges)[0]
         return None
 
     def _enter(self, node: str) -> None:
+        """Record a visit to the node, and take the next mocked answer of each of its tools."""
         tree = self._tree
         self._route.turns[-1].append(node)
         self._visits[node] += 1
-        for tool in filter(None, map(tree.spec.tools_by_name.get, tree.tools(node))):
+        for tool in filter(None, map(tree.spec.tools_by_name.get, tree.allowed_tools(node))):
             mocks = self._mocks.get(tool.name, [])
             is_optional = tool.name not in tree.nodes[node].calls
             is_conditional = any(mock.when or mock.after or mock.from_arguments for mock in mocks)
             if not mocks or is_conditional or (is_optional and mocks[1:]):
                 self._answers[tool.name] = None  # it depends on what the agent does
                 continue
-            for attempt in range(_MOST_VISITS):
+            for attempt in range(_MAX_VISITS):
                 answer = mocks[min(self._calls[tool.name], len(mocks) - 1)]
                 self._calls[tool.name] += 1
-                if node in tree.loop_of or attempt >= retries(tool, answer):
+                if node in tree.loop_of or attempt >= retry_count(tool, answer):
                     break
             self._answers[tool.name] = answer
 
-    def _fails_unforeseen(self, node: str, *, is_cited: bool) -> bool:
-        """Whether a call fails here in a way that neither the overlay nor the test places."""
+    def _has_unhandled_failure(self, node: str, *, is_cited: bool) -> bool:
+        """Return True if a call fails here in a way for which the tree has no known branch."""
         tree = self._tree
-        is_guessed = not all(map(tree.has_source, tree.reads[node]))
-        if is_guessed and (is_cited or not self._route.unsettled):
+        lacks_sources = not all(map(tree.has_source, tree.reads[node]))
+        if lacks_sources and (is_cited or not self._route.unsettled):
             return False
         for tool in tree.nodes[node].calls:
             answer = self._answers.get(tool)
-            foreseen = {m for name in tree.results[tool] for m in tree.declared(name).fails or ()}
-            if answer and answer.fails and answer.fails not in foreseen:
+            handled = {
+                m
+                for name in tree.variables_from_tool[tool]
+                for m in tree.declaration(name).fails or ()
+            }
+            if answer and answer.fails and answer.fails not in handled:
                 return True
         return False
 
     def _read(self, node: str) -> dict[str, Any]:
+        """Return the known values of the variables that the node reads."""
         for name in self._tree.reads[node]:
-            if counted := self._tree.declared(name).counts:
+            if counted := self._tree.declaration(name).counts:
                 self._values[name] = self._visits[counted]
             elif name not in self._values:
-                self._values[name] = self._fresh(name)
+                self._values[name] = self._next_value(name)
         values = {name: self._values[name] for name in self._tree.reads[node]}
         return {name: value for name, value in values.items() if value is not UNKNOWN}
 
-    def _fresh(self, name: str) -> Any:
-        variable, seen = self._tree.declared(name), UNKNOWN
+    def _next_value(self, name: str) -> Any:
+        """Return a variable's next value, from its tool's mock or from `given`, or else UNKNOWN.
+
+        If the two disagree, the mock wins and the mismatch is recorded.
+        """
+        variable, from_mock = self._tree.declaration(name), UNKNOWN
         if variable.tool and (answer := self._answers.get(variable.tool)):
             example = self._tree.spec.overlay.examples.get(variable.tool)
-            if (seen := observed(variable, answer, example.output if example else {})) is ABSENT:
+            if (
+                from_mock := value_from_mock(variable, answer, example.output if example else {})
+            ) is ABSENT:
                 return ABSENT
         given = self._test.given.get(name, [])
         if sequence := given if isinstance(given, list) else [given]:
             value = sequence[min(self._reads[name], len(sequence) - 1)]
             self._reads[name] += 1
-            if seen is UNKNOWN:
+            if from_mock is UNKNOWN:
                 return value
-            if not same(seen, value):
+            if not values_equal(from_mock, value):
                 self._route.mismatches.append(
-                    f"It gives {name} = {shown(value)}, but the mock of `{variable.tool}` makes "
-                    f"it {shown(seen)}."
+                    f"It gives {name} = {format_value(value)}, but the mock of "
+                    f"`{variable.tool}` makes it {format_value(from_mock)}."
                 )
-        return variable.values[0] if variable.values and not variable.values[1:] else seen
+        if variable.values and len(variable.values) == 1:
+            return variable.values[0]
+        return from_mock
 
-    def _ahead(self, node: str) -> set[Edge]:
+    def _possible_edges_from(self, node: str) -> set[Edge]:
+        """Return the branches from this node onwards that the test's `given` does not rule out."""
         tree = self._tree
         changing = {name for inner in tree.loop_of for name in tree.reads[inner]}
         fixed = {
@@ -162,7 +194,7 @@ class _Walk:
         }
         found, nodes, seen = set[Edge](), [node], {node}
         for name in nodes:
-            for edge in _open_edges(tree.edges[name], fixed):
+            for edge in _possible_edges(tree, name, fixed):
                 found.add(edge)
                 if edge.target not in seen:
                     seen.add(edge.target)
@@ -170,10 +202,10 @@ class _Walk:
         return found
 
 
-def _open_edges(edges: list[Edge], values: Mapping[str, Any]) -> list[Edge]:
-    """Those that the values do not rule out."""
+def _possible_edges(tree: DecisionTree, node: str, values: Mapping[str, Any]) -> list[Edge]:
+    """Return the node's branches that may be taken, given the values that are known."""
     found = []
-    for edge in sorted(edges, key=lambda edge: edge.condition is None):
+    for edge in tree.edges_by_priority(node):
         holds = evaluate(edge.condition, values) if edge.condition else True
         if holds is not False:
             found.append(edge)

@@ -1,1 +1,1 @@
-"""Faults in a spec that can be found with no model."""
+"""`failfirst prompt lint`: find mistakes in a spec without calling a model. Start at `linter`."""

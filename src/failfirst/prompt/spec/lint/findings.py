@@ -1,4 +1,4 @@
-"""What lint reports."""
+"""The type of a problem that lint finds in a spec, and helpers for wording its message."""
 
 import json
 from collections.abc import Collection, Mapping
@@ -22,35 +22,25 @@ ERRORS = (
     "unknown-failure",
     "unknown-value",
 )
-WARNINGS = (
-    "overlap",
-    "gap",
-    "dead-branch",
-    "unreachable-node",
-    "endless-loop",
-    "unhandled-failure",
-    "call-limit",
-    "retry-limit",
-    "unparsed-condition",
-    "read-before-call",
-    "unused-variable",
-    "misspelt-key",
-    "undecided",
-)
+"""The codes of the findings that are always errors."""
+
 _MOST_COMPARED = 300
-"""Looking for a near name among more would make lint quadratic."""
+"""With more known names than this, no correction is suggested, as it would be too slow."""
 
 
 @dataclass(frozen=True)
-class Finding:
+class LintFinding:
+    """One problem in a spec, with what to do about it."""
+
     code: str
+    """The kind of problem, such as `unknown-tool`."""
     location: Location
     """Keys and indexes from the top of the spec."""
     message: str
     next_step: str
     node: str | None = None
     witness: Mapping[str, object] | None = None
-    """Values that show it. A list holds a variable's values on each pass of a loop."""
+    """Values of variables that show the problem. A list has a value for each pass of a loop."""
     path: tuple[str, ...] = ()
     """The nodes that lead to it, where that matters."""
     severity: Severity = "warning"
@@ -58,6 +48,7 @@ class Finding:
     line: int | None = None
 
     def as_json(self) -> dict[str, object]:
+        """Return the finding as `--json` prints it."""
         return {
             "code": self.code,
             "severity": self.severity,
@@ -71,24 +62,28 @@ class Finding:
         }
 
 
-def shown(value: object) -> str:
+def format_value(value: object) -> str:
+    """Format a variable's value for a message. A list of values becomes "1 then 2"."""
     if isinstance(value, list):
-        return " then ".join(map(shown, value))
+        return " then ".join(map(format_value, value))
     if isinstance(value, str) and is_placeholder(value):
         return value
     return json.dumps(value, ensure_ascii=False)
 
 
-def shown_witness(witness: Mapping[str, object]) -> str:
-    return ", ".join(f"{name} = {shown(value)}" for name, value in witness.items())
+def format_witness(witness: Mapping[str, object]) -> str:
+    """Format variables and their values, as in `days_late = 15, reserved = true`."""
+    return ", ".join(f"{name} = {format_value(value)}" for name, value in witness.items())
 
 
-def listed(names: Collection[str], most: int = 8) -> str:
+def join_names(names: Collection[str], most: int = 8) -> str:
+    """Join names with commas. After the first `most`, say only how many more there are."""
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(list(names)[:most]) + more
 
 
-def nearest(name: str, known: Collection[str], cutoff: float = 0.7) -> str | None:
+def closest_name(name: str, known: Collection[str], cutoff: float = 0.7) -> str | None:
+    """Return the known name most like `name`, ignoring case, or None if none is close."""
     if len(known) > _MOST_COMPARED or len(name) > 100:
         return None
     by_lower = {each.lower(): each for each in known}
@@ -96,5 +91,6 @@ def nearest(name: str, known: Collection[str], cutoff: float = 0.7) -> str | Non
 
 
 def suggestion(name: str, known: Collection[str], otherwise: str) -> str:
-    near = nearest(name, known)
+    """Return "Did you mean ...?" if a known name is close, and else the advice in `otherwise`."""
+    near = closest_name(name, known)
     return f"Did you mean `{near}`?" if near else otherwise

@@ -1,70 +1,91 @@
-"""Names that are unknown, repeated or misspelt, and schemas that are not JSON Schema."""
+"""Lint the names in a spec: report those that are unknown, declared twice or misspelt.
+
+Each tool's schemas are also checked to be valid JSON Schema. In this module, `at` is the location
+in the spec that a finding points to.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from failfirst.prompt.document import Location
-from failfirst.prompt.spec.lint.findings import Finding, listed, nearest, suggestion
-from failfirst.prompt.spec.model import LEAF_PREFIX, RESPOND, Node, Part, Requirements, Spec
+from failfirst.prompt.spec.lint.findings import LintFinding, closest_name, join_names, suggestion
+from failfirst.prompt.spec.model import LEAF_PREFIX, RESPOND, Node, Requirements, Spec, SpecSection
 from failfirst.prompt.suite.schemas import schema_error
 
 
-def check_names(spec: Spec) -> Iterator[Finding]:
-    yield from _repeats("tools", [tool.name for tool in spec.tools])
-    yield from _repeats("policies", [policy.id for policy in spec.policies])
-    yield from _repeats("decision_tree", [node.node_id for node in spec.decision_tree])
-    yield from _tools(spec)
-    yield from _decisions(spec)
+def check_names(spec: Spec) -> Iterator[LintFinding]:
+    """Yield the findings about the spec's tools, policies, decisions, nodes and keys."""
+    yield from _check_duplicates("tools", [tool.name for tool in spec.tools])
+    yield from _check_duplicates("policies", [policy.id for policy in spec.policies])
+    yield from _check_duplicates("decision_tree", [node.node_id for node in spec.decision_tree])
+    yield from _check_tools(spec)
+    yield from _check_decisions(spec)
     for index, node in enumerate(spec.decision_tree):
-        yield from _targets(spec, node, ("decision_tree", index))
-        yield from _requirements(spec, node, ("decision_tree", index, "requirements"))
+        yield from _check_targets(spec, node, ("decision_tree", index))
+        yield from _check_requirements(spec, node, ("decision_tree", index, "requirements"))
     yield from _misspelt_keys(spec, (), None)
 
 
-def unknown_tool(spec: Spec, name: str, at: Location, node: str | None = None) -> Iterator[Finding]:
+def unknown_tool(
+    spec: Spec, name: str, at: Location, node: str | None = None
+) -> Iterator[LintFinding]:
+    """Yield one finding if the spec has no tool of this name."""
     if name not in spec.tools_by_name:
         advice = suggestion(name, spec.tools_by_name, "Declare it under `tools`.")
-        yield Finding("unknown-tool", at, f"There is no tool named `{name}`.", advice, node)
+        yield LintFinding("unknown-tool", at, f"There is no tool named `{name}`.", advice, node)
 
 
-def unknown_decision(spec: Spec, name: str, at: Location, node: str | None) -> Iterator[Finding]:
+def unknown_decision(
+    spec: Spec, name: str, at: Location, node: str | None
+) -> Iterator[LintFinding]:
+    """Yield one finding if this is not a decision that the agent's response may have."""
     if name not in spec.decisions:
         advice = suggestion(name, spec.decisions, "Add it to `response_contract.decision_enum`.")
-        yield Finding("unknown-decision", at, f"There is no decision named `{name}`.", advice, node)
+        yield LintFinding(
+            "unknown-decision", at, f"There is no decision named `{name}`.", advice, node
+        )
 
 
-def unknown_failures(spec: Spec, tool: str, modes: list[str], at: Location) -> Iterator[Finding]:
+def unknown_failures(
+    spec: Spec, tool: str, modes: list[str], at: Location
+) -> Iterator[LintFinding]:
+    """Yield a finding for each of `modes` that is not among the tool's `failure_modes`."""
     known = spec.tools_by_name[tool].failure_modes
     for index, mode in enumerate(modes):
         if mode not in known:
             advice = suggestion(mode, known, "Add it to the tool's `failure_modes`.")
             message = f"`{tool}` has no failure mode named `{mode}`."
-            yield Finding("unknown-failure", (*at, index), message, advice)
+            yield LintFinding("unknown-failure", (*at, index), message, advice)
 
 
-def _repeats(section: str, names: Sequence[str]) -> Iterator[Finding]:
+def _check_duplicates(section: str, names: Sequence[str]) -> Iterator[LintFinding]:
+    """Yield a finding for each name that was already used in this section of the spec."""
     seen = set()
     for index, name in enumerate(names):
         if name in seen:
             message = f"`{name}` is declared twice under `{section}`."
             node = name if section == "decision_tree" else None
-            yield Finding("duplicate-name", (section, index), message, "Rename one.", node)
+            yield LintFinding("duplicate-name", (section, index), message, "Rename one.", node)
         seen.add(name)
 
 
-def _tools(spec: Spec) -> Iterator[Finding]:
+def _check_tools(spec: Spec) -> Iterator[LintFinding]:
+    """Check each tool's two schemas, and the failure modes that its retry policy names."""
     for index, tool in enumerate(spec.tools):
         for key in ("input_schema", "output_schema"):
             if error := schema_error(getattr(tool, key)):
                 cause = error.context[0].message if error.context else error.message
                 message = f"The {key} of `{tool.name}` is not a JSON Schema: {cause[:200]}."
                 at = ("tools", index, key, *error.absolute_path)
-                yield Finding("schema", at, message, "Correct it. Providers refuse such a tool.")
+                yield LintFinding(
+                    "schema", at, message, "Correct it. Providers refuse such a tool."
+                )
         at = ("tools", index, "retry_policy", "on")
         yield from unknown_failures(spec, tool.name, tool.retry_policy.on, at)
 
 
-def _decisions(spec: Spec) -> Iterator[Finding]:
+def _check_decisions(spec: Spec) -> Iterator[LintFinding]:
+    """Check that the response contract and the `respond` tool list the same decisions."""
     accepted = spec.respond_decisions
     for index, tool in enumerate(spec.tools):
         if tool.name == RESPOND:
@@ -73,18 +94,21 @@ def _decisions(spec: Spec) -> Iterator[Finding]:
                 yield from unknown_decision(spec, name, (*at, position), None)
     for index, name in enumerate(spec.response_contract.decision_enum):
         if accepted and name not in accepted:
-            message = f"`{RESPOND}` does not accept the decision `{name}`, only {listed(accepted)}."
+            message = (
+                f"`{RESPOND}` does not accept the decision `{name}`, only {join_names(accepted)}."
+            )
             advice = f"Add it to the `enum` of `decision` in the input_schema of `{RESPOND}`."
-            yield Finding(
+            yield LintFinding(
                 "unknown-decision", ("response_contract", "decision_enum", index), message, advice
             )
 
 
-def _targets(spec: Spec, node: Node, at: Location) -> Iterator[Finding]:
+def _check_targets(spec: Spec, node: Node, at: Location) -> Iterator[LintFinding]:
+    """Check that each of the node's branches leads to a declared node or to an END_ leaf."""
     for index, branch in enumerate(node.branches):
         if branch.next not in spec.nodes and not branch.next.startswith(LEAF_PREFIX):
             advice = f"Declare it, or if it is a leaf, start its name with {LEAF_PREFIX}."
-            yield Finding(
+            yield LintFinding(
                 "unknown-node",
                 (*at, "branches", index, "next"),
                 f"There is no node named `{branch.next}`.",
@@ -93,8 +117,12 @@ def _targets(spec: Spec, node: Node, at: Location) -> Iterator[Finding]:
             )
 
 
-def _requirements(spec: Spec, node: Node, at: Location) -> Iterator[Finding]:
-    """Specs invent keys here, such as `on_missing_id_decision`, so go by a key's last word."""
+def _check_requirements(spec: Spec, node: Node, at: Location) -> Iterator[LintFinding]:
+    """Check the names of tools and decisions in a node and in its requirements.
+
+    Specs add keys of their own here, such as `on_missing_id_decision`. So the end of a key's name
+    decides whether its values are taken as tools or as decisions.
+    """
     parts: list[tuple[Location, str, Any]] = [((*at, k), k, v) for k, v in node.requirements]
     parts += [((*at[:-1], k), k, v) for k, v in (node.model_extra or {}).items()]
     for place, key, value in parts:
@@ -108,11 +136,12 @@ def _requirements(spec: Spec, node: Node, at: Location) -> Iterator[Finding]:
                 yield from unknown_decision(spec, name, (*place, index), node.node_id)
 
 
-def _misspelt_keys(part: object, at: Location, node: str | None) -> Iterator[Finding]:
+def _misspelt_keys(part: object, at: Location, node: str | None) -> Iterator[LintFinding]:
+    """Report unknown keys that look like a known one, in this part and the parts inside it."""
     if isinstance(part, list):
         for index, item in enumerate(part):
             yield from _misspelt_keys(item, (*at, index), node)
-    if not isinstance(part, Part):
+    if not isinstance(part, SpecSection):
         return
     node = part.node_id if isinstance(part, Node) else node
     unused = [key for key in type(part).model_fields if key not in part.model_fields_set]
@@ -120,8 +149,8 @@ def _misspelt_keys(part: object, at: Location, node: str | None) -> Iterator[Fin
         message = f"`{key}` means nothing to failfirst, so it is ignored."
         if isinstance(part, Spec) and key in ("if_unknown", "skip_failed_calls"):
             # A file of tests has these at its top, so they get copied to the same place.
-            yield Finding("misspelt-key", (*at, key), message, "Move it under `defaults`.")
-        elif near := nearest(key, unused, cutoff=0.82):
-            yield Finding("misspelt-key", (*at, key), message, f"Did you mean `{near}`?", node)
+            yield LintFinding("misspelt-key", (*at, key), message, "Move it under `defaults`.")
+        elif near := closest_name(key, unused, cutoff=0.82):
+            yield LintFinding("misspelt-key", (*at, key), message, f"Did you mean `{near}`?", node)
     for key in type(part).model_fields:
         yield from _misspelt_keys(getattr(part, key), (*at, key), node)

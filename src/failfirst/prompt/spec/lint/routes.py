@@ -1,19 +1,27 @@
-"""Faults of whole paths: nodes out of reach, loops with no exit, too many calls, early reads."""
+"""Lint the problems that depend on whole paths through a decision tree.
+
+These are nodes that cannot be reached, loops that cannot be left, turns with too many tool calls,
+and conditions that read a tool's result before the tool is called.
+
+`reach` says with which values each node can be reached. It is None if the tree was too complex to
+work that out, and then only the shape of the tree is checked.
+"""
 
 from collections.abc import Iterator
 from itertools import islice
 
 from failfirst.prompt.spec.diagrams import States
-from failfirst.prompt.spec.lint.findings import Finding, listed
-from failfirst.prompt.spec.reach import Place, Reach, Tally, summarise
-from failfirst.prompt.spec.solver import Solver, borderline
-from failfirst.prompt.spec.tree import Edge, Tree
+from failfirst.prompt.spec.lint.findings import LintFinding, join_names
+from failfirst.prompt.spec.reach import PathCounts, Reachability, SearchPosition, merge_assignments
+from failfirst.prompt.spec.solver import Solver, boundary_first
+from failfirst.prompt.spec.tree import DecisionTree, Edge
 
 _PATHS_SHOWN = 5
-"""For each code. One cause early in a tree can put every later node over the limit."""
+"""The most findings of one kind. One early mistake can affect every later node."""
 
 
-def unreachable_nodes(tree: Tree, reach: Reach | None) -> Iterator[Finding]:
+def unreachable_nodes(tree: DecisionTree, reach: Reachability | None) -> Iterator[LintFinding]:
+    """Yield a finding for each declared node that no path from the start gets to."""
     for name in tree.spec.nodes:
         if name not in tree.rank:
             cause = f"No path from {tree.start} leads to {name}."
@@ -22,10 +30,13 @@ def unreachable_nodes(tree: Tree, reach: Reach | None) -> Iterator[Finding]:
         else:
             continue
         advice = "Add a branch to it, or remove it. The first node is the start."
-        yield Finding("unreachable-node", tree.location(name), cause, advice, name)
+        yield LintFinding("unreachable-node", tree.location(name), cause, advice, name)
 
 
-def endless_loop(tree: Tree, loop: frozenset[str], reach: Reach | None) -> Iterator[Finding]:
+def endless_loop(
+    tree: DecisionTree, loop: frozenset[str], reach: Reachability | None
+) -> Iterator[LintFinding]:
+    """Yield a finding if an agent can enter this loop and never leave it."""
     members = sorted(loop, key=tree.rank.__getitem__)
     edges = [edge for name in members for edge in tree.edges[name]]
     exits = [edge for edge in edges if edge.target not in loop]
@@ -33,99 +44,117 @@ def endless_loop(tree: Tree, loop: frozenset[str], reach: Reach | None) -> Itera
     if not exits or (reach and repeats and reach.taken.isdisjoint(exits)):
         cause = "has no exit that is ever taken" if exits else "has no exit"
         trapped = {name: reach.at(name) for name in members} if reach else {}
-    elif reach and any((trapped := _trapped(reach, members, edges, exits)).values()):
+    elif reach and any((trapped := _trapped_states(reach, members, edges, exits)).values()):
         cause = "can be entered with no way out"
         trapped = dict(reversed(trapped.items()))  # the earlier nodes may only lead into the trap
     else:
         return
-    node = next(filter(trapped.get, trapped), members[0])
-    witness = reach.solver.pick(node, trapped[node])[0] if reach and trapped[node] else None
+    node = next((name for name, states in trapped.items() if states), members[0])
+    witness = reach.solver.pick_values(node, trapped[node])[0] if reach and trapped[node] else None
     advice = "Add a branch that leaves it, such as one on a count of the tries."
-    message = f"The loop through {listed(members)} {cause}."
-    yield Finding("endless-loop", tree.location(node), message, advice, node, witness)
+    message = f"The loop through {join_names(members)} {cause}."
+    yield LintFinding("endless-loop", tree.location(node), message, advice, node, witness)
 
 
-def _trapped(
-    reach: Reach, members: list[str], edges: list[Edge], exits: list[Edge]
+def _trapped_states(
+    reach: Reachability, members: list[str], edges: list[Edge], exits: list[Edge]
 ) -> dict[str, States]:
+    """Return, for each node of a loop, the states from which no exit can ever be reached."""
     solver, sets = reach.solver, reach.solver.sets
-    goals = {name: solver.gap(name) for name in members}  # a gap has its own finding
+    goals = {name: solver.unhandled_states(name) for name in members}  # a gap has its own finding
     for edge in exits:
-        goals[edge.source] = sets.either(goals[edge.source], solver.guard(edge))
+        goals[edge.source] = sets.unite(goals[edge.source], solver.guard(edge))
     leaving = reach.leading_to(goals, set(edges))
-    return {name: sets.without(reach.at(name), leaving[name]) for name in members}
+    return {name: sets.subtract(reach.at(name), leaving[name]) for name in members}
 
 
-def over_the_limit(solver: Solver) -> Iterator[Finding]:
-    tree, limit = solver.tree, solver.tree.binding_limit
+def over_the_limit(solver: Solver) -> Iterator[LintFinding]:
+    """Yield findings for paths that need more tool calls in one turn than the spec allows."""
+    tree = solver.tree
+    limit = tree.effective_call_limit
     if limit is None:
         return
 
-    def advance(tally: Tally, edge: Edge) -> Tally | None:
-        calls, loops = tally
+    def advance(counts: PathCounts, edge: Edge) -> PathCounts | None:
+        """Count the calls in this turn, and note with a 1 that the turn has repeated a loop."""
+        calls, has_looped = counts
         if calls > limit:
             return None
-        if tree.waits(edge.source):
-            calls = loops = 0
+        if tree.waits_for_reply(edge.source):
+            calls = has_looped = 0
         elif edge in tree.back_edges:
-            # Nothing says how often an inexact loop repeats, so count only its first repeat.
-            if loops and not tree.is_exact(tree.loop_of[edge.source]):
+            # If the overlay does not explain a loop's variables, nothing says how often it
+            # repeats. Count only its first repeat.
+            if has_looped and not tree.all_have_sources(tree.loop_of[edge.source]):
                 return None
-            loops = 1
-        return calls + tree.call_counts[edge.target], loops
+            has_looped = 1
+        return calls + tree.call_counts[edge.target], has_looped
 
-    reach = Reach(solver, None, (tree.call_counts[tree.start], 0), advance)
-    worst: dict[str, Place] = {}
-    for node, (calls, loops) in sorted(reach.places, key=lambda p: (p[1][1], -p[1][0])):
-        if calls > limit:
-            worst.setdefault(node, (node, (calls, loops)))
-    for looped in (0, 1):
-        places = (place for place in worst.values() if place[1][1] == looped)
-        for place in islice(places, _PATHS_SHOWN):
-            yield _too_many_calls(reach, place, limit)
+    def report_order(position: SearchPosition) -> tuple[int, int]:
+        """Sort paths with no loop first, and then those with the most calls."""
+        calls, has_looped = position.counts
+        return has_looped, -calls
+
+    reach = Reachability(solver, None, (tree.call_counts[tree.start], 0), advance)
+    reported_nodes = set()
+    without_loop: list[SearchPosition] = []
+    with_loop: list[SearchPosition] = []
+    for position in sorted(reach.positions, key=report_order):
+        calls, has_looped = position.counts
+        if calls > limit and position.node not in reported_nodes:
+            reported_nodes.add(position.node)
+            group = with_loop if has_looped else without_loop
+            group.append(position)
+    for position in [*without_loop[:_PATHS_SHOWN], *with_loop[:_PATHS_SHOWN]]:
+        yield _too_many_calls(reach, position, limit)
 
 
-def _too_many_calls(reach: Reach, place: Place, limit: int) -> Finding:
+def _too_many_calls(reach: Reachability, position: SearchPosition, limit: int) -> LintFinding:
+    """Build the finding for a position over the limit, with a path and values that lead there."""
     solver, tree = reach.solver, reach.solver.tree
-    node, (count, loops) = place
-    path = reach.path_to(place)
+    node, (count, has_looped) = position
+    path = reach.path_to(position)
     nodes = (tree.start, *(edge.target for edge in path))
     calls = [tool for name in nodes for tool in tree.nodes[name].calls][-count:]
-    return Finding(
-        "retry-limit" if loops else "call-limit",
+    return LintFinding(
+        "retry-limit" if has_looped else "call-limit",
         (*tree.location(node), "requirements"),
-        f"A path {'that goes round a loop ' if loops else ''}needs {count} tool calls in one turn "
-        f"by {node}, and max_tool_calls_per_turn is {limit}: {listed(calls, 12)}.",
+        f"A path {'that goes round a loop ' if has_looped else ''}needs {count} tool calls "
+        f"in one turn by {node}, and max_tool_calls_per_turn is {limit}: {join_names(calls, 12)}.",
         "Raise the limit, or drop a call from this path.",
         node,
-        summarise(solver.assign(path, solver.guard, borderline)),
+        merge_assignments(solver.values_along(path, solver.guard, boundary_first)),
         nodes,
     )
 
 
-def early_reads(solver: Solver) -> Iterator[Finding]:
+def early_reads(solver: Solver) -> Iterator[LintFinding]:
+    """Yield findings for conditions that read a tool's result before the tool has been called."""
     tree = solver.tree
-    unset: dict[str, list[str]] = {}
+    variables_by_tool: dict[str, list[str]] = {}
     for name in sorted(tree.live[tree.start]):
-        tool = tree.declared(name).tool
-        if tool in tree.spec.tools_by_name and tool not in tree.tools(tree.start):
-            unset.setdefault(tool, []).append(name)
-    for tool, names in islice(unset.items(), _PATHS_SHOWN):
-        yield from islice(_read_without(solver, tool, names), 1)
+        tool = tree.declaration(name).tool
+        if tool in tree.spec.tools_by_name and tool not in tree.allowed_tools(tree.start):
+            variables_by_tool.setdefault(tool, []).append(name)
+    for tool, names in islice(variables_by_tool.items(), _PATHS_SHOWN):
+        yield from islice(_reads_without_call(solver, tool, names), 1)
 
 
-def _read_without(solver: Solver, tool: str, names: list[str]) -> Iterator[Finding]:
+def _reads_without_call(solver: Solver, tool: str, names: list[str]) -> Iterator[LintFinding]:
+    """Yield a finding for each node that reads one of `names` on a path that skips the tool."""
     tree = solver.tree
-    reach = Reach(solver, advance=lambda _, edge: None if tool in tree.tools(edge.target) else ())
+    reach = Reachability(
+        solver, advance=lambda _, edge: None if tool in tree.allowed_tools(edge.target) else ()
+    )
     for name in names:
         for node in filter(reach.at, tree.readers[name]):
-            path = reach.path_to((node, ()))
-            yield Finding(
+            path = reach.path_to(SearchPosition(node))
+            yield LintFinding(
                 "read-before-call",
                 (*tree.location(node), "branches"),
                 f"{node} reads `{name}` on a path that has not called `{tool}`.",
                 "Call the tool there, or at an earlier node.",
                 node,
-                summarise(solver.assign(path, solver.guard, borderline)),
+                merge_assignments(solver.values_along(path, solver.guard, boundary_first)),
                 (tree.start, *(edge.target for edge in path)),
             )

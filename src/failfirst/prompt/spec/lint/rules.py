@@ -1,4 +1,10 @@
-"""Faults in a spec's rules and definitions."""
+"""Lint a spec's rules and definitions.
+
+A rule is something that must hold in every conversation, often written as an expression in CEL (the
+Common Expression Language). A definition gives a name to an expression, so that rules can share it.
+In this module, `source` is the text of an expression, and `at` is the location in the spec that a
+finding points to.
+"""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +14,7 @@ from failfirst.prompt.rules import source as scan
 from failfirst.prompt.rules.expressions import BadExpression, Expressions, matches
 from failfirst.prompt.rules.model import EXAMPLE_RULE, Rule
 from failfirst.prompt.rules.moments import NAMES, MissingFact
-from failfirst.prompt.spec.lint.findings import Finding, listed, suggestion
+from failfirst.prompt.spec.lint.findings import LintFinding, join_names, suggestion
 from failfirst.prompt.spec.lint.names import unknown_tool
 from failfirst.prompt.spec.model import Spec
 
@@ -21,10 +27,10 @@ _CEL_WORDS = (
 _SYNTAX_ADVICE = "Expressions are in CEL: write `&&`, `||`, `!` and `==`, and put text in quotes."
 
 
-def check_rules(spec: Spec) -> Iterator[Finding]:
+def check_rules(spec: Spec) -> Iterator[LintFinding]:
     """Yield the findings for every definition and rule. No Python check is loaded."""
     if not spec.rules:
-        yield Finding("no-rules", ("rules",), "The spec has no rules yet.", EXAMPLE_RULE)
+        yield LintFinding("no-rules", ("rules",), "The spec has no rules yet.", EXAMPLE_RULE)
     if bad_names := list(_bad_definition_names(spec)):
         yield from bad_names  # nothing can be compiled with them
         return
@@ -39,16 +45,17 @@ def check_rules(spec: Spec) -> Iterator[Finding]:
     for index, rule in enumerate(spec.rules):
         if rule.id in seen:
             message = f"`{rule.id}` is declared twice under `rules`."
-            yield Finding("duplicate-name", ("rules", index, "id"), message, "Rename one.")
+            yield LintFinding("duplicate-name", ("rules", index, "id"), message, "Rename one.")
         seen.add(rule.id)
         yield from _check_rule(spec, expressions, rule, ("rules", index))
 
 
-def _error(code: str, at: Location, message: str, advice: str) -> Finding:
-    return Finding(code, at, message, advice, severity="error")
+def _error(code: str, at: Location, message: str, advice: str) -> LintFinding:
+    return LintFinding(code, at, message, advice, severity="error")
 
 
-def _bad_definition_names(spec: Spec) -> Iterator[Finding]:
+def _bad_definition_names(spec: Spec) -> Iterator[LintFinding]:
+    """Report definitions whose names are not identifiers, or are already taken."""
     for name in spec.definitions:
         at = ("definitions", name)
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
@@ -59,7 +66,8 @@ def _bad_definition_names(spec: Spec) -> Iterator[Finding]:
             yield _error("duplicate-name", at, message, "Rename the definition.")
 
 
-def _check_order(spec: Spec, name: str) -> Iterator[Finding]:
+def _check_order(spec: Spec, name: str) -> Iterator[LintFinding]:
+    """Report a definition that uses itself, or one that is defined below it."""
     names = list(spec.definitions)
     too_late = scan.names_in(spec.definitions[name]) & set(names[names.index(name) :])
     for other in sorted(too_late):
@@ -69,7 +77,8 @@ def _check_order(spec: Spec, name: str) -> Iterator[Finding]:
 
 def _check_rule(
     spec: Spec, expressions: Expressions, rule: Rule, at: Location
-) -> Iterator[Finding]:
+) -> Iterator[LintFinding]:
+    """Check one rule's tool names, regular expressions and CEL expressions."""
     for key in ("tool", "after"):
         for index, tool in enumerate(getattr(rule, key)):
             yield from unknown_tool(spec, tool, (*at, key, index))
@@ -85,8 +94,8 @@ def _check_rule(
 
 def _check_expression(
     spec: Spec, expressions: Expressions, source: str, at: Location
-) -> Iterator[Finding]:
-    """Check what does not depend on the rule that uses the expression."""
+) -> Iterator[LintFinding]:
+    """Check that an expression compiles, and that the tools and patterns in it are valid."""
     try:
         expressions.compile(source)
     except BadExpression as error:
@@ -108,12 +117,12 @@ def _check_expression(
         yield from _check_pattern(str(expressions.compile(literal).eval().plain_value()), at)
     if scan.may_divide_integers(source):
         message = "Dividing one whole number by another drops the remainder: 7 / 2 is 3."
-        yield Finding("integer-division", at, message, "Divide by `2.0`, or by `double(NAME)`.")
+        yield LintFinding("integer-division", at, message, "Divide by `2.0`, or by `double(NAME)`.")
 
 
 def _check_use(
     spec: Spec, expressions: Expressions, rule: Rule, source: str, at: Location
-) -> Iterator[Finding]:
+) -> Iterator[LintFinding]:
     """Check that the expression, and the definitions in it, make sense in this rule."""
     if not expressions.can_be_boolean(source):
         message = "This expression is never true or false."
@@ -143,7 +152,7 @@ def _arguments_through_definitions(spec: Spec, source: str) -> list[str]:
     return arguments
 
 
-def _check_argument(spec: Spec, tools: list[str], name: str, at: Location) -> Iterator[Finding]:
+def _check_argument(spec: Spec, tools: list[str], name: str, at: Location) -> Iterator[LintFinding]:
     """Report an argument that none of the tools takes, if their schemas list their arguments."""
     known: list[str] = []
     for tool in tools:
@@ -153,12 +162,13 @@ def _check_argument(spec: Spec, tools: list[str], name: str, at: Location) -> It
             return
         known += properties
     if tools and name not in known:
-        message = f"`{name}` is not an argument of {listed(tools)}."
-        advice = suggestion(name, known, f"There are: {listed(dict.fromkeys(known))}.")
+        message = f"`{name}` is not an argument of {join_names(tools)}."
+        advice = suggestion(name, known, f"There are: {join_names(dict.fromkeys(known))}.")
         yield _error("unknown-field", at, message, advice)
 
 
-def _check_pattern(pattern: str, at: Location) -> Iterator[Finding]:
+def _check_pattern(pattern: str, at: Location) -> Iterator[LintFinding]:
+    """Yield a finding if the pattern is not a regular expression that rules can use."""
     try:
         matches(pattern, "")
     except MissingFact as error:

@@ -1,4 +1,8 @@
-"""What a suite takes from its spec, so that it can be run without it."""
+"""Copy into a suite what it needs from its spec, so that the suite can be run on its own.
+
+That is the tools, the response format, the default mocks and the rules. Together they are called
+the suite's setup, and are held as a Suite that has no tests.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -9,28 +13,38 @@ from failfirst.errors import InputError
 from failfirst.prompt.logs.responses import text_field_among
 from failfirst.prompt.spec.model import Spec
 from failfirst.prompt.spec.model import Tool as SpecTool
-from failfirst.prompt.suite.model import Contract, Defaults, Mock, Mocks, Suite, Tool
-from failfirst.prompt.suite.names import unknown
-from failfirst.prompt.suite.schemas import misfit
+from failfirst.prompt.suite.model import (
+    Mock,
+    Mocks,
+    ResponseFormat,
+    Suite,
+    SuiteDefaults,
+    SuiteTool,
+)
+from failfirst.prompt.suite.names import unknown_name_message
+from failfirst.prompt.suite.schemas import schema_violation
 from failfirst.prompt.suite.seal import digest
 
 RULE_KEYS = ("definitions", "rules", "if_unknown", "skip_failed_calls")
 """The keys of a suite that hold its rules."""
-_MOST_RERUNS = 1000
+_MAX_RERUNS = 1000
 
 
-def frame_of(spec: Spec) -> Suite:
-    """Return a suite with everything but tests. Raises InputError."""
+def suite_setup(spec: Spec) -> Suite:
+    """Return the setup for a spec: a suite with everything but tests.
+
+    Raises InputError if a tool's name is one that a model cannot be offered.
+    """
     reliability = spec.defaults.reliability
     return Suite.model_construct(
         spec=spec.spec_id,
         spec_digest=spec_digest(spec),
-        defaults=Defaults(
-            reruns=min(reliability.reruns, _MOST_RERUNS),
+        defaults=SuiteDefaults(
+            reruns=min(reliability.reruns, _MAX_RERUNS),
             # A rate of 0 would pass without one sample.
-            min_pass_rate=reliability.min_pass_rate or 1 / _MOST_RERUNS,
+            min_pass_rate=reliability.min_pass_rate or 1 / _MAX_RERUNS,
         ),
-        contract=Contract(
+        contract=ResponseFormat(
             text_field=text_field_among(spec.response_fields),
             required=spec.response_contract.required_json_fields,
             decisions=spec.decisions,
@@ -43,10 +57,10 @@ def frame_of(spec: Spec) -> Suite:
     )
 
 
-def suite_tool(tool: SpecTool) -> Tool:
+def suite_tool(tool: SpecTool) -> SuiteTool:
     """Return a spec's tool as a suite holds it. Raises InputError."""
     try:
-        return Tool(
+        return SuiteTool(
             name=tool.name,
             description=tool.description,
             input_schema=tool.input_schema,
@@ -59,8 +73,8 @@ def suite_tool(tool: SpecTool) -> Tool:
         ) from None
 
 
-def with_schemas(tools: Sequence[Tool], fuller: Sequence[Tool]) -> list[Tool]:
-    """Give each tool that lists no arguments the schema of its namesake in `fuller`.
+def with_schemas(tools: Sequence[SuiteTool], fuller: Sequence[SuiteTool]) -> list[SuiteTool]:
+    """Give each tool that lists no arguments the schema of the same-named tool in `fuller`.
 
     A spec that only grades logs need not have schemas, but a model needs them to call a tool.
     """
@@ -87,7 +101,10 @@ def rules_spec(suite: Suite) -> Spec:
 
 
 def _rules_of(spec: Spec) -> dict[str, Any]:
-    """Return RULE_KEYS with their values. With no rules it is empty, so old seals still hold."""
+    """Return the suite's keys for the spec's rules.
+
+    With no rules the result is empty, so that hashes made before suites had these keys still match.
+    """
     if not spec.rules:
         return {}
     return {
@@ -105,14 +122,16 @@ def spec_digest(spec: Spec) -> str:
     return digest([asked | _rules_of(spec), spec.defaults.limits])
 
 
-def mock_faults(spec: Spec, mocks: Mocks) -> Iterator[str]:
-    """Answers that the spec says a tool cannot give."""
+def mock_problems(spec: Spec, mocks: Mocks) -> Iterator[str]:
+    """Yield a message for each mock that gives an answer which the spec's tool cannot give."""
     for name, answers in mocks.items():
         if (tool := spec.tools_by_name.get(name)) is None:
-            yield unknown("a tool", name, spec.tools_by_name)
+            yield unknown_name_message("a tool", name, spec.tools_by_name)
             continue
         for mock in answers:
             if mock.fails and tool.failure_modes and mock.fails not in tool.failure_modes:
-                yield unknown(f"a way in which {name} fails", mock.fails, tool.failure_modes)
-            elif not mock.fails and (problem := misfit(mock.returns, tool.output_schema)):
+                yield unknown_name_message(
+                    f"a way in which {name} fails", mock.fails, tool.failure_modes
+                )
+            elif not mock.fails and (problem := schema_violation(mock.returns, tool.output_schema)):
                 yield f"A result of {name} does not fit its output schema: {problem}."

@@ -4,7 +4,7 @@ from specs import make_spec, node
 from failfirst.prompt import example
 from failfirst.prompt.spec.loading import load_spec
 from failfirst.prompt.suite.model import PromptTest
-from failfirst.prompt.vetting.contradictions import vet
+from failfirst.prompt.vetting.validator import validate_tests
 
 DESK = load_spec(example.SPEC)
 LATE = {"get_loan": {"returns": {"title": "Emma", "days_late": 40, "reserved": False}}}
@@ -27,7 +27,7 @@ def with_id(expect, **parts):
 
 
 def reasons(spec, *tests):
-    return " ".join(rejection.reason for rejection in vet(spec, tests)[1])
+    return " ".join(rejection.reason for rejection in validate_tests(spec, tests)[1])
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def test_a_wrong_test_is_rejected(test, reason):
     ],
 )
 def test_a_test_that_may_be_right_stands(test):
-    assert vet(DESK, [test]) == ([test], [])
+    assert validate_tests(DESK, [test]) == ([test], [])
 
 
 @pytest.mark.parametrize(
@@ -120,7 +120,7 @@ def test_of_two_that_clash_on_the_same_words_the_earlier_stays(first, second):
             written("one", "Help  me", expect=pair[0]),
             written("other", "help me", expect=pair[1]),
         )
-        kept, (rejection,) = vet(BARE, [one, other])
+        kept, (rejection,) = validate_tests(BARE, [one, other])
         assert (kept, rejection.test, rejection.other) == ([one], "other", "one")
         assert reasons(BARE, one, written("other", "Other words", expect=pair[1])) == ""
 
