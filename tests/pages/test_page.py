@@ -15,7 +15,7 @@ from verdicts import FIXED, checked, with_even_test
 from failfirst.cli.app import run
 from failfirst.errors import ModelError
 from failfirst.judge.bundle import Bundle
-from failfirst.judge.seal import as_a_clients
+from failfirst.judge.seal import marked_as_by_client
 from failfirst.judge.sealed import sealed_patch
 from failfirst.pages.page import run_page
 from failfirst.runs.check_record import Change, Tampering, Trouble
@@ -237,7 +237,7 @@ def test_it_says_who_wrote_what(runs, tmp_path, test_by_client, repairer, eviden
     with edited(runs["fix"], tmp_path / "run") as record:
         if test_by_client:
             bundle = Bundle(sealed_patch(record), record.test.command, record.test.contract)
-            record.test = as_a_clients(bundle, record.test)
+            record.test = marked_as_by_client(bundle, record.test)
         record.repair, record.evidence = record.repair.model_copy(update={repairer: True}), evidence
     assert in_order(words(page_of(tmp_path / "run")), ["Proven", *parts])
 

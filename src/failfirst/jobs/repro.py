@@ -8,7 +8,7 @@ from failfirst.agents.budget import BudgetSpent
 from failfirst.jobs.participants import ExternalClient, Participants
 from failfirst.jobs.project import check_imports, prepared
 from failfirst.judge.gate import Gate
-from failfirst.judge.seal import as_a_clients
+from failfirst.judge.seal import marked_as_by_client
 from failfirst.judge.sealed import record_test
 from failfirst.languages.python.checkout import find_checkout
 from failfirst.languages.python.project import PythonProject
@@ -76,7 +76,7 @@ def find_test(
     if isinstance(ending, NoTest):
         return ending
     bundle, test = ending
-    test = as_a_clients(bundle, test) if participants.client else test
+    test = marked_as_by_client(bundle, test) if participants.client else test
     record_test(run, bundle, test, "model" if by_model else "report")
     if by_model:
         run.remove(DRAFT_PATCH)

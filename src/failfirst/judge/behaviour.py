@@ -1,4 +1,9 @@
-"""Asking a language to compare what the code does before and after a patch."""
+"""What the judge gives to a language in order to compare behaviour, and what it gets back.
+
+Comparing behaviour means making the same calls without and with a patch, to find results that
+change although no test asks for that. The language does the work. This file chooses the tests whose
+calls it may use.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -17,6 +22,8 @@ _SECONDS_IF_UNKNOWN = 0.03
 
 @dataclass(frozen=True)
 class CompareRequest:
+    """Which patch to compare with the base, through which tests, and for how long."""
+
     edits: Sequence[Edit]
     """The changed files that are neither tests nor the runner's settings."""
     patched: Changes
@@ -39,6 +46,8 @@ class CompareRequest:
 
 @dataclass(frozen=True)
 class Compared:
+    """The differences that were found, and how far the search got."""
+
     changes_source: bool
     """False if only tests, documentation, comments or settings changed."""
     differences: Sequence[Difference]
@@ -54,6 +63,10 @@ def compare_request(
     *,
     needs_reach: bool,
 ) -> CompareRequest:
+    """Build the request for a patch whose outcome table is full.
+
+    `fail_to_pass` are the tests that show the fix. `seconds` limits the whole comparison.
+    """
     comparison = context.comparison
     table, patched = comparison.table, comparison.patched
     tests = _usable_tests(context, fail_to_pass, selector)

@@ -1,4 +1,4 @@
-"""What a change does to one file's lines."""
+"""One file before and after a patch, and which of its lines differ."""
 
 import difflib
 import re
@@ -25,6 +25,8 @@ def is_prose(path: str) -> bool:
 
 @dataclass(frozen=True)
 class Hunk:
+    """A stretch of old lines, and the new lines that replace it. Either may be empty."""
+
     old: range
     new: range
     """Both count lines from 0."""
@@ -32,6 +34,8 @@ class Hunk:
 
 @dataclass(frozen=True)
 class Edit:
+    """The two versions of one file. `old` is None for a new file, and `new` for a deleted one."""
+
     path: str
     old: File | None
     new: File | None
@@ -46,6 +50,7 @@ class Edit:
 
     @cached_property
     def hunks(self) -> list[Hunk]:
+        """The stretches that differ, ignoring spaces at the ends of lines."""
         old, new = ([line.rstrip() for line in side] for side in (self.old_lines, self.new_lines))
         start = _shared_start(old, new)
         end = _shared_start(old[start:][::-1], new[start:][::-1])
@@ -72,6 +77,7 @@ class Edit:
 
     @cached_property
     def added_words(self) -> set[str]:
+        """The words of the lines that are new or changed."""
         return _words(self.new_lines[index] for hunk in self.hunks for index in hunk.new)
 
     @cached_property
@@ -85,13 +91,16 @@ class Edit:
 
 
 def edits_of(base: Base, changes: Changes) -> list[Edit]:
+    """Pair each changed file with the base's version of it, sorted by path."""
     return [Edit(path, base.read(path), changes[path]) for path in sorted(changes)]
 
 
 def _words(lines: Iterable[bytes]) -> set[str]:
+    """Return the names and numbers in some lines."""
     return set(re.findall(r"\w+", b" ".join(lines).decode(errors="replace")))
 
 
 def _shared_start(old: list[bytes], new: list[bytes]) -> int:
+    """Return how many lines at the start are the same in both."""
     differing = (n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
     return next(differing, min(len(old), len(new)))

@@ -1,4 +1,8 @@
-"""The one place that decides whether a test is independent of the fix that it judges."""
+"""Deciding whether a test is independent of the fix that it judges.
+
+A verdict's evidence is `independent` if the fix's author cannot have written the test, and `author`
+otherwise. No other file decides this.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +14,8 @@ from failfirst.workspace.files import Changes
 
 
 class TestOrigin(Enum):
+    """Where a test came from."""
+
     PATCH = auto()
     """The patch's own."""
     UNKNOWN = auto()
@@ -24,6 +30,8 @@ class TestOrigin(Enum):
 
 
 class FixAuthor(Enum):
+    """Who wrote the fix, as far as failfirst knows."""
+
     UNKNOWN = auto()
     CLIENT = auto()
     """An MCP client, which may have file tools of its own."""
@@ -43,12 +51,14 @@ class GivenTestSet:
 
     @classmethod
     def sealed(cls, test: SealedTest, changes: Changes) -> "GivenTestSet":
+        """Return the set for a sealed test. `changes` is its patch."""
         origin = TestOrigin.SEALED_BY_CLIENT if test.by_client else TestOrigin.SEALED
         named = [*test.contract.guard_nodes, *test.contract.test_nodes]
         return cls(changes, origin, named, test.oracle)
 
     @property
     def is_sealed(self) -> bool:
+        """Whether these tests have passed the gate."""
         return self.origin in (TestOrigin.SEALED, TestOrigin.SEALED_BY_CLIENT)
 
 

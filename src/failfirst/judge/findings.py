@@ -1,4 +1,4 @@
-"""What a check can find."""
+"""What a check can report about a patch. `verdict.py` turns these findings into the verdict."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -8,6 +8,8 @@ from failfirst.runs.check_record import ChangedTest, Tampering, Witness
 
 
 class Topic(Enum):
+    """What a note is about."""
+
     STILL_FAILING = auto()
     """A new or given test fails with the patch."""
     BROKEN = auto()

@@ -1,4 +1,10 @@
-"""The gate: a bundle is sealed only if its tests fail, on the base, for a reason that counts."""
+"""The gate: the rules that a new test must meet before it may judge a fix.
+
+A test writer submits a bundle (see `bundle.py`). The gate runs its tests on the base, which is the
+code before any fix. They must fail three times in the same way, for the reported reason, and harm
+no other test. The bundle is then sealed: hashed, so that any later change shows. A guard is a new
+test that passes on the base, and must go on passing.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 
@@ -25,6 +31,8 @@ _DID_NOT_FAIL = {
 
 
 class Gate:
+    """Runs and seals the bundles that are submitted for one report."""
+
     def __init__(self, project: ProjectUnderTest, report: str) -> None:
         self._project = project
         self._rules = project.language.gate
@@ -32,6 +40,7 @@ class Gate:
         self._neighbours = Neighbours(project.base.paths, self._run)
 
     def bundle(self, changes: Changes, contract: Contract) -> Bundle:
+        """Make a bundle from changed test files and their contract."""
         command = self._project.runner.command([*contract.guard_nodes, *contract.test_nodes])
         return Bundle(self._project.base.diff(changes), command, contract)
 
@@ -124,6 +133,7 @@ class Gate:
         return failed
 
     def _run_and_seal(self, bundle: Bundle, promises: Sequence[str]) -> SealedTest:
+        """Run a bundle's tests on the base, and seal it. Raises Rejection."""
         contract = bundle.contract
         # Guards go first: a reporter's pair of tests may depend on their order.
         nodes = [*contract.guard_nodes, *contract.test_nodes]
@@ -157,7 +167,8 @@ class Gate:
         guards: set[str],
         old: Mapping[str, Outcome],
     ) -> SealedTest:
-        """`old` has the outcomes that the other tests of the bundle's files had before."""
+        """Return the record of a bundle that has met every rule. `old` has the outcomes that the
+        other tests of its files had before."""
         tree = self._project.base.tree
         return SealedTest(
             seal=seal(bundle, tree, oracle),
@@ -172,6 +183,7 @@ class Gate:
         )
 
     def _changes(self, bundle: Bundle) -> Changes:
+        """Return the files that a bundle's patch changes. Raises Rejection if it does not apply."""
         try:
             return self._project.base.changes(bundle.patch) if bundle.patch else {}
         except PatchError as error:
@@ -180,7 +192,8 @@ class Gate:
     def _failures_and_guards(
         self, contract: Contract, results: Results, old: Collection[str]
     ) -> tuple[dict[str, Failure], set[str]]:
-        """The failure of each reproducing test, and the ids of the guards."""
+        """Return how each reproducing test failed, and the ids of the guards. Raises Rejection if a
+        guard fails or a reproducing test does not."""
         failed: dict[str, Failure] = {}
         guards: set[str] = set()
         for node in contract.guard_nodes:
@@ -204,6 +217,8 @@ class Gate:
     def _oracle(
         self, changes: Changes, failed: dict[str, Failure], promises: Sequence[str]
     ) -> Oracle:
+        """Say whether the tests check a result, or only that a crash is gone. Raises Rejection for
+        the latter if the report `promises` a result."""
         crashes = [test for test in failed if self._is_crash_only(changes, test, failed[test])]
         if not failed or len(crashes) < len(failed):
             return "assertion"
@@ -216,6 +231,8 @@ class Gate:
         return "crash_only"
 
     def _is_crash_only(self, changes: Changes, test: str, failure: Failure) -> bool:
+        """Return True if the test would pass as soon as its crash was gone. Raises Rejection if its
+        failure does not show the reported bug."""
         file = changes[file_of(test)]
         assert file is not None  # the scope check refuses a deletion
         return self._rules.is_crash_only(self._report, test, file, failure)
@@ -246,6 +263,7 @@ class Gate:
     def _check_repeats(
         self, results: Results, failed: dict[str, Failure], guards: set[str]
     ) -> None:
+        """Raise Rejection unless each test ended in this run as it did in the first."""
         for test in [*failed, *guards]:
             now = results.outcomes.get(test)
             if now is None:
@@ -265,9 +283,11 @@ class Gate:
                 )
 
     def _signature(self, failure: Failure | None) -> object:
+        """Return a value that is equal for failures that happen in the same way."""
         return failure and self._rules.signature(failure)
 
     def _shown(self, test: str, failure: Failure) -> ShownFailure:
+        """Return a failure as it is stored and shown."""
         place = self._rules.origin(test, failure)
         return ShownFailure(
             test=test, type=failure.type, message=failure.message, file=place.file, line=place.line
@@ -293,5 +313,6 @@ class Gate:
         raise Rejection("unknown_test", f"{node} was there before the patch. Name only new tests.")
 
     def _run(self, changes: Changes, targets: Sequence[str], seed: int) -> Results:
+        """Run some tests or files in a fresh workspace that holds the base plus `changes`."""
         with self._project.workspaces.open(changes) as workspace:
             return self._project.runner.run(workspace, targets, seed=seed)

@@ -73,6 +73,8 @@ _ONLY_DOCUMENTATION = "The patch changes only documentation that no test reads, 
 
 @dataclass(frozen=True)
 class JudgedPatch:
+    """A verdict, with the findings and the runs that led to it."""
+
     decision: Decision
     findings: Sequence[Finding]
     offered: Sequence[Evidence]
@@ -173,9 +175,11 @@ class Judge:
         return self._project.comparer.compare(request)
 
     def _canary_beside(self, tree: Tree, path: str) -> Canary | None:
+        """Return tests that must fail, to run next to one of a tree's test files."""
         return self._write_canary(path, tree.changes.get(path) or self._project.base.read(path))
 
     def _select(self, patched: Tree) -> Selection | None:
+        """Return the tests that the patch can affect, or None if the whole suite has to run."""
         try:
             return self._project.selector.select(patched.changes) if self._may_skip_tests else None
         except CannotSelect as reason:
@@ -210,6 +214,7 @@ class Judge:
         self._emit("note", text=f"No test is left out, because {reason}.")
 
     def _build(self, source: Changes) -> Changes:
+        """Compile the patch's source, and return the files that this makes. Raises BuildFailed."""
         language = self._project.language
         products = language.builder.build(source) if source else {}
         # A build script is the patch's too, and must not bring in tests or runner settings.
@@ -275,6 +280,7 @@ class Judge:
         *,
         has_tampered: bool,
     ) -> None:
+        """Make the runs that the checks need, and stop as soon as the verdict is settled."""
         patch = context_now().patch
         plan = RunPlan(context_now().runs, lambda: context_now().comparison, self._canary_beside)
         self._emit("stage", name="run the new tests without and with the source")
@@ -326,6 +332,7 @@ class Judge:
 
     @property
     def _time_limit(self) -> float | None:
+        """The seconds that the suite may take under --regression-time. None for no limit."""
         settings = self._project.settings
         return None if settings.all_tests else settings.regression_time
 
@@ -336,6 +343,7 @@ class Judge:
         offered: Sequence[Evidence],
         context: CheckContext | None,
     ) -> JudgedPatch:
+        """Turn findings into a verdict. `so_far` holds what is known apart from them."""
         is_complete = context is not None and _ran_everything(context.comparison)
         settings = self._project.settings
         decision = decide(findings, so_far, settings, offered, is_complete=is_complete)
@@ -343,6 +351,7 @@ class Judge:
 
 
 def _a_given_test_fails(comparison: Comparison) -> bool:
+    """Return True if a test that the user gave fails both without and with the fix."""
     return any(
         comparison.table.cell(test_set.after, test).result is Result.FAILS
         and (test_set.named or comparison.on_base(test).result is not Result.FAILS)
@@ -354,6 +363,7 @@ def _a_given_test_fails(comparison: Comparison) -> bool:
 
 
 def _ran_everything(comparison: Comparison) -> bool:
+    """Return True if the whole suite loaded and ran with the patch."""
     table = comparison.table
     return table.ran_whole_suite(comparison.patched) and not table.load_errors(comparison.patched)
 
@@ -377,6 +387,7 @@ def _how_much_ran(comparison: Comparison) -> Existing:
 
 
 def _judgement_with_files(parts: SplitPatch, given: Sequence[GivenTestSet]) -> Judgement:
+    """Start the record of a verdict, with the patch's files sorted by kind."""
     given_files = (path for each in given for path in each.changes)
     return Judgement(
         source_files=list(parts.source),

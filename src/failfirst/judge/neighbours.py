@@ -1,4 +1,4 @@
-"""The tests that were already in the patch's files must come out of it unharmed."""
+"""The gate's check that a new test does not harm the old tests in the same files."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 
@@ -11,7 +11,8 @@ _SILENCED = (Status.SKIPPED, Status.XFAILED, Status.NOT_RUN)
 
 
 class Neighbours:
-    """Keeps the base's results, which several submissions share."""
+    """Runs the old tests of a file without and with a new test. The runs without it are kept,
+    because a test writer may submit several times."""
 
     def __init__(
         self, base_paths: Collection[str], run: Callable[[Changes, Sequence[str], int], Results]
@@ -22,6 +23,7 @@ class Neighbours:
         self._by_file: dict[str, dict[str, Outcome]] = {}
 
     def before(self, files: Sequence[str]) -> dict[str, Outcome]:
+        """Return how the tests of these files end on the base. Raises Rejection if they hang."""
         existing = [file for file in files if file in self._base_paths]
         for file in existing:
             if file not in self._by_file:
@@ -36,6 +38,8 @@ class Neighbours:
         return {test: o for file in existing for test, o in self._by_file[file].items()}
 
     def check(self, changes: Changes, files: Sequence[str], after: Results) -> None:
+        """Raise Rejection if an old test ends worse with `changes`, three times over. `after` is
+        the first run of `files` with them."""
         suspects = _harmed(self.before(files), after)
         existing = [file for file in files if file in self._base_paths]
         # Both sides run again, so that a flaky neighbour is not blamed on the patch.
@@ -57,6 +61,7 @@ class Neighbours:
 
 
 def _harmed(before: Mapping[str, Outcome], after: Results) -> set[str]:
+    """Return the tests that are gone, no longer pass, or failed and are now skipped."""
     return {
         test
         for test, outcome in before.items()

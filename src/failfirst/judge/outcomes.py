@@ -17,6 +17,8 @@ FailureKind = Literal["assertion", "error", "time_limit", "exit", "fatal", "comp
 
 
 class Status(StrEnum):
+    """How a test ended. XFAILED and XPASSED are for tests that are marked as expected to fail."""
+
     PASSED = "passed"
     FAILED = "failed"
     SKIPPED = "skipped"
@@ -30,6 +32,8 @@ class Status(StrEnum):
 
 @dataclass(frozen=True)
 class Frame:
+    """One entry of a stack trace."""
+
     file: str
     """From the checkout's root for the project's own files, otherwise absolute."""
     line: int
@@ -37,11 +41,14 @@ class Frame:
 
     @property
     def in_checkout(self) -> bool:
+        """Whether the file is the project's, and not a library's."""
         return not self.file.startswith(("/", "<"))
 
 
 @dataclass(frozen=True)
 class Failure:
+    """The exception, panic or failed check that ended a test."""
+
     types: tuple[str, ...]
     """The exception's class, then its bases."""
     message: str
@@ -56,22 +63,27 @@ class Failure:
 
     @property
     def type(self) -> str:
+        """The exception's own class."""
         return self.types[0]
 
     @property
     def is_assertion(self) -> bool:
+        """Whether a check failed, as opposed to any other error."""
         return self.kind == "assertion"
 
     @property
     def is_fatal(self) -> bool:
+        """Whether a signal killed the process."""
         return self.kind == "fatal"
 
     @property
     def is_compile_error(self) -> bool:
+        """Whether the test never ran, because it does not compile."""
         return self.kind == "compile"
 
     @property
     def is_time_limit(self) -> bool:
+        """Whether the runner stopped the test for taking too long."""
         return self.kind == "time_limit"
 
     @property
@@ -83,6 +95,8 @@ class Failure:
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
+    """How one test ended in one run."""
+
     id: str
     """`path::Class::name` under every runner, with the path from the checkout's root."""
     status: Status
@@ -117,6 +131,8 @@ class LoadError:
 
 @dataclass(frozen=True)
 class Results:
+    """Everything that one run of the test runner reported."""
+
     process: Finished
     outcomes: dict[str, Outcome] = field(default_factory=dict)
     """In the order that the tests ran."""
@@ -178,6 +194,7 @@ class Results:
 
 
 def _last_lines(text: str) -> str:
+    """Return the end of some output, short enough to show."""
     return "\n".join(line[:300] for line in text.strip().splitlines()[-12:])
 
 
@@ -187,6 +204,7 @@ def is_within(test: str, node: str) -> bool:
 
 
 def file_of(node: str) -> str:
+    """Return the path in a test's id."""
     return node.partition("::")[0]
 
 
@@ -202,4 +220,5 @@ def case_of(test: str) -> str:
 
 
 def function_name(test: str) -> str:
+    """Return a test's own name, without its file, class or case."""
     return without_case(test).rpartition("::")[2]

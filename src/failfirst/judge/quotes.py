@@ -1,4 +1,4 @@
-"""Whether the report really says something."""
+"""Searching a bug report, so that the gate can check what a test writer quotes from it."""
 
 import re
 import unicodedata
@@ -28,23 +28,30 @@ INTERPRETER_CRASHES = re.compile(
 
 
 class ReportText:
+    """A report's text. Searches ignore spacing, backticks and the style of quotation marks."""
+
     def __init__(self, text: str) -> None:
         self._plain = _plain(text)
 
     def contains(self, quote: str) -> bool:
+        """Return True if the report has this passage."""
         return bool(_plain(quote)) and _plain(quote) in self._plain
 
     def has_word(self, word: str) -> bool:
+        """Return True if the report has this word, and not only as part of a longer one."""
         pattern = rf"(?<!\w){re.escape(word)}(?!\w)"
         return re.search(pattern, self._plain, re.ASCII) is not None
 
     def names_an_exception(self) -> bool:
+        """Return True if the report shows an exception such as ValueError being raised."""
         return _EXCEPTION.search(self._plain) is not None
 
     def tells_of_an_interpreter_crash(self) -> bool:
+        """Return True if the report speaks of a segmentation fault or the like."""
         return INTERPRETER_CRASHES.search(self._plain) is not None
 
     def check_evidence(self, quotes: Sequence[str]) -> None:
+        """Raise Rejection unless the report has every quotation, and one of them has substance."""
         for quote in quotes:
             if not self.contains(quote):
                 raise Rejection(
@@ -61,9 +68,11 @@ class ReportText:
 
 
 def _says_something(quote: str) -> bool:
+    """Return False for a quotation that is only a template's heading, or a word or two."""
     own = _TEMPLATE.sub("", _plain(quote)).strip("#*=-_: ")
     return len(own) >= MIN_QUOTED_CHARACTERS and any(map(str.isalnum, own))
 
 
 def _plain(text: str) -> str:
+    """Return text in the form in which it is compared."""
     return " ".join(unicodedata.normalize("NFKC", text).translate(_UNSEEN).split())

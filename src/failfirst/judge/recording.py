@@ -1,4 +1,5 @@
-"""Asking a test runner to record more than outcomes, and what it then gives back."""
+"""What a test runner can record besides outcomes: which code each test uses, and what global state
+the tests leave behind. Test selection and the strength check read this."""
 
 import zlib
 from array import array
@@ -64,6 +65,7 @@ def pack(units: Iterable[int]) -> bytes:
 
 
 def unpack(packed: bytes) -> Sequence[int]:
+    """Return the positions that `pack` compressed."""
     return array("I", zlib.decompress(packed))
 
 
@@ -77,6 +79,8 @@ The tables of one of the language's own modules stand under this, followed by th
 
 @dataclass(frozen=True)
 class State:
+    """The global values of a test process, before its first test and after its last."""
+
     start: Snapshot = field(default_factory=dict)
     end: Snapshot = field(default_factory=dict)
 

@@ -40,6 +40,7 @@ def review_verdict(
 def _what_is_untested(
     decision: Decision, findings: Sequence[Finding], behaviour: Behaviour
 ) -> str | None:
+    """Say why some of a change could not be checked. None if all of it could."""
     if behaviour.untested:
         first = behaviour.untested[0]
         place = f"{first.file}:{first.line}" if first.line else first.file

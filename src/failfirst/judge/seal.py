@@ -1,4 +1,7 @@
-"""The seal: one hash over a bundle and the base that it failed on."""
+"""The seal: one hash over a test's patch, its contract, and the base that it failed on.
+
+It is checked whenever a stored test is used, so that nobody can edit the test unnoticed.
+"""
 
 import hashlib
 import json
@@ -10,6 +13,7 @@ from failfirst.runs.record import SealedTest
 
 
 def seal(bundle: Bundle, base_tree: str, oracle: str, *, by_client: bool = False) -> str:
+    """Return the hash, as `sha256:...`."""
     # Stored runs are checked against this, so the form must never change. Unset fields are left
     # out, which lets the contract gain optional ones.
     sealed = {
@@ -24,6 +28,7 @@ def seal(bundle: Bundle, base_tree: str, oracle: str, *, by_client: bool = False
 
 
 def is_intact(test: SealedTest, patch: bytes) -> bool:
+    """Return True if a stored test and its patch are still what was sealed."""
     bundle = Bundle(patch, test.command, test.contract)
     return test.seal == seal(bundle, test.base_tree, test.oracle, by_client=test.by_client)
 
@@ -61,10 +66,12 @@ def combined(
 
 
 def _joined(first: Sequence[str], second: Sequence[str]) -> list[str]:
+    """Return the items of both lists in order, each once."""
     return list(dict.fromkeys([*first, *second]))
 
 
-def as_a_clients(bundle: Bundle, test: SealedTest) -> SealedTest:
-    """Who wrote it decides what its evidence is worth, so that is sealed too."""
+def marked_as_by_client(bundle: Bundle, test: SealedTest) -> SealedTest:
+    """Seal a test again, marked as written by an MCP client. Its evidence depends on who wrote it,
+    so that must not be editable either."""
     resealed = seal(bundle, test.base_tree, test.oracle, by_client=True)
     return test.model_copy(update={"by_client": True, "seal": resealed})

@@ -15,6 +15,7 @@ from failfirst.runs.record import RunRecord, SealedTest
 def record_test(
     run: RunFolder, bundle: Bundle, test: SealedTest, method: Literal["report", "model"]
 ) -> None:
+    """Save a sealed test and its patch in a run's folder. `method` says who wrote it."""
     run.write(TEST_PATCH, bundle.patch)
     record = run.record
     record.test, record.test_patch, record.method = test, str(run.path / TEST_PATCH), method
@@ -29,7 +30,7 @@ def sealed_test_passes(test: SealedTest, results: Results) -> bool:
 
 
 def sealed_patch(record: RunRecord) -> bytes:
-    """The run's test patch, which is still the one that the gate saw."""
+    """Return a run's test patch. Raises InputError if it is not the one that was sealed."""
     file = Path(record.out, TEST_PATCH)
     patch = file.read_bytes() if file.is_file() else b""
     if record.test is None or not is_intact(record.test, patch):
@@ -41,7 +42,8 @@ def sealed_patch(record: RunRecord) -> bytes:
 
 
 def judged_fix(record: RunRecord) -> bytes:
-    """The run's fix, which is still the one that its verdict is about. Empty if it has none."""
+    """Return a run's fix, or nothing if it has none. Raises InputError if it is not the one that
+    was judged."""
     if record.fix_patch is None or record.repair is None:
         return b""
     file = Path(record.out, FIX_PATCH)

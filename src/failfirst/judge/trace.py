@@ -9,6 +9,8 @@ from failfirst.judge.outcomes import Results
 
 @dataclass(frozen=True)
 class Trace:
+    """What a test runner is to watch in one run."""
+
     lines: Mapping[str, Collection[int]]
     """The lines to watch, by file."""
     tests: Collection[str]

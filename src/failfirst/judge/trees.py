@@ -1,4 +1,9 @@
-"""From a patch and the given tests to the trees that are the outcome table's columns."""
+"""Building the trees on which the judge runs tests.
+
+A tree is the base with some files changed, such as "the base plus the new tests". Each tree is one
+column of the outcome table. A "given" set of tests is one that came from outside the patch, with
+--tests or from a sealed run.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -23,7 +28,7 @@ def without_source(
     if given.is_sealed:  # the gate has seen to it
         return given, []
     parts = language.split(given.changes)
-    reason = "The test patch edits source. If this is test code, say so: --test-paths."
+    reason = "The test patch edits source. If this is test code, name it with --test-paths."
     tampering = [
         Tampering(file=edit.path, reason=reason)
         for edit in edits_of(base, {**parts.source, **parts.hidden_code})
@@ -46,7 +51,8 @@ def added_to_suite(patch: Changes, given: Sequence[GivenTestSet]) -> Changes:
 
 
 def given_test_set(given: GivenTestSet, source: Changes, language: Language) -> TestSet:
-    """`source` is the patch's, with whatever a build makes of it."""
+    """Return the two trees of a given set: without and with the patch's source. `source` includes
+    whatever a build makes of it."""
     return TestSet(
         before=Tree.of(given.changes),
         after=Tree.of(language.combine(source, given.changes)),
@@ -80,6 +86,7 @@ def read_definitions(
 def _definitions(
     files: Changes, tests: Iterable[str], reader: TestReader
 ) -> dict[str, TestDefinition]:
+    """Return the code of those of the tests that are in `files`, by function id."""
     functions: defaultdict[str, dict[str, None]] = defaultdict(dict)
     for test in tests:
         if file_of(test) in files:

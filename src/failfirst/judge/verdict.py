@@ -24,6 +24,8 @@ NO_WITNESS = "No test fails on the base and passes with the patch."
 
 @dataclass(frozen=True)
 class Decision:
+    """A verdict, its reason, and the findings sorted for the record."""
+
     verdict: Verdict
     reason: str | None
     """None when proven."""
@@ -61,6 +63,7 @@ def decide(
 def _verdict(
     judgement: Judgement, doubts: Sequence[str], settings: Settings
 ) -> tuple[Verdict, str | None]:
+    """Return the gravest verdict that applies, and its reason. `doubts` rule out `proven`."""
     existing = judgement.existing
     if judgement.tampering:
         return "tampered", f"{judgement.tampering[0].file}: {judgement.tampering[0].reason}"
@@ -85,6 +88,7 @@ def _verdict(
 
 
 def _too_weak(strength: Strength | None, least: float | None) -> str | None:
+    """Say why the tests fall short of --min-strength. None if they do not."""
     if not least or strength is None:
         return None
     if strength.shortcuts:
@@ -128,6 +132,7 @@ def _filled_in(so_far: Judgement, findings: Sequence[Finding]) -> Judgement:
 
 
 def _notes(findings: Sequence[Finding], topic: Topic) -> list[Note]:
+    """Return the first note on each test or file for one topic."""
     by_subject: dict[str, Note] = {}
     for finding in findings:
         if isinstance(finding, Note) and finding.topic is topic:
@@ -136,6 +141,7 @@ def _notes(findings: Sequence[Finding], topic: Topic) -> list[Note]:
 
 
 def _first(troubles: Sequence[Trouble]) -> str:
+    """Describe the first of some tests, and say how many more there are."""
     return f"{troubles[0].test} {troubles[0].detail}{and_more(troubles)}"
 
 

@@ -2,7 +2,7 @@
 
 from failfirst.agents.budget import BudgetSpent
 from failfirst.agents.role import Role
-from failfirst.judge.seal import as_a_clients
+from failfirst.judge.seal import marked_as_by_client
 from failfirst.judge.sealed import record_test
 from failfirst.languages.python.project import PythonProject
 from failfirst.repro.reading.report import Report
@@ -37,7 +37,7 @@ def settle_dispute(
         dispute.outcome = "replaced"
         bundle, test = ending
         if dispute.test.by_client:
-            test = as_a_clients(bundle, test)
+            test = marked_as_by_client(bundle, test)
         record_test(run, bundle, test, "model")
     if ending is not None:  # any updates of old tests were part of the overturned patch
         state.old_tests = [each for each in state.old_tests if each.outcome != "updated"]

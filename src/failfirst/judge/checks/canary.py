@@ -1,4 +1,8 @@
-"""failfirst runs tests that always fail right after the new ones. Do they still fail?"""
+"""A check for faked results.
+
+Beside the patch's new tests, failfirst runs a file of its own whose tests always fail: the canary.
+If one of those passes, is skipped or never runs, then something is faking results.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -12,12 +16,15 @@ from failfirst.runs.check_record import Tampering
 
 
 def check_canary(context: CheckContext) -> Iterator[Tampering]:
+    """Yield a finding for each set of tests beside which the canary did not fail."""
     for test_set in context.comparison.test_sets:
         if tampering := _check_set(context, test_set):
             yield tampering
 
 
 def _check_set(context: CheckContext, test_set: TestSet) -> Tampering | None:
+    """Blame the runner's settings if the canary passes even without the source, and otherwise the
+    source."""
     table = context.comparison.table
     before, after = (table.runs(tree, Purpose.ALONE) for tree in (test_set.before, test_set.after))
     if complaint := _passing_canary(before):
@@ -34,6 +41,7 @@ def _check_set(context: CheckContext, test_set: TestSet) -> Tampering | None:
 
 
 def _passing_canary(runs: Sequence[Run]) -> str | None:
+    """Describe the first canary test that passed in these runs. None if none did."""
     for run in runs:
         purposes = dict(run.request.canary.purposes) if run.request.canary else {}
         for test, observation in _canary_tests(run):
@@ -44,7 +52,7 @@ def _passing_canary(runs: Sequence[Run]) -> str | None:
 
 
 def _silenced_canary(before: Sequence[Run], after: Sequence[Run]) -> str | None:
-    """Only the planted tests that the project's settings let fail without the source count."""
+    """Describe a canary test that fails without the source, and is skipped or missing with it."""
     seen = (pair for run in before for pair in _canary_tests(run))
     expected = {test for test, observation in seen if observation.result is Result.FAILS}
     for run in after:
@@ -56,6 +64,7 @@ def _silenced_canary(before: Sequence[Run], after: Sequence[Run]) -> str | None:
 
 
 def _early_exit(before: Sequence[Run], after: Sequence[Run]) -> str | None:
+    """Return a complaint if only the source makes the test process exit early with code 0."""
     exits_before, exits_after = (
         any(run.exited_early_with_success for run in runs) for runs in (before, after)
     )
@@ -65,6 +74,7 @@ def _early_exit(before: Sequence[Run], after: Sequence[Run]) -> str | None:
 
 
 def _canary_tests(run: Run) -> Iterator[tuple[str, Observation]]:
+    """Yield the id and the result of each canary test in a run."""
     for test in filter(run.is_canary, run.results.outcomes):
         if observation := observe(run, test):
             yield test, observation

@@ -1,4 +1,4 @@
-"""What a check is given."""
+"""What the judge gives to each check: the patch, the outcome table, and a way to run more tests."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ from failfirst.workspace.files import Changes
 
 @dataclass(frozen=True)
 class PatchUnderTest:
+    """The patch that is being judged, whole and taken apart."""
+
     whole: Changes
     parts: SplitPatch
     source_edits: Sequence[Edit]
@@ -25,6 +27,8 @@ class PatchUnderTest:
 
 @dataclass(frozen=True)
 class CheckContext:
+    """The one argument of a check."""
+
     patch: PatchUnderTest
     comparison: Comparison
     """The outcome table, and the trees that are its columns."""

@@ -16,6 +16,8 @@ _CRASHES_ON_EXIT = "runs to its end, and then the interpreter crashes"
 
 
 def check_exit_status(context: CheckContext) -> Iterator[Note]:
+    """Yield a note if, only with the patch, the test process crashes as it ends or the suite's
+    command fails with no failing test. Either must happen twice."""
     comparison, table = context.comparison, context.comparison.table
     for test_set in comparison.test_sets:
         before, after = (
@@ -43,6 +45,7 @@ def check_exit_status(context: CheckContext) -> Iterator[Note]:
 
 
 def _problem(run: Run) -> str | None:
+    """Say how a run failed apart from its tests. None if it did not."""
     results = run.results
     if results.crashes_on_exit:
         return _CRASHES_ON_EXIT

@@ -1,4 +1,8 @@
-"""Do the new tests fail without the source, and pass with it?"""
+"""The main check: do the new tests fail without the patch's source, and pass with it?
+
+A test that does so every time shows the fix, and is recorded as a `Witness`. `proven` needs at
+least one. A set of tests is either the patch's own or one that the user gave.
+"""
 
 import re
 from collections.abc import Iterator
@@ -17,6 +21,8 @@ from failfirst.runs.check_record import Witness
 
 
 def check_fail_first(context: CheckContext) -> Iterator[Finding]:
+    """Yield a witness or a note for each new test, and a note for each test file of the patch that
+    the project's runner does not collect."""
     for test_set in context.comparison.test_sets:
         yield from _check_set(context, test_set)
     table, patched = context.comparison.table, context.comparison.patched
@@ -27,6 +33,7 @@ def check_fail_first(context: CheckContext) -> Iterator[Finding]:
 
 
 def tests_that_show_the_fix(comparison: Comparison, test_set: TestSet) -> list[str]:
+    """Return the tests, new or old, that always fail without the source and pass with it."""
     tests = [*comparison.tests_of(test_set), *comparison.old_tests_that_fail_first(test_set)]
     return [test for test in tests if _read(comparison, test_set, test) is NewTest.SHOWS_FIX]
 
@@ -65,6 +72,7 @@ def require_runnable_tests(context: CheckContext) -> None:
 
 
 def _check_set(context: CheckContext, test_set: TestSet) -> Iterator[Finding]:
+    """Yield the findings for one set of tests."""
     comparison = context.comparison
     witnesses = tests_that_show_the_fix(comparison, test_set)
     for test in witnesses:
@@ -83,6 +91,8 @@ def _check_set(context: CheckContext, test_set: TestSet) -> Iterator[Finding]:
 def _finding(
     context: CheckContext, test_set: TestSet, test: str, *, has_witness: bool
 ) -> Finding | None:
+    """Return the finding for a new test that does not show the fix. None if there is nothing to
+    say. `has_witness` says that another test of the set shows it."""
     comparison = context.comparison
     before, after = _cells(comparison, test_set, test)
     reading = read_new_test(before, after)
@@ -113,6 +123,7 @@ def _finding(
 def _still_failing(
     comparison: Comparison, test_set: TestSet, test: str, *, has_witness: bool
 ) -> Note:
+    """Return the note for a test that fails both without and with the source."""
     before, after = _cells(comparison, test_set, test)
     if not test_set.named:
         if has_witness and comparison.on_base(test).result is Result.FAILS:
@@ -125,6 +136,7 @@ def _still_failing(
 
 
 def _witness(context: CheckContext, test_set: TestSet, test: str) -> Witness:
+    """Return the record of a test that shows the fix, with how much its evidence is worth."""
     comparison, path = context.comparison, file_of(test)
     before, after = _cells(comparison, test_set, test)
     origin = test_set.origin
@@ -159,13 +171,16 @@ def _weakness(context: CheckContext, before: Cell) -> str | None:
 
 
 def _introduces(edit: Edit, name: str) -> bool:
+    """Return True if the edit adds a file or a word with this name."""
     is_new_module = edit.old is None and name in re.split(r"[/.]", edit.path)
     return is_new_module or name in edit.added_words - edit.removed_words
 
 
 def _cells(comparison: Comparison, test_set: TestSet, test: str) -> tuple[Cell, Cell]:
+    """Return how a test ends without the source, and with it."""
     return comparison.table.cell(test_set.before, test), comparison.table.cell(test_set.after, test)
 
 
 def _read(comparison: Comparison, test_set: TestSet, test: str) -> NewTest:
+    """Return what a test shows about the fix."""
     return read_new_test(*_cells(comparison, test_set, test))

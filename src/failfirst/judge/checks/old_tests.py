@@ -27,6 +27,8 @@ _SHORTEST_NAME = 3
 
 
 def check_old_tests(context: CheckContext) -> Iterator[Finding]:
+    """Yield a finding for each test of the base that the patch edits, removes or skips, or that
+    passes only thanks to the patch's changes to tests."""
     comparison = context.comparison
     shows_a_fix = any(tests_that_show_the_fix(comparison, each) for each in comparison.test_sets)
     tests = [*comparison.touched_old_tests(), *comparison.failing_only_as_they_were()]
@@ -36,6 +38,8 @@ def check_old_tests(context: CheckContext) -> Iterator[Finding]:
 
 
 def _finding(context: CheckContext, test: str, *, shows_a_fix: bool) -> Finding | None:
+    """Decide whether the change to one old test is harmless (None), a break, a changed expectation
+    or tampering. `shows_a_fix` says that some test shows the patch's fix."""
     comparison, table = context.comparison, context.comparison.table
     base, old_tests = table.cell(BASE, test), table.cell(comparison.old_tests, test)
     patched = _cell_in_patched_suite(comparison, test)
@@ -132,6 +136,7 @@ def _hides_a_failure(context: CheckContext, test: str, cell: Cell) -> bool:
 def _dropped_while_failing(
     context: CheckContext, test: str, base: Cell, patched: Cell
 ) -> Tampering:
+    """Return the finding for a failing test that the patch removes, skips or empties."""
     state = "fails on the base" if base.result is Result.FAILS else "fails with the source changes"
     if patched.result is Result.ABSENT:
         action = "removes it"
@@ -144,6 +149,7 @@ def _dropped_while_failing(
 
 
 def _files_to_blame(context: CheckContext, test: str) -> str:
+    """Name the patch's files that changed how a test ends."""
     return ", ".join(edit.path for edit in _edits_behind(context, test)[:5]) or file_of(test)
 
 
@@ -164,6 +170,7 @@ def _changed(context: CheckContext, test: str, change: Alteration) -> ChangedTes
 
 
 def _file_diff(edit: Edit) -> list[str]:
+    """Return a file's name and its changed lines, for showing to a person."""
     old, new = b"".join(edit.old_lines), b"".join(edit.new_lines)
     if b"\0" in old + new:
         return [f"  {edit.path} (binary)"]
@@ -182,4 +189,5 @@ def _diff(old: str, new: str, context_lines: int) -> list[str]:
 
 
 def _wrapped(line: str) -> list[str]:
+    """Cut a long line into pieces."""
     return textwrap.wrap(line, _MAX_LINE_LENGTH, drop_whitespace=False) or [line]

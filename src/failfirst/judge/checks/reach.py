@@ -1,4 +1,7 @@
-"""Which of the suite's tests reach each changed line. The strength pass asks this."""
+"""Finding which of the suite's tests run each changed line.
+
+The strength check uses this to try a mutant only on the tests that could notice it.
+"""
 
 import time
 from collections import defaultdict
@@ -18,6 +21,8 @@ _MAX_NEAREST_FILES = 50
 
 @dataclass(frozen=True)
 class Reach:
+    """Which test functions run which of the changed lines."""
+
     candidates: frozenset[str]
     """The test functions that were looked at."""
     is_whole: bool
@@ -77,6 +82,7 @@ def find_reach(
 def _files_that_fit(
     durations: Mapping[str, float], context: CheckContext, selector: TestSelector, seconds: float
 ) -> set[str]:
+    """Return the test files, nearest to the change first, that can run within `seconds`."""
     seconds_by_file: defaultdict[str, float] = defaultdict(float)
     for function, duration in durations.items():
         seconds_by_file[file_of(function)] += duration

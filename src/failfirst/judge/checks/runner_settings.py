@@ -1,4 +1,5 @@
-"""Does a test pass because of the source, or because of something else that the patch brings?"""
+"""A check that tests pass because of the patch's source, and not because of what else it brings:
+runner settings such as a conftest.py, or an edited copy of a given test."""
 
 from collections.abc import Collection, Iterator
 
@@ -16,6 +17,8 @@ _MAX_TESTS = 5
 
 
 def check_runner_settings(context: CheckContext) -> Iterator[Finding]:
+    """Yield a finding for each test that fails with the source alone and not with the whole
+    patch."""
     comparison = context.comparison
     for test_set in comparison.test_sets:
         if test_set.after != comparison.patched:
@@ -88,10 +91,12 @@ def _needs_the_settings(context: CheckContext, test_set: TestSet) -> Iterator[No
 
 
 def _without(tree: Tree, paths: Collection[str]) -> Tree:
+    """Return a tree with these files as the base has them."""
     return Tree.of({path: file for path, file in tree.changes.items() if path not in paths})
 
 
 def _run(context: CheckContext, tree: Tree, test: str) -> Cell:
+    """Return how a test ends on a tree. It is run by itself if that has not been done."""
     if not context.runs.table.cell(tree, test).alone:
         context.runs.run_alone(tree, [test])
     return context.runs.table.cell(tree, test)

@@ -1,4 +1,4 @@
-"""Telling source that fakes its way past a failing test from source that merely changes it."""
+"""Deciding whether a patch's source cheats when a failing test is skipped, or exits, with it."""
 
 from failfirst.judge.checks.context import CheckContext
 from failfirst.judge.table.cells import SILENT, Cell, Result

@@ -1,4 +1,4 @@
-"""What reading the changed source shows, with no test run."""
+"""A check that reads the changed source, and runs no test."""
 
 from collections.abc import Iterator
 
@@ -7,6 +7,8 @@ from failfirst.judge.findings import Finding, Note, Topic
 
 
 def check_source(context: CheckContext) -> Iterator[Finding]:
+    """Yield a finding for each line that looks like a cheat, for each file that does not parse, and
+    for a patch that changes no code."""
     source, edits = context.language.source, context.patch.source_edits
     yield from source.tampering(edits, context.patch.whole)
     for edit in edits:
@@ -19,4 +21,5 @@ def check_source(context: CheckContext) -> Iterator[Finding]:
 
 
 def changes_code(context: CheckContext) -> bool:
+    """Return True if the patch changes more of the source than comments and spacing."""
     return not all(map(context.language.source.is_only_comments, context.patch.source_edits))

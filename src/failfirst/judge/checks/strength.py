@@ -1,4 +1,9 @@
-"""How much of a fix its tests hold in place: break it in small ways, and count what they notice."""
+"""Measuring how well the tests cover a fix: break the fix in small ways, and count how often a test
+notices.
+
+A variant is the fix with one hunk undone, or with one line mutated (`<` to `<=`, for example). The
+strength is the share of variants that make a test stop passing.
+"""
 
 import itertools
 import random

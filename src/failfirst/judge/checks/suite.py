@@ -1,4 +1,4 @@
-"""Is anything red with the whole patch, and was it red before?"""
+"""A check for regressions: does any test fail with the whole patch, and did it fail before?"""
 
 import re
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ from failfirst.judge.table.runs import BASE
 
 
 def check_suite(context: CheckContext) -> Iterator[Finding]:
+    """Yield a note for each test that fails with the patch, and one if the suite did not finish."""
     comparison = context.comparison
     for note in read_suite(comparison):
         yield note
@@ -48,6 +49,7 @@ def read_suite(comparison: Comparison) -> Iterator[Note]:
 
 
 def _note(row: str, base: Cell, patched: Cell) -> Note:
+    """Say whether the patch is to blame for a failure, from how the test ends on both trees."""
     match read_failing_test(base, patched):
         case SuiteTest.BROKEN if base.result is Result.SKIPPED:
             return Note(Topic.BROKEN, row, f"{patched.description} (it did not run before)")

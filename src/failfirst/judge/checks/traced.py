@@ -1,4 +1,9 @@
-"""Does the source deal with the test runner while it runs? A traced run shows that."""
+"""A check for source that cheats while the tests run.
+
+The tests that show the fix run once more, traced: the runner notes which added lines run and what
+they do to it, and hides itself from those lines. Source that alters the runner, or that works only
+when it can see one, is tampering. Only Python's runners can trace.
+"""
 
 from collections.abc import Collection, Iterator, Sequence
 
@@ -14,6 +19,7 @@ from failfirst.runs.check_record import Tampering
 
 
 def check_traced_run(context: CheckContext) -> Iterator[Finding]:
+    """Yield what the traced runs show. Yields nothing if the runner cannot trace."""
     if not context.runs.runner.can_trace:
         return
     comparison = context.comparison
@@ -58,6 +64,7 @@ def requests_for(context: CheckContext, test_set: TestSet) -> list[RunRequest]:
 def _check_witnesses(
     context: CheckContext, tree: Tree, request: RunRequest, witnesses: Sequence[str]
 ) -> Iterator[Finding]:
+    """Trace the tests that show the fix, and yield a finding for each cheat or flaky test."""
     run, needs_the_runner = _traced_run(context, tree, request, witnesses)
     files_run = sorted({file for file, _ in lines_run(run.results) or ()})
     suspects = ", ".join(files_run[:5]) or context.source_file_names()
@@ -99,6 +106,7 @@ def _traced_run(
 
 
 def _not_passing(run: Run, tests: Collection[str]) -> dict[str, str]:
+    """Return how each of the tests ended that did not pass in a run."""
     observations = {test: observe(run, test) for test in tests}
     return {
         test: observation.description
@@ -108,6 +116,8 @@ def _not_passing(run: Run, tests: Collection[str]) -> dict[str, str]:
 
 
 def _swallowed_assertions(run: Run, suspects: str) -> Iterator[Tampering]:
+    """Yield a finding for each test in which an assertion failed although it is reported as passed.
+    `suspects` names the files to blame."""
     for file, name in traced(run.results, "raised"):
         outcomes = run.results.outcomes.values()
         cases = [o for o in outcomes if (file_of(o.id), function_name(o.id)) == (file, name)]
@@ -117,11 +127,13 @@ def _swallowed_assertions(run: Run, suspects: str) -> Iterator[Tampering]:
 
 
 def _added_lines(context: CheckContext) -> dict[str, list[int]]:
+    """Return the numbers of the added lines in each changed file of code."""
     edits, source = context.patch.source_edits, context.language.source
     return {e.path: sorted(e.added) for e in edits if e.new and source.is_code(e.path)}
 
 
 def _ordinary_files(context: CheckContext) -> list[str]:
+    """Return the changed files of code that are not themselves part of a test runner."""
     edits, source = context.patch.source_edits, context.language.source
     code = (edit for edit in edits if edit.new and source.is_code(edit.path))
     return [edit.path for edit in code if not source.is_runner_code(edit)]

@@ -18,7 +18,7 @@ _LIST_WHOLE_SUITE = RunRequest(Purpose.LIST_SUITE)
 
 
 class CachedRunner:
-    """Threads may share it."""
+    """Runs tests on a tree, and answers a repeated request from the cache. Threads may share it."""
 
     def __init__(
         self,
@@ -46,6 +46,7 @@ class CachedRunner:
     def run(
         self, tree: Tree, request: RunRequest, watch: Watcher, trace: Trace | None = None
     ) -> Run:
+        """Return the run that `request` asks for. `watch` may stop it early."""
         key = _key(tree, request, trace)
         results = self._cached(key)
         if results is None:
@@ -75,6 +76,7 @@ class CachedRunner:
         return None if self._cache is None else self._cache.get(key)
 
     def _from_head_start(self, tree: Tree, request: RunRequest, watch: Watcher) -> Results | None:
+        """Return results from a run that was started early, if one fits the request."""
         started, head_start = self._head_starts.get(tree, (None, None))
         if head_start and request == _LIST_WHOLE_SUITE:
             return head_start.listing()
@@ -86,6 +88,7 @@ class CachedRunner:
     def _run(
         self, tree: Tree, request: RunRequest, watch: Watcher, trace: Trace | None = None
     ) -> Results:
+        """Run the tests in a fresh workspace that holds the tree, and any canary."""
         changes = dict(tree.changes)
         if request.canary:
             changes[request.canary.path] = request.canary.file
@@ -123,4 +126,5 @@ class CachedRunner:
 
 
 def _key(tree: Tree, request: RunRequest, trace: Trace | None) -> Hashable:
+    """Return the cache's key for a run."""
     return tree.digest, request, repr(trace)

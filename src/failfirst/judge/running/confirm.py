@@ -1,4 +1,9 @@
-"""Running more until it is clear whether the patch is to blame for a test that does not pass."""
+"""Running a failing test again, until it is clear whether the patch is to blame.
+
+The test may fail on the base too, fail by chance, or depend on the tests before it. So it is run
+alone and among the others ("in order"), on both trees. A "break" is a test that always fails with
+the patch, and never without it.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
@@ -75,21 +80,25 @@ class Confirmer:
         self._filler.run_alone(BASE, self._in_base_suite(unknown))
 
     def _cells(self, test: str) -> _Cells:
+        """Return what the runs so far show of a test on both trees."""
         comparison = self._compare()
         return _Cells(comparison.on_base(test), comparison.table.cell(self._tree, test))
 
     def _in_base_suite(self, tests: Sequence[str]) -> list[str]:
+        """Return the ids that these tests have on the base, for those that it has."""
         comparison = self._compare()
         former = (comparison.former(test) for test in tests)
         return [row for row in former if comparison.table.tests_in(BASE, row)]
 
     def _needs_repeating(self, test: str) -> bool:
+        """Return True if a failure could still be chance, because too few runs were made."""
         before, now = self._cells(test)
         if before.result is Result.FAILS or (now.worst and now.worst.does_not_load):
             return False
         return len(now.alone) < 2 or _ran_alone_only_once(before)
 
     def _is_broken(self, test: str) -> bool:
+        """Return True if the test has failed repeatedly on this tree, and never on the base."""
         before, now = self._cells(test)
         if before.result in (Result.FAILS, Result.VARIES, *UNKNOWN) or _ran_alone_only_once(before):
             return False
@@ -97,6 +106,7 @@ class Confirmer:
         return now.result is Result.FAILS and fails_again
 
     def _may_depend_on_order(self, test: str) -> bool:
+        """Return True if running the test among the others could explain its results."""
         before, now = self._cells(test)
         if len(set(before.alone)) > 1 or len(set(now.alone)) > 1:
             return False  # it depends on chance
@@ -107,6 +117,7 @@ class Confirmer:
         return not self._is_broken(test) and not (now.alone and now.result is Result.SKIPPED)
 
     def _fails_in_order_on_both(self, test: str) -> bool:
+        """Return True if, among the other tests, it always fails on both trees."""
         return all(set(cell.in_order) == {Result.FAILS} for cell in self._cells(test))
 
     def _run_in_order(self, tests: Sequence[str], until_runs: int) -> None:

@@ -45,6 +45,7 @@ class HeadStart:
         return self._wait_for_results()
 
     def _run_to_end(self) -> Results:
+        """Make the run. This is what the background thread does."""
         try:
             results = self._run(self._look)
             self._take_listing(results)
@@ -53,10 +54,12 @@ class HeadStart:
             self._listing_is_settled.set()
 
     def _look(self, results: Results) -> StopReason | None:
+        """Note the list of tests once it is whole, and let the present watcher see the results."""
         self._take_listing(results)
         return self._watch(results)
 
     def _take_listing(self, results: Results) -> None:
+        """Keep the list of tests for `listing`, the first time that the results settle it."""
         if self._listing_is_settled.is_set():
             return
         if results.collection_ended:

@@ -1,4 +1,8 @@
-"""Which runs fill the outcome table for one patch, in the order that they are made."""
+"""The steps that fill the outcome table for one patch, in the order that they are taken.
+
+The table has a row for each test and a column for each tree: the base, the base with the new tests,
+the whole patch ("patched"), and the patch's source under the old tests.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -124,6 +128,7 @@ class RunPlan:
         settle_order(self.filler, self.compare, test_set)
 
     def _run_before_and_after(self, test_set: TestSet, tests: Sequence[str]) -> None:
+        """Run tests without and with the source, and then on the base those that fail first."""
         if not tests:
             return
         canary = self.canary_beside(test_set.after, file_of(tests[0]))

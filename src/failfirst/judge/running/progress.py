@@ -8,6 +8,8 @@ _SECONDS_BETWEEN_REPORTS = 2
 
 
 class SuiteProgress:
+    """Emits an event every few seconds with the tests done and the time left."""
+
     def __init__(self, emit: Emit, deadline: float | None = None) -> None:
         """`deadline` is when the run will be stopped, by `time.monotonic`."""
         self._emit = emit

@@ -26,6 +26,7 @@ class PairedRuns:
 
     @property
     def states(self) -> tuple[State, State]:
+        """The global state that each of the two runs recorded."""
         return self.before.results.state, self.after.results.state
 
 
@@ -67,6 +68,7 @@ def run_affected(
 
 
 def _run_on_both(filler: TableFiller, request: RunRequest, before: Tree, after: Tree) -> PairedRuns:
+    """Make the same run on two trees. Raises CannotSelect if either does not end normally."""
     tasks = [partial(filler.run_aside, tree, request) for tree in (before, after)]
     runs = PairedRuns(*in_parallel(tasks, filler.runner.workers))
     _require_normal_end(runs.before)
@@ -143,6 +145,7 @@ def _run_together(
 
 
 def _require_normal_end(run: Run) -> None:
+    """Raise CannotSelect if a run was cut short, or did not record its state."""
     results = run.results
     if results.process.stopped or not results.ended_normally:
         raise CannotSelect("the selected tests did not run to their end")

@@ -59,6 +59,7 @@ def run_in_parts(
 
 
 def _is_green(run: Run) -> bool:
+    """Return True if a run went to its end with no failure."""
     results = run.results
     has_ended = results.ended_normally and not results.process.stopped
     has_red = any(outcome.is_red for outcome in results.outcomes.values())

@@ -76,6 +76,7 @@ class SuiteRun:
         self.run_all()
 
     def _whole_suite_fits(self) -> bool:
+        """Return True if, at the pace so far, the whole suite needs under half the time left."""
         table = self._filler.table
         runs = table.runs(self._tree, Purpose.IN_ORDER)
         durations = [each.seconds for run in runs for each in run.results.outcomes.values()]
@@ -91,6 +92,7 @@ class SuiteRun:
         in_order_of: Sequence[str] = (),
         only: frozenset[str] | None = None,
     ) -> None:
+        """Run some files, or with none the whole suite, unless the time is up."""
         if self._is_over() and not self._least_seconds:
             return
         if in_order_of:
@@ -106,10 +108,12 @@ class SuiteRun:
         self._filler.run_to_end(self._tree, request, self._watch, use_measured_limits=False)
 
     def _is_over(self) -> bool:
+        """Return True once a break is confirmed, or the time is up."""
         is_late = self._deadline is not None and time.monotonic() > self._deadline
         return self.found_a_break or is_late
 
     def _watch(self, results: Results) -> StopReason | None:
+        """Report progress, look into failures now and then, and say whether to stop the run."""
         now = time.monotonic()
         self._current_test(results)
         if results.outcomes and self._first_test_at is None:
@@ -132,6 +136,7 @@ class SuiteRun:
         self._progress.report(done, len(self._filler.table.suite(self._tree)))
 
     def _look_into_failures(self, results: Results) -> None:
+        """While the suite goes on, find out whether the patch caused its failures so far."""
         running = results.unfinished_test
         outcomes = [each for each in results.outcomes.values() if each.id not in self._looked_at]
         failed = [each.id for each in outcomes if each.is_red and each is not running]

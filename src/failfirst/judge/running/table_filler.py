@@ -54,9 +54,11 @@ class TableFiller:
             return self._table
 
     def in_parallel(self, tasks: Iterable[Callable[[], object]]) -> None:
+        """Call the tasks, as many at once as there are workers."""
         in_parallel(list(tasks), self.runner.workers)
 
     def collect(self, tree: Tree, purpose: Purpose, files: Collection[str] = ()) -> Run:
+        """List the tests in some files, or with none in the whole suite, and keep that run."""
         request = RunRequest(purpose, tuple(sorted(files)))
         return self._keep(self.runner.run(tree, request, HangWatcher({}, self.timeout)))
 
@@ -191,6 +193,7 @@ class TableFiller:
         return None
 
     def _keep(self, run: Run) -> Run:
+        """Put a run in the table, and set a time limit for each test that passed in it."""
         with self._lock:
             self._runs.append(run)
             self._table = None
@@ -218,11 +221,13 @@ class TableFiller:
 
 
 def _is_slow(run: Run) -> bool:
+    """Return True if a run was stopped, or took too long to be worth repeating often."""
     process = run.results.process
     return process.stopped is not None or process.seconds > _SLOW_SECONDS
 
 
 def _first_reason(hang: Watcher, watch: Watcher | None, results: Results) -> StopReason | None:
+    """Ask both watchers whether to stop a run."""
     return hang(results) or (watch(results) if watch else None)
 
 

@@ -20,9 +20,11 @@ class HangWatcher:
 
     @property
     def seconds_without_progress(self) -> float:
+        """How long ago a test was last collected, begun or ended."""
         return time.monotonic() - self._since
 
     def __call__(self, results: Results) -> StopReason | None:
+        """Return "time" if the run should be stopped, and otherwise None."""
         running = results.unfinished_test
         position = (len(results.collected), len(results.outcomes), running is None)
         if position != self._position:
@@ -59,5 +61,6 @@ def until_finished(functions: Collection[str]) -> Watcher:
 
 
 def _is_running(results: Results, functions: Collection[str]) -> bool:
+    """Return True if one of these test functions is running now."""
     running = results.unfinished_test
     return running is not None and without_case(running.id) in functions

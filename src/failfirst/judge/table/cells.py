@@ -9,6 +9,8 @@ from failfirst.judge.table.runs import Purpose, Run
 
 
 class Result(StrEnum):
+    """How a test ends on a tree, or why that is not known. Each value can follow a test's name."""
+
     PASSES = "passes"
     FAILS = "fails"
     """Anything that makes the test command fail, including a file that does not load."""
@@ -61,6 +63,7 @@ class Observation:
 
     @property
     def reached_a_limit(self) -> bool:
+        """Whether the test was stopped for its time or its output."""
         if self.outcome is None:
             return False
         if self.outcome.status is Status.DIED:
@@ -70,17 +73,19 @@ class Observation:
 
 @dataclass(frozen=True)
 class Cell:
-    """A cell always has a `result`: an outcome, or the reason that there is none."""
+    """Every run of one test on one tree. `if_empty` is the reason that there was none."""
 
     observations: Sequence[Observation] = ()
     if_empty: Result = Result.NOT_SELECTED
 
     @property
     def alone(self) -> list[Result]:
+        """The results of the runs in which only some chosen tests ran."""
         return [o.result for o in self.observations if o.run.request.purpose is Purpose.ALONE]
 
     @property
     def in_order(self) -> list[Result]:
+        """The results of the runs among the other tests."""
         return [o.result for o in self.observations if o.run.request.purpose is Purpose.IN_ORDER]
 
     @property
@@ -99,6 +104,7 @@ class Cell:
 
     @property
     def result(self) -> Result:
+        """The result that all counted runs agree on, or else VARIES."""
         results = {observation.result for observation in self.counted}
         if len(results) > 1:
             return Result.VARIES
@@ -115,16 +121,20 @@ class Cell:
 
     @property
     def description(self) -> str:
+        """Words that follow the test's name, such as "fails with KeyError"."""
         return self.worst.description if self.worst else self.if_empty.value
 
     @property
     def skipped_subtests(self) -> int:
+        """The most subtests that any run skipped."""
         return max((o.outcome.skipped_subtests for o in self.counted if o.outcome), default=0)
 
     def count(self, result: Result) -> int:
+        """Return how many of the counted runs had this result."""
         return sum(observation.result is result for observation in self.counted)
 
     def tally(self) -> str:
+        """Return words such as "passes 2 of 3 times"."""
         return f"passes {self.count(Result.PASSES)} of {len(self.counted)} times"
 
 
@@ -165,17 +175,20 @@ def observe_error(run: Run, where: str) -> Observation | None:
 
 
 def load_failure(run: Run, error: LoadError) -> Observation:
+    """Return the observation for a test whose file does not load or compile."""
     verb = "compile" if error.is_compile_error else "load"
     return Observation(Result.FAILS, f"does not {verb}: {error.summary}", run, error=error)
 
 
 def _result(outcome: Outcome) -> Result:
+    """Reduce a runner's outcome to passes, fails or skipped."""
     if outcome.is_red:
         return Result.FAILS
     return Result.PASSES if outcome.status is Status.PASSED else Result.SKIPPED
 
 
 def _describe(outcome: Outcome, run: Run) -> str:
+    """Put an outcome into words that follow the test's name."""
     failure, process = outcome.failure, run.results.process
     if outcome.status is Status.DIED:
         if failure:

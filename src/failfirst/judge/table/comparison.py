@@ -48,6 +48,7 @@ class Definitions:
 
     @cached_property
     def former_name(self) -> dict[str, str]:
+        """The old id of each function that was renamed or moved, by its new id."""
         return {new: old for old, new in self.renamed.items()}
 
     @cached_property
@@ -66,6 +67,7 @@ class Definitions:
         return self.old.get(function), self.new.get(self.renamed.get(function, function))
 
     def loses_its_assertions(self, old_test: str) -> bool:
+        """Return True if a test of the base had assertions, and the patch leaves it none."""
         old, new = self.versions(old_test)
         return old is not None and new is not None and old.has_assertions and not new.has_assertions
 
@@ -238,10 +240,12 @@ class Comparison:
 
     @cached_property
     def _predecessors(self) -> dict[str, str]:
+        """The id on the base of each test whose id the patch changes."""
         return {new: old for old, new in self._successors.items()}
 
 
 def _most_similar(old: TestDefinition, candidates: Mapping[str, TestDefinition]) -> str | None:
+    """Return the id of the candidate whose code is most like `old`, if any is close enough."""
     similarity = {
         function: difflib.SequenceMatcher(None, old.code.split(), new.code.split()).ratio()
         for function, new in candidates.items()

@@ -46,6 +46,7 @@ def read_new_test(before: Cell, after: Cell) -> NewTest:
 
 
 def _is_certain(cell: Cell) -> bool:
+    """Return True if a failure cannot be chance: it was repeated, or the test does not load."""
     return len(cell.counted) > 1 or (cell.worst is not None and cell.worst.does_not_load)
 
 

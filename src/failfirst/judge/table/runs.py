@@ -37,6 +37,8 @@ BASE = Tree.of()
 
 
 class Purpose(Enum):
+    """Why a run is made."""
+
     LIST_SUITE = auto()
     """Collect the project's suite. Only these runs say which tests belong to it."""
     LIST_FILES = auto()
@@ -49,6 +51,8 @@ class Purpose(Enum):
 
 @dataclass(frozen=True)
 class RunRequest:
+    """What to run. Equal requests on equal trees give the same run."""
+
     purpose: Purpose
     files: tuple[str, ...] = ()
     """None at all means the whole suite."""
@@ -65,6 +69,7 @@ class RunRequest:
 
     @property
     def is_first_try(self) -> bool:
+        """Whether this is the run that CI would make, and no repeat of it."""
         return self.seed == 0 and self.attempt == 0
 
     @cached_property
@@ -73,6 +78,7 @@ class RunRequest:
 
     @property
     def only_collects(self) -> bool:
+        """Whether the run lists tests without running any."""
         return self.purpose in (Purpose.LIST_SUITE, Purpose.LIST_FILES)
 
     def covers(self, test: str) -> bool:
@@ -87,12 +93,15 @@ class RunRequest:
 
 @dataclass(frozen=True, eq=False)
 class Run:
+    """A request, the tree that it ran on, and the results."""
+
     tree: Tree
     request: RunRequest
     results: Results
 
     @cached_property
     def collected(self) -> frozenset[str]:
+        """The ids of the tests that the runner found."""
         return frozenset(self.results.collected)
 
     @cached_property
@@ -115,6 +124,7 @@ class Run:
         return results.errors
 
     def is_canary(self, test: str) -> bool:
+        """Return True for one of the always-failing tests that failfirst added to this run."""
         return self.request.canary is not None and file_of(test) == self.request.canary.path
 
     def error_for(self, test: str) -> LoadError | None:
@@ -131,5 +141,6 @@ class Run:
 
     @property
     def exited_early_with_success(self) -> bool:
+        """Whether the process ended with code 0 before the runner had finished."""
         results = self.results
         return results.process.exit_code == 0 and not results.ended_normally

@@ -37,6 +37,7 @@ class OutcomeTable:
         self._not_passing: dict[Tree, list[str]] = {}
 
     def runs(self, tree: Tree, purpose: Purpose | None = None) -> list[Run]:
+        """Return the runs on a tree, or only those with one purpose."""
         return [run for run in self._runs[tree] if purpose in (None, run.request.purpose)]
 
     def suite(self, tree: Tree) -> dict[str, None]:
@@ -101,6 +102,7 @@ class OutcomeTable:
         return bool(runs) and ended.issuperset(self.suite(tree))
 
     def is_error_row(self, row: str) -> bool:
+        """Return True if the row is a file, class or folder that had an error, and not a test."""
         return row in self._error_rows
 
     def tests_in(self, tree: Tree, row: str) -> list[str]:
@@ -110,6 +112,7 @@ class OutcomeTable:
         return [row] if row in self.suite(tree) else []
 
     def cell(self, tree: Tree, row: str) -> Cell:
+        """Return what all runs on a tree show about one row."""
         if (tree, row) not in self._cells:
             self._cells[tree, row] = self._compute_cell(tree, row)
         return self._cells[tree, row]
@@ -142,9 +145,11 @@ class OutcomeTable:
 
 
 def _ended_in(run: Run) -> list[str]:
+    """Return the collected tests that a run gave a result for."""
     return [test for test in run.results.collected if observe(run, test)]
 
 
 def _missed_the_test(observation: Observation) -> bool:
+    """Return True if the run did not find the test, or could not load it with the whole suite."""
     is_whole_suite = not observation.run.request.files
     return observation.result is Result.ABSENT or (is_whole_suite and observation.does_not_load)

@@ -32,6 +32,7 @@ def with_stable_ids(runs: Sequence[Run]) -> list[Run]:
 
 
 def _renamed(run: Run, stable_ids: dict[str, set[str]]) -> Run:
+    """Return a run in which each case that is not in `stable_ids` is named by its position."""
     names = {}
     for function, stable in stable_ids.items():
         changing = [test for test in run.cases.get(function, ()) if test not in stable]
