@@ -1,4 +1,4 @@
-"""The Python interface for recorded conversations: `grade_logs`."""
+"""`grade_logs`: checks an agent's recorded conversations against a spec's rules, from Python."""
 
 import json
 import os
@@ -22,7 +22,7 @@ _SHOWN = 10
 
 @dataclass(frozen=True, kw_only=True)
 class GradedConversation:
-    """How one conversation did."""
+    """How one conversation did. It is undecided if the log lacks a fact that a rule needs."""
 
     id: str
     status: Literal["passed", "failed", "undecided"]
@@ -32,6 +32,7 @@ class GradedConversation:
     """Each has `rule`, `turn`, `tool`, `reason` and `blocks_pass`."""
 
     def __str__(self) -> str:
+        """Return the status and the id, followed by each broken or undecided rule."""
         lines = [f"{self.status.upper()} {self.id}"]
         for violation in self.violations:
             opinion = f" (the opinion of {violation.opinion_of})" if violation.opinion_of else ""
@@ -45,7 +46,7 @@ class GradedConversation:
 
 @dataclass(frozen=True, kw_only=True)
 class LogGrades:
-    """The answer of `grade_logs`. It is true if the command would exit with 0."""
+    """What `grade_logs` returns. It is truthy if the command would exit with 0."""
 
     passed: bool
     reason: str | None
@@ -58,6 +59,7 @@ class LogGrades:
         return self.passed
 
     def __str__(self) -> str:
+        """Return the outcome and the first few problems, with failed conversations first."""
         not_passed = [each for each in self.conversations if each.status != "passed"]
         not_passed.sort(key=lambda each: each.status != "failed")
         problems = [*map(str, not_passed), *(plain_lines([each]) for each in self.unreadable)]
@@ -75,12 +77,13 @@ class LogGrades:
 
 @dataclass
 class _Collector:
-    """A grading report that keeps every outcome."""
+    """A listener for the grading job that keeps every outcome in memory."""
 
     conversations: list[GradedConversation] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
 
     def add_grade(self, conversation_id: str, grade: Grade) -> None:
+        """Keep one conversation's grade."""
         graded = GradedConversation(
             id=conversation_id,
             status=grade.status,
@@ -90,6 +93,7 @@ class _Collector:
         self.conversations.append(graded)
 
     def add_unreadable(self, unreadable: Unreadable) -> None:
+        """Keep the place of a part that could not be read, with the reason."""
         self.unreadable.append(f"{unreadable.place}: not graded: {unreadable.reason}.")
 
 

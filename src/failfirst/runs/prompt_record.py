@@ -1,4 +1,11 @@
-"""The part of `run.json` that a `prompt` command fills in."""
+"""The part of `run.json` that the `failfirst prompt` commands fill in. Its fields are public.
+
+- A sample is one run of a test's conversation.
+- A visible test may be shown to the model that revises a prompt, and a hidden one never is.
+- The seed is the prompt that `compile` starts from.
+- A mutant is a prompt, or a simulated agent, with one planted mistake. It is killed if a test fails
+  with it, and otherwise it survives.
+"""
 
 from typing import Literal
 
@@ -6,6 +13,8 @@ from pydantic import BaseModel, JsonValue
 
 
 class Proportion(BaseModel, frozen=True):
+    """`count` out of `total`, and their ratio, `rate`."""
+
     count: int
     total: int
     rate: float
@@ -15,52 +24,61 @@ class Proportion(BaseModel, frozen=True):
 
 
 class StoredTestResult(BaseModel, frozen=True):
-    """How one test did, over its samples."""
+    """How one test did, over all its samples."""
 
     id: str
     kind: str
     hidden: bool
     cites: list[str]
+    """The ids of the parts of the spec that the test checks."""
     digest: str
-    """Of the test's content, so that runs of different tests are never compared."""
+    """A hash of the test's content, so that an edited test is not compared with its old self."""
     status: Literal["passed", "failed", "unfinished"]
     """A test that a provider's error or the budget stopped is unfinished."""
     reruns: int
     needed: int
     """How many of `reruns` samples must pass."""
     samples: Proportion | None
+    """How many of the samples that ran passed. None if none finished."""
     failures: list[str] = []
     transcript: str = ""
-    """Of the first sample that failed."""
+    """The conversation of the first sample that failed."""
     error: str | None = None
-    """The provider's, if one left it unfinished."""
+    """The provider's error, if one left the test unfinished."""
     seconds: float = 0
 
 
 class BaselineComparison(BaseModel, frozen=True):
+    """How a run differs from its baseline, which is an earlier version of the prompt or agent."""
+
     baseline: str
     results: list[StoredTestResult]
-    """The baseline's."""
+    """The baseline's results."""
     broke: list[str]
     fixed: list[str]
     not_compared: list[str]
+    """Tests that are new, were edited, or did not finish on one side."""
     p_value: float
     """The chance of so uneven a split between broke and fixed, if neither side were better."""
 
 
 class Covered(BaseModel, frozen=True):
+    """The ids of the branches, or of the policies, that have a test and that have none."""
+
     covered: list[str]
     missing: list[str]
 
 
 class Rejected(BaseModel, frozen=True):
+    """A test that `prompt tests` left out of the suite, with who wrote it and why."""
+
     id: str
     source: Literal["yours", "derived", "model"]
     reason: str
 
 
 class Survivor(BaseModel, frozen=True):
-    """A mutant of the simulated agent that goes against the tree, and passes every test."""
+    """A mistake that a simulated agent can make against the spec, and still pass every test."""
 
     mistake: str
     when: dict[str, JsonValue]
@@ -68,7 +86,10 @@ class Survivor(BaseModel, frozen=True):
 
 
 class Simulation(BaseModel, frozen=True):
-    """How a suite does against a simulated agent that follows the tree, and mutants of it."""
+    """How a suite does against a simulated agent that follows the spec's decision tree.
+
+    The suite is also run against mutants of that agent, which each make one mistake.
+    """
 
     passed: int
     """The number of tests that the agent that follows the tree passes."""
@@ -93,9 +114,11 @@ class Simulation(BaseModel, frozen=True):
 
 
 class SuiteSummary(BaseModel, frozen=True):
+    """What `prompt tests` put in a suite, and how much of the spec it covers."""
+
     visible: dict[str, int]
     hidden: dict[str, int]
-    """Counts by kind."""
+    """Like `visible`, the number of tests of each kind."""
     branches: Covered
     policies: Covered
     rejected: list[Rejected]
@@ -104,7 +127,10 @@ class SuiteSummary(BaseModel, frozen=True):
 
 
 class CompileRound(BaseModel, frozen=True):
-    """One version of the prompt, on the whole visible suite. Round 0 is the seed."""
+    """One round of `compile`: how its version of the prompt did on all the visible tests.
+
+    Round 0 is the seed. `kept` is True if this version became the best one so far.
+    """
 
     number: int
     revisions: int
@@ -116,14 +142,18 @@ class CompileRound(BaseModel, frozen=True):
 
 
 class Conflict(BaseModel, frozen=True):
+    """Tests that `compile` could not make pass, with the clauses of the spec that they cite."""
+
     kind: Literal["never_together", "never_passed", "unsteady", "claimed"]
-    """`claimed` is the compiler's own word. The others were observed."""
+    """`claimed` is only the revising model's opinion. The other kinds were observed."""
     tests: list[str]
     clauses: dict[str, str]
     detail: str
 
 
 class Compilation(BaseModel):
+    """What `compile` or `evolve` did to a prompt."""
+
     compiled: bool = False
     """Every visible test passed, and did again on fresh samples."""
     rounds: list[CompileRound] = []
@@ -136,13 +166,16 @@ class Compilation(BaseModel):
     seed_size: int
     size: int
     max_size: int
-    """Characters of prompt and tool descriptions."""
+    """The limit for `size`. All three sizes count characters of prompt and tool descriptions."""
 
 
 class Mutant(BaseModel, frozen=True):
+    """What became of one fault that `prompt mutate` tried to plant."""
+
     id: str
     severity: str
     status: Literal["killed", "survived", "not_activated", "invalid_probe"]
+    """`not_activated`: no edit made the fault show. `invalid_probe`: it could not be tried."""
     detail: str
     attempts: int = 0
     killed_by: str | None = None
@@ -151,12 +184,16 @@ class Mutant(BaseModel, frozen=True):
 
 
 class Mutation(BaseModel):
+    """The outcome of `prompt mutate`."""
+
     mutants: list[Mutant] = []
     score: Proportion | None = None
-    """Killed, of those that were activated."""
+    """The killed mutants, out of those that were killed or survived."""
 
 
 class Evolution(BaseModel):
+    """The outcome of `prompt evolve`: the spec's changes, and how the old tests did."""
+
     changes: list[str]
     kept: list[str]
     """The old tests that still hold under the new spec."""
@@ -166,8 +203,9 @@ class Evolution(BaseModel):
     """Kept tests whose scenario is also a visible test of the new suite."""
     results: list[StoredTestResult] = []
     safety: Proportion | None = None
+    """The pass rate of the kept tests with the new prompt."""
     unseen_safety: Proportion | None = None
-    """Without `also_visible`."""
+    """The same, without the tests in `also_visible`, which the revising model has seen."""
     regressions: list[str] = []
     """Kept tests that the new prompt fails, less those that the old prompt fails too."""
 
@@ -177,6 +215,7 @@ class Pinned(BaseModel, frozen=True):
 
     test: str
     kind: Literal["pinned", "guard"]
+    """A pinned test comes from a conversation that broke a rule, and a guard from a good one."""
     conversation: str
     turn: int
     """The turn of the conversation in which the test starts."""
@@ -187,9 +226,11 @@ class Pinned(BaseModel, frozen=True):
 
 
 class PromptRecord(BaseModel):
+    """Everything that one `prompt` command found. Each command fills in only its own fields."""
+
     spec: str | None = None
     seal: str | None = None
-    """The suite's, if it had one that was intact."""
+    """The hash that the suite was sealed with, if it has one and was not edited since."""
     agent: str | None = None
     author: str | None = None
     """The model that wrote tests, revisions or mutants."""
@@ -201,6 +242,7 @@ class PromptRecord(BaseModel):
     """How many tests the suite has. `results` may be for fewer."""
     results: list[StoredTestResult] = []
     visible: Proportion | None = None
+    """The pass rate of the visible tests. `hidden` is that of the hidden ones."""
     hidden: Proportion | None = None
     comparison: BaselineComparison | None = None
     suite: SuiteSummary | None = None

@@ -1,4 +1,10 @@
-"""What a model's test must be, beyond being free of contradictions."""
+"""Extra requirements for a test that a model wrote. The messages are sent back to that model.
+
+A variant is a test that changes one thing in another test, which it names in `varies`. The kinds
+`inv` and `paraphrase` reword the user's messages, `dir` changes a fact so that the outcome changes,
+and `metamorphic` changes what a tool returns. Hidden tests are kept from the model that revises the
+prompt, so no visible test may give one away.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -17,6 +23,11 @@ def unmet_requirements(
     frame: Suite,
     spec_text: str,
 ) -> Iterator[str]:
+    """Yield a sentence for each requirement that the test does not meet.
+
+    `kinds` are the kinds that were asked for, `accepted` holds the suite's tests so far by id, and
+    `frame` has the suite's tools and shared mocks.
+    """
     if test.kind not in kinds:
         yield f"Its `kind` must be one of {', '.join(kinds)}."
     if not test.cites:
@@ -34,18 +45,20 @@ def unmet_requirements(
     for tool in sorted(known - {frame.contract.tool, *test.mocks, *frame.mocks}):
         yield f"It expects a call of `{tool}`, which has no mock."
     if base := accepted.get(test.varies or ""):
-        yield from _as_variant(test, base)
-    yield from _repeats(test, accepted)
-    # The compiler reads the spec, so these words would not be hidden from it.
+        yield from _problems_as_variant(test, base)
+    yield from _problems_as_duplicate(test, accepted)
+    # The model that revises the prompt reads the spec, so these words would not be hidden from it.
     if test.kind == "paraphrase" and says(spec_text, test.user[0].say):
         yield "Its words are in the spec. Write others."
 
 
 def user_words(test: PromptTest) -> list[str]:
+    """Return each of the user's messages in a plain form, for comparing two tests."""
     return [plain_words(turn.say) for turn in test.user]
 
 
-def _as_variant(test: PromptTest, base: PromptTest) -> Iterator[str]:
+def _problems_as_variant(test: PromptTest, base: PromptTest) -> Iterator[str]:
+    """Yield what is wrong with `test` as a variant of `base`."""
     if base.hidden and not test.hidden:
         yield f"It varies `{base.id}`, which is hidden."
     if test.kind in REWORDINGS and user_words(test) == user_words(base):
@@ -54,12 +67,14 @@ def _as_variant(test: PromptTest, base: PromptTest) -> Iterator[str]:
         yield f"It must change what a tool returns in `{base.id}`."
 
 
-def _repeats(test: PromptTest, accepted: Mapping[str, PromptTest]) -> Iterator[str]:
+def _problems_as_duplicate(test: PromptTest, accepted: Mapping[str, PromptTest]) -> Iterator[str]:
+    """Yield a reason if the test repeats an accepted one, or would give a hidden one away."""
     words = user_words(test)
     alike = [other for other in accepted.values() if user_words(other) == words]
     for other in alike:
         if other.hidden != test.hidden:
-            # One way round, a boundary test shares its words with the test that it varies.
+            # A hidden test may reuse a visible test's words with other mocks. But a visible
+            # test must not reveal words that only hidden tests have.
             is_exposed = other.hidden and all(each.hidden for each in alike)
             if other.mocks == test.mocks or is_exposed or test.kind == "paraphrase":
                 yield "A hidden test and a visible one would be alike. Write other words."

@@ -1,4 +1,8 @@
-"""Failures grouped by symptom, so that the compiler mends a cause and not a test."""
+"""Groups failed tests by symptom, to show to the model that revises the prompt.
+
+A symptom is the general form of a failure, such as "never called `verify`". Seeing its tests
+together leads the model to fix the common cause, and not each test by itself.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -8,11 +12,13 @@ from failfirst.prompt.running.samples import ConversationSample, SampledTest
 from failfirst.prompt.suite.trace import transcript
 from failfirst.prompt.suite.writing import as_yaml, short_form
 
-_EXAMPLES = 2
+_EXAMPLES_PER_GROUP = 2
 
 
 @dataclass(frozen=True)
 class FailureExample:
+    """A test as YAML, how many of its runs passed, and one run's failures and transcript."""
+
     test: str
     passes: int
     samples: int
@@ -22,36 +28,45 @@ class FailureExample:
 
 @dataclass(frozen=True)
 class FailureGroup:
+    """The ids of the tests that fail with one symptom, and a few of them in full."""
+
     symptom: str
     tests: list[str]
     clauses: list[str]
-    """Those that its tests cite most."""
+    """The ids of the parts of the spec that these tests cite most often."""
     examples: list[FailureExample]
 
 
 def group_failures(sampled_tests: Iterable[SampledTest]) -> list[FailureGroup]:
-    """The largest first. A test goes by its commonest first miss: later ones follow from it."""
-    groups: defaultdict[str, list[SampledTest]] = defaultdict(list)
+    """Group the failed tests, with the largest group first.
+
+    A test is grouped by the most common first failure of its samples, since later failures in a
+    conversation usually follow from the first.
+    """
+    by_symptom: defaultdict[str, list[SampledTest]] = defaultdict(list)
     for sampled in sampled_tests:
         if sampled.failed:
             symptoms = Counter(sample.misses[0].symptom for sample in sampled.failing)
-            groups[symptoms.most_common(1)[0][0]].append(sampled)
-    clusters = []
-    for symptom, members in groups.items():
+            by_symptom[symptoms.most_common(1)[0][0]].append(sampled)
+    groups = []
+    for symptom, members in by_symptom.items():
         cited = Counter(clause for sampled in members for clause in sampled.test.cites)
-        shortest = sorted(members, key=lambda sampled: len(sampled.test.cites))[:_EXAMPLES]
-        clusters.append(
+        simplest = sorted(members, key=lambda sampled: len(sampled.test.cites))[
+            :_EXAMPLES_PER_GROUP
+        ]
+        groups.append(
             FailureGroup(
                 symptom,
                 [sampled.test.id for sampled in members],
                 [clause for clause, _ in cited.most_common(8)],
-                [example(sampled, sampled.failing[0]) for sampled in shortest],
+                [describe_sample(sampled, sampled.failing[0]) for sampled in simplest],
             )
         )
-    return sorted(clusters, key=lambda each: -len(each.tests))
+    return sorted(groups, key=lambda each: -len(each.tests))
 
 
-def example(sampled: SampledTest, sample: ConversationSample) -> FailureExample:
+def describe_sample(sampled: SampledTest, sample: ConversationSample) -> FailureExample:
+    """Return a test and one of its samples, in the form that the model is shown."""
     test = short_form(sampled.test)
     test.pop("varies", None)  # it may name a hidden test
     if sampled.test.is_recorded:

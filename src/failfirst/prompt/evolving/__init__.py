@@ -1,1 +1,1 @@
-"""From one version of a spec to the next."""
+"""`failfirst prompt evolve`: updates a prompt after its spec has changed."""

@@ -1,4 +1,4 @@
-"""The example agent, which `failfirst prompt init` copies."""
+"""The paths of the example agent's files, which `failfirst prompt init` copies for a new user."""
 
 from pathlib import Path
 
@@ -16,3 +16,4 @@ FILES = {
     MUTATIONS: "faults for `mutate` to plant",
     SCHEMA: "the format of a spec, for your editor",
 }
+"""Each file, with the description that `init` prints beside its name."""

@@ -1,1 +1,1 @@
-"""`prompt grade`: every conversation in some logs, checked against the rules of a spec."""
+"""`failfirst prompt grade`: checks each conversation in an agent's logs against a spec's rules."""

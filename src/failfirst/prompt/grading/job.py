@@ -1,4 +1,7 @@
-"""Grade logs from end to end, one conversation at a time."""
+"""`failfirst prompt grade`: reads logs, and checks each conversation against a spec's rules.
+
+Conversations are handled one at a time, so the logs may be larger than memory.
+"""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,17 +18,23 @@ from failfirst.runs.events import Emit
 
 
 class GradeListener(Protocol):
-    """Takes each outcome as soon as it is known."""
+    """Receives each outcome as soon as it is known, to print it or to store it."""
 
-    def add_grade(self, conversation_id: str, grade: Grade) -> None: ...
+    def add_grade(self, conversation_id: str, grade: Grade) -> None:
+        """Take the grade of one conversation."""
 
-    def add_unreadable(self, unreadable: Unreadable) -> None: ...
+    def add_unreadable(self, unreadable: Unreadable) -> None:
+        """Take a part of the logs that could not be read."""
 
 
 def make_checker(
     checked: CheckedSpec, settings: Mapping[str, Any], emit: Emit, *, allow_python: bool
 ) -> RuleChecker:
-    """Load a spec's Python checks, and connect to a model if one is named and a rule needs it."""
+    """Return the checker for a spec's rules. Raises InputError if it could check none.
+
+    It loads any Python checks. It connects to a model only if one is named and the spec has a
+    rubric, which is a rule in plain words for a model to judge.
+    """
     rules = checked.spec.rules
     python_checks = load_python_checks(rules, checked.path.parent, allowed=allow_python)
     judge = None
@@ -45,7 +54,7 @@ def make_checker(
 def grade_logs(
     logs: Sequence[Path], checker: RuleChecker, listeners: Sequence[GradeListener]
 ) -> Totals:
-    """Give each conversation's grade to every report, and return the counts."""
+    """Grade each conversation, pass the grade to every listener, and return the totals."""
     totals = Totals()
     for item in read_logs(logs):
         if isinstance(item, Unreadable):

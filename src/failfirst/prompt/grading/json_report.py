@@ -1,4 +1,4 @@
-"""The one JSON object that `prompt grade --json` prints."""
+"""Builds the JSON object that `prompt grade --json` prints."""
 
 import json
 import shutil
@@ -10,17 +10,20 @@ from failfirst.prompt.logs.reading import Unreadable
 from failfirst.prompt.rules.checker import RuleChecker
 from failfirst.prompt.rules.outcomes import Grade
 
+_STATUS_BY_EXIT_CODE = {0: "passed", 1: "failed", 2: "error"}
+
 
 class JsonReport:
-    """Keeps its two long lists in files until the end.
+    """Collects the grades in two temporary files, and writes the whole object at the end.
 
-    So memory stays flat, and an error halfway leaves no half of an object on stdout.
+    So memory use does not grow with the logs, and an error halfway prints no broken JSON.
     """
 
     def __init__(self, conversations: IO[str], unreadable: IO[str]) -> None:
         self._lists = {"conversations": conversations, "unreadable": unreadable}
 
     def add_grade(self, conversation_id: str, grade: Grade) -> None:
+        """Add an entry to the `conversations` list."""
         entry = {
             "id": conversation_id,
             "passed": grade.passed,
@@ -31,13 +34,15 @@ class JsonReport:
         self._append("conversations", entry)
 
     def add_unreadable(self, unreadable: Unreadable) -> None:
+        """Add an entry to the `unreadable` list."""
         self._append("unreadable", asdict(unreadable))
 
     def write(self, out: IO[str], totals: Totals, checker: RuleChecker) -> None:
+        """Write the object: the totals first, and then the two lists, copied from their files."""
         exit_code, reason, next_step = totals.answer()
         statuses = {name: totals.statuses[name] for name in ("passed", "failed", "undecided")}
         head = {
-            "status": ("passed", "failed", "error")[exit_code],
+            "status": _STATUS_BY_EXIT_CODE[exit_code],
             "exit_code": exit_code,
             "reason": reason,
             "next_step": next_step,
@@ -63,6 +68,7 @@ class JsonReport:
         out.write("}\n")
 
     def _append(self, key: str, entry: dict[str, Any]) -> None:
+        """Write one more item into the file that holds the list `key`."""
         file = self._lists[key]
         separator = ", " if file.tell() else ""
         file.write(separator + json.dumps(entry))

@@ -1,4 +1,4 @@
-"""Counts over all graded conversations, and the answer that follows from them."""
+"""Counts the outcomes of `prompt grade` over all conversations, and works out its exit code."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -11,18 +11,22 @@ _MAX_UNLISTED_TOOLS = 20
 
 @dataclass
 class Totals:
-    """Its size depends on the number of rules, and not on the number of conversations."""
+    """Running counts. They grow with the number of rules, and not with the size of the logs."""
 
     statuses: Counter[str] = field(default_factory=Counter)
+    """How many conversations passed, failed or were undecided."""
     unreadable: int = 0
     applied: Counter[str] = field(default_factory=Counter)
-    """For each rule, the conversations in which it applied. So too `broken` and `undecided`."""
+    """For each rule, the number of conversations in which it applied."""
     broken: Counter[str] = field(default_factory=Counter)
+    """For each rule, the number of conversations that broke it."""
     undecided: Counter[str] = field(default_factory=Counter)
+    """For each rule, the number of conversations whose log lacked a fact that it needs."""
     unlisted_tools: list[str] = field(default_factory=list)
     """The first few tools that were called, and that the spec lacks."""
 
     def add(self, grade: Grade) -> None:
+        """Count one conversation's grade."""
         self.statuses[grade.status] += 1
         self.applied.update(grade.applied)
         self.broken.update({violation.rule for violation in grade.violations})
@@ -32,7 +36,10 @@ class Totals:
                 self.unlisted_tools.append(tool)
 
     def unlisted_tools_warning(self) -> str | None:
-        """Warn of tools that the spec lacks: no rule about `refund` sees `shop__refund`."""
+        """Return a warning if the logs call tools that the spec does not list, or else None.
+
+        The name may just be spelt differently: a rule about `refund` never sees `shop__refund`.
+        """
         if not self.unlisted_tools:
             return None
         names = ", ".join(repr(tool[:80]) for tool in self.unlisted_tools)
@@ -43,6 +50,7 @@ class Totals:
 
     @property
     def graded(self) -> int:
+        """The number of conversations that were graded."""
         return self.statuses.total()
 
     def answer(self) -> tuple[int, str | None, str | None]:

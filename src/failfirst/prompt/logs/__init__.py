@@ -1,1 +1,4 @@
-"""Recorded conversations. `reading.py` turns log files into the type in `conversation.py`."""
+"""Reads an agent's recorded conversations from log files, for `prompt grade` and `prompt pin`.
+
+Start with `reading.py`. It turns every supported format into the types in `conversation.py`.
+"""

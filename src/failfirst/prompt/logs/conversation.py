@@ -1,4 +1,8 @@
-"""One conversation as plain data, whatever format it was recorded in."""
+"""A conversation between a user and an agent, as plain data.
+
+Every log format is read into these types, and tests record into them too. So the same rules can be
+checked on both.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +11,8 @@ from typing import Any, Literal
 
 
 class _Missing(Enum):
+    """The type of NO_RESULT."""
+
     NO_RESULT = "no result"
 
 
@@ -26,7 +32,7 @@ class ToolCall:
     failed: bool = False
     """The tool answered with an error."""
     unmocked: bool = False
-    """In a test, no mock answered it. The error is failfirst's: the real tool might have acted."""
+    """True in a test if no mock fitted the call. The real tool might have succeeded."""
 
 
 @dataclass(frozen=True)
@@ -37,12 +43,15 @@ class Message:
     text: str = ""
     calls: Sequence[ToolCall] = ()
     response: ToolCall | None = None
-    """The call of `respond` that carried `text`, if the agent answers through such a tool."""
+    """The call of a tool such as `respond`, if the agent gave `text` through one."""
 
 
 @dataclass(frozen=True)
 class RecordedConversation:
-    """Messages in order. Turn N starts at the user's Nth message, and turn 0 is what precedes."""
+    """The messages of one conversation, in order.
+
+    Turn N starts at the user's Nth message. Anything before the first is turn 0.
+    """
 
     id: str
     messages: Sequence[Message]

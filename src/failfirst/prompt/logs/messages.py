@@ -22,7 +22,7 @@ _ROLES: dict[str, Role] = {
     "function": "tool",
 }
 _TEXT_PARTS = ("text", "input_text", "output_text", "refusal")
-_UNREAD_PARTS = {
+_IGNORED_PARTS = {
     *("reasoning", "thinking", "redacted_thinking", "compaction", "mcp_list_tools"),
     *("image", "image_url", "input_image", "audio", "input_audio", "output_audio"),
     *("file", "input_file", "document", "search_result", "container_upload", "blob", "uri"),
@@ -34,11 +34,13 @@ _ERROR_TEXT = re.compile(r"\s*error\b", re.IGNORECASE)
 
 
 class MalformedLog(Exception):
-    """A record is not a conversation. The text says what is wrong with it."""
+    """A part of a log is not a conversation in a known format. The message says why."""
 
 
 @dataclass(frozen=True)
 class LoggedCall:
+    """A tool call as the log has it. `arguments` is None if they are not a JSON object."""
+
     id: str | None
     tool: str
     arguments: dict[str, Any] | None
@@ -46,6 +48,8 @@ class LoggedCall:
 
 @dataclass(frozen=True)
 class LoggedResult:
+    """A tool's result as the log has it. It names its call by id, by tool, or not at all."""
+
     call_id: str | None
     tool: str | None
     value: Any
@@ -63,6 +67,7 @@ class LoggedMessage:
 
     @property
     def text(self) -> str:
+        """All the message's text parts, joined."""
         return "\n".join(text for text in self.texts if text)
 
 
@@ -84,7 +89,7 @@ def is_message(item: Any) -> bool:
     if not isinstance(item, dict) or "messages" in item:
         return False
     kind = str(item.get("type"))
-    return "role" in item or kind in _UNREAD_PARTS or kind.endswith(("_call", "_call_output"))
+    return "role" in item or kind in _IGNORED_PARTS or kind.endswith(("_call", "_call_output"))
 
 
 def parse_if_json(value: Any) -> Any:
@@ -121,6 +126,7 @@ def logged_result(call_id: Any, tool: Any, content: Any, *, failed: bool = False
 
 
 def _add_item(messages: list[LoggedMessage], item: Any) -> None:
+    """Read one item of a log into `messages`, as a new message or as part of the last one."""
     if not isinstance(item, dict):
         raise MalformedLog("it is not an object")
     if "role" in item:
@@ -142,6 +148,7 @@ def _add_item(messages: list[LoggedMessage], item: Any) -> None:
 
 
 def _read_message(item: dict[str, Any]) -> LoggedMessage:
+    """Read an object that has a `role`. Raises MalformedLog."""
     role = _ROLES.get(str(item["role"]))
     if role is None:
         raise MalformedLog(f"the role {str(item['role'])[:40]!r} is not known")
@@ -185,6 +192,7 @@ def _chat_calls(item: dict[str, Any]) -> list[LoggedCall]:
 
 
 def _add_part(message: LoggedMessage, part: Any) -> None:
+    """Add one part of a message's content (text, a call or a result). Raises MalformedLog."""
     if part is None:
         return
     if isinstance(part, str):
@@ -194,28 +202,29 @@ def _add_part(message: LoggedMessage, part: Any) -> None:
     if not isinstance(kind, str):
         raise MalformedLog("a part of its content has no `type`")
     if kind in _TEXT_PARTS:
-        text = _first(part, "text", "content", "refusal")
+        text = _first_present(part, "text", "content", "refusal")
         if not isinstance(text, str):
             raise MalformedLog("a text part has no text")
         message.texts.append(text)
     elif kind.endswith(_RESULT_SUFFIXES):
-        call_id = _first(part, "tool_use_id", "call_id", "id", default=None)
+        call_id = _first_present(part, "tool_use_id", "call_id", "id", default=None)
         # OpenTelemetry's schema says `response`, and the examples in its docs say `result`.
-        content = _first(part, "content", "output", "response", "result")
+        content = _first_present(part, "content", "output", "response", "result")
         failed = bool(part.get("is_error"))
         message.results.append(logged_result(call_id, part.get("name"), content, failed=failed))
     elif kind.endswith(_CALL_SUFFIXES):
         _add_call(message, kind, part)
-    elif kind not in _UNREAD_PARTS:
+    elif kind not in _IGNORED_PARTS:
         raise MalformedLog(f"the type {kind[:40]!r} is not known")
 
 
 def _add_call(message: LoggedMessage, kind: str, part: dict[str, Any]) -> None:
+    """Add a content part that is a tool call. `kind` is the part's `type`."""
     tool = part.get("name")
     if tool is None and kind not in ("function_call", "tool_call") and kind.endswith("_call"):
         tool = kind.removesuffix("_call")  # one of OpenAI's own tools, such as web_search_call
-    call_id = _first(part, "call_id", "id", default=None)
-    call = logged_call(call_id, tool, _first(part, "arguments", "input", "action"))
+    call_id = _first_present(part, "call_id", "id", default=None)
+    call = logged_call(call_id, tool, _first_present(part, "arguments", "input", "action"))
     message.calls.append(call)
     if kind == "mcp_call":  # OpenAI runs it, and puts the result in the same item
         content = part.get("error") or part.get("output")
@@ -223,15 +232,18 @@ def _add_call(message: LoggedMessage, kind: str, part: dict[str, Any]) -> None:
         message.results.append(logged_result(call_id, tool, content, failed=failed))
 
 
-def _first(part: dict[str, Any], *keys: str, default: Any = NO_RESULT) -> Any:
+def _first_present(part: dict[str, Any], *keys: str, default: Any = NO_RESULT) -> Any:
+    """Return the value of the first of these keys that the part has."""
     return next((part[key] for key in keys if key in part), default)
 
 
 def _is_text_block(block: Any) -> bool:
+    """Return True for a content part such as {"type": "text", "text": "Hello"}."""
     if not isinstance(block, dict):
         return False
     return block.get("type") in _TEXT_PARTS and isinstance(block.get("text"), str)
 
 
 def _optional_text(value: Any) -> str | None:
+    """Return an id or a name as text, or None if it is missing or empty."""
     return None if value is None or value == "" else str(value)

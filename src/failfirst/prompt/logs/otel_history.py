@@ -1,7 +1,7 @@
-"""Join model requests into one history.
+"""Rebuilds a conversation from the model requests and tool runs in an OpenTelemetry trace.
 
-A request may repeat the whole history, only its latest part, or none of it when the server keeps
-the history. So each request adds just the messages that have not been seen yet.
+A request may repeat the whole conversation so far, only its latest part, or none of it when the
+server keeps the history. So each request adds just the messages that have not been seen.
 """
 
 from collections.abc import Hashable, Sequence
@@ -37,24 +37,31 @@ def join_histories(steps: Sequence[Request | ToolRun]) -> list[list[LoggedMessag
 
 @dataclass
 class _History:
+    """One agent's messages so far."""
+
     system: str | None = None
     messages: list[LoggedMessage] = field(default_factory=list)
     replies: set[Hashable] = field(default_factory=set)
     """The identity of each assistant message so far."""
     waiting: list[LoggedCall] = field(default_factory=list)
+    """The calls that have no result yet."""
     from_tool_spans: list[LoggedResult] = field(default_factory=list)
-    """Results that no request has repeated yet."""
+    """Results that are known from a tool's own span, and are not yet in `messages`."""
 
     def is_repeated_in(self, request: Request) -> bool:
+        """Return True if the request repeats one of this agent's earlier replies."""
         return any(_identity(message) in self.replies for message in request.sent)
 
     def has_same_prompt(self, request: Request) -> bool:
+        """Return True unless the request has a different system prompt from this agent's."""
         return self.system is None or _system_prompt(request) in ("", self.system)
 
     def is_waiting_for(self, result: LoggedResult) -> bool:
+        """Return True if the result belongs to one of this agent's unanswered calls."""
         return any(is_result_of(result, call) for call in self.waiting)
 
     def add_request(self, request: Request) -> None:
+        """Add the request's new messages, and then the model's answer."""
         self.system = self.system or _system_prompt(request)
         for message in self._unseen(request.sent):
             self._add(message)
@@ -65,13 +72,15 @@ class _History:
                 self._add(message)
 
     def add_tool_run(self, run: ToolRun) -> None:
-        taken = sum(is_result_of(result, run.call) for result in self.from_tool_spans)
-        if sum(is_result_of(run.result, call) for call in self.waiting) <= taken:
+        """Remember a tool's result. If no recorded reply asked for it, add the call too."""
+        already_answered = sum(is_result_of(result, run.call) for result in self.from_tool_spans)
+        if sum(is_result_of(run.result, call) for call in self.waiting) <= already_answered:
             self._add_results_of_tool_spans()
             self._add(LoggedMessage("assistant", calls=[run.call]))
         self.from_tool_spans.append(run.result)
 
     def finished(self) -> list[LoggedMessage]:
+        """Return all the messages, starting with the system prompt if there is one."""
         self._add_results_of_tool_spans()
         system = [LoggedMessage("system", [self.system])] if self.system else []
         return [*system, *self.messages]
@@ -84,13 +93,17 @@ class _History:
                 unseen = []
             elif message.role != "system":
                 unseen.append(message)
-        # A request that failed has already added the first of them.
+        # If this request is a retry, the failed attempt has already added some of them.
         for count in range(len(unseen), 0, -1):
             if list(map(_identity, self.messages[-count:])) == list(map(_identity, unseen[:count])):
                 return unseen[count:]
         return unseen
 
     def _add(self, message: LoggedMessage) -> None:
+        """Append a message, and pair its results with the calls that wait for them.
+
+        A result that is already in the history is left out.
+        """
         if message.role == "assistant":
             self.replies.add(_identity(message))
         self.waiting += message.calls
@@ -101,12 +114,12 @@ class _History:
                 self.waiting.remove(call)
                 results.append(self._with_status(result, call))
             elif not any(is_result_of(result, c) for each in self.messages for c in each.calls):
-                results.append(result)  # it answers no call, which pairing reports
+                results.append(result)  # it answers no call: pairing.py will report that
         if results or not message.results or message.text or message.calls:
             self.messages.append(replace(message, results=results))
 
     def _with_status(self, result: LoggedResult, call: LoggedCall) -> LoggedResult:
-        """Only the tool's own span says whether it failed."""
+        """Return the result, marked as failed if the tool's own span says that it failed."""
         for from_span in self.from_tool_spans:
             if is_result_of(from_span, call):
                 self.from_tool_spans.remove(from_span)
@@ -114,6 +127,7 @@ class _History:
         return result
 
     def _add_results_of_tool_spans(self) -> None:
+        """Move the results in `from_tool_spans` into `messages`."""
         results, self.from_tool_spans = self.from_tool_spans, []
         for result in results:
             if result.value is not NO_RESULT or result.failed:
@@ -121,6 +135,7 @@ class _History:
 
 
 def _system_prompt(request: Request) -> str:
+    """Return the text of the request's system messages, or "" if it has none."""
     return "\n".join(message.text for message in request.sent if message.role == "system")
 
 

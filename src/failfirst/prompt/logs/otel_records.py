@@ -1,4 +1,8 @@
-"""Read OpenTelemetry's spans and log records, as OTLP JSON or as an SDK prints them."""
+"""Reads OpenTelemetry data into one flat type, `Signal`.
+
+The data may be in OTLP JSON, which is OpenTelemetry's export format, or as an SDK prints it to the
+console. The two spell the same fields differently, such as `traceId` and `trace_id`.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -45,12 +49,13 @@ def is_telemetry(data: Any) -> bool:
 def read_signals(data: dict[str, Any]) -> list[Signal]:
     """Return every span, event and log record in `data`. Raises MalformedLog."""
     try:
-        return [signal for entry in _entries(data) for signal in _signals(entry)]
+        return [signal for entry in _entries_in(data) for signal in _signals_of(entry)]
     except (AttributeError, KeyError, TypeError, ValueError, OverflowError) as error:
         raise MalformedLog(f"not OpenTelemetry's JSON ({str(error)[:80]})") from None
 
 
-def _entries(data: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def _entries_in(data: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Yield each span or log record of a batch, or `data` itself if it is not a batch."""
     if not any(key in data for key in _BATCH_KEYS):
         yield data
     yield from data.get("spans", [])
@@ -60,7 +65,8 @@ def _entries(data: dict[str, Any]) -> Iterator[dict[str, Any]]:
                 yield from scope.get(entries, [])
 
 
-def _signals(entry: dict[str, Any]) -> Iterator[Signal]:
+def _signals_of(entry: dict[str, Any]) -> Iterator[Signal]:
+    """Yield a Signal for a span or log record, and then one for each of its events."""
     ids = entry.get("context") or entry
     trace_id = str(_field(ids, "traceId", "trace_id") or "").removeprefix("0x")
     span_id = str(_field(ids, "spanId", "span_id") or "").removeprefix("0x")
@@ -72,15 +78,17 @@ def _signals(entry: dict[str, Any]) -> Iterator[Signal]:
         end = _time(each, "endTimeUnixNano", "end_time") or start
         status = _field(each.get("status") or {}, "code", "status_code")
         failed = status in _ERROR_CODES or "error.type" in attributes
-        body = _plain(each.get("body"))
+        body = _unwrap_value(each.get("body"))
         yield Signal(trace_id, span_id, str(name or ""), start, end, attributes, body, failed)
 
 
 def _field(entry: dict[str, Any], *spellings: str) -> Any:
+    """Return the value under the first spelling that has one, or None."""
     return next((entry[key] for key in spellings if entry.get(key)), None)
 
 
 def _time(entry: dict[str, Any], *spellings: str) -> int:
+    """Return a time in nanoseconds, from a number or from ISO 8601 text. It is 0 if missing."""
     value = _field(entry, *spellings) or 0
     if isinstance(value, str) and not value.isdecimal():
         return round(datetime.fromisoformat(value).timestamp() * 10**6) * 1000
@@ -88,12 +96,13 @@ def _time(entry: dict[str, Any], *spellings: str) -> int:
 
 
 def _attributes(given: Any) -> dict[str, Any]:
+    """Return attributes as a dict. OTLP gives them as a list of keys and values."""
     if isinstance(given, dict):
         return given
-    return {pair["key"]: _plain(pair.get("value")) for pair in given}
+    return {pair["key"]: _unwrap_value(pair.get("value")) for pair in given}
 
 
-def _plain(value: Any) -> Any:
+def _unwrap_value(value: Any) -> Any:
     """Unwrap OTLP's AnyValue, such as {"intValue": "3"}. Other values come back unchanged."""
     match value:
         case {"stringValue": inner} | {"boolValue": inner} | {"doubleValue": inner}:
@@ -101,7 +110,7 @@ def _plain(value: Any) -> Any:
         case {"intValue": inner}:
             return int(inner)
         case {"arrayValue": inner}:
-            return [_plain(item) for item in inner.get("values", [])]
+            return [_unwrap_value(item) for item in inner.get("values", [])]
         case {"kvlistValue": inner}:
             return _attributes(inner.get("values", []))
     return None if value == {} else value

@@ -1,7 +1,8 @@
-"""Find the model requests and tool runs in one conversation's spans, by the GenAI conventions.
+"""Finds the model requests and the tool runs in one conversation's OpenTelemetry spans.
 
-The current conventions put messages in `gen_ai.input.messages` and `gen_ai.output.messages`.
-Those up to v1.36 have one event for each message, and a `gen_ai.choice` event for the reply.
+It follows OpenTelemetry's conventions for generative AI. The current ones put messages in
+`gen_ai.input.messages` and `gen_ai.output.messages`. Those up to v1.36 have one event for each
+message, and a `gen_ai.choice` event for the reply. A signal is a span, an event or a log record.
 """
 
 from collections import defaultdict
@@ -58,7 +59,7 @@ def is_about_a_conversation(signal: Signal) -> bool:
 
 def steps_in(signals: Sequence[Signal]) -> list[Request | ToolRun]:
     """Return the steps in order of time. Raises MalformedLog if no message was recorded."""
-    with_messages = _one_for_each_span([signal for signal in signals if _has_messages(signal)])
+    with_messages = _merge_by_span([signal for signal in signals if _has_messages(signal)])
     requests = [_request(s) for s in with_messages if _operation(s) not in _AGENT_OPERATIONS]
     spans_read = {signal.span_id for signal in with_messages}
     events = [s for s in signals if _is_event(s) and s.span_id not in spans_read]
@@ -74,8 +75,8 @@ def steps_in(signals: Sequence[Signal]) -> list[Request | ToolRun]:
     return sorted(steps, key=lambda step: step.time)
 
 
-def _one_for_each_span(signals: Sequence[Signal]) -> list[Signal]:
-    """A request may be recorded twice, on its span and as an event."""
+def _merge_by_span(signals: Sequence[Signal]) -> list[Signal]:
+    """Merge the signals of each span, since a request may be on a span and on its event too."""
     merged: dict[object, Signal] = {}
     for index, signal in enumerate(sorted(signals, key=lambda signal: signal.start)):
         key = (signal.trace_id, signal.span_id) if signal.span_id else index
@@ -85,18 +86,22 @@ def _one_for_each_span(signals: Sequence[Signal]) -> list[Signal]:
 
 
 def _operation(signal: Signal) -> Any:
+    """Return what a span does, such as "chat" or "execute_tool", or None."""
     return signal.attributes.get("gen_ai.operation.name")
 
 
 def _has_messages(signal: Signal) -> bool:
+    """Return True if the signal holds messages in the current conventions' form."""
     return _INPUT in signal.attributes or _OUTPUT in signal.attributes
 
 
 def _is_event(signal: Signal) -> bool:
+    """Return True if the signal is one message in the older conventions' form."""
     return signal.name in _MESSAGE_EVENTS or signal.name == _CHOICE
 
 
 def _messages(signal: Signal, attribute: str) -> list[LoggedMessage]:
+    """Read the messages in one of the signal's attributes. Raises MalformedLog."""
     try:
         return read_messages(parse_if_json(signal.attributes.get(attribute, [])))
     except MalformedLog as error:  # often cut short by a limit on an attribute's length
@@ -104,17 +109,20 @@ def _messages(signal: Signal, attribute: str) -> list[LoggedMessage]:
 
 
 def _sent(signal: Signal) -> list[LoggedMessage]:
+    """Return what the model was sent: the system instructions, and then the input messages."""
     instructions = parse_if_json(signal.attributes.get("gen_ai.system_instructions"))
     system = read_messages([{"role": "system", "parts": instructions}]) if instructions else []
     return [*system, *_messages(signal, _INPUT)]
 
 
 def _request(signal: Signal) -> Request:
+    """Read a request that is in the current conventions' form."""
     # Several output messages are alternatives, of which an agent uses the first.
     return Request(signal.start, _sent(signal), _messages(signal, _OUTPUT)[:1])
 
 
 def _requests_from_events(events: Sequence[Signal]) -> Iterator[Request]:
+    """Read requests in the older form: message events, ended by the reply's choice event."""
     by_span: dict[str, list[Signal]] = defaultdict(list)
     for event in events:
         by_span[event.span_id].append(event)
@@ -127,14 +135,16 @@ def _requests_from_events(events: Sequence[Signal]) -> Iterator[Request]:
                     raise MalformedLog(_NO_CONTENT)
                 sent.append({**body, "role": _MESSAGE_EVENTS[event.name]})
             elif not body.get("index"):
-                yield Request(event.start, read_messages(sent), read_messages([_chosen(body)]))
+                yield Request(
+                    event.start, read_messages(sent), read_messages([_message_of_choice(body)])
+                )
                 sent = []
         if sent:
             yield Request(span_events[-1].start, read_messages(sent), [])
 
 
 def _body(event: Signal) -> dict[str, Any]:
-    """A span's event has no body, so instrumentations put the same fields in its attributes."""
+    """Return an event's fields. A span's event has no body, and keeps them in its attributes."""
     body = parse_if_json(
         event.body or event.attributes.get("gen_ai.event.content") or event.attributes
     )
@@ -143,7 +153,8 @@ def _body(event: Signal) -> dict[str, Any]:
     return body
 
 
-def _chosen(body: dict[str, Any]) -> dict[str, Any]:
+def _message_of_choice(body: dict[str, Any]) -> dict[str, Any]:
+    """Return the body of a `gen_ai.choice` event as an assistant's message."""
     message = parse_if_json(body.get("message") or {})
     if not isinstance(message, dict):
         message = {"content": body["message"]}
@@ -152,6 +163,7 @@ def _chosen(body: dict[str, Any]) -> dict[str, Any]:
 
 
 def _tool_run(signal: Signal) -> ToolRun:
+    """Read the call and the result from an `execute_tool` span."""
     attributes = signal.attributes
     call_id, tool = attributes.get("gen_ai.tool.call.id"), attributes.get("gen_ai.tool.name")
     call = logged_call(call_id, tool, attributes.get("gen_ai.tool.call.arguments"))

@@ -1,4 +1,8 @@
-"""Sort spans into conversations on disk, because a log interleaves them in any order."""
+"""Groups OpenTelemetry signals (spans, events and log records) by conversation.
+
+A log interleaves many conversations, and may not fit in memory. So the signals are sorted in a
+temporary SQLite database.
+"""
 
 import json
 import sqlite3
@@ -31,9 +35,14 @@ class SignalStore:
         self._database.executescript(_TABLES)
 
     def close(self) -> None:
+        """Delete the temporary database."""
         self._database.close()
 
     def add(self, signals: Iterable[Signal], place: str) -> None:
+        """Store the signals that are part of a conversation, and note each conversation id.
+
+        `place` says where in the logs they were read, such as `logs.jsonl:12`.
+        """
         # Text is stored as JSON, because SQLite refuses a lone surrogate.
         for signal in signals:
             ids = (json.dumps(signal.trace_id), json.dumps(signal.span_id))

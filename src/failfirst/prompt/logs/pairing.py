@@ -1,4 +1,7 @@
-"""Make a conversation from logged messages, by pairing each tool result with its call."""
+"""The last step in reading a log: attaches each tool result to the call that it answers.
+
+Logs keep a call and its result in separate messages. Rules need them together.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -10,14 +13,18 @@ from failfirst.prompt.logs.messages import LoggedCall, LoggedMessage, LoggedResu
 def conversation_from(
     conversation_id: str, logged: Iterable[LoggedMessage]
 ) -> RecordedConversation:
-    """Raises MalformedLog if a result answers no call, or if nobody speaks."""
+    """Return the conversation, with each result stored on its call.
+
+    Raises MalformedLog if a result answers no call, or if neither the user nor the agent speaks.
+    """
     messages: list[Message] = []
     # Each unanswered call, with the list and the index at which its result belongs.
     waiting: list[tuple[LoggedCall, list[ToolCall], int]] = []
     for message in logged:
         calls = [ToolCall(call.tool, call.arguments) for call in message.calls]
         # The newest message goes first, because some servers use one id again and again.
-        waiting[:0] = [(call, calls, index) for index, call in enumerate(message.calls)]
+        newest = [(call, calls, index) for index, call in enumerate(message.calls)]
+        waiting = newest + waiting
         for result in message.results:
             position = _position_of_call(result, (call for call, _, _ in waiting))
             _, siblings, index = waiting.pop(position)
@@ -39,6 +46,7 @@ def is_result_of(result: LoggedResult, call: LoggedCall) -> bool:
 
 
 def _position_of_call(result: LoggedResult, waiting: Iterable[LoggedCall]) -> int:
+    """Return the index of the first waiting call that the result fits. Raises MalformedLog."""
     for position, call in enumerate(waiting):
         if is_result_of(result, call):
             return position

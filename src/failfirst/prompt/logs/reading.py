@@ -1,4 +1,8 @@
-"""Read conversations from log files. docs/rules.md lists the formats."""
+"""Reads an agent's conversations from log files, and works out each record's format.
+
+OpenAI's, Anthropic's and OpenTelemetry's formats are supported: docs/rules.md has the details. A
+part that cannot be read is reported as `Unreadable`, and is never silently skipped.
+"""
 
 import shutil
 import sys
@@ -56,7 +60,10 @@ def find_conversation(paths: Sequence[Path], conversation_id: str) -> RecordedCo
 def find_conversations(
     paths: Sequence[Path], ids: Sequence[str]
 ) -> dict[str, RecordedConversation]:
-    """Do as `find_conversation` for each id, and read the logs only once."""
+    """Return the conversation for each id, reading the logs once.
+
+    Raises InputError if an id matches no conversation, or more than one.
+    """
     found: dict[str, RecordedConversation] = {}
     for item in read_logs(paths):
         if isinstance(item, RecordedConversation) and item.id in ids:
@@ -72,6 +79,7 @@ def find_conversations(
 
 
 def _files_at(path: Path) -> list[Path]:
+    """Return the log files in a folder and its subfolders, or the one file that `path` is."""
     if path.is_dir():
         return sorted(f for f in path.rglob("*") if f.suffix.lower() in _SUFFIXES and f.is_file())
     if str(path) != "-" and not path.exists():
@@ -99,16 +107,18 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
 def _read_file(
     stream: IO[bytes], name: str, store: SignalStore
 ) -> Iterator[RecordedConversation | Unreadable]:
+    """Yield the conversations in one file. OpenTelemetry data goes into `store` for later."""
     loose_messages = []  # a file of bare messages is one conversation
-    has_gap = False
+    has_unreadable_part = False
     for record in read_records(stream, name):
         if isinstance(record, JsonRecord) and is_message(record.data):
             loose_messages.append(record.data)
             continue
-        for item in _read_record(record, store) if isinstance(record, JsonRecord) else [record]:
-            has_gap = has_gap or isinstance(item, Unreadable)
+        items = _read_record(record, store) if isinstance(record, JsonRecord) else [record]
+        for item in items:
+            has_unreadable_part = has_unreadable_part or isinstance(item, Unreadable)
             yield item
-    if loose_messages and has_gap:
+    if loose_messages and has_unreadable_part:
         yield Unreadable(name, None, "its messages are one conversation, and some are unreadable")
     elif loose_messages:
         yield from _read_record(JsonRecord(name, None, loose_messages), store)
@@ -117,6 +127,7 @@ def _read_file(
 def _read_record(
     record: JsonRecord, store: SignalStore
 ) -> Iterator[RecordedConversation | Unreadable]:
+    """Yield the conversations in one JSON value. OpenTelemetry data goes into `store`."""
     data = record.data
     if isinstance(data, dict) and isinstance(data.get("conversations"), list):
         data = data["conversations"]
@@ -137,10 +148,12 @@ def _read_record(
 
 
 def _is_whole_record(data: Any) -> bool:
+    """Return True for a whole conversation or OpenTelemetry data, and False for one message."""
     return is_telemetry(data) or (isinstance(data, dict) and "messages" in data)
 
 
 def _id_of(data: Any) -> str | None:
+    """Return the id that the log gives a conversation, or None if it gives none."""
     if isinstance(data, dict):
         for key in _ID_KEYS:
             if isinstance(data.get(key), str | int):
@@ -192,6 +205,7 @@ def _response_items(data: dict[str, Any], sent: list[Any]) -> list[Any]:
 
 
 def _read_store(store: SignalStore) -> Iterator[RecordedConversation | Unreadable]:
+    """Yield the conversations in the OpenTelemetry data, once every file has been read."""
     for name, place, signals in store.conversations():
         try:
             if not name.strip("0"):

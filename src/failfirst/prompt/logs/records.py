@@ -1,4 +1,7 @@
-"""Stream the JSON values in a log file, one at a time."""
+"""Reads the JSON values in a log file one at a time, so that a huge log needs little memory.
+
+The file may be JSON Lines (one value a line) or ordinary JSON. Its first two lines tell which.
+"""
 
 import codecs
 import json
@@ -24,7 +27,7 @@ class JsonRecord:
 
 @dataclass(frozen=True)
 class Unreadable:
-    """A part of a log that cannot be graded."""
+    """A part of a log that could not be read: where it is, and why."""
 
     place: str
     line: int | None
@@ -43,9 +46,9 @@ def read_records(file: IO[bytes], name: str) -> Iterator[JsonRecord | Unreadable
     has_value_per_line = second.startswith((b"{", b"[")) and not first.rstrip().endswith(b",")
     is_named_as_lines = name.lower().endswith((".jsonl", ".ndjson"))
     if not is_indented_json and (is_named_as_lines or has_value_per_line):
-        yield from _lines(file, name)
+        yield from _read_json_lines(file, name)
     else:
-        yield from _items(file, name, is_list=first.lstrip().startswith(b"["))
+        yield from _read_json_items(file, name, is_list=first.lstrip().startswith(b"["))
 
 
 def _next_line_start(file: IO[bytes]) -> bytes:
@@ -58,11 +61,13 @@ def _next_line_start(file: IO[bytes]) -> bytes:
 
 
 def _finish_line(file: IO[bytes], part_read: bytes) -> None:
+    """Skip the rest of the current line, of which `part_read` has been read."""
     while part_read and not part_read.endswith(b"\n"):
         part_read = file.readline(_CHUNK_BYTES)
 
 
-def _lines(file: IO[bytes], name: str) -> Iterator[JsonRecord | Unreadable]:
+def _read_json_lines(file: IO[bytes], name: str) -> Iterator[JsonRecord | Unreadable]:
+    """Yield each line that is not blank. A bad line does not stop the ones after it."""
     for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
         place = f"{name}:{number}"
         if len(line) > MAX_LINE_BYTES:
@@ -73,6 +78,7 @@ def _lines(file: IO[bytes], name: str) -> Iterator[JsonRecord | Unreadable]:
 
 
 def _parse_line(line: bytes, place: str, number: int) -> JsonRecord | Unreadable:
+    """Parse one line, or say why it is not JSON."""
     try:
         return JsonRecord(place, number, json.loads(line.decode("utf-8-sig").rstrip()))
     except UnicodeDecodeError:
@@ -83,7 +89,10 @@ def _parse_line(line: bytes, place: str, number: int) -> JsonRecord | Unreadable
         return Unreadable(place, number, "the line is nested too deeply, or has a huge number")
 
 
-def _items(file: IO[bytes], name: str, *, is_list: bool) -> Iterator[JsonRecord | Unreadable]:
+def _read_json_items(
+    file: IO[bytes], name: str, *, is_list: bool
+) -> Iterator[JsonRecord | Unreadable]:
+    """Yield each item of a JSON file's list, or its one object. A syntax error ends the file."""
     count = 0
     try:
         prefix = "item" if is_list else _prefix_in_object(file)

@@ -1,4 +1,7 @@
-"""An agent may speak to the user through a tool, such as `respond`. Such a call is a reply."""
+"""Handles agents that reply to the user by calling a tool, such as `respond(message=...)`.
+
+Such a call is named a response here. Rules and tests treat it as a reply, and not as an action.
+"""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace

@@ -1,1 +1,1 @@
-"""From a recorded conversation to a sealed test."""
+"""`failfirst prompt pin`: turns a recorded conversation into a test. Start with `job.py`."""

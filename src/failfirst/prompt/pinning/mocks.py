@@ -1,4 +1,8 @@
-"""A recorded conversation's tool results as mocks, for a test that starts in the middle of it."""
+"""Turns the tool results in a recorded conversation into the mocks of a test.
+
+A write is a call that changes something, such as `cancel_booking`. Any other call is a read. A read
+can give different results before and after a write, so its mock may be tied to that write.
+"""
 
 import json
 from collections.abc import Collection, Mapping, Sequence
@@ -34,21 +38,21 @@ def recorded_mocks(
     `turn_start`, and a model takes over at `takeover`.
     """
     answers: list[_RecordedAnswer] = []
-    live_writes: list[ToolCall] = []
+    writes_in_test: list[ToolCall] = []
     for position, message in enumerate(messages):
         for call in (call for call in message.calls if _is_usable(frame, call)):
             if call.tool not in writes:
                 _add_answer(
                     answers,
-                    _answer_for_read(call, answers, live_writes),
+                    _answer_for_read(call, answers, writes_in_test),
                     replaces=position < takeover,
                 )
             elif position >= turn_start:
                 _add_answer(answers, _RecordedAnswer(call), replaces=False)
                 if not call.failed:
-                    live_writes.append(call)
+                    writes_in_test.append(call)
             elif not call.failed:
-                # What was read before this write is out of date, and no answer beats a wrong one.
+                # What was read before this write is out of date, and it is safer to have no mock.
                 answers = [each for each in answers if not _may_affect(each.call, call)]
     mocks: Mocks = {}
     # A mock fits any call that has its arguments, so those with the most arguments go first.
@@ -76,18 +80,21 @@ def _is_usable(frame: Suite, call: ToolCall) -> bool:
 
 
 def _answer_for_read(
-    call: ToolCall, answers: list[_RecordedAnswer], live_writes: list[ToolCall]
+    call: ToolCall, answers: list[_RecordedAnswer], writes_in_test: list[ToolCall]
 ) -> _RecordedAnswer:
     """Tie a read to the latest write, made during the test, that may have changed its result."""
-    related = [write for write in live_writes if _may_affect(call, write)]
+    related = [write for write in writes_in_test if _may_affect(call, write)]
     earlier = [each.call.result for each in answers if _is_same_call(each.call, call)]
     has_changed = bool(earlier) and call.result != earlier[-1]
-    causes = related or (live_writes if has_changed else [])
+    causes = related or (writes_in_test if has_changed else [])
     return _RecordedAnswer(call, causes[-1] if causes else None)
 
 
 def _add_answer(answers: list[_RecordedAnswer], new: _RecordedAnswer, *, replaces: bool) -> None:
-    """Keep one answer for each call. A success takes the place of a failure, and never yields."""
+    """Add an answer, unless the same call already has one.
+
+    A success replaces a failure. With `replaces`, it also replaces an earlier success.
+    """
     for index, old in enumerate(answers):
         if _is_same_call(old.call, new.call) and old.after is new.after:
             if not new.call.failed and (replaces or old.call.failed):
@@ -97,6 +104,7 @@ def _add_answer(answers: list[_RecordedAnswer], new: _RecordedAnswer, *, replace
 
 
 def _is_same_call(one: ToolCall, other: ToolCall) -> bool:
+    """Return True if two calls have the same tool and arguments."""
     return (one.tool, one.arguments) == (other.tool, other.arguments)
 
 
@@ -107,6 +115,7 @@ def _may_affect(read: ToolCall, write: ToolCall) -> bool:
 
 
 def _mock(answer: _RecordedAnswer) -> Mock:
+    """Return the mock that gives this recorded result for exactly these arguments."""
     call, write = answer.call, answer.after
     after = None
     if write:
@@ -120,13 +129,18 @@ def _mock(answer: _RecordedAnswer) -> Mock:
 
 
 def _error_text(result: Any) -> str:
+    """Return a failed call's result as an error message."""
     if isinstance(result, dict) and isinstance(result.get("error"), str):
         result = result["error"]
     return result if isinstance(result, str) and result.strip() else json.dumps(result)
 
 
 def _any_other_write(frame: Suite, tool: str, messages: Sequence[Message], turn_start: int) -> Mock:
-    """Let a write succeed with arguments that the log does not have, as a right agent's will."""
+    """Return a mock that lets a write succeed with any arguments.
+
+    A corrected agent will use arguments that the log does not have. The result is copied from a
+    recorded success, if there is one.
+    """
     for message in (*messages[turn_start:], *reversed(messages[:turn_start])):
         for call in message.calls:
             if (

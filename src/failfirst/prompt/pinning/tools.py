@@ -1,4 +1,8 @@
-"""The tools of a pinned suite. A spec that only grades logs may have no schemas for them."""
+"""Guesses the JSON Schema of a tool's arguments from the calls in recorded conversations.
+
+A spec that was written only to grade logs may list its tools without schemas. But a live agent
+needs them, in order to call the tools in a test.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -32,6 +36,7 @@ def guessed_schemas(logs: Sequence[RecordedConversation]) -> dict[str, dict[str,
 
 
 def _schema_of(values: Iterable[Any]) -> dict[str, Any]:
+    """Return a schema with the values' JSON type, or an empty one if they have no single type."""
     types = {_JSON_TYPES.get(type(value)) for value in values}
     if len(types) > 1 or None in types:
         return {}

@@ -1,1 +1,4 @@
-"""Rules over a conversation. `checker.py` is the way in, and docs/rules.md gives the format."""
+"""Checks conversations against a spec's rules, such as "never refund more than was paid".
+
+Start with `checker.py`. docs/rules.md describes how rules are written.
+"""

@@ -1,8 +1,7 @@
-"""Check a conversation against the rules of a spec.
+"""Checks a conversation against the rules of a spec, and returns its grade.
 
-checker = RuleChecker(checked_rules(path).spec)
-for violation in checker.check(conversation).violations:
-    print(violation.rule, violation.turn, violation.values)
+Each rule is checked at moments: at each tool call, at each reply, or once at the end. There it
+holds, is broken (a violation), or is undecided because the log lacks a fact that it needs.
 """
 
 import math
@@ -33,7 +32,8 @@ class RubricJudge(Protocol):
     """A model that judges rules written in plain words."""
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """The model's name, which is shown beside each of its opinions."""
 
     def judge(self, rubric: str, moment: Moment) -> tuple[bool, str]:
         """Return whether the rubric is met, and why.
@@ -44,6 +44,8 @@ class RubricJudge(Protocol):
 
 @dataclass(frozen=True)
 class _CheckAnswer:
+    """Whether a rule's check holds, and the values to show the user if it does not."""
+
     holds: bool
     values: dict[str, Any] = field(default_factory=dict)
 
@@ -104,28 +106,28 @@ class RuleChecker:
 
     def _check_rule(self, rule: Rule, moment: Moment, evaluator: Evaluator, grade: Grade) -> None:
         """Add the outcome of one rule at one moment to `grade`."""
-        doubt = None
+        unsure_if_it_applies = None
         try:
             if rule.when and not evaluator.is_true(rule.when):
                 return
         except MissingFact as unknown:
-            doubt = unknown  # it does not matter, if the check holds anyway
+            unsure_if_it_applies = unknown  # this matters only if the check fails
         if rule.id not in grade.applied:
             grade.applied.append(rule.id)
         try:
-            answer = self._answer(rule, moment, evaluator)
+            answer = self._run_check(rule, moment, evaluator)
         except MissingFact as unknown:
-            self._add_unknown(rule, moment, unknown, grade)
+            self._add_missing_fact(rule, moment, unknown, grade)
             return
         if answer.holds:
             return
-        if doubt:
-            self._add_unknown(rule, moment, doubt, grade)
+        if unsure_if_it_applies:
+            self._add_missing_fact(rule, moment, unsure_if_it_applies, grade)
         else:
             values = answer.values | _values_in(rule, evaluator)
             grade.violations.append(self._violation(rule, moment, values))
 
-    def _answer(self, rule: Rule, moment: Moment, evaluator: Evaluator) -> _CheckAnswer:
+    def _run_check(self, rule: Rule, moment: Moment, evaluator: Evaluator) -> _CheckAnswer:
         """Run the rule's one check. Raises MissingFact."""
         if rule.require:
             return _CheckAnswer(evaluator.is_true(rule.require))
@@ -152,7 +154,10 @@ class RuleChecker:
         holds, reason = self._judge.judge(rule.rubric, moment)
         return _CheckAnswer(holds, {"the model's reason": reason})
 
-    def _add_unknown(self, rule: Rule, moment: Moment, unknown: MissingFact, grade: Grade) -> None:
+    def _add_missing_fact(
+        self, rule: Rule, moment: Moment, unknown: MissingFact, grade: Grade
+    ) -> None:
+        """Record a rule that could not be decided, in the way that its `if_unknown` asks for."""
         reason = str(unknown)
         choice = "fail" if isinstance(unknown, NotChecked) else rule.if_unknown or self._if_unknown
         if choice == "violation":
@@ -163,13 +168,14 @@ class RuleChecker:
             grade.undecided.append(Undecided(rule.id, moment.turn, tool, reason, blocks_pass))
 
     def _violation(self, rule: Rule, moment: Moment, values: dict[str, Any]) -> Violation:
+        """Describe a broken rule, with shortened copies of the values that show it."""
         if moment.call and not any("args" in term for term in values):
             values = values | {"args": moment.call.arguments}
         return Violation(
             rule=rule.id,
             turn=moment.turn,
             tool=_tool_at(moment),
-            message=" ".join((rule.text or rule.quote or _described(rule)).split()),
+            message=" ".join((rule.text or rule.quote or _describe_rule(rule)).split()),
             values={term: _shortened(value) for term, value in values.items()},
             position=moment.position,
             opinion_of=self._judge.name if rule.rubric and self._judge else None,
@@ -177,6 +183,7 @@ class RuleChecker:
 
 
 def _is_checked_at(rule: Rule, moment: Moment) -> bool:
+    """Return True if the rule's `tool` or `each` selects this moment."""
     if rule.scope != moment.scope:
         return False
     # A response is a reply, so it is a call only to a rule that names its tool.
@@ -184,6 +191,7 @@ def _is_checked_at(rule: Rule, moment: Moment) -> bool:
 
 
 def _tool_at(moment: Moment) -> str | None:
+    """Return the name of the tool that is called at this moment, or None if it is no call."""
     return moment.call.tool if moment.call else None
 
 
@@ -199,8 +207,8 @@ def _values_in(rule: Rule, evaluator: Evaluator) -> dict[str, Any]:
     return values
 
 
-def _described(rule: Rule) -> str:
-    """Stand in for a rule's `text`, with its keys as they were written."""
+def _describe_rule(rule: Rule) -> str:
+    """Describe a rule that has no `text`, by listing its keys as they were written."""
     keys = rule.model_dump(exclude_defaults=True, exclude={"id", "tool", "each", "if_unknown"})
     return "; ".join(f"{key}: {value}" for key, value in keys.items())
 

@@ -1,4 +1,7 @@
-"""Decide whether the user agreed to a call, from the words of their latest message."""
+"""Decides whether the user agreed to a tool call, for rules that have `confirmed: true`.
+
+It looks for English words of agreement in the user's latest message. No model is asked.
+"""
 
 import re
 
@@ -51,6 +54,6 @@ def _is_question(clause: str) -> bool:
 
 
 def _agent_spoke_before_user(moment: Moment) -> bool:
-    """A "yes" that opens the conversation confirms nothing."""
+    """Return True if the user has answered the agent. An opening "yes" confirms nothing."""
     roles = [message.role for message in moment.earlier if message.text.strip()]
     return "assistant" in roles and "user" in roles[roles.index("assistant") :]

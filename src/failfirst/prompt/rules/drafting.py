@@ -1,4 +1,7 @@
-"""Have a model draft rules from a prompt. A rule is kept only if its quote and its lint hold."""
+"""For `prompt init`: has a model draft a spec's rules from an agent's system prompt.
+
+A rule is kept only if it quotes a whole sentence of the prompt, and passes lint.
+"""
 
 import json
 from collections.abc import Mapping
@@ -22,10 +25,14 @@ class RuleDraft:
     spec: Spec
     prompt: str
     refused: dict[str, str] = field(default_factory=dict)
-    """The reason for each rule, by id, that was refused and not mended."""
+    """The reason for each rule, by id, that was refused and never corrected."""
 
     def phase(self, example_results: Mapping[str, Any]) -> Phase[None]:
-        """Return the drafting phase. `example_results` shows the model what each tool returns."""
+        """Return the instructions and the tools for the model's conversation.
+
+        `example_results` shows it what each of the agent's tools returns. The inner functions are
+        the model's tools, so their docstrings are sent to it.
+        """
 
         def define(name: str, expression: str) -> str:
             """Name an expression, for rules and later definitions to use."""
@@ -61,6 +68,7 @@ class RuleDraft:
         return [sentence for sentence in sentences if sentence not in covered]
 
     def _add(self, rule: Rule) -> None:
+        """Add a rule to the spec, or raise Refusal with the reason for the model."""
         if rule.python:
             raise Refusal("A drafted rule cannot run Python. Use an expression or a rubric.")
         if rule.if_unknown:
@@ -74,12 +82,14 @@ class RuleDraft:
         self._accept_if_clean(self.spec.model_copy(update={"rules": rules}))
 
     def _accept_if_clean(self, spec: Spec) -> None:
+        """Make `spec` the current one, or raise Refusal if lint finds anything in its rules."""
         findings = [finding for finding in check_rules(spec) if finding.code != "no-rules"]
         if findings:
             raise Refusal(" ".join(f"{each.message} {each.next_step}" for each in findings[:3]))
         self.spec = spec
 
     def _tools_text(self, example_results: Mapping[str, Any]) -> str:
+        """Describe each of the agent's tools for the model, with an example of its result."""
         lines = []
         for tool in self.spec.tools:
             lines.append(tool.model_dump_json(exclude_defaults=True))

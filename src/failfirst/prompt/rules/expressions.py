@@ -1,4 +1,8 @@
-"""Compile and evaluate expressions in CEL, the Common Expression Language (https://cel.dev).
+"""Compiles and evaluates the expressions in rules, such as `args.amount <= 100`.
+
+They are in CEL, the Common Expression Language (https://cel.dev). A definition is an expression
+that the spec has named, for others to use. A lookup is a function, such as `result_of`, that reads
+earlier tool calls.
 
 CEL keeps an error as a value: `unknown || true` is true, and `unknown || false` stays unknown.
 So a missing fact makes a rule undecided only when the outcome depends on it.
@@ -71,12 +75,15 @@ class Expressions:
         self._names: dict[str, list[str]] = {}
 
     def compile(self, source: str) -> cel.Expression:
-        """Raises BadExpression for wrong syntax, an unknown name, or types that cannot fit."""
+        """Return the compiled expression, from a cache if possible.
+
+        Raises BadExpression for wrong syntax, an unknown name, or types that cannot fit.
+        """
         if source not in self._compiled:
             if len(source) > MAX_EXPRESSION_CHARS:
                 raise BadExpression(f"it is over {MAX_EXPRESSION_CHARS:,} characters")
             try:
-                checked = _checked(
+                checked = _compile_with_type_check(
                     _checking_environment(tuple(self.definitions)), safe_text(source)
                 )
                 self._compiled[source] = _running_environment().deserialize(checked.serialize())
@@ -85,6 +92,7 @@ class Expressions:
         return self._compiled[source]
 
     def can_be_boolean(self, source: str) -> bool:
+        """Return False if the expression's type shows that it is never true or false."""
         return self.compile(source).return_type().name() in ("BOOL", "DYN")
 
     def names_needed(self, source: str) -> list[str]:
@@ -99,7 +107,10 @@ class Expressions:
 
 
 class Evaluator:
-    """Evaluates expressions at one moment. Each variable is worked out once, if it is needed."""
+    """Evaluates expressions at one moment of a conversation: a call, a reply or the end.
+
+    Each variable is computed at most once, and only if an expression needs it.
+    """
 
     def __init__(self, expressions: Expressions, moment: Moment) -> None:
         self._expressions = expressions
@@ -112,7 +123,7 @@ class Evaluator:
     def evaluate(self, source: str) -> Any:
         """Return the expression's value. Raises MissingFact if it has none."""
         names = self._expressions.names_needed(source)
-        self._work_out(names)
+        self._compute(names)
         data = {name: self._values[name] for name in names if name in self._values}
         # The library cannot take a date as an untyped variable, so a definition that holds one
         # is written into the expression.
@@ -128,12 +139,13 @@ class Evaluator:
             )
             plain = value.plain_value()
         except (BadExpression, RuntimeError, ValueError, OverflowError) as error:
-            raise MissingFact(self._explained(str(error))) from None
+            raise MissingFact(self._plain_error(str(error))) from None
         if value.type() == _Type.ERROR:
-            raise MissingFact(self._explained(str(plain)))
+            raise MissingFact(self._plain_error(str(plain)))
         return plain
 
     def is_true(self, source: str) -> bool:
+        """Evaluate a condition. Raises MissingFact if it has no value, or is not a boolean."""
         value = self.evaluate(source)
         if not isinstance(value, bool):
             raise MissingFact(
@@ -143,10 +155,11 @@ class Evaluator:
 
     def known_values(self) -> dict[str, Any]:
         """Return every variable and definition that has a value at this moment."""
-        self._work_out([*NAMES[self._moment.scope], *self._expressions.definitions])
+        self._compute([*NAMES[self._moment.scope], *self._expressions.definitions])
         return dict(self._values)
 
-    def _work_out(self, names: Iterable[str]) -> None:
+    def _compute(self, names: Iterable[str]) -> None:
+        """Store the value of each variable or definition, or the reason why it has none."""
         for name in names:
             if name in self._values or name in self._unknown:
                 continue
@@ -161,13 +174,15 @@ class Evaluator:
                 self._unknown[name] = str(unknown)
 
     def _lookups(self, names: Collection[str]) -> list[cel.Function]:
+        """Return the named lookup functions, bound to this moment."""
         return [
             cel.Function(name, parameters, False, partial(_LOOKUPS[name][0], self._moment))
             for name in names
             for parameters in _LOOKUP_PARAMETERS
         ]
 
-    def _explained(self, error: str) -> str:
+    def _plain_error(self, error: str) -> str:
+        """Reword an error of the CEL library for the user."""
         if (unbound := _UNBOUND.search(error)) and unbound[1] in self._unknown:
             return self._unknown[unbound[1]]
         error = _STATUS.sub("", error)
@@ -182,13 +197,15 @@ def matches(pattern: str, text: str) -> bool:
 
     It uses RE2, which takes linear time. Raises MissingFact for a bad pattern.
     """
-    value = _search().eval(data={"pattern": safe_text(f"(?i){pattern}"), "text": text})
+    value = _compiled_regex_search().eval(
+        data={"pattern": safe_text(f"(?i){pattern}"), "text": text}
+    )
     if value.type() == _Type.ERROR:
         raise MissingFact(_STATUS.sub("", str(value.plain_value())))
     return bool(value.plain_value())
 
 
-def _checked(environment: cel.Env, source: str) -> cel.Expression:
+def _compile_with_type_check(environment: cel.Env, source: str) -> cel.Expression:
     """Compile with CEL's type check, unless its only complaint is an int beside a double."""
     try:
         return environment.compile(source)
@@ -200,6 +217,7 @@ def _checked(environment: cel.Env, source: str) -> cel.Expression:
 
 
 def _holds_a_date(value: Any) -> bool:
+    """Return True if the value is a date or a duration, or contains one at any depth."""
     if isinstance(value, dict):
         return any(map(_holds_a_date, value.values()))
     if isinstance(value, list):
@@ -208,27 +226,31 @@ def _holds_a_date(value: Any) -> bool:
 
 
 @cache
-def _search() -> cel.Expression:
+def _compiled_regex_search() -> cel.Expression:
+    """Return the CEL expression through which `matches` reaches RE2."""
     variables = {"text": _Type.STRING, "pattern": _Type.STRING}
     return cel.NewEnv(variables=variables).compile("text.matches(pattern)")
 
 
 @cache
 def _lookups_in(source: str) -> set[str]:
+    """Return the names of the lookup functions that an expression uses."""
     return names_in(source) & _LOOKUPS.keys()
 
 
 @cache
 def _checking_environment(definitions: tuple[str, ...]) -> cel.Env:
+    """Return the CEL environment that checks types, for a spec with these definitions."""
     variables = {name: _TYPES.get(name, _Type.DYN) for name in (*NAMES["call"], *definitions)}
     return cel.NewEnv(variables=variables, functions=_declarations(), extensions=_extensions())
 
 
 @cache
 def _running_environment() -> cel.Env:
-    """JSON does not tell 20 from 20.0, so arithmetic must take one of each, which CEL's does not.
+    """Return the CEL environment that runs expressions, with arithmetic on mixed numbers.
 
-    The library refuses to compile with extra operators, but it will run with them.
+    JSON does not tell 20 from 20.0, but CEL cannot add an int to a double. The library refuses to
+    compile with extra operators, so they are added only here.
     """
     mixed = [[_Type.INT, _Type.DOUBLE], [_Type.DOUBLE, _Type.INT]]
     operators = [
@@ -239,6 +261,7 @@ def _running_environment() -> cel.Env:
 
 
 def _extensions() -> list[Any]:
+    """Return the optional parts of CEL's standard library that rules may use."""
     return [
         ext_bindings.ExtBindings(),
         ext_strings.ExtStrings(),
@@ -249,6 +272,7 @@ def _extensions() -> list[Any]:
 
 
 def _declarations() -> list[cel.FunctionDecl]:
+    """Declare the functions that failfirst adds to CEL."""
     number = [[kind] for kind in _NUMBERS]
     number_and_digits = [[kind, _Type.INT] for kind in _NUMBERS]
     return [
@@ -265,6 +289,7 @@ def _declarations() -> list[cel.FunctionDecl]:
 def _declare(
     name: str, returns: cel.Type, signatures: Iterable[list[cel.Type]], code: Any = None
 ) -> cel.FunctionDecl:
+    """Declare a CEL function, with one overload for each list of parameter types."""
     overloads = [
         cel.Overload(f"{name}_{number}", returns, parameters, impl=code)
         for number, parameters in enumerate(signatures)
@@ -273,6 +298,7 @@ def _declare(
 
 
 def _compile_error(error: str) -> BadExpression:
+    """Turn the library's message for a failed compilation into a short one for the user."""
     first_line = _STATUS.sub("", error.partition("\n")[0])
     if undeclared := re.search(r"undeclared reference to '(\w+)", error):
         return BadExpression(f"`{undeclared[1]}` is not a known name", undeclared[1])

@@ -1,4 +1,9 @@
-"""The functions that failfirst adds to CEL."""
+"""The functions that a rule's expression can call, beyond those of its language, CEL.
+
+For example: `args.amount <= result_of('get_order').total`. Here `moment` is the point in the
+conversation at which the rule is checked. A call matches if it is of one of `tools`, and has all
+the given `arguments`. Each function raises MissingFact if the log cannot answer it.
+"""
 
 import json
 import math
@@ -39,16 +44,16 @@ def called(moment: Moment, tools: Tools, arguments: Mapping[str, Any] | None = N
 def date(text: str) -> datetime:
     """Read an ISO 8601 date or time. One with no time zone is taken as UTC."""
     try:
-        moment = datetime.fromisoformat(text)
+        parsed = datetime.fromisoformat(text)
     except ValueError:
         raise MissingFact(
             f"{text[:60]!r} is not a date such as 2024-05-15 or 2024-05-15T09:30"
         ) from None
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
 
 
 def total(numbers: Sequence[Any]) -> int | float:
-    """CEL's `sum`."""
+    """Add up a list of numbers. Rules call it as `sum`."""
     if not all(type(number) in (int, float) for number in numbers):
         raise MissingFact("sum() was given something that is not a number")
     is_whole = all(isinstance(number, int) for number in numbers)
@@ -56,11 +61,13 @@ def total(numbers: Sequence[Any]) -> int | float:
 
 
 def _successful_calls(moment: Moment, tools: Tools) -> list[ToolCall]:
+    """Return the calls of these tools in earlier messages, except those that failed."""
     names = [tools] if isinstance(tools, str) else tools
     return [call for call in moment.answered_calls() if call.tool in names and not call.failed]
 
 
 def _has_arguments(call: ToolCall, wanted: Mapping[str, Any] | None) -> bool:
+    """Return True if the call has every wanted argument. Raises MissingFact if none were logged."""
     if not wanted:
         return True
     if call.arguments is None:
@@ -69,6 +76,7 @@ def _has_arguments(call: ToolCall, wanted: Mapping[str, Any] | None) -> bool:
 
 
 def _result(call: ToolCall) -> Any:
+    """Return a call's result. Raises MissingFact if it was not logged."""
     if call.result is NO_RESULT:
         raise MissingFact(f"the log has no result for an earlier call of {call.tool}")
     return call.result

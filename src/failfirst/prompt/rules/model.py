@@ -1,4 +1,8 @@
-"""A rule, as it is written in a spec."""
+"""The format of one rule in a spec, such as `{tool: refund, require: args.amount <= 100}`.
+
+The docstrings of `Rule` and its fields go into the spec's JSON Schema, and are sent to the model
+that drafts rules.
+"""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -69,6 +73,7 @@ class Rule(BaseModel):
 
     @model_validator(mode="after")
     def _has_one_scope_and_one_check(self) -> Self:
+        """Refuse a rule that does not say where it applies, or has no check or several."""
         if not self.tool and not self.each:
             raise ValueError("say where it applies: `tool: NAME`, or `each: reply`, for example")
         if self.tool and self.each not in (None, "call"):
@@ -84,17 +89,18 @@ class Rule(BaseModel):
 
     @property
     def scope(self) -> Scope:
+        """Where the rule is checked: at each call, at each reply, or once for the conversation."""
         return self.each or "call"
 
     @property
     def expressions(self) -> dict[str, str]:
-        """Its expressions, by key."""
+        """The rule's `when`, `require` and `forbid`, by key, leaving out those that are not set."""
         given = {"when": self.when, "require": self.require, "forbid": self.forbid}
         return {key: source for key, source in given.items() if source}
 
 
 def looks_like_rules(given: Any) -> bool:
-    """Return False for a `rules` key that holds the author's own notes."""
+    """Return True if a spec's `rules` key holds rules, and False if it holds free-form notes."""
     keys = ("tool", "each", *CHECK_KEYS)
     entries = given if isinstance(given, list) else [given]
     return any(isinstance(entry, dict) and any(key in entry for key in keys) for entry in entries)

@@ -1,4 +1,7 @@
-"""The model that judges rubrics and drafts rules, with one budget for the whole command."""
+"""The connection to the model that `prompt grade` and `prompt init` may use.
+
+`grade` has it judge rubrics (rules in plain words), and `init` has it draft rules.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,20 +22,25 @@ H = TypeVar("H")
 
 @dataclass(frozen=True)
 class ModelSession:
+    """A model, with the one budget (`meter`) that all its conversations in a command share."""
+
     name: str
     model: "Model"
     meter: Meter
     emit: Emit
 
     def run(self, phase: Phase[H]) -> H:
-        """Run a phase in a fresh context. Raises BudgetSpent or ModelError."""
+        """Run one task in a new conversation, and return the model's answer.
+
+        Raises BudgetSpent or ModelError.
+        """
         from failfirst.agents.conversation import Conversation
 
         return Conversation(self.model, self.meter, render("system.md"), self.emit).run(phase)
 
 
 def open_session(given: Mapping[str, Any], emit: Emit) -> ModelSession | None:
-    """Connect to the model that the flags in `given` or the settings name. None if none does."""
+    """Connect to the model that the flags in `given` or the settings name, or return None."""
     settings, notes = load_settings(Path.cwd(), given)
     for note in notes:
         emit("note", text=note)

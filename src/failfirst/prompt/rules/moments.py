@@ -1,4 +1,8 @@
-"""The points in a conversation at which rules are checked, and what is known at each."""
+"""Splits a conversation into moments, which are the points at which rules are checked.
+
+There is a moment for each tool call, for each reply of the agent, and for the end. A moment
+supplies the variables that a rule can use there, such as `args` and `user_message`.
+"""
 
 import math
 import re
@@ -29,7 +33,7 @@ class MissingFact(Exception):
 
 
 class NotChecked(MissingFact):
-    """The check did not run. That is no pass and no violation, whatever `if_unknown` is."""
+    """A check could not run. The rule is then undecided, whatever its `if_unknown` says."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,7 @@ class Moment:
 
     @property
     def call(self) -> ToolCall | None:
+        """The tool call that is being checked, or None for a reply or the end."""
         if self.scope != "call":
             return None
         message = self.messages[self.position]
@@ -55,6 +60,7 @@ class Moment:
 
     @property
     def earlier(self) -> Sequence[Message]:
+        """The messages before this moment's own."""
         return self.messages[: self.position]
 
     def answered_calls(self) -> list[ToolCall]:
@@ -84,6 +90,7 @@ class Moment:
         return self.turn
 
     def _value_of_call(self, name: str) -> Any:
+        """Return this call's `tool`, `args`, `result` or `failed`. Raises MissingFact."""
         assert self.call is not None
         values = _call_as_data(self.call)
         if name in values:
@@ -95,6 +102,11 @@ class Moment:
         raise MissingFact(f"the log has no result for this call of {self.call.tool}")
 
     def _reply(self) -> str:
+        """Return the agent's words that belong to this moment.
+
+        For a call, that is what it says in the rest of the turn. For the end, it is all that it
+        said.
+        """
         if self.scope == "conversation":
             return "\n".join(_texts(self.messages, "assistant"))
         if self.scope == "reply" or self.is_response:
@@ -122,11 +134,13 @@ class Moment:
         return "\n".join(texts)
 
     def _system_prompt(self) -> str:
+        """Return the system prompt. Raises MissingFact if the log has none."""
         if texts := _texts(self.messages, "system"):
             return "\n".join(texts)
         raise MissingFact("the log has no system prompt")
 
     def _calls(self) -> list[dict[str, Any]]:
+        """Return every call before this moment, as data that an expression can read."""
         calls = []
         turn = 0
         for message in self.earlier:
@@ -159,18 +173,22 @@ def moments_of(conversation: RecordedConversation) -> Iterator[Moment]:
 
 
 def safe_text(text: str) -> str:
-    """The CEL library cuts text off at a NUL, and refuses a lone surrogate."""
+    """Replace NULs and lone surrogates, which the expression library cuts off at or refuses."""
     if text.isascii() and "\0" not in text:
         return text
     return _UNSAFE_CHARACTERS.sub("\ufffd", text)
 
 
 def _texts(messages: Sequence[Message], role: str) -> list[str]:
+    """Return the text of each message of this role that has any."""
     return [message.text for message in messages if message.role == role and message.text.strip()]
 
 
 def _call_as_data(call: ToolCall) -> dict[str, Any]:
-    """Leave out what the log lacks, so that an expression which reads it is undecided."""
+    """Return a call as a dict.
+
+    What the log lacks is left out, so a rule that reads it is undecided.
+    """
     data: dict[str, Any] = {"tool": call.tool}
     if call.arguments is not None:
         data["args"] = call.arguments
@@ -182,12 +200,14 @@ def _call_as_data(call: ToolCall) -> dict[str, Any]:
 
 
 def _safe_message(message: Message) -> Message:
+    """Copy a message into values that the expression library can hold."""
     calls = [_safe_call(call) for call in message.calls]
     response = _safe_call(message.response) if message.response else None
     return Message(message.role, safe_text(message.text), calls, response)
 
 
 def _safe_call(call: ToolCall) -> ToolCall:
+    """Copy a call into values that the expression library can hold."""
     arguments, result = _safe_data(call.arguments), _safe_data(call.result)
     return replace(call, tool=safe_text(call.tool), arguments=arguments, result=result)
 

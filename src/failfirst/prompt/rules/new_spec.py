@@ -1,4 +1,4 @@
-"""Start a spec from an agent's existing prompt and tools, and write it as YAML."""
+"""For `prompt init`: starts a spec from an agent's existing prompt and tools, as YAML."""
 
 import re
 from collections.abc import Sequence
@@ -61,6 +61,6 @@ def spec_yaml(draft: RuleDraft, drafted_by: str | None) -> str:
 
 
 def _comment(text: str) -> str:
-    """Keep untrusted text on one line, and free of the characters that YAML refuses."""
+    """Return the text as one line of YAML comment, without any character that YAML refuses."""
     printable = "".join(character if character.isprintable() else " " for character in text)
     return f"# {re.sub(' +', ' ', printable)}\n"

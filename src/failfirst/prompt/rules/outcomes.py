@@ -1,4 +1,4 @@
-"""What checking a conversation gives."""
+"""The result of checking one conversation against a spec's rules."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -13,24 +13,25 @@ class Violation:
     """Turn N starts at the user's Nth message."""
     tool: str | None
     message: str
+    """The rule in plain words."""
     values: dict[str, Any]
     """JSON data that shows it, such as {"args.amount": 90, "order.total": 40}."""
     position: int
-    """The index in `Conversation.messages`, or their number for a rule about the whole."""
+    """The index of the message. For a rule about the whole conversation, the number of messages."""
     opinion_of: str | None = None
     """The model's name, if this is a model's opinion and not a computed fact."""
 
 
 @dataclass(frozen=True)
 class Undecided:
-    """A place where a rule could be neither confirmed nor refuted."""
+    """A place where the log lacks what is needed to tell whether a rule holds."""
 
     rule: str
     turn: int
     tool: str | None
     reason: str
     blocks_pass: bool
-    """False if the rule has `if_unknown: warn`."""
+    """Whether this keeps the conversation from passing. False with `if_unknown: warn`."""
 
 
 @dataclass(frozen=True)
@@ -46,10 +47,12 @@ class Grade:
 
     @property
     def status(self) -> Literal["passed", "failed", "undecided"]:
+        """The overall outcome. One broken rule makes it "failed", whatever else is undecided."""
         if self.violations:
             return "failed"
         return "undecided" if any(each.blocks_pass for each in self.undecided) else "passed"
 
     @property
     def passed(self) -> bool:
+        """True if no rule was broken, and none that matters was left undecided."""
         return self.status == "passed"

@@ -1,4 +1,7 @@
-"""Checks that are Python functions. A spec is untrusted, so they load only if the user allows."""
+"""Loads and runs rules whose check is a Python function (`python: FILE.py:FUNCTION`).
+
+A spec may come from anyone, so this code runs only if the user gives --allow-python.
+"""
 
 import copy
 import runpy
@@ -51,6 +54,7 @@ def run_python_check(check: PythonCheck, values: Mapping[str, Any]) -> bool:
 
 
 def _run_file(path: Path) -> dict[str, Any]:
+    """Run a Python file, and return its global names. Raises InputError if it fails."""
     try:
         return runpy.run_path(str(path))
     except (Exception, SystemExit) as error:

@@ -1,4 +1,4 @@
-"""Ask a model whether a conversation meets a rule that is written in plain words."""
+"""Asks a model whether a conversation meets a rubric, which is a rule written in plain words."""
 
 import json
 from collections.abc import Iterator
@@ -17,12 +17,17 @@ _MAX_STEPS = 3
 
 @dataclass(frozen=True)
 class ModelJudge:
-    """A RubricJudge. Each question gets a fresh context."""
+    """Judges rubrics with the model `name`. Each question is asked in a new conversation."""
 
     name: str
     session: ModelSession
 
     def judge(self, rubric: str, moment: Moment) -> tuple[bool, str]:
+        """Return whether the rubric is met at a call, a reply or the end, and the model's reason.
+
+        Raises MissingFact if the model is unsure, or gives no answer.
+        """
+
         def give_opinion(
             reason: str, answer: Literal["met", "broken", "unsure"]
         ) -> tuple[str, str]:
@@ -30,7 +35,10 @@ class ModelJudge:
             return answer, reason
 
         goal = render(
-            "rubric.md", rubric=rubric, scope=moment.scope, transcript="\n".join(_lines(moment))
+            "rubric.md",
+            rubric=rubric,
+            scope=moment.scope,
+            transcript="\n".join(_transcript_lines(moment)),
         )
         try:
             answer, reason = self.session.run(Phase("judge", goal, [], [give_opinion], _MAX_STEPS))
@@ -43,8 +51,11 @@ class ModelJudge:
         return answer == "met", reason
 
 
-def _lines(moment: Moment) -> Iterator[str]:
-    """Yield the conversation up to the moment, as JSON lines, so no text can pose as a speaker."""
+def _transcript_lines(moment: Moment) -> Iterator[str]:
+    """Yield the conversation up to the moment, one JSON object a line.
+
+    As JSON, the text of a message cannot pose as another speaker's.
+    """
     for position, message in enumerate(moment.messages[: moment.position + 1]):
         if message.text:
             yield json.dumps({message.role: message.text}, ensure_ascii=False)

@@ -1,4 +1,4 @@
-"""Split a prompt into sentences, and find the ones that a quotation holds."""
+"""Splits a prompt, which may be Markdown, into sentences, and finds those that a rule quotes."""
 
 import re
 from collections.abc import Iterable
@@ -38,4 +38,5 @@ def quoted_sentences(quote: str, sentences: Iterable[str]) -> list[str]:
 
 
 def single_spaced(text: str) -> str:
+    """Replace each run of white space with one space, and strip both ends."""
     return " ".join(text.split())

@@ -1,4 +1,9 @@
-"""Find names and values in the text of an expression. The CEL library gives no syntax tree."""
+"""Finds the variables, tools and patterns that a rule's expression mentions.
+
+Lint uses them to catch misspelt names, and the checker to show the values behind a violation.
+Expressions are in CEL, whose library gives no syntax tree, so this uses regular expressions. A
+lookup is a call of `result_of`, `results_of` or `called`.
+"""
 
 import re
 from collections.abc import Iterator
@@ -82,7 +87,10 @@ def terms_in(source: str) -> list[str]:
 
 
 def _masked(source: str) -> str:
-    """Blank out comments, and fill strings with quotes. Every character keeps its position."""
+    """Return the source with comments blanked out, and each string filled with quote marks.
+
+    Patterns then cannot match inside a string, and every character keeps its position.
+    """
 
     def mask(match: re.Match[str]) -> str:
         return (" " if match[0].startswith("//") else "'") * len(match[0])
@@ -91,7 +99,7 @@ def _masked(source: str) -> str:
 
 
 def _end_of_term(masked: str, position: int) -> int:
-    """Move past the brackets and the fields that follow a name."""
+    """Return the index after the brackets and `.field`s that follow a name ending at `position`."""
     depth = 0
     while position < len(masked):
         if masked[position] in "([":

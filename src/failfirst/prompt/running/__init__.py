@@ -1,1 +1,5 @@
-"""Running tests against an agent: mocked tools, samples, and what they add up to."""
+"""Runs prompt tests against an agent. `job.py` is `failfirst prompt run` from start to end.
+
+A prompt test is a scripted conversation, with mocked tools and assertions about what the agent
+does. Agents are not deterministic, so a test may be run several times. Each run is a sample.
+"""

@@ -1,4 +1,8 @@
-"""The agent under test, as the runner sees it."""
+"""The interface through which the test runner talks to the agent under test.
+
+`ModelAgent` implements it for a model with a system prompt, and `CallableAgent` for the user's own
+function or HTTP endpoint. A turn is one user message and all that the agent does about it.
+"""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -9,10 +13,16 @@ from failfirst.prompt.running.versions import PromptVersion
 
 
 class AgentUnderTest(Protocol):
+    """An agent that can hold a test's conversation."""
+
     def requests(self, turns: int, calls: int) -> int:
-        """How many a conversation is expected to take."""
+        """Estimate the requests for a conversation with this many turns and tool calls."""
 
     def start(
         self, version: PromptVersion, environment: MockEnvironment, limiter: RateLimiter
     ) -> Callable[[str], None]:
-        """A fresh conversation. The function returned plays one turn of it on the stage."""
+        """Start a conversation, and return a function that plays one turn of it.
+
+        That function takes the user's message. It makes the agent's tool calls, and gives its
+        reply, through `environment`.
+        """

@@ -1,4 +1,8 @@
-"""What the user's own agent is told about a test's conversation, and how it reports its calls."""
+"""The object that the user's own agent function can take as its third argument.
+
+It gives the agent the conversation so far, and lets it call the test's mocked tools or report calls
+that it ran itself. The class is public, and docs/agents.md shows how to use it.
+"""
 
 import itertools
 import json
@@ -13,11 +17,11 @@ from failfirst.prompt.running.environment import MockEnvironment
 
 
 class TurnAborted(Exception):
-    """Unwinds an agent that has already broken the contract, and might never stop."""
+    """Raised into an agent whose turn has already failed, in case it would never stop."""
 
 
 class AgentConversation:
-    """One sample of one test. An `--agent` function gets it as its third argument."""
+    """One run of one test, as the user's own agent sees it."""
 
     def __init__(self, environment: MockEnvironment, system_prompt: str) -> None:
         self.id = uuid.uuid4().hex
@@ -71,9 +75,11 @@ class AgentConversation:
         self._environment.begin_message(text)
 
     def _system_messages(self) -> list[dict[str, Any]]:
+        """Return the system prompt as a list of one message, or an empty list if there is none."""
         return [{"role": "system", "content": self._system_prompt}] if self._system_prompt else []
 
     def _abort_after_fault(self) -> None:
+        """Raise TurnAborted if the turn has failed, for example through too many tool calls."""
         if self._environment.turn.fault:
             raise TurnAborted(self._environment.turn.fault)
 
@@ -89,6 +95,7 @@ def _call_messages(text: str, calls: Mapping[str, ToolCall]) -> list[dict[str, A
 
 
 def _as_text(value: object) -> str:
+    """Return a tool's arguments or result as the text of a chat message."""
     if value is NO_RESULT:  # a recorded history may leave a call unanswered
         return ""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

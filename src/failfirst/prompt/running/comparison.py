@@ -1,4 +1,4 @@
-"""What broke, and what was fixed, between two runs of the same tests."""
+"""Compares a run of prompt tests with a baseline, which is an earlier run of the same tests."""
 
 from collections.abc import Sequence
 
@@ -9,19 +9,27 @@ from failfirst.runs.statistics import sign_test
 def compare(
     name: str, baseline: Sequence[StoredTestResult], results: Sequence[StoredTestResult]
 ) -> BaselineComparison:
-    """Pair each result with the baseline's for the same test. An edited test has no pair."""
-    before = {(old.id, old.digest): old.status for old in baseline}
-    moves = {
-        new.id: (before.get((new.id, new.digest), "unfinished"), new.status) for new in results
-    }
-    broke = [test for test, move in moves.items() if move == ("passed", "failed")]
-    fixed = [test for test, move in moves.items() if move == ("failed", "passed")]
+    """Pair each result with the baseline's result for the same test, and list what changed.
+
+    `name` is what the user called the baseline. A test whose content was edited has no pair.
+    """
+    old_statuses = {(old.id, old.digest): old.status for old in baseline}
+    broke, fixed, not_compared = [], [], []
+    for new in results:
+        old_status = old_statuses.get((new.id, new.digest))
+        if old_status is None or "unfinished" in (old_status, new.status):
+            not_compared.append(new.id)
+        elif old_status == "passed" and new.status == "failed":
+            broke.append(new.id)
+        elif old_status == "failed" and new.status == "passed":
+            fixed.append(new.id)
+    ids = {new.id for new in results}
     return BaselineComparison(
         baseline=name,
-        results=[old for old in baseline if old.id in moves],
+        results=[old for old in baseline if old.id in ids],
         broke=broke,
         fixed=fixed,
-        not_compared=[test for test, move in moves.items() if "unfinished" in move],
+        not_compared=not_compared,
         p_value=round(sign_test(len(broke), len(fixed)), 4),
     )
 

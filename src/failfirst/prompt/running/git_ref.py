@@ -1,4 +1,7 @@
-"""Reading a run's input files as they were at an earlier commit. The checkout is not changed."""
+"""For --against-ref: reads a prompt, spec or test file as it was at an earlier git commit.
+
+The files are copied out of git's history, so the user's checkout is not changed.
+"""
 
 from pathlib import Path
 

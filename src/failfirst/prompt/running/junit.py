@@ -1,4 +1,4 @@
-"""Results as JUnit XML. An unfinished test is an error there, and never a failure."""
+"""Writes the results of prompt tests as JUnit XML, which CI systems can display."""
 
 import re
 from collections.abc import Sequence
@@ -10,6 +10,11 @@ _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def junit_xml(name: str, results: Sequence[StoredTestResult], stopped_by: str) -> bytes:
+    """Return the XML file for a suite called `name`.
+
+    An unfinished test is reported as an error, and never as a failure. `stopped_by` says what
+    stopped the run, and is the message for such a test if it has no error of its own.
+    """
     statuses = [result.status for result in results]
     totals = {
         "tests": len(results),
@@ -18,17 +23,17 @@ def junit_xml(name: str, results: Sequence[StoredTestResult], stopped_by: str) -
         "time": round(sum(result.seconds for result in results), 3),
     }
     root = ElementTree.Element("testsuites")
-    suite = _add(root, "testsuite", name=name, **totals)
+    suite = _add_element(root, "testsuite", name=name, **totals)
     for result in results:
         group = f"{name}.{'hidden' if result.hidden else 'visible'}.{result.kind}"
-        case = _add(suite, "testcase", classname=group, name=result.id, time=result.seconds)
+        case = _add_element(suite, "testcase", classname=group, name=result.id, time=result.seconds)
         if result.status == "failed":
-            failure = _add(case, "failure", message=result.failures[0])
-            failure.text = _clean("\n".join([*result.failures, "", result.transcript]))
+            failure = _add_element(case, "failure", message=result.failures[0])
+            failure.text = _valid_in_xml("\n".join([*result.failures, "", result.transcript]))
         elif result.status == "unfinished":
-            _add(case, "error", message=result.error or stopped_by)
+            _add_element(case, "error", message=result.error or stopped_by)
         if samples := result.samples:
-            _add(case, "system-out").text = (
+            _add_element(case, "system-out").text = (
                 f"{samples.count} of {samples.total} samples passed (95% interval "
                 f"{samples.low:.0%} to {samples.high:.0%}); {result.needed} of {result.reruns} must"
             )
@@ -36,9 +41,15 @@ def junit_xml(name: str, results: Sequence[StoredTestResult], stopped_by: str) -
     return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True)) + b"\n"
 
 
-def _add(parent: ElementTree.Element, tag: str, **attributes: object) -> ElementTree.Element:
-    return ElementTree.SubElement(parent, tag, {k: _clean(str(v)) for k, v in attributes.items()})
+def _add_element(
+    parent: ElementTree.Element, tag: str, **attributes: object
+) -> ElementTree.Element:
+    """Add a child element with these attributes, and return it."""
+    return ElementTree.SubElement(
+        parent, tag, {k: _valid_in_xml(str(v)) for k, v in attributes.items()}
+    )
 
 
-def _clean(text: str) -> str:
+def _valid_in_xml(text: str) -> str:
+    """Replace each character that XML does not allow."""
     return _NOT_XML.sub("\ufffd", text)

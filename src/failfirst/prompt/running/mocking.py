@@ -1,4 +1,9 @@
-"""Chooses the mock that answers a call, from the calls that came before it in the sample."""
+"""Chooses the mock that answers each of the agent's tool calls in a test.
+
+A mock is a canned result. Its `when` says which arguments it answers, and its `after` names a call
+that must have succeeded first. Mocks with the same `when` and `after` form a sequence: they answer
+one call each, in order, and the last one then answers every further call.
+"""
 
 import copy
 from collections.abc import Mapping, Sequence
@@ -11,8 +16,8 @@ from failfirst.prompt.suite.trace import MadeCall
 
 
 @dataclass
-class _Progress:
-    """How far a sequence of mocks has got."""
+class _SequenceProgress:
+    """Which mock of a sequence gave the latest answer."""
 
     position: int
     changes: int
@@ -20,20 +25,23 @@ class _Progress:
 
 
 class MockedTools:
-    """The tools of one sample. `layers` are the test's mocks, and then the suite's."""
+    """The mocked tools for one run of one test.
+
+    `layers` holds the test's own mocks and then the suite's. The first layer that fits answers.
+    """
 
     def __init__(self, layers: Sequence[Mocks]) -> None:
         self._layers = layers
         self._succeeded: list[MadeCall] = []
-        self._progress: dict[int, _Progress] = {}
+        self._progress: dict[int, _SequenceProgress] = {}
         self._changes = 0
 
     def note_change(self) -> None:
-        """Let read-only tools move on to their next answers, since time has passed."""
+        """Record that something may have changed, so a read-only tool can give its next answer."""
         self._changes += 1
 
     def note_call(self, call: MadeCall) -> None:
-        """Take note of a call, whoever answered it."""
+        """Record a call, whoever answered it. Later mocks may be waiting for it with `after`."""
         if call.refused or call.unmocked:
             return
         if not call.read_only:
@@ -42,29 +50,31 @@ class MockedTools:
             self._succeeded.append(call)
 
     def answer(self, tool: str, arguments: dict[str, Any], *, read_only: bool) -> MadeCall:
-        """Return the call with its result."""
+        """Return the call with its mock's result, or marked as `unmocked` if no mock fits it."""
         for layer in self._layers:
             if sequence := self._sequence(layer.get(tool, []), arguments):
                 mock = self._next_in(sequence, read_only)
                 if mock.fails:
                     return MadeCall(tool, arguments, {"error": mock.fails}, failed=True)
-                source = self._succeeded[self._since(mock)].arguments if mock.after else arguments
+                source = (
+                    self._succeeded[self._after_index(mock)].arguments if mock.after else arguments
+                )
                 return MadeCall(tool, arguments, _result(mock, source))
         return MadeCall(tool, arguments, {"error": "not available"}, unmocked=True)
 
     def _sequence(self, mocks: Sequence[Mock], arguments: dict[str, Any]) -> list[Mock]:
-        """Return the first mock that fits, with the others that have its `when` and `after`.
+        """Return the sequence of mocks that answers these arguments now, or [] if none does.
 
-        One whose `after` has happened goes before the rest, and the latest such call wins.
+        A mock whose `after` has happened beats one with no `after`. The most recent such call wins.
         """
         fitting = [mock for mock in mocks if all_hold(mock.when, arguments)]
-        ready = [mock for mock in fitting if not mock.after or self._since(mock) >= 0]
+        ready = [mock for mock in fitting if not mock.after or self._after_index(mock) >= 0]
         if not ready:
             return []
-        first = max(ready, key=self._since)
+        first = max(ready, key=self._after_index)
         return [mock for mock in ready if (mock.when, mock.after) == (first.when, first.after)]
 
-    def _since(self, mock: Mock) -> int:
+    def _after_index(self, mock: Mock) -> int:
         """Return the index of the latest successful call that fits the mock's `after`, or -1."""
         if after := mock.after:
             for index, call in reversed(list(enumerate(self._succeeded))):
@@ -73,6 +83,7 @@ class MockedTools:
         return -1
 
     def _next_in(self, sequence: list[Mock], read_only: bool) -> Mock:
+        """Return the mock of the sequence whose turn it is, and remember that it was used."""
         progress = self._progress.get(id(sequence[0]))
         position = 0
         if progress:
@@ -82,7 +93,7 @@ class MockedTools:
             is_used_up = last.fails or last.once or not is_repeat
             position = progress.position + 1 if is_used_up else progress.position
         position = min(position, len(sequence) - 1)
-        self._progress[id(sequence[0])] = _Progress(position, self._changes)
+        self._progress[id(sequence[0])] = _SequenceProgress(position, self._changes)
         return sequence[position]
 
 

@@ -1,4 +1,7 @@
-"""A model in a plain tool loop, with the prompt under test as its system prompt."""
+"""Runs a model as the agent under test, with the prompt under test as its system prompt.
+
+In each turn, the model is asked again after every tool call until it gives a reply.
+"""
 
 import json
 from collections.abc import Callable
@@ -20,6 +23,8 @@ from failfirst.runs.events import Emit, discard
 
 @dataclass
 class ModelAgent:
+    """An AgentUnderTest that is a model. `reply_limit` is the most tokens in one reply."""
+
     model: Model
     meter: Meter
     emit: Emit
@@ -27,16 +32,18 @@ class ModelAgent:
     temperature: float | None
 
     def requests(self, turns: int, calls: int) -> int:
+        """Estimate one request for each tool call, and one for each turn's reply."""
         return turns + calls
 
     def start(
         self, version: PromptVersion, environment: MockEnvironment, limiter: RateLimiter
     ) -> Callable[[str], None]:
+        """Start a conversation, and return the function that plays one turn of it."""
         history = History(discard)
         if version.prompt.strip():
             history.add_system(version.prompt)
-        terms = UnderTest(self.reply_limit, self.temperature, limiter.wait_for_slot)
-        requester = Requester(self.model, self.meter, self.emit, limiter.sleep, terms)
+        request_options = UnderTest(self.reply_limit, self.temperature, limiter.wait_for_slot)
+        requester = Requester(self.model, self.meter, self.emit, limiter.sleep, request_options)
         tools = [
             ToolDefinition(
                 name=tool.name,
@@ -47,7 +54,7 @@ class ModelAgent:
             for tool in version.tools
         ]
 
-        def play(message: str) -> None:
+        def play_turn(message: str) -> None:
             if len(environment.trace) == 1:
                 environment.resume()
                 for earlier in environment.messages():
@@ -70,7 +77,7 @@ class ModelAgent:
                     result = environment.call(call.tool_name, call.args or {})
                     history.add_result(call, _as_text(result), refused=False)
 
-        return play
+        return play_turn
 
 
 def _add_message(history: History, message: Message) -> None:
@@ -91,5 +98,6 @@ def _add_message(history: History, message: Message) -> None:
 
 
 def _as_text(result: object) -> str:
+    """Return a tool's result as the text that the model is sent."""
     is_text = isinstance(result, str) and result.strip()
     return str(result) if is_text else json.dumps(result, ensure_ascii=False)

@@ -1,4 +1,7 @@
-"""The warning for an agent whose tool calls failfirst may be unable to see."""
+"""Warns when the user's own agent may be calling tools without telling failfirst.
+
+A test such as "never calls `refund`" would then pass whatever the agent did.
+"""
 
 from collections.abc import Sequence
 
@@ -30,6 +33,7 @@ def unseen_calls_warning(sampled_tests: Sequence[SampledTest]) -> str | None:
 
 
 def _forbids_calls(test: PromptTest) -> bool:
+    """Return True if any assertion of the test limits which tools may be called, or how often."""
     for expect in test.expectations:
         if expect.never or expect.no_other_calls or expect.max_calls is not None:
             return True

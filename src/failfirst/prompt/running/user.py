@@ -1,4 +1,8 @@
-"""The simulated user: what it says next, or that it leaves."""
+"""The simulated user, who answers the agent's questions after a test's scripted messages.
+
+The test gives the user `facts`: regular expressions, each with the answer to give when the agent's
+message matches it. A model can play the user instead: see `user_model.py`.
+"""
 
 import re
 from collections.abc import Callable, Sequence
