@@ -430,5 +430,9 @@ class Sandbox(Protocol):
     def run(self, mounts: Mounts, command: Command) -> Finished:
         """Run a command within its limits, and return once all of its processes have ended."""
 
+    def remove(self, mounts: Mounts, paths: Sequence[Path]) -> None:
+        """Delete files and folders of the view or the temporary folder, given by their paths on
+        the host, so that the next command finds them gone."""
+
     def close(self) -> None:
         """End whatever the sandbox keeps between commands."""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from containers import containers, make_swebench_image, make_swebench_root, private_podman
+from docker_desktop import as_on_docker_desktop
 
 
 @pytest.fixture(scope="session")
@@ -17,7 +18,8 @@ def engine_folder():
 
 @pytest.fixture(scope="session")
 def image(engine_folder):
-    return make_swebench_image(make_swebench_root(engine_folder / "root"))
+    with as_on_docker_desktop():
+        yield make_swebench_image(make_swebench_root(engine_folder / "root"))
 
 
 def _memory():

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from containers import CONDA, PYTHON, SITE, docker_client, import_image, podman
+from docker_desktop import StalePath
 from projects import STATS, fingerprint, git, make_repo, opened, write_files
 from verdicts import FIXED, SOURCE, TESTS, checked, with_even_test
 
@@ -113,6 +114,17 @@ class TestInSwebenchsLayout:
             assert sh(workspace, name) == first
             sh(workspace, "python -c 'import ctypes; ctypes.CDLL(None).semget(7, 1, 0o1600)'")
             assert sh(workspace, name) != first
+
+    def test_the_stand_in_for_docker_desktop_notices_a_file_replaced_by_the_host(self, project):
+        with project.workspaces.open() as workspace:
+            file, _ = workspace.hand_over("note", b"old")
+            sh(workspace, "cat /tmp/note")
+            workspace.hand_over("note", b"new")
+            assert sh(workspace, "cat /tmp/note") == ["new"]
+            file.unlink()
+            file.write_bytes(b"newer")
+            with pytest.raises(StalePath, match="note"):
+                workspace.run(["true"])
 
     def test_a_container_that_is_removed_is_an_error_and_is_replaced(self, project):
         with project.workspaces.open() as workspace:

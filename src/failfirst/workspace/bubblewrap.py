@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -76,6 +77,9 @@ class Bubblewrap:
         argv += [word for pair in command.env.items() for word in ("--setenv", *pair)]
         script = limited(command.argv, command.cwd, command.limits)
         return _run_to_the_end(argv, script, command.limits)
+
+    def remove(self, mounts: Mounts, paths: Sequence[Path]) -> None:
+        files.remove_all(paths)
 
     def close(self) -> None:
         pass

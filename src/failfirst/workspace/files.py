@@ -3,7 +3,7 @@
 import os
 import shutil
 import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -12,12 +12,16 @@ REGULAR, EXECUTABLE, LINK = "100644", "100755", "120000"
 
 @dataclass(frozen=True)
 class File:
+    """A file's contents and its mode in git. For a link, `data` is the path that it points to."""
+
     data: bytes
     mode: str = REGULAR
 
 
 Changes = Mapping[str, File | None]
 """New contents by path from the checkout's root. None deletes."""
+Remove = Callable[[Sequence[Path]], None]
+"""Deletes files and folders, as `remove_all` does. A container has its own way."""
 
 
 class UnsafePath(ValueError):
@@ -25,7 +29,7 @@ class UnsafePath(ValueError):
 
 
 def checked(path: str) -> str:
-    """Normalise a path from the checkout's root, or refuse it."""
+    """Normalise a path from the checkout's root. Raises UnsafePath if it could lead elsewhere."""
     pure = PurePosixPath(path)
     too_long = any(len(part.encode(errors="replace")) > 255 for part in pure.parts)
     if not pure.parts or "\0" in path or too_long or len(path) > 2000:
@@ -61,6 +65,15 @@ def load(root: Path, path: str) -> File | None:
         return None
 
 
+def in_the_way(root: Path, path: str) -> list[Path]:
+    """Return what `clear_way` would delete: `path`, or a file or link above it."""
+    for above in folders_above(path):
+        folder = root / above
+        if os.path.islink(folder) or (os.path.exists(folder) and not os.path.isdir(folder)):
+            return [folder]
+    return [root / path] if os.path.lexists(root / path) else []
+
+
 def clear_way(root: Path, path: str) -> Path:
     """Make real folders down to `path`, in place of any link or file, and leave it absent."""
     for folder in (root, *(root / above for above in folders_above(path))):
@@ -74,6 +87,7 @@ def clear_way(root: Path, path: str) -> Path:
 
 
 def save(root: Path, path: str, file: File) -> None:
+    """Write a file or link in place of whatever is at `path`, without following any link."""
     target = clear_way(root, path)
     if file.mode == LINK:
         target.symlink_to(os.fsdecode(file.data))
@@ -95,8 +109,13 @@ def remove(target: Path) -> None:
     shutil.rmtree(target)
 
 
+def remove_all(targets: Sequence[Path]) -> None:
+    for target in targets:
+        remove(target)
+
+
 def size(target: Path) -> int:
-    """The bytes of a file, or of all the files below a folder."""
+    """Return the size in bytes of a file, or of all the files below a folder."""
     if target.is_symlink() or not target.is_dir():
         return target.lstat().st_size
     below = (entry for _, entry in walk(target) if not entry.is_dir(follow_symlinks=False))
@@ -104,7 +123,8 @@ def size(target: Path) -> int:
 
 
 def walk(root: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """Everything below `root`, each folder before its contents, following no link."""
+    """Yield all that is below `root`, with its relative path. A folder comes before its contents,
+    and no link is followed."""
     pending = [""]
     while pending:
         prefix = pending.pop()

@@ -129,7 +129,12 @@ def collect(
             stop()
         child.wait()
         child.stdout.close()
+    output = joined_output(head, tail, size)
+    return Finished(child.returncode, output, stopped, time.monotonic() - started)
+
+
+def joined_output(head: bytes, tail: bytes, size: int) -> str:
+    """Join the start and the end of `size` bytes of output, saying how much is missing between."""
     cut = size - len(head) - len(tail)
     gap = f"\n[{cut:,} bytes of output left out]\n".encode() if cut else b""
-    output = (head + gap + tail).decode(errors="replace")
-    return Finished(child.returncode, output, stopped, time.monotonic() - started)
+    return (head + gap + tail).decode(errors="replace")

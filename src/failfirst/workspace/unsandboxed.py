@@ -1,9 +1,10 @@
 """`--sandbox none`: a copy, a clean environment and limits, but the user's own rights."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
-from failfirst.workspace import supervisor
+from failfirst.workspace import files, supervisor
 from failfirst.workspace.process import Finished, collect, limited, start_helper
 from failfirst.workspace.sandbox import Command, Mounts
 from failfirst.workspace.scratch import short_folder
@@ -41,6 +42,9 @@ class Unsandboxed:
         child = start_helper([supervisor.__file__, json.dumps(order)])
         assert child.stdin is not None
         return collect(child, limits.seconds, child.stdin.close, limits.should_stop)
+
+    def remove(self, mounts: Mounts, paths: Sequence[Path]) -> None:
+        files.remove_all(paths)
 
     def close(self) -> None:
         pass

@@ -8,21 +8,26 @@ from pathlib import Path
 from typing import Protocol
 
 from failfirst.workspace import files
-from failfirst.workspace.files import File
+from failfirst.workspace.files import File, Remove
 
 
 class View(Protocol):
+    """The files of one workspace, as failfirst reads and writes them between commands."""
+
     folder: Path
     """Where the view's own files are."""
 
-    def read(self, path: str) -> File | None: ...
+    def read(self, path: str) -> File | None:
+        """Return the file at `path`, or None if there is none."""
 
-    def write(self, path: str, file: File | None) -> None: ...
+    def write(self, path: str, file: File | None, remove: Remove = ...) -> None:
+        """Put a file at `path`, or with None, delete it. `remove` deletes what was there."""
 
     def touched(self) -> set[str]:
-        """Every path that may differ from the base."""
+        """Return every path that may differ from the base."""
 
-    def reset(self) -> None: ...
+    def reset(self, remove: Remove = ...) -> None:
+        """Make the view equal to the base again. `remove` deletes what has changed."""
 
 
 class OverlayView:
@@ -39,10 +44,11 @@ class OverlayView:
             return files.load(self.folder, path)
         return files.load(self.base, path)
 
-    def write(self, path: str, file: File | None) -> None:
+    def write(self, path: str, file: File | None, remove: Remove = files.remove_all) -> None:
         if file is None and self.read(path) is None:
             return
         replaced = [above for above in files.folders_above(path) if self._is_no_folder(above)]
+        remove(files.in_the_way(self.folder, path))
         target = files.clear_way(self.folder, path)
         if replaced:
             # A new folder where one was deleted must not bring the deleted files back.
@@ -62,16 +68,18 @@ class OverlayView:
                 found |= {f"{path}/{hidden}" for hidden, _ in files.walk(below)}
         return found
 
-    def reset(self) -> None:
-        for folder in (self.folder, self.work):
-            files.remove(folder)
-            folder.mkdir()
+    def reset(self, remove: Remove = files.remove_all) -> None:
+        remove([self.folder, self.work])
+        self.folder.mkdir()
+        self.work.mkdir()
 
     def _is_no_folder(self, path: str) -> bool:
+        """Return True if the upper layer has a file, a link or a mark of deletion at `path`."""
         target = self.folder / path
         return os.path.islink(target) or (os.path.exists(target) and not os.path.isdir(target))
 
     def _hidden_from_above(self, path: str) -> bool:
+        """Return True if a folder above `path` was deleted or replaced, which hides the base's."""
         return any(
             self._is_no_folder(above) or _is_opaque(self.folder / above)
             for above in files.folders_above(path)
@@ -79,6 +87,8 @@ class OverlayView:
 
 
 class CopyView:
+    """A whole copy of the base. Changes are found by each file's size, times and inode."""
+
     def __init__(self, base: Path, home: Path) -> None:
         self._base = base
         self.folder = home / "copy"
@@ -90,11 +100,14 @@ class CopyView:
     def read(self, path: str) -> File | None:
         return files.load(self.folder, path)
 
-    def write(self, path: str, file: File | None) -> None:
+    def write(self, path: str, file: File | None, remove: Remove = files.remove_all) -> None:
+        if file is None and self.read(path) is None:
+            return
+        remove(files.in_the_way(self.folder, path))
         if file is not None:
             self._written.add(path)
             files.save(self.folder, path, file)
-        elif self.read(path) is not None:
+        else:
             files.clear_way(self.folder, path)
 
     def touched(self) -> set[str]:
@@ -102,14 +115,12 @@ class CopyView:
         stale = {p for p in now.keys() | self._stamps.keys() if now.get(p) != self._stamps.get(p)}
         return stale | self._written
 
-    def reset(self) -> None:
+    def reset(self, remove: Remove = files.remove_all) -> None:
         """Undo only what changed: copying a large project takes seconds."""
         self.folder.chmod(0o755)
-        removed: set[str] = set()
-        for path in sorted(self.touched()):
-            if removed.isdisjoint(files.folders_above(path)):
-                files.remove(self.folder / path)
-                removed.add(path)
+        touched = self.touched()
+        outermost = [path for path in touched if touched.isdisjoint(files.folders_above(path))]
+        remove([self.folder / path for path in sorted(outermost)])
         for path, entry in files.walk(self._base):
             target = os.path.join(self.folder, path)
             if os.path.lexists(target):
@@ -123,6 +134,7 @@ class CopyView:
 
 
 def _stamp(entry: os.DirEntry[str]) -> tuple[int, ...]:
+    """Return facts about a file that differ once it has been changed."""
     info = entry.stat(follow_symlinks=False)
     if stat.S_ISDIR(info.st_mode):
         return (info.st_mode,)
@@ -131,6 +143,7 @@ def _stamp(entry: os.DirEntry[str]) -> tuple[int, ...]:
 
 
 def _is_opaque(folder: str | Path) -> bool:
+    """Return True if the overlay hides the base's folder of the same name behind this one."""
     for name in ("user.overlay.opaque", "trusted.overlay.opaque"):
         try:
             if os.getxattr(folder, name, follow_symlinks=False) == b"y":

@@ -39,7 +39,7 @@ class Workspace:
 
     def write(self, path: str, file: File | None) -> None:
         path = files.checked(path)
-        self._view.write(path, file)
+        self._view.write(path, file, self._remove)
         self.written.add(path)
 
     def apply(self, changes: Changes) -> None:
@@ -58,12 +58,13 @@ class Workspace:
         return self.base.diff(self.changes())
 
     def reset(self) -> None:
-        self._view.reset()
+        self._view.reset(self._remove)
         self.written.clear()
         self._clear_tmp()
 
     def hand_over(self, name: str, data: bytes) -> tuple[Path, Path]:
         """Put a file outside the view. Return its path for us, and its path for commands."""
+        self._remove(files.in_the_way(self._mounts.tmp, name))
         files.save(self._mounts.tmp, name, File(data))
         return self._mounts.tmp / name, self._sandbox.tmp(self._mounts) / name
 
@@ -113,6 +114,9 @@ class Workspace:
             found[path.variable] = path.value(import_path, self.root, found.get(path.variable))
         return found
 
+    def _remove(self, paths: Sequence[Path]) -> None:
+        self._sandbox.remove(self._mounts, paths)
+
     def _clear_tmp(self) -> None:
         # The folder itself stays: a container may have it mounted.
         tmp = self._mounts.tmp
@@ -120,7 +124,6 @@ class Workspace:
             files.remove(tmp)
             tmp.mkdir(parents=True)
         tmp.chmod(0o700)  # it may be in the host's /tmp, which other users can read
-        for entry in tmp.iterdir():
-            files.remove(entry)
+        self._remove(list(tmp.iterdir()))
         for name in (_HOME, _TMPDIR):
             (tmp / name).mkdir()

@@ -1,4 +1,6 @@
-"""A script: a container's first process, which runs one command for each line of JSON it reads.
+"""A script: a container's first process, which carries out an order for each line of JSON it reads.
+
+An order is a command to run, or a list of files to delete. The reply is one line of JSON.
 
 Its standard input closes when failfirst is done, or has been killed. It then exits, and the kernel
 ends everything else in the container.
@@ -9,6 +11,7 @@ import ctypes
 import json
 import os
 import select
+import shutil
 import signal
 import stat
 import subprocess
@@ -23,6 +26,8 @@ _LINGERING_PORTS = ("net/tcp", "net/tcp6")
 
 
 class _Output:
+    """Keeps the first and the last `kept` bytes that come through a pipe."""
+
     def __init__(self, pipe: int, kept: int) -> None:
         self.pipe, self._kept = pipe, kept
         self.head, self.tail, self.size, self.is_open = b"", b"", 0, True
@@ -37,6 +42,7 @@ class _Output:
 
 
 def _run(order: Dict[str, Any], wakeup: int) -> Dict[str, Any]:
+    """Run a command, and kill what it leaves running. `wakeup` is readable when a child ends."""
     started = time.monotonic()
     try:
         child = subprocess.Popen(
@@ -57,7 +63,8 @@ def _run(order: Dict[str, Any], wakeup: int) -> Dict[str, Any]:
         if left <= 0 or output.size > order["max_bytes"]:
             stopped = "time" if left <= 0 else "output"
             continue
-        ready = select.select([0, wakeup] + [output.pipe] * output.is_open, [], [], left)[0]
+        watched = [0, wakeup, output.pipe] if output.is_open else [0, wakeup]
+        ready = select.select(watched, [], [], left)[0]
         if 0 in ready:
             os._exit(0)
         if output.pipe in ready:
@@ -82,6 +89,7 @@ def _run(order: Dict[str, Any], wakeup: int) -> Dict[str, Any]:
 
 
 def _reap(child: "subprocess.Popen[bytes]", options: int) -> None:
+    """Collect the processes that have ended, and note the exit code if `child` is among them."""
     with contextlib.suppress(ChildProcessError):
         for pid, status in iter(lambda: os.waitpid(-1, options), (0, 0)):
             if pid == child.pid:
@@ -89,10 +97,37 @@ def _reap(child: "subprocess.Popen[bytes]", options: int) -> None:
                 child.returncode = 128 + os.WTERMSIG(status) if killed else os.WEXITSTATUS(status)
 
 
-def _residue(workspace: List[str], own_network: bool) -> List[object]:
-    """All that a command can change outside its workspace, and that outlasts its processes."""
+def _remove_all(paths: List[str]) -> Dict[str, Any]:
+    try:
+        for path in paths:
+            _remove(path.encode("latin-1"))
+    except OSError as error:
+        return {"errno": error.errno}
+    return {}
+
+
+def _remove(path: bytes) -> None:
+    """Delete a file or a folder, even one that a test left without permissions."""
+    if not os.path.lexists(path):
+        return
+    if not os.access(os.path.dirname(path), os.W_OK):
+        os.chmod(os.path.dirname(path), 0o755)
+    if os.path.islink(path) or not os.path.isdir(path):
+        os.unlink(path)
+        return
+    os.chmod(path, 0o700)
+    for folder, children, _ in os.walk(path):
+        for child in children:
+            if not os.path.islink(os.path.join(folder, child)):
+                os.chmod(os.path.join(folder, child), 0o700)
+    shutil.rmtree(path)
+
+
+def _shared_state(workspace: List[str], own_network: bool) -> List[object]:
+    """Return all that a command can change outside its workspace, and that outlasts it."""
     found: List[object] = [os.nice(0), os.sched_getaffinity(0), os.sched_getscheduler(0)]
-    for name in _SHARED + _LINGERING_PORTS * own_network:
+    names = _SHARED + _LINGERING_PORTS if own_network else _SHARED
+    for name in names:
         with contextlib.suppress(OSError), open("/proc/" + name, "rb") as file:
             found.append(file.read())
     with open("/proc/mounts", "rb") as file:
@@ -100,12 +135,17 @@ def _residue(workspace: List[str], own_network: bool) -> List[object]:
     for _, escaped, kind, options, *_ in mounts:
         top = escaped.replace("\\040", " ")
         if options.startswith("rw") and kind not in _VIEWS_OF_THE_KERNEL and top not in workspace:
-            below = [os.path.join(at, name) for at, a, b in os.walk(top) for name in a + b]
+            below = [
+                os.path.join(folder, name)
+                for folder, subfolders, files in os.walk(top)
+                for name in subfolders + files
+            ]
             found += [_stamp(path) for path in sorted([top, *below])]
     return found
 
 
 def _stamp(path: str) -> object:
+    """Return facts about a file that differ once it has been changed."""
     try:
         info = os.lstat(path)
     except OSError:
@@ -128,11 +168,15 @@ def main() -> None:
     signal.signal(signal.SIGCHLD, lambda *_: None)
     signal.set_wakeup_fd(waker)
     workspace, own_network = json.loads(sys.argv[1])
-    clean = _residue(workspace, own_network)
+    clean = _shared_state(workspace, own_network)
     _answer({})
     for line in sys.stdin.buffer:
-        reply = _run(json.loads(line.decode()), wakeup)
-        _answer({**reply, "is_clean": _residue(workspace, own_network) == clean})
+        order = json.loads(line.decode())
+        if "remove" in order:
+            _answer(_remove_all(order["remove"]))
+        else:
+            reply = _run(order, wakeup)
+            _answer({**reply, "is_clean": _shared_state(workspace, own_network) == clean})
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import json
 import os
 import sys
 import tempfile
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -87,6 +88,9 @@ class Landlock:
         if finished.exit_code == 0:
             return finished
         return replace(finished, refusal=explain_failure(finished.output, taken_ports, mounts))
+
+    def remove(self, mounts: Mounts, paths: Sequence[Path]) -> None:
+        files.remove_all(paths)
 
     def close(self) -> None:
         pass

@@ -8,7 +8,7 @@ import selectors
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -29,7 +29,7 @@ _MAX_REPLY_BYTES = 2**22
 
 
 class _Reply(BaseModel):
-    """Bytes travel as Latin-1 text."""
+    """One line of JSON from the container. Bytes travel as Latin-1 text."""
 
     errno: int | None = None
     exit_code: int = 0
@@ -41,7 +41,9 @@ class _Reply(BaseModel):
     is_clean: bool = True
 
 
-class Resident:
+class RunningContainer:
+    """A container that starts at once, and then carries out one order at a time."""
+
     def __init__(
         self, image: Image, argv: Sequence[str], options: Sequence[str], *, network: bool
     ) -> None:
@@ -63,10 +65,6 @@ class Resident:
         """Whether the next command would find the container as the first one did."""
 
     def run(self, command: Command) -> Finished:
-        self.is_clean = False
-        if not self._has_started:
-            self._receive(0)
-            self._has_started = True
         order = {
             "argv": [_raw(word) for word in limited(command.argv, command.cwd, command.limits)],
             "env": {_raw(name): _raw(value) for name, value in command.env.items()},
@@ -74,9 +72,7 @@ class Resident:
             "kept_bytes": process.KEPT_BYTES,
             "max_bytes": process.MAX_OUTPUT_BYTES,
         }
-        with contextlib.suppress(BrokenPipeError):  # the missing reply says why
-            self._orders.write(json.dumps(order).encode() + b"\n")
-            self._orders.flush()
+        self._send(order)
         started = time.monotonic()
         reply = self._receive(command.limits.seconds, command.limits.should_stop)
         if isinstance(reply, str):
@@ -85,19 +81,30 @@ class Resident:
         self.is_clean = reply.is_clean
         if reply.errno:
             raise OSError(reply.errno, os.strerror(reply.errno))
-        cut = reply.size - len(reply.head) - len(reply.tail)
-        gap = f"\n[{cut:,} bytes of output left out]\n" if cut else ""
-        output = (reply.head + gap + reply.tail).encode("latin-1", "replace")
-        text = output.decode(errors="replace")
-        return Finished(reply.exit_code, text, reply.stopped, reply.seconds)
+        head, tail = (part.encode("latin-1", "replace") for part in (reply.head, reply.tail))
+        output = process.joined_output(head, tail, reply.size)
+        return Finished(reply.exit_code, output, reply.stopped, reply.seconds)
 
-    def hang_up(self) -> None:
+    def remove(self, paths: Sequence[Path]) -> None:
+        """Delete files and folders, given by their paths in the container."""
+        self._send({"remove": [_raw(path) for path in paths]})
+        reply = self._receive(_SECONDS_TO_ANSWER)
+        assert isinstance(reply, _Reply)
+        if reply.errno:
+            raise SetupError(
+                f"The container could not clear its workspace: {os.strerror(reply.errno)}.",
+                f"Check that {self._image.engine.name} may write to failfirst's cache folder.",
+            )
+        self.is_clean = True
+
+    def close_input(self) -> None:
+        """Ask the container to end, without waiting for it."""
         with contextlib.suppress(BrokenPipeError):
             self._orders.close()
 
     def end(self) -> None:
-        """Return once the container is gone."""
-        self.hang_up()
+        """End the container, by force if need be, and return once it is gone."""
+        self.close_input()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._client.wait(_SECONDS_TO_END)
         if self._client.returncode != 0:
@@ -107,9 +114,20 @@ class Resident:
         self._replies.close()
         self._errors.close()
 
+    def _send(self, order: Mapping[str, object]) -> None:
+        """Send an order. The container counts as unclean until its reply says otherwise."""
+        self.is_clean = False
+        if not self._has_started:
+            self._receive(0)  # its first line says that it is ready
+            self._has_started = True
+        with contextlib.suppress(BrokenPipeError):  # the missing reply says why
+            self._orders.write(json.dumps(order).encode() + b"\n")
+            self._orders.flush()
+
     def _receive(
         self, seconds: float, should_stop: ShouldStop | None = None
     ) -> _Reply | StopReason:
+        """Wait for the next reply. If `should_stop` gives a reason first, return that instead."""
         deadline, line = time.monotonic() + seconds + _SECONDS_TO_ANSWER, b""
         with selectors.DefaultSelector() as selector:
             selector.register(self._replies, selectors.EVENT_READ)
@@ -129,6 +147,7 @@ class Resident:
             raise self._failure(line) from None
 
     def _failure(self, line: bytes) -> SetupError:
+        """Return the error for a container that sent `line` in place of a reply."""
         size = os.fstat(self._errors.fileno()).st_size
         said = complaint(os.pread(self._errors.fileno(), 2000, max(0, size - 2000)) + line)
         engine = self._image.engine.name
@@ -144,4 +163,5 @@ class Resident:
 
 
 def _raw(text: str | Path) -> str:
+    """Return the text's bytes as Latin-1, which JSON can carry whatever they are."""
     return os.fsencode(text).decode("latin-1")
