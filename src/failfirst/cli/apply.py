@@ -28,7 +28,7 @@ def apply(
     """
     from failfirst.cli.terminal import console, safe
     from failfirst.judge.sealed import judged_fix, sealed_patch
-    from failfirst.languages.python.checkout import find_checkout
+    from failfirst.languages.opening import find_checkout
     from failfirst.workspace.apply import apply_patch, touched_by
     from failfirst.workspace.archive import Archive
 

@@ -17,6 +17,7 @@ def doctor(
     test_command: options.TestCommand = None,
     env: options.Env = None,
     build: options.Build = None,
+    install: options.Install = False,
     source_paths: options.SourcePaths = None,
     test_paths: options.TestPaths = None,
     model: options.Model = None,

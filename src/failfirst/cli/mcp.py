@@ -36,6 +36,7 @@ def mcp(
     test_command: options.TestCommand = None,
     env: options.Env = None,
     build: options.Build = None,
+    install: options.Install = False,
     source_paths: options.SourcePaths = None,
     test_paths: options.TestPaths = None,
     sandbox: options.SandboxChoice = None,

@@ -19,6 +19,12 @@ class Runner(StrEnum):
     UNITTEST = "unittest"
     DJANGO = "django"
     SYMPY = "sympy"
+    VITEST = "vitest"
+    JEST = "jest"
+    NODE = "node"
+    GO = "go"
+    CARGO = "cargo"
+    JUNIT = "junit"
 
 
 class Sandbox(StrEnum):
@@ -48,7 +54,12 @@ Python = Annotated[
 ]
 RunnerChoice = Annotated[
     Runner | None,
-    in_panel(_PROJECT, "pytest, unittest, django or sympy. Default: detected.", "NAME"),
+    in_panel(
+        _PROJECT,
+        "pytest, unittest, django, sympy, vitest, jest, node, go, cargo or junit. "
+        "Default: detected.",
+        "NAME",
+    ),
 ]
 TestCommand = Annotated[
     str | None, in_panel(_PROJECT, "Runs the tests whose ids are added to it.", "COMMAND")
@@ -58,13 +69,27 @@ Env = Annotated[
     in_panel(_PROJECT, "Set a variable for tests, or pass yours on.", "NAME[=VALUE]"),
 ]
 Build = Annotated[str | None, in_panel(_PROJECT, "Run once in the sandbox, first.", "COMMAND")]
+Install = Annotated[
+    bool,
+    in_panel(_PROJECT, "Install its dependencies in failfirst's cache.", None, "--install"),
+]
+InstallFromPatch = Annotated[
+    bool,
+    in_panel(
+        _PROJECT,
+        "Like --install, with the dependencies that the patch asks for. Only if you trust it.",
+        None,
+        "--install-from-patch",
+    ),
+]
 SourcePaths = Annotated[
     list[str] | None, in_panel(_PROJECT, "Count these paths as source.", "GLOB")
 ]
 TestPaths = Annotated[list[str] | None, in_panel(_PROJECT, "Count these paths as tests.", "GLOB")]
 
 SandboxChoice = Annotated[
-    Sandbox | None, in_panel(_SANDBOX, "auto (the default), bubblewrap, landlock, container or none.", "NAME")
+    Sandbox | None,
+    in_panel(_SANDBOX, "auto (the default), bubblewrap, landlock, container or none.", "NAME"),
 ]
 Image = Annotated[
     str | None, in_panel(_SANDBOX, "Run tests in this container image, with its Python.", "NAME")

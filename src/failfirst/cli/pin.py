@@ -29,6 +29,7 @@ def pin(
     test_command: options.TestCommand = None,
     env: options.Env = None,
     build: options.Build = None,
+    install: options.Install = False,
     source_paths: options.SourcePaths = None,
     test_paths: options.TestPaths = None,
     sandbox: options.SandboxChoice = None,

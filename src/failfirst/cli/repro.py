@@ -19,6 +19,7 @@ def repro(
     test_command: options.TestCommand = None,
     env: options.Env = None,
     build: options.Build = None,
+    install: options.Install = False,
     source_paths: options.SourcePaths = None,
     test_paths: options.TestPaths = None,
     model: options.Model = None,

@@ -45,6 +45,8 @@ def review(
     test_command: options.TestCommand = None,
     env: options.Env = None,
     build: options.Build = None,
+    install: options.Install = False,
+    install_from_patch: options.InstallFromPatch = False,
     source_paths: options.SourcePaths = None,
     test_paths: options.TestPaths = None,
     model: options.Model = None,

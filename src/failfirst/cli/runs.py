@@ -45,7 +45,7 @@ def runs(
             )
         return
     from failfirst.jobs.housekeeping import stored_runs
-    from failfirst.languages.python.checkout import find_checkout
+    from failfirst.languages.opening import find_checkout
 
     root = repo and str(find_checkout(repo).root)
     found = [run for run in stored_runs() if root in (None, run.root)]

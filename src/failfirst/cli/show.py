@@ -49,7 +49,7 @@ def show(
 def find_run(
     run: Path | None, repo: Path, wanted: Callable[["RunRecord"], bool] = bool
 ) -> "RunRecord":
-    from failfirst.languages.python.checkout import find_checkout
+    from failfirst.languages.opening import find_checkout
     from failfirst.runs.folder import latest_run, read_run
 
     if run is not None:

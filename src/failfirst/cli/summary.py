@@ -59,9 +59,7 @@ def run_rows(record: RunRecord, whole: bool) -> list[tuple[str, str]]:
     if whole and record.diagnosis:
         rows += [("Diagnosis", "\n".join(f"{k}: {v}" for k, v in record.diagnosis))]
     if project := record.project:
-        rows += [
-            ("Ran with", f"{project.runner}, Python {project.python_version}, {project.sandbox}")
-        ]
+        rows += [("Ran with", project.ran_with)]
     if record.model:
         tester = record.repair and record.repair.tester_model
         names = (

@@ -1,5 +1,6 @@
 """`check` and `review` from end to end."""
 
+import functools
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,7 +19,7 @@ from failfirst.judge.evidence import FixAuthor, GivenTestSet
 from failfirst.judge.judge import Judge, JudgedPatch
 from failfirst.judge.review import review_verdict
 from failfirst.judge.verdict import Decision
-from failfirst.languages.python.checkout import find_checkout
+from failfirst.languages.opening import find_checkout
 from failfirst.languages.python.project import PythonProject
 from failfirst.repro.reading.report import Report
 from failfirst.runs.events import Emit, discard
@@ -91,12 +92,13 @@ def _run(
     skip = [*tests.paths, *(path.expanduser().resolve() for path in question.files)]
     with RunFolder(out, command, stated.text if stated else "", emit) as run:
         run.record.model = participants.tester_name if participants else None
-        with prepared(run, checkout, settings, Origin(skip, commit), notes) as project:
-            patch = _changes(project.base, question)
+        read_patch = functools.cache(lambda base: _changes(base, question))
+        with prepared(run, checkout, settings, Origin(skip, commit), notes, read_patch) as project:
+            patch = read_patch(project.base)
             run.write(CHECKED_PATCH, checked := project.base.diff(patch))
             run.record.checked_sha256 = hashlib.sha256(checked).hexdigest()
             require_no_left_out_file(project.base, patch)
-            project.binaries.require_fresh(project.language.split(patch).source)
+            project.language.builder.require_current(project.language.split(patch).source)
             given_tests = tests.resolve(project.base, project.language, patch)
             if report and participants:
                 given_tests += _from_the_report(run, project, report, participants)

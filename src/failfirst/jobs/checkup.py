@@ -11,9 +11,9 @@ from failfirst.agents.budget import Budget, Meter
 from failfirst.errors import FailfirstError, SetupError
 from failfirst.jobs.project import check_imports
 from failfirst.judge.outcomes import Status
-from failfirst.languages.python.checkout import find_checkout
+from failfirst.languages.opening import find_checkout, open_project
 from failfirst.languages.python.environment import choose_python_sandbox
-from failfirst.languages.python.project import PythonProject, open_project
+from failfirst.languages.python.project import PythonProject
 from failfirst.languages.python.related import RelatedTests
 from failfirst.languages.python.running.advice import advice
 from failfirst.languages.python.running.messages import last_error
@@ -76,6 +76,15 @@ def _examine_project(checkup: Checkup, checkout: Checkout, settings: Settings) -
             checkup.passed("note", str(fields["text"]))
 
     with open_project(checkout, settings, emit=note) as project:
+        if not isinstance(project, PythonProject):
+            checkup.passed(
+                "toolchain", f"{project.language_name} {project.version} at {project.program}"
+            )
+            _examine_layout(checkup, project)
+            checkup.passed("runner", f"{project.runner.name}: {project.runner.command([])}")
+            with checkup.checking("tests"):
+                _examine_tests(checkup, project)
+            return
         python = project.interpreter
         where = f" in the image, with the view at {python.checkout}" if settings.image else ""
         checkup.passed("python", f"{python.release} at {python.executable}{where}")

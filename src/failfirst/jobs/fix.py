@@ -18,7 +18,7 @@ from failfirst.jobs.participants import ExternalClient, Participants
 from failfirst.jobs.project import prepared
 from failfirst.jobs.repro import find_test
 from failfirst.judge.judge import Judge
-from failfirst.languages.python.checkout import find_checkout
+from failfirst.languages.opening import find_checkout
 from failfirst.languages.python.project import PythonProject
 from failfirst.repair.agent import Agent
 from failfirst.repair.hidden_tests import hidden_tests

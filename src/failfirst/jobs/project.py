@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from failfirst.errors import SetupError
-from failfirst.languages.python.project import PythonProject, open_project
+from failfirst.languages.opening import PatchReader, open_project
+from failfirst.languages.project import Project
+from failfirst.languages.python.project import PythonProject
 from failfirst.runs.folder import RunFolder
-from failfirst.runs.record import Project
+from failfirst.runs.record import Project as ProjectRecord
 from failfirst.settings import Settings
 from failfirst.workspace.base import Origin
 from failfirst.workspace.checkout import Checkout
@@ -15,20 +17,29 @@ from failfirst.workspace.checkout import Checkout
 
 @contextlib.contextmanager
 def prepared(
-    run: RunFolder, checkout: Checkout, settings: Settings, origin: Origin, notes: Sequence[str]
-) -> Iterator[PythonProject]:
+    run: RunFolder,
+    checkout: Checkout,
+    settings: Settings,
+    origin: Origin,
+    notes: Sequence[str],
+    read_patch: PatchReader | None = None,
+) -> Iterator[Project]:
     for note in notes:
         run.emit("note", text=note)
     run.emit("stage", name="prepare the workspace")
     origin = replace(origin, skip={*origin.skip, run.path})
-    with open_project(checkout, settings, origin, run.emit) as project:
-        run.record.project = Project(
+    with open_project(checkout, settings, origin, run.emit, read_patch) as project:
+        is_python = project.language_name == "Python"
+        run.record.project = ProjectRecord(
             root=str(checkout.root),
             folder=project.folder,
             head=origin.commit or checkout.head(),
             base_tree=project.base.tree,
-            python=str(project.interpreter.executable),
-            python_version=project.interpreter.release,
+            python=project.program if is_python else "",
+            python_version=project.version if is_python else "",
+            language=project.language_name,
+            toolchain=project.program,
+            toolchain_version=project.version,
             runner=project.runner.name,
             sandbox=project.workspaces.sandbox.description,
         )

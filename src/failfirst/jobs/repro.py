@@ -10,7 +10,7 @@ from failfirst.jobs.project import check_imports, prepared
 from failfirst.judge.gate import Gate
 from failfirst.judge.seal import marked_as_by_client
 from failfirst.judge.sealed import record_test
-from failfirst.languages.python.checkout import find_checkout
+from failfirst.languages.opening import find_checkout
 from failfirst.languages.python.project import PythonProject
 from failfirst.repair.selection import Selector
 from failfirst.repro.player import Player

@@ -14,7 +14,7 @@ from failfirst.errors import FailfirstError
 from failfirst.jobs.check import Question, run_check, run_review
 from failfirst.jobs.fix import resume_fix, run_fix
 from failfirst.jobs.repro import run_repro
-from failfirst.languages.python.checkout import find_checkout
+from failfirst.languages.opening import find_checkout
 from failfirst.mcp.driver import Abandoned, ClientRole, render
 from failfirst.mcp.line import Answer, Line
 from failfirst.repro.reading.report import Report, is_url

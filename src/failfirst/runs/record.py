@@ -73,9 +73,20 @@ class Project(BaseModel, frozen=True):
     head: str | None
     base_tree: str
     python: str
+    """Empty, as `python_version` is, for a project in another language."""
     python_version: str
     runner: str
     sandbox: str
+    language: str = "Python"
+    toolchain: str = ""
+    """The path of the interpreter or compiler. Older runs have only `python`."""
+    toolchain_version: str = ""
+
+    @property
+    def ran_with(self) -> str:
+        """The runner, the language with its version, and the sandbox, for a person to read."""
+        version = self.toolchain_version or self.python_version
+        return f"{self.runner}, {self.language} {version}, {self.sandbox}"
 
 
 class Spend(BaseModel, frozen=True):

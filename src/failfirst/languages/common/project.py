@@ -31,13 +31,25 @@ class CommonProject:
     selector: WholeSuiteSelector
     comparer: NoComparison
 
+    @property
+    def language_name(self) -> str:
+        return self.toolchain.rules.name
+
+    @property
+    def program(self) -> str:
+        return self.toolchain.program
+
+    @property
+    def version(self) -> str:
+        return self.toolchain.version
+
 
 def prepare_project(support: LanguageSupport, preparation: Preparation) -> CommonProject:
     """Make one project ready for test runs. Raises SetupError if something is missing."""
     base, settings, sandbox = preparation.base, preparation.settings, preparation.sandbox
     toolchain = support.prepare(preparation)
     rules = toolchain.rules
-    is_isolated = sandbox.name != "none" and not settings.allow_network
+    is_isolated = sandbox.confines and not settings.allow_network
     workspaces = WorkspacePool(
         base, sandbox, toolchain.environment, preparation.scratch, is_isolated=is_isolated
     )

@@ -1,5 +1,7 @@
 """Finding the checkout of a Python project, by what Python's files are called."""
 
+import re
+from collections.abc import Callable
 from pathlib import Path
 
 from failfirst.languages.python.layout import RUNNER_FILES
@@ -17,6 +19,19 @@ CONVENTIONS = Conventions(
     source_suffixes=(".py",),
     runner_files=RUNNER_FILES,
 )
+_PROJECT_TABLE = re.compile(rb"(?m)^\s*\[(project|build-system|tool\.poetry|tool\.pytest)\b")
+
+
+def declares_project(read: Callable[[str], bytes | None]) -> bool:
+    """Return True if a folder says that it is a Python project. `read` gives its files by name.
+
+    A pyproject.toml that only configures a linter, or failfirst, can be in any project.
+    """
+    if any(read(name) is not None for name in ("setup.py", "manage.py")):
+        return True
+    if b"[metadata]" in (read("setup.cfg") or b""):
+        return True
+    return _PROJECT_TABLE.search(read("pyproject.toml") or b"") is not None
 
 
 def find_checkout(folder: Path) -> Checkout:

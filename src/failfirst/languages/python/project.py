@@ -35,6 +35,7 @@ from failfirst.languages.python.running.runner import PythonRunner
 from failfirst.languages.python.usage.environment import record_file
 from failfirst.languages.python.usage.keeper import RecordKeeper
 from failfirst.languages.python.usage.selector import PythonSelector
+from failfirst.languages.toolchain import Preparation
 from failfirst.protocols import Sandbox
 from failfirst.runs.events import Emit, discard
 from failfirst.settings import Settings
@@ -63,6 +64,16 @@ class PythonProject(PythonFiles):
     import_failure: Failure | None
     """What goes wrong when the main package is imported, if anything does."""
 
+    language_name = "Python"
+
+    @property
+    def program(self) -> str:
+        return str(self.interpreter.executable)
+
+    @property
+    def version(self) -> str:
+        return self.interpreter.release
+
 
 @contextlib.contextmanager
 def open_project(
@@ -71,11 +82,20 @@ def open_project(
     """Record the base and make it ready to test. Every workspace is removed on leaving."""
     with scratch_folder() as scratch:
         with contextlib.closing(choose_python_sandbox(settings, scratch)) as sandbox:
-            interpreter = choose_interpreter(settings, checkout, sandbox)
             base = Base(checkout, scratch, origin, emit)
-            files = _read_files(base, settings, interpreter)
-            yield _prepare(files, settings, interpreter, sandbox, scratch, emit)
+            folder = str(checkout.project.relative_to(checkout.root))
+            yield prepare_python_project(
+                Preparation(base, folder, settings, sandbox, scratch, emit)
+            )
         base.close()
+
+
+def prepare_python_project(preparation: Preparation) -> PythonProject:
+    """Make a Python project ready for test runs."""
+    base, settings, sandbox = preparation.base, preparation.settings, preparation.sandbox
+    interpreter = choose_interpreter(settings, base.checkout, sandbox)
+    files = _read_files(base, settings, interpreter)
+    return _prepare(files, settings, interpreter, sandbox, preparation.scratch, preparation.emit)
 
 
 def _read_files(base: Base, settings: Settings, interpreter: Interpreter) -> PythonFiles:
