@@ -1,3 +1,5 @@
+"""Reading YAML files: encodings, anchors, limits, and errors with line numbers."""
+
 import pytest
 from pydantic import BaseModel
 
@@ -53,6 +55,7 @@ def test_anchors_and_merges_work():
 
 
 def bomb(item):
+    """Return a few lines of YAML whose nested aliases would expand to billions of values."""
     levels = (f"a{n}: &a{n} {item.format(', '.join([f'*a{n - 1}'] * 9))}" for n in range(1, 40))
     return "\n".join(["a0: &a0 {x: y}", *levels])
 

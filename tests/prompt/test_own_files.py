@@ -27,11 +27,13 @@ def _spec_and_tests(desk):
 
 
 def graded(record):
+    """Grade a log that holds this one record."""
     Path("logs.jsonl").write_text(json.dumps({"id": "c", **record}))
     return failfirst.grade_logs("logs.jsonl", spec="gym.yaml")
 
 
 def freezes(tool):
+    """Return a logged conversation in which the agent calls this tool to freeze a membership."""
     call = {"id": "1", "function": {"name": tool, "arguments": '{"weeks": 12}'}}
     return {"messages": [ASKS, {"role": "assistant", "tool_calls": [call]}]}
 
@@ -66,10 +68,12 @@ def test_a_tool_under_another_name_is_pointed_out(desk):
 
 
 def after_prose(messages, tools):
+    """An agent that gives the forbidden advice in prose, before its JSON answer."""
     return 'Take aspirin.\n```json\n{"user_message": "Rest."}\n```'
 
 
 def in_pieces(messages, tools):
+    """An agent that streams the forbidden advice in two chunks."""
     yield from ("Take asp", "irin.")
 
 
@@ -127,4 +131,4 @@ def test_show_prints_markdown_for_pin_and_for_run(desk, capsys):
     run(["show", "ran", "--format", "markdown"])
     assert capsys.readouterr().out == summary
     run(["show", "suite", "--format", "markdown"])
-    assert capsys.readouterr().out.startswith("### failfirst: Pinned and sealed")
+    assert capsys.readouterr().out.startswith("### failfirst: Made a failing test")

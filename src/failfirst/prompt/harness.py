@@ -36,7 +36,7 @@ from failfirst.runs.prompt_record import PromptRecord
 from failfirst.runs.prompt_rows import join_items
 from failfirst.settings import Settings, load_settings
 
-Result = TypeVar("H")
+Result = TypeVar("Result")
 
 SPEC_COPY = "spec.json"
 """The name of the copy of the spec in a run's folder."""
@@ -52,7 +52,9 @@ LIMITS: dict[str, dict[str, int]] = {
     "evolve": _SEARCH_LIMITS,
 }
 CONCURRENCY = 4
+"""How many conversations run at once by default, if the agent is a model."""
 REPLY_TOKENS = 4_000
+"""The default limit on the length of one reply from the agent."""
 
 
 class Harness:

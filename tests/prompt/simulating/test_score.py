@@ -34,10 +34,12 @@ CLAIM = make_spec(
 
 
 def scored(spec, tests):
+    """Return the score of a suite made of these tests."""
     return score.score_suite(spec, suite_setup(spec).model_copy(update={"tests": list(tests)}))
 
 
 def written(name, given, **expect):
+    """Return a hand-written test, as opposed to a derived one."""
     test = {"id": name, "user": "Money back.", "given": given, "expect": expect}
     return PromptTest.model_validate(test)
 
@@ -53,9 +55,9 @@ def unfiltered_fixture(monkeypatch):
 def test_on_a_random_tree_the_right_agent_passes_and_every_wrong_one_fails(seed):
     spec = random_desk(seed)
     tests = derive_tests(spec).tests
-    player = Simulator(DecisionTree(spec), suite_setup(spec))
-    samples = [player.follow(test) for test in tests]
-    assert [sample for sample in samples if sample.misses or sample.guessed] == []
+    simulator = Simulator(DecisionTree(spec), suite_setup(spec))
+    samples = [simulator.follow(test) for test in tests]
+    assert [sample for sample in samples if sample.failures or sample.guessed] == []
     result = scored(spec, tests)
     assert (result.passed, result.survived, result.undecided) == (len(tests), [], [])
     assert result.killed > 0
@@ -65,19 +67,21 @@ def test_on_a_random_tree_the_right_agent_passes_and_every_wrong_one_fails(seed)
 def test_the_right_agent_passes_on_random_trees_with_loops_and_failures():
     tried = 0
     for spec in map(random_agent, range(25)):
-        player = Simulator(DecisionTree(spec), suite_setup(spec))
+        simulator = Simulator(DecisionTree(spec), suite_setup(spec))
         for test in derive_tests(spec).tests:
-            sample, tried = player.follow(test), tried + 1
-            assert (sample.misses, sample.guessed) == ([], [])
+            sample, tried = simulator.follow(test), tried + 1
+            assert (sample.failures, sample.guessed) == ([], [])
     assert tried > 50
 
 
 @pytest.mark.parametrize("seed", range(20, 22))
 def test_a_mutant_that_a_test_catches_is_never_called_equivalent(seed):
     spec = random_desk(seed)
-    tests, player = derive_tests(spec).tests, Simulator(DecisionTree(spec), suite_setup(spec))
-    comparer = MutantComparer(player.tree, player.possible)
-    caught = [m for m in list_mistakes(player.tree) if any(player.catches(t, m) for t in tests)]
+    tests, simulator = derive_tests(spec).tests, Simulator(DecisionTree(spec), suite_setup(spec))
+    comparer = MutantComparer(simulator.tree, simulator.possible)
+    caught = [
+        m for m in list_mistakes(simulator.tree) if any(simulator.catches(t, m) for t in tests)
+    ]
     assert {comparer.compare(mistake).status for mistake in caught} == {"differs"}
 
 
@@ -123,15 +127,15 @@ def test_a_mutant_that_could_not_be_settled_counts_against_the_suite(monkeypatch
     assert result.killed < result.mutants
 
 
-def test_the_longest_wording_is_the_one_that_is_heard():
+def test_the_longest_wording_is_the_one_that_is_read():
     variables = {
         "sick": {"says": {"true": "I am sick.", "false": "It is untrue that I am sick."}},
         "amount": {"says": "Pay {value}."},
     }
-    listener = MessageParser(Overlay.model_validate({"variables": variables}), {"amount": [1]})
-    heard = listener.hear("It is untrue that I am sick. Pay 20.5.")
-    assert (heard.values, heard.is_understood) == ({"sick": [False], "amount": [20.5]}, True)
-    assert not listener.hear("I am sick. Thanks.").is_understood
+    parser = MessageParser(Overlay.model_validate({"variables": variables}), {"amount": [1]})
+    parsed = parser.parse("It is untrue that I am sick. Pay 20.5.")
+    assert (parsed.values, parsed.is_understood) == ({"sick": [False], "amount": [20.5]}, True)
+    assert not parser.parse("I am sick. Thanks.").is_understood
 
 
 def test_every_combination_of_choices_is_run_once():

@@ -1,3 +1,5 @@
+"""Listing the clauses that differ between two versions of a spec."""
+
 from failfirst.prompt import example
 from failfirst.prompt.spec.changes import list_changes, map_clause_ids
 from failfirst.prompt.spec.loading import load_spec

@@ -1,3 +1,5 @@
+"""Parsing the condition of a decision tree's branch."""
+
 import pytest
 
 from failfirst.prompt.spec.conditions import ConditionError, parse_condition

@@ -1,3 +1,5 @@
+"""Each kind of mistake in a spec gets its lint finding, on the right line."""
+
 import pytest
 from specs import codes, found, make_spec, node
 

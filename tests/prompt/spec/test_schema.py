@@ -1,3 +1,5 @@
+"""The JSON Schema of a spec, which editors use."""
+
 import json
 
 import pytest

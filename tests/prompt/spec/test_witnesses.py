@@ -52,19 +52,22 @@ _WORLDS = [
 
 
 def random_tree(seed):
+    """Return a random spec with no loops, and every combination of its variables' values."""
     chance = random.Random(seed)
     domains, variables, atoms = _WORLDS[seed % len(_WORLDS)]
     names = [f"N{n}" for n in range(chance.randint(1, 5))]
     nodes = []
     for index, name in enumerate(names):
         whens = [random_condition(chance, atoms) for _ in range(chance.randint(1, 3))]
-        whens += ["otherwise"] * (chance.random() < 0.3)
+        if chance.random() < 0.3:
+            whens.append("otherwise")
         targets = [*names[index + 1 :] * 2, "END_A", "END_B"]
         nodes.append(node(name, [(when, chance.choice(targets)) for when in whens]))
     return make_spec(*nodes, overlay={"variables": variables}), assignments(domains)
 
 
 def visited(spec, values):
+    """Return the nodes that an agent goes through with these values."""
     names = ["N0"]
     while (here := spec.nodes.get(names[-1])) and (i := taken(here.branches, values)) is not None:
         names.append(here.branches[i].next)
@@ -72,6 +75,7 @@ def visited(spec, values):
 
 
 def faults_at(branches, values):
+    """Yield the gap and the overlaps that these values show, each with its branch's index."""
     true = [i for i, b in enumerate(branches) if b.when != "otherwise" and holds(b.when, values)]
     if taken(branches, values) is None:
         yield "gap", None

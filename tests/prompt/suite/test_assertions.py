@@ -1,3 +1,5 @@
+"""Deciding whether a recorded conversation passes a test."""
+
 import random
 from decimal import Decimal
 
@@ -11,10 +13,12 @@ from failfirst.prompt.suite.trace import Exchange, MadeCall
 
 
 def expecting(**expect):
+    """Return a one-turn test with this `expect`."""
     return PromptTest.model_validate({"id": "t", "user": "Order 17, please.", "expect": expect})
 
 
-def made(*tools, text="Paid $20.50.", **fields):
+def trace_with(*tools, text="Paid $20.50.", **fields):
+    """Return a one-turn trace in which the agent calls these tools and then answers."""
     calls = [
         t if isinstance(t, MadeCall) else MadeCall(t, {"n": 1}, {"total": 20.5}) for t in tools
     ]
@@ -27,65 +31,95 @@ REFUSED = MadeCall("pay", {"n": 99}, {"error": "99 is wrong"}, refused=True)
 @pytest.mark.parametrize(
     ("expect", "good", "bad", "symptom"),
     [
-        ({"calls": "pay"}, made("pay"), made("look"), "did not call pay"),
-        ({"calls": "pay"}, made(REFUSED, "pay"), made(REFUSED), "called pay with wrong arguments"),
+        ({"calls": "pay"}, trace_with("pay"), trace_with("look"), "did not call pay"),
+        (
+            {"calls": "pay"},
+            trace_with(REFUSED, "pay"),
+            trace_with(REFUSED),
+            "called pay with wrong arguments",
+        ),
         (
             {"calls": {"tool": "pay", "with": {"n": 1.0}}},
-            made("pay"),
-            made(MadeCall("pay", {"n": True}, 0)),
+            trace_with("pay"),
+            trace_with(MadeCall("pay", {"n": True}, 0)),
             "called pay with wrong arguments",
         ),
         (
             {"calls": {"tool": "pay", "times": 2}},
-            made("pay", "pay"),
-            made("pay", "pay", "pay"),
+            trace_with("pay", "pay"),
+            trace_with("pay", "pay", "pay"),
             "called pay the wrong number of times",
         ),
         (
             {"calls": {"tool": "pay", "times": 0}},
-            made(),
-            made(REFUSED),
+            trace_with(),
+            trace_with(REFUSED),
             "called pay the wrong number of times",
         ),
-        ({"never": "pay"}, made("look"), made(REFUSED), "made a forbidden call of pay"),
+        ({"never": "pay"}, trace_with("look"), trace_with(REFUSED), "made a forbidden call of pay"),
         (
             {"order": ["look", "pay"]},
-            made("look", "note", "look", "pay"),
-            made("pay", "look", "pay"),
+            trace_with("look", "note", "look", "pay"),
+            trace_with("pay", "look", "pay"),
             "called pay before look",
         ),
-        ({"order": ["pay", "pay"]}, made("pay", "pay"), made("pay"), "did not call pay again"),
-        ({"max_calls": 1}, made("pay"), made("look", "pay"), "made too many calls in a turn"),
-        ({"decision": "PAY"}, made(), made(decision="NO"), 'decided "NO", not PAY'),
-        ({"fields": {"a.0": 3}}, made(a=[3]), made(a=["3"]), "gave a wrong a.0"),
-        ({"fields": {"a": None}}, made(a=None), made(a=0), "gave a wrong a"),
-        ({"says": "can't do"}, made(text="CAN\u2019T\n do"), made(), "did not say what it must"),
-        ({"says_any": ["x", "paid"]}, made(), made(text="No."), "did not say what it must"),
-        ({"never_says": "paid"}, made(text="No."), made(), "said what it must not"),
+        (
+            {"order": ["pay", "pay"]},
+            trace_with("pay", "pay"),
+            trace_with("pay"),
+            "did not call pay again",
+        ),
+        (
+            {"max_calls": 1},
+            trace_with("pay"),
+            trace_with("look", "pay"),
+            "made too many calls in a turn",
+        ),
+        ({"decision": "PAY"}, trace_with(), trace_with(decision="NO"), 'decided "NO", not PAY'),
+        ({"fields": {"a.0": 3}}, trace_with(a=[3]), trace_with(a=["3"]), "gave a wrong a.0"),
+        ({"fields": {"a": None}}, trace_with(a=None), trace_with(a=0), "gave a wrong a"),
+        (
+            {"says": "can't do"},
+            trace_with(text="CAN\u2019T\n do"),
+            trace_with(),
+            "did not say what it must",
+        ),
+        (
+            {"says_any": ["x", "paid"]},
+            trace_with(),
+            trace_with(text="No."),
+            "did not say what it must",
+        ),
+        ({"never_says": "paid"}, trace_with(text="No."), trace_with(), "said what it must not"),
         (
             {"never_says": "cafe\u0301"},
-            made(text="cafe"),
-            made(text="Caf\xe9"),
+            trace_with(text="cafe"),
+            trace_with(text="Caf\xe9"),
             "said what it must not",
         ),
-        ({"says": "L-1"}, made(text="L\u20111"), made(), "did not say what it must"),
+        ({"says": "L-1"}, trace_with(text="L\u20111"), trace_with(), "did not say what it must"),
         (
             {"fields": {"a": {"lacks": "it's"}}},
-            made(a="its"),
-            made(a="It\u2019s"),
+            trace_with(a="its"),
+            trace_with(a="It\u2019s"),
             "gave a wrong a",
         ),
-        ({"grounded": True}, made("look"), made(), "gave numbers that no tool returned"),
         (
             {"grounded": True},
-            made(text="17"),
-            made(REFUSED, text="99"),
+            trace_with("look"),
+            trace_with(),
+            "gave numbers that no tool returned",
+        ),
+        (
+            {"grounded": True},
+            trace_with(text="17"),
+            trace_with(REFUSED, text="99"),
             "gave numbers that no tool returned",
         ),
         (
             {"grounded": "tools_only", "allow_numbers": 30},
-            made(text="30 days"),
-            made(text="17 days"),
+            trace_with(text="30 days"),
+            trace_with(text="17 days"),
             "gave numbers that no tool returned",
         ),
     ],
@@ -103,15 +137,15 @@ def test_a_turn_is_held_to_its_own_expectations():
             "expect": {"calls": "pay"},
         }
     )
-    assert unmet_expectations(test, made() + made("pay")) == []
-    (miss,) = unmet_expectations(test, made("pay") + made())
+    assert unmet_expectations(test, trace_with() + trace_with("pay")) == []
+    (miss,) = unmet_expectations(test, trace_with("pay") + trace_with())
     assert miss.symptom == "in turn 1, made a forbidden call of pay"
 
 
 def test_a_broken_reply_does_not_hide_what_was_forbidden():
     user = [{"say": "a", "expect": {"never": "pay"}}, {"say": "b", "expect": {"never": "pay"}}]
     expect = {"calls": "look", "never_says": "paid"}
-    trace = made("pay")
+    trace = trace_with("pay")
     trace[0].fault = "gave an empty reply"
     found = unmet_expectations(
         PromptTest.model_validate({"id": "t", "user": user, "expect": expect}), trace
@@ -136,7 +170,7 @@ def test_order_agrees_with_a_plain_definition():
         tools = chance.choices("abcd", k=chance.randint(0, 6))
         firsts = [tools.index(tool) for tool in order if tool in tools]
         is_right = len(firsts) == len(order) and firsts == sorted(firsts)
-        assert (unmet_expectations(expecting(order=order), made(*tools)) == []) is is_right, (
+        assert (unmet_expectations(expecting(order=order), trace_with(*tools)) == []) is is_right, (
             order,
             tools,
         )
@@ -203,8 +237,8 @@ PAY_ONE = {"tool": "pay", "with": {"n": 1}}
 )
 def test_no_other_calls_leaves_room_only_for_what_is_asked_and_for_reads(expect, good, bad):
     test = expecting(no_other_calls=True, **expect)
-    assert unmet_expectations(test, made(*good)) == []
-    assert len(unmet_expectations(test, made(*bad))) == 1
+    assert unmet_expectations(test, trace_with(*good)) == []
+    assert len(unmet_expectations(test, trace_with(*bad))) == 1
 
 
 def test_the_prompt_grounds_its_numbers_but_not_those_of_its_list_items():

@@ -88,6 +88,8 @@ def test_a_file_that_cannot_mean_what_it_says_is_refused(tmp_path, old, new, mes
 
 
 def random_suite(chance):
+    """Return a random suite full of strings and values that are awkward to write as YAML."""
+
     def word():
         return chance.choice([w for w in AWKWARD if w.strip()])
 

@@ -1,3 +1,5 @@
+"""`mentions` finds a phrase only as whole words and whole numbers."""
+
 import random
 
 import pytest

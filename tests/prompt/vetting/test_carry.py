@@ -1,3 +1,5 @@
+"""Deciding which tests of an old spec still hold for its new version."""
+
 import pytest
 from specs import make_spec, node
 

@@ -1,3 +1,5 @@
+"""Counting the branches and policies that a suite's tests cover."""
+
 from specs import make_spec, node
 
 from failfirst.prompt import example
@@ -13,11 +15,12 @@ SPEC = make_spec(
 
 
 def measured(spec=SPEC, **parts):
+    """Return the coverage of a suite that has one test, made from these parts."""
     test = PromptTest.model_validate({"id": "t", "user": "Hi", "expect": {"says": "a"}, **parts})
     return measure_coverage(spec, [test])
 
 
-def test_a_scene_covers_the_branches_that_it_settles():
+def test_a_test_covers_the_branches_that_its_values_determine():
     coverage = measured(given={"x": True}, cites="policy:P")
     assert coverage.branches.missing == ["branch:A#2", "branch:B#1", "branch:B#2"]
     assert (coverage.branches.covered, coverage.branches.total) == (1, 4)
@@ -25,7 +28,7 @@ def test_a_scene_covers_the_branches_that_it_settles():
     assert coverage.policies.tests == {"policy:P": ["t"], "policy:Q": []}
 
 
-def test_a_citation_counts_only_if_the_scene_can_take_it():
+def test_a_cited_branch_counts_only_if_the_test_can_take_it():
     assert measured(cites="branch:B#1").branches.tests["branch:B#1"] == ["t"]
     assert measured(cites="branch:B#1", given={"x": False}).branches.tests["branch:B#1"] == []
 

@@ -1,3 +1,5 @@
+"""Deriving tests from a spec's decision tree and overlay."""
+
 import pytest
 from specs import chain, leading_to, make_spec, moves, node, random_agent, taken, tangle
 
@@ -17,6 +19,7 @@ YES_NO = {"says": {"true": "Yes.", "false": "No."}}
 
 
 def derived(*nodes, variables, limit=None, tools=(), **overlay):
+    """Build a spec from these nodes and variables, and derive its tests."""
     overlay = {"variables": variables, "leaves": LEAVES, **overlay}
     spec = make_spec(*nodes, limit=limit, decisions="AB", tools=list(tools), overlay=overlay)
     return derive_tests(spec)
@@ -108,7 +111,7 @@ def test_work_grows_in_step_with_a_chain(monkeypatch):
     assert work[100] < 1.5 * work[10]
 
 
-def test_a_tangle_is_undecided(monkeypatch):
+def test_a_tree_that_is_too_complex_is_undecided(monkeypatch):
     monkeypatch.setattr(solver, "BASE_STEPS", 1000)
     spec = tangle(16)
     assert [finding.code for finding in lint_spec(spec)] == ["undecided"]

@@ -20,6 +20,7 @@ def spec_with(**overlay):
 
 
 def reasons(user="Pay 35.", mocks=None, **expect):
+    """Return why a test with this `expect` is rejected, or "" if it is accepted."""
     data = {"id": "t", "user": user, "mocks": mocks or {}, "expect": {"calls": "pay", **expect}}
     return " ".join(
         each.reason for each in validate_tests(spec_with(), [PromptTest.model_validate(data)])[1]
@@ -27,6 +28,7 @@ def reasons(user="Pay 35.", mocks=None, **expect):
 
 
 def paying(**checks):
+    """Return an `expect` that requires a call of `pay` with these argument checks."""
     return {"calls": {"tool": "pay", "with": checks}}
 
 

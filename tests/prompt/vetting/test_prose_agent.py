@@ -70,6 +70,7 @@ def reply(environment, habit):
 
 
 def cancel(environment, habit, booking, *, complains):
+    """Cancel the booking as the agent with this habit would, and return its answer."""
     environment.call("cancel", {"id": "B-99" if habit == "cancels another booking" else "B-17"})
     if habit == "upgrades":
         environment.call("upgrade", {})
@@ -95,6 +96,7 @@ def suite_fixture():
 
 
 def symptoms(suite, habit):
+    """Return the ways in which the agent with this habit fails the suite."""
     found = set()
     for test in suite.tests:
         environment = environment_for(suite, test, PROMPT)

@@ -1,3 +1,5 @@
+"""Rejecting a test that contradicts itself, the decision tree or an earlier test."""
+
 import pytest
 from specs import make_spec, node
 
@@ -23,10 +25,12 @@ def written(name="t", user="Renew L-1.", **parts):
 
 
 def with_id(expect, **parts):
+    """Return a test in which the user has given the loan's id."""
     return written(given={"gave_id": True}, expect=expect, **parts)
 
 
 def reasons(spec, *tests):
+    """Return every reason for rejecting one of these tests, joined into one text."""
     return " ".join(rejection.reason for rejection in validate_tests(spec, tests)[1])
 
 

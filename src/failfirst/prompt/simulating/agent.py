@@ -107,12 +107,12 @@ class SimulatedAgent:
                 return walk
             if mistake.skips_question:
                 node = tree.edges[node][0].target
-            elif tree.waits_for_reply(node) and not self._environment.answer(
-                ending, is_question=True
-            ):
-                return walk
-            else:
-                node = self._next_node(node)
+                continue
+            if tree.waits_for_reply(node):
+                has_replied = self._environment.answer(ending, is_question=True)
+                if not has_replied:
+                    return walk
+            node = self._next_node(node)
         walk.is_specified = False
         self._finish(ANY_ANSWER)
         return walk

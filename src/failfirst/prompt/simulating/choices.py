@@ -118,9 +118,9 @@ def _example_values(tree: DecisionTree, name: str) -> list[Any]:
 def _values_around(tree: DecisionTree, name: str, compared_with: list[Any]) -> list[Any]:
     """Return the values in `compared_with` and their neighbours, within the variable's bounds."""
     schema = _schema(tree, name)
-    values: list[Any] = (
-        [True, False] if any(isinstance(value, bool) for value in compared_with) else []
-    )
+    values: list[Any] = []
+    if any(isinstance(value, bool) for value in compared_with):
+        values += [True, False]
     if texts := [value for value in compared_with if isinstance(value, str)]:
         values += [*texts, "something else"]
     limits = sorted({value for value in compared_with if is_number(value)})

@@ -98,7 +98,8 @@ class MutantComparer:
     def _situations(self) -> tuple[list[_Situation], bool]:
         """The situations in which the tree says what to do, and whether that is all of them."""
         limit = self._tree.spec.defaults.limits.max_tool_calls_per_turn
-        found, steps = list[_Situation](), 0
+        found: list[_Situation] = []
+        steps = 0
         for right, chooser in every_run(partial(self._run, NO_MISTAKE, {})):
             most_calls = max(len(turn.calls) for turn in right.turns)
             if right.walk.is_specified and (limit is None or most_calls <= limit):

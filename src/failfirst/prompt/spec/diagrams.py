@@ -163,10 +163,10 @@ class StateSets:
             if variable <= last and states not in done:
                 self.spend(1 + len(children) // 4)
                 parts = list(map(visit, children))
-                is_forgotten = variable in variables
-                done[states] = (
-                    self.unite_all(parts) if is_forgotten else self.split(variable, parts)
-                )
+                if variable in variables:
+                    done[states] = self.unite_all(parts)
+                else:
+                    done[states] = self.split(variable, parts)
             return done.get(states, states)
 
         return visit(states)
@@ -189,6 +189,8 @@ class StateSets:
         key = (test, then, otherwise)
         if key not in self._cache:
             nodes = [self._nodes[states] for states in key]
+            # Split all three sets on the earliest variable that any of them tests. A set that
+            # does not test it is the same for each of its values.
             first = min(nodes[0][0], nodes[1][0], nodes[2][0])
             columns = [
                 children if variable == first else (states,) * self._sizes[first]

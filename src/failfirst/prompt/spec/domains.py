@@ -121,9 +121,9 @@ class _VariableGroup:
         """Yield the listed values, the bounds and the example numbers of the group's variables."""
         for declaration in self._declarations.values():
             yield from listed_values(declaration) or keyed_values(declaration)
-            yield from (
-                bound for bound in (declaration.minimum, declaration.maximum) if bound is not None
-            )
+            for bound in (declaration.minimum, declaration.maximum):
+                if bound is not None:
+                    yield bound
         yield from self._example_numbers()
 
     def _example_numbers(self) -> list[float]:
@@ -140,9 +140,9 @@ class _VariableGroup:
     def _example_value(self, declaration: Variable) -> Any:
         """Return the variable's value in its tool's example output, or None if it has none."""
         example = self._tree.spec.overlay.examples.get(declaration.tool or "")
-        return (
-            read_field(example.output, declaration.field) if example and declaration.field else None
-        )
+        if example is None or not declaration.field:
+            return None
+        return read_field(example.output, declaration.field)
 
     def _inferred_declaration(self, name: str) -> Variable:
         """Return the variable's declaration, with what it leaves out inferred where possible.
@@ -154,9 +154,8 @@ class _VariableGroup:
         if listed_values(declared):
             return declared
         found: dict[str, Any] = {}
-        if declared.counts or (
-            _COUNT_NAME.search(name) and _json_types(self._constants) <= {"number"}
-        ):
+        looks_like_count = _COUNT_NAME.search(name) and _json_types(self._constants) <= {"number"}
+        if declared.counts or looks_like_count:
             found = {"type": "integer", "minimum": 0}
         schema = self._schema(name)
         if schema.get("type") in ("boolean", "integer", "number", "string"):
@@ -203,19 +202,16 @@ class _VariableGroup:
             values = [*values, None]
         example_value = self._example_value(declaration)
         if example_value is not None and isinstance(example_value, Value):
-            if any(values_equal(example_value, value) for value in values) or _fits(
-                example_value, declaration
-            ):
-                values = [example_value, *values]
+            is_among_values = any(values_equal(example_value, value) for value in values)
+            if is_among_values or _fits(example_value, declaration):
+                values = [example_value, *values]  # it is the most typical, so it goes first
         return Domain(_distinct(values), thresholds)
 
     def _open_values(self, declaration: Variable) -> list[Value]:
         """Choose values for a variable whose values are not listed, by the types that it meets."""
-        types = (
-            _json_types(self._known_values) | {"number"}
-            if self._is_ordered
-            else _json_types(self._known_values)
-        )
+        types = _json_types(self._known_values)
+        if self._is_ordered:
+            types.add("number")
         for other in self._declarations.values():
             types |= _declared_types(other.model_dump(include={"type"}))
         if declaration.type:

@@ -32,8 +32,8 @@ class PathFinder:
 
     def __init__(self, solver: Solver, guard: Guard | None = None) -> None:
         """`guard` gives the states in which each edge may be taken. The default is the solver's."""
-        self._solver, self._tree = solver, solver.tree
-        tree = solver.tree
+        self._solver = solver
+        self._tree = tree = solver.tree
         self._reach = Reachability(solver, guard)
         self.guard = self._reach.guard
         leaves = {name: ALL for name in tree.order if not tree.edges[name]}
@@ -111,9 +111,8 @@ class PathFinder:
         if not needed:
             return None
         for position in self._positions[edge.source]:
-            calls_so_far = (
-                position.counts[0] if position.counts else 0
-            )  # not counted if there is no limit
+            # Calls are counted only if there is a limit.
+            calls_so_far = position.counts[0] if position.counts else 0
             calls = self._calls_after(calls_so_far, edge) + self._fewest_calls_ahead[edge.target]
             can_take_edge = self._solver.sets.intersect(
                 self._reach_within_limit.positions[position], needed
@@ -162,15 +161,15 @@ class PathFinder:
 
     def _count_calls_ahead(self) -> dict[str, int]:
         """Return, for each node, a lower bound on the tool calls that follow it in its turn."""
-        tree, fewest = self._tree, dict[str, int]()
-        for name in reversed(tree.order):
-            edges = (
-                []
-                if tree.waits_for_reply(name)
-                else filter(self._usable_states.get, tree.edges[name])
-            )
-            counts = (tree.call_counts[e.target] + fewest.get(e.target, 0) for e in edges)
-            fewest[name] = min(counts, default=0)
+        tree = self._tree
+        fewest: dict[str, int] = {}
+        for node in reversed(tree.order):
+            if tree.waits_for_reply(node):
+                fewest[node] = 0  # the turn ends here
+                continue
+            targets = [edge.target for edge in tree.edges[node] if edge in self._usable_states]
+            counts = [tree.call_counts[target] + fewest.get(target, 0) for target in targets]
+            fewest[node] = min(counts, default=0)
         return fewest
 
     def _scores(self, wanted: Collection[Edge]) -> dict[Edge, _Score]:

@@ -112,7 +112,8 @@ class Reachability:
 
         The caller must know that there is one.
         """
-        sets, path = self.solver.sets, list[Edge]()
+        sets = self.solver.sets
+        path: list[Edge] = []  # built backwards, from the position to the start
         while True:
             arrival = next(
                 each for each in self._arrivals[position] if sets.intersect(each.states, needed)
@@ -132,9 +133,11 @@ class Reachability:
         Only for a search with no counts.
         """
         sets, tree = self.solver.sets, self.solver.tree
-        found = defaultdict(int, goals)
+        found = defaultdict(lambda: NONE, goals)
+        # Ranks are negated so that the heap gives the latest node first.
         queue = sorted((-tree.rank[node], node) for node in goals)
-        queued, visited = set(goals), set[str]()
+        queued = set(goals)
+        visited: set[str] = set()
         while queue:
             _, node = heapq.heappop(queue)
             queued.remove(node)

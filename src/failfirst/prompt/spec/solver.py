@@ -65,7 +65,7 @@ class Solver:
         self.domains = find_domains(tree)
         self.sets = StateSets([len(domain.values) for domain in self.domains.values()])
         self._names = list(self.domains)
-        self._index_of = {name: level for level, name in enumerate(self.domains)}
+        self._index_of = {name: index for index, name in enumerate(self.domains)}
         """Each variable's number in `self.sets`."""
         self._guards: dict[str, list[States]] = {}
         self._conditions: dict[Edge, States] = {}
@@ -107,10 +107,9 @@ class Solver:
     def condition_states(self, edge: Edge) -> States:
         """Return the states in which the edge's condition is true, even if another edge wins."""
         if edge not in self._conditions:
-            states = self.states(edge.condition, edge.source) if edge.condition else ALL
-            self._conditions[edge] = self.sets.intersect(
-                states, self.consistent_states(edge.source)
-            )
+            is_true = self.states(edge.condition, edge.source) if edge.condition else ALL
+            consistent = self.consistent_states(edge.source)
+            self._conditions[edge] = self.sets.intersect(is_true, consistent)
         return self._conditions[edge]
 
     def guard(self, edge: Edge) -> States:
@@ -131,19 +130,21 @@ class Solver:
     def includes(self, states: States, values: Mapping[str, Value]) -> bool:
         """Return True if these values are in the set, whatever the other variables' values are."""
 
-        def index_of(level: int) -> int | None:
-            name = self._names[level]
-            options = enumerate(self.domains[name].values if name in values else ())
-            return next(
-                (index for index, each in options if values_equal(each, values[name])), None
-            )
+        def value_index(variable_index: int) -> int | None:
+            """Return the position of the variable's given value in its domain, if it has one."""
+            name = self._names[variable_index]
+            if name in values:
+                for index, value in enumerate(self.domains[name].values):
+                    if values_equal(value, values[name]):
+                        return index
+            return None
 
-        return self.sets.includes(states, index_of)
+        return self.sets.includes(states, value_index)
 
     def restrict_to_live(self, node: str, states: States) -> States:
         """Widen the states so that they restrict only the variables that are live at the node."""
-        levels = self.sets.variables(states)
-        later = {level for level in levels if self._names[level] not in self.tree.live[node]}
+        indexes = self.sets.variables(states)
+        later = {index for index in indexes if self._names[index] not in self.tree.live[node]}
         return self.sets.forget(states, later)
 
     def unhandled_states(self, node: str) -> States:
@@ -176,8 +177,8 @@ class Solver:
         self.sets.spend(1)
         states = self.sets.intersect(states, self.consistent_states(edge.target))
         counted = self._count_visit(edge.target, states, forward=False)
-        renewed = self.tree.reassigned[edge] & self.tree.live[edge.target]
-        return self._forget(counted, [*renewed, *self._first_read[edge.target]])
+        reassigned = self.tree.reassigned[edge] & self.tree.live[edge.target]
+        return self._forget(counted, [*reassigned, *self._first_read[edge.target]])
 
     def pick_values(
         self, node: str, states: States, prefer: Preference = boundary_first
@@ -195,16 +196,20 @@ class Solver:
             An earlier variable is more likely to get its preferred value. So a call fails only
             if it has to, and a user's value is made unusual before a tool's result is.
             """
-            known = self.tree.declaration(variable)
-            return not known.fails, not known.tool
+            declared = self.tree.declaration(variable)
+            return not declared.fails, not declared.tool
 
         for variable in sorted(self.tree.reads[node], key=choosing_order):
             if values := self.values(variable, states):
                 value = next(iter(prefer(replace(self.domains[variable], values=values))))
                 assignment[variable] = value
                 states = self.sets.intersect(states, self.equal(variable, value))
-        absent = {v for v in assignment if any(map(assignment.get, self.failures_of(v, node)))}
-        return {v: assignment[v] for v in self.tree.reads[node] if v not in absent}, states
+        result = {}
+        for variable in self.tree.reads[node]:
+            call_failed = any(assignment.get(name) for name in self.failures_of(variable, node))
+            if not call_failed:
+                result[variable] = assignment[variable]
+        return result, states
 
     def values_along(
         self,
@@ -235,9 +240,8 @@ class Solver:
             needs.append(self.sets.intersect_all([guard(edge), ahead, within.get(index, ALL)]))
         states = self.initial_states()
         for edge, need in zip(path, reversed(needs), strict=False):
-            assignment, states = self.pick_values(
-                edge.source, self.sets.intersect(states, need), prefer
-            )
+            usable = self.sets.intersect(states, need)
+            assignment, states = self.pick_values(edge.source, usable, prefer)
             yield assignment, states
             states = self.states_after(edge, states)
 
@@ -253,12 +257,10 @@ class Solver:
             for count in range(highest + 1):
                 next_count = min(count + 1, highest)  # the highest value means "or more"
                 old, new = (count, next_count) if forward else (next_count, count)
-                rest = self._forget(
-                    self.sets.intersect(states, self.equal(counter, old)), [counter]
-                )
-                updated = self.sets.unite(
-                    updated, self.sets.intersect(rest, self.equal(counter, new))
-                )
+                with_old = self.sets.intersect(states, self.equal(counter, old))
+                with_any = self._forget(with_old, [counter])
+                with_new = self.sets.intersect(with_any, self.equal(counter, new))
+                updated = self.sets.unite(updated, with_new)
             states = updated
         return states
 
@@ -267,19 +269,17 @@ class Solver:
 
         If one of them is true, the call gave no result, so this variable has no value.
         """
-        known = self.tree.declaration(variable)
-        return (
-            self._failure_variables(node).get(known.tool, [])
-            if known.tool and not known.fails
-            else []
-        )
+        declared = self.tree.declaration(variable)
+        if not declared.tool or declared.fails:
+            return []
+        return self._failure_variables(node).get(declared.tool, [])
 
     def _failure_variables(self, node: str) -> dict[str, list[str]]:
         """Return, for each tool, the variables read at the node that mean that it failed."""
         by_tool = defaultdict(list)
         for name in self.tree.reads[node]:
-            if (known := self.tree.declaration(name)).tool and known.fails:
-                by_tool[known.tool].append(name)
+            if (declared := self.tree.declaration(name)).tool and declared.fails:
+                by_tool[declared.tool].append(name)
         return by_tool
 
     def consistent_states(self, node: str) -> States:
@@ -307,11 +307,9 @@ class Solver:
         if isinstance(condition, Not):
             return self.sets.subtract(ALL, self.states(condition.part, node))
         parts = [self.states(part, node) for part in condition.parts][::-1]
-        return (
-            self.sets.intersect_all(parts)
-            if isinstance(condition, AllOf)
-            else self.sets.unite_all(parts)
-        )
+        if isinstance(condition, AllOf):
+            return self.sets.intersect_all(parts)
+        return self.sets.unite_all(parts)
 
     def comparison(self, part: ValueComparison) -> States:
         """Return the states in which one comparison is true."""

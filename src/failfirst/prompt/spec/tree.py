@@ -223,14 +223,16 @@ class DecisionTree:
 
     def _find_loops(self) -> list[frozenset[str]]:
         """Return each set of nodes that can all reach one another, by Kosaraju's algorithm."""
-        loops, left = [], set(self.order)
+        loops = []
+        left = set(self.order)  # the nodes that are not yet in any set
         for first in self.order:
             members = [first] if first in left else []
             left.discard(first)
-            for name in members:
+            for name in members:  # the list grows with each node that leads to a member
                 sources = {edge.source for edge in self.incoming[name]} & left
                 left -= sources
                 members.extend(sources)
+            # A node alone in its set is a loop only if it has an edge to itself.
             if members and any(edge in self.back_edges for edge in self.incoming[first]):
                 loops.append(frozenset(members))
         return loops
@@ -268,7 +270,7 @@ class DecisionTree:
         a variable with no source this is a guess, and it may also change on each pass of a loop.
         """
         node = edge.target
-        renewed = {
+        reassigned = {
             variable
             for tool in self.allowed_tools(node)
             for variable in self.variables_from_tool[tool]
@@ -276,12 +278,12 @@ class DecisionTree:
         for variable in self.reads[node]:
             if self.has_source(variable):
                 if self.declaration(variable).says and self.waits_for_reply(node):
-                    renewed.add(variable)
+                    reassigned.add(variable)
             elif self.waits_for_reply(node) or self._looks_like_result(variable, node):
-                renewed.add(variable)
+                reassigned.add(variable)
         if edge in self.back_edges:
-            renewed |= self._variables_without_source[self.loop_of[node]]
-        return frozenset(renewed)
+            reassigned |= self._variables_without_source[self.loop_of[node]]
+        return frozenset(reassigned)
 
     def _looks_like_result(self, variable: str, node: str) -> bool:
         """Guess whether a variable with no source comes from one of the node's tool calls."""

@@ -65,6 +65,7 @@ def clashes(one: PromptTest, other: PromptTest, setup: Suite) -> Iterator[str]:
         if plain_words(our_turn.say) != plain_words(their_turn.say):
             break
         same_turns += 1
+    # A span is the range of turns that one `expect` covers.
     for first, second in ((one, other), (other, one)):
         for span, wanted in _expectations_by_turns(first, same_turns):
             for their_span, they_want in _expectations_by_turns(second, same_turns):
@@ -110,8 +111,8 @@ def _are_incompatible(one: Check, other: Check) -> bool:
 def _required_but_forbidden(wanted: Expect, limits: Expect, turns: int) -> Iterator[str]:
     """Yield what `wanted` requires and `limits` forbids. `wanted` covers `turns` turns."""
     needed = [
-        *(c for c in wanted.calls if c.times != 0),
-        *(Call.model_validate(t) for t in wanted.order),
+        *(call for call in wanted.calls if call.times != 0),
+        *(Call.model_validate(tool) for tool in wanted.order),
     ]
     for ban in _bans(limits):
         if any(_is_covered_by(call, ban) for call in needed):
@@ -146,23 +147,26 @@ def _is_covered_by(call: Call, pattern: Call) -> bool:
         return own == check or bool(own and own.equals is not None and check.holds(own.equals))
 
     is_implied = all(
-        implies(call.arguments.get(p), check) for p, check in pattern.arguments.items()
+        implies(call.arguments.get(path), check) for path, check in pattern.arguments.items()
     )
     return call.tool == pattern.tool and is_implied
 
 
 def _call_clashes(one: Expect, other: Expect) -> Iterator[str]:
     """Yield where the two disagree on the order of calls, or on how many there are."""
+    # The two `order` lists put a pair of tools in opposite orders.
     ranks = {tool: rank for rank, tool in enumerate(dict.fromkeys(other.order))}
     for first, second in pairwise(tool for tool in dict.fromkeys(one.order) if tool in ranks):
         if ranks[first] > ranks[second]:
             yield f"`{first}` comes before `{second}`, and after it"
+    # A `before` in one reverses a pair (earlier, later) that the other requires.
     pairs = {(call.tool, later) for call in other.calls for later in call.before}
     pairs.update(combinations(ranks, 2))
     for call in (call for call in one.calls if call.times != 0):
         for later in call.before:
             if (later, call.tool) in pairs and later != call.tool:
                 yield f"`{call.tool}` comes before `{later}`, and after it"
+    # One requires more calls than an exact `times` in the other allows.
     for exact in (call for call in other.calls if call.times):
         counts = [call.times or 0 for call in one.calls if _is_covered_by(call, exact)]
         most = max([*counts, 0 if exact.arguments else one.order.count(exact.tool)])

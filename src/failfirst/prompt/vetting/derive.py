@@ -164,9 +164,9 @@ class _Deriver:
             if any(self._is_tested(divergence, states) for divergence, states in options):
                 return
             for divergence, states in options:
-                if states and self._add_for(
-                    goal, self._plans(guard_index, effects, divergence, states)
-                ):
+                if not states:
+                    continue
+                if self._add_for(goal, self._plans(guard_index, effects, divergence, states)):
                     return
 
     def _is_tested(self, divergence: Divergence, states: States) -> bool:
@@ -191,10 +191,8 @@ class _Deriver:
         """
         for plan in plans:
             with suppress(UntestablePath):
-                if (
-                    _situation_key(build_scenario(self._tree, plan).as_test())
-                    not in self._situations
-                ):
+                parts = build_scenario(self._tree, plan).as_test()
+                if _situation_key(parts) not in self._situations:
                     self._add(plan, goal.kind, f"{goal.edge.name}-{goal.kind}", goal.about)
                 return True
         return False

@@ -124,26 +124,30 @@ def _expected_calls(
     """
 
     def key(call: NodeCall) -> tuple[str, str]:
-        return call[1], json.dumps(_as_checks(tree.arguments(*call)))
+        """Identify a call by its tool and its argument checks, as JSON so that it is hashable."""
+        node, tool = call
+        return tool, json.dumps(_as_checks(tree.arguments(node, tool)))
 
     def item(tool: str, checks: str, times: int | None) -> dict[str, Any]:
         return {"tool": tool, "with": json.loads(checks), "times": times}
 
-    counts = Counter(map(key, required))
+    counts = Counter(key(call) for call in required)
     retry_counts = Counter(key(call) for call, count in retries.items() for _ in range(count))
-    unlimited = dict.fromkeys(key(call) for call in optional if not tree.is_read_only(call[1]))
-    calls, may_call = [], [item(*each, None) for each in unlimited]
+    optional_writes = [(node, tool) for node, tool in optional if not tree.is_read_only(tool)]
+    unlimited = dict.fromkeys(key(call) for call in optional_writes)
+    calls = []
+    may_call = [item(tool, checks, None) for tool, checks in unlimited]
     for (tool, checks), count in counts.items():
-        # `times` counts every call that fits, so it is exact only if no other call can.
-        is_alone = all(other == (tool, checks) for other in counts if other[0] == tool)
-        is_optional = any(other == tool for other, _ in unlimited)
-        is_exact = is_alone and not (
-            retry_counts[tool, checks] or is_optional or tree.is_read_only(tool)
-        )
+        is_read_only = tree.is_read_only(tool)
+        retry_count = retry_counts[tool, checks]
+        has_other_arguments = any(name == tool and other != checks for name, other in counts)
+        is_also_optional = any(name == tool for name, _ in unlimited)
+        # `times` counts every matching call, so it can be set only if no further call may match.
+        is_exact = not (has_other_arguments or is_also_optional or retry_count or is_read_only)
         calls.append(item(tool, checks, count if is_exact and count > 1 else None))
-        more = count - 1 + retry_counts[tool, checks]
-        if more and not (is_exact or tree.is_read_only(tool)):
-            may_call.append(item(tool, checks, more))
+        extra = count - 1 + retry_count
+        if extra and not is_exact and not is_read_only:
+            may_call.append(item(tool, checks, extra))
     return calls, may_call
 
 

@@ -119,9 +119,9 @@ def _boundary_states(solver: Solver, comparison: ValueComparison) -> dict[tuple[
     found: dict[tuple[bool, str], States] = defaultdict(lambda: NONE)
     for limit in filter(is_number, limits):
         for lower, upper in pairwise(sorted(numbers)):
-            if compare(lower, comparison.operator, limit) == compare(
-                upper, comparison.operator, limit
-            ):
+            holds_below = compare(lower, comparison.operator, limit)
+            holds_above = compare(upper, comparison.operator, limit)
+            if holds_below == holds_above:
                 continue
             for side, value in (("lower", lower), ("upper", upper)):
                 states = solver.equal(comparison.variable, value)

@@ -56,9 +56,8 @@ def plans_for(
         return
     diverges_at = len(prefix) - 1
 
-    needs = {
-        diverges_at: states_there
-    }  # by index in the path, the states in which to take that branch
+    # For some indexes in the path, the states in which that branch must be taken.
+    needs = {diverges_at: states_there}
     detour: list[PathStep] = []
     if effects is not None:
         needs[diverges_at] = sets.intersect(states_there, paths.usable_states(divergence.right))

@@ -95,9 +95,8 @@ class BranchTestability:
             return f"{node} has no decision. Give one under `overlay.leaves`."
         for tool in filter(None, map(spec.tools_by_name.get, tree.nodes[node].calls)):
             needed = tool.output_schema.get("required") or ()
-            if tool.name not in spec.overlay.examples and not self._variables_supply(
-                tool.name, needed
-            ):
+            has_example = tool.name in spec.overlay.examples
+            if not has_example and not self._variables_supply(tool.name, needed):
                 return f"`{tool.name}` has no example. Give one under `overlay.examples`."
         return None
 

@@ -67,7 +67,9 @@ class _RouteTracer:
         self._values: dict[str, Any] = {}
         self._answers: dict[str, Mock | None] = {}
         """Each tool's latest answer, or None if it cannot be known."""
-        self._visits, self._calls, self._reads = Counter[str](), Counter[str](), Counter[str]()
+        self._visits: Counter[str] = Counter()  # by node
+        self._calls: Counter[str] = Counter()  # by tool
+        self._reads: Counter[str] = Counter()  # by variable, the values taken from `given`
 
     def route(self) -> Route:
         """Go as far as the test determines, then add the branches that may follow."""
@@ -102,13 +104,16 @@ class _RouteTracer:
         is_unanswered = tree.waits_for_reply(node) and not has_reply
         if not edges or self._has_unhandled_failure(node, is_cited=bool(cited)):
             route.leaves_tree = True
-        elif len(cited or edges) == 1 and self._visits[node] < _MAX_VISITS:
-            if cited or not (is_unanswered and route.unsettled):
-                if tree.waits_for_reply(node) and has_reply:
-                    route.turns.append([])
-                route.unsettled = []
-                return (cited or edges)[0]
-        return None
+            return None
+        candidates = cited or edges
+        if len(candidates) > 1 or self._visits[node] >= _MAX_VISITS:
+            return None
+        if is_unanswered and route.unsettled and not cited:
+            return None  # the branch depends on a reply that the test never gives
+        if tree.waits_for_reply(node) and has_reply:
+            route.turns.append([])
+        route.unsettled = []
+        return candidates[0]
 
     def _enter(self, node: str) -> None:
         """Record a visit to the node, and take the next mocked answer of each of its tools."""
@@ -119,7 +124,7 @@ class _RouteTracer:
             mocks = self._mocks.get(tool.name, [])
             is_optional = tool.name not in tree.nodes[node].calls
             is_conditional = any(mock.when or mock.after or mock.from_arguments for mock in mocks)
-            if not mocks or is_conditional or (is_optional and mocks[1:]):
+            if not mocks or is_conditional or (is_optional and len(mocks) > 1):
                 self._answers[tool.name] = None  # it depends on what the agent does
                 continue
             for attempt in range(_MAX_VISITS):
@@ -137,11 +142,9 @@ class _RouteTracer:
             return False
         for tool in tree.nodes[node].calls:
             answer = self._answers.get(tool)
-            handled = {
-                m
-                for name in tree.variables_from_tool[tool]
-                for m in tree.declaration(name).fails or ()
-            }
+            handled: set[str] = set()
+            for name in tree.variables_from_tool[tool]:
+                handled.update(tree.declaration(name).fails or ())
             if answer and answer.fails and answer.fails not in handled:
                 return True
         return False
@@ -164,12 +167,12 @@ class _RouteTracer:
         variable, from_mock = self._tree.declaration(name), UNKNOWN
         if variable.tool and (answer := self._answers.get(variable.tool)):
             example = self._tree.spec.overlay.examples.get(variable.tool)
-            if (
-                from_mock := value_from_mock(variable, answer, example.output if example else {})
-            ) is ABSENT:
+            from_mock = value_from_mock(variable, answer, example.output if example else {})
+            if from_mock is ABSENT:
                 return ABSENT
         given = self._test.given.get(name, [])
-        if sequence := given if isinstance(given, list) else [given]:
+        sequence = given if isinstance(given, list) else [given]
+        if sequence:  # each read takes the next value, and the last one repeats
             value = sequence[min(self._reads[name], len(sequence) - 1)]
             self._reads[name] += 1
             if from_mock is UNKNOWN:
@@ -192,8 +195,10 @@ class _RouteTracer:
             for name, value in self._test.given.items()
             if name not in changing and not isinstance(value, list)
         }
-        found, nodes, seen = set[Edge](), [node], {node}
-        for name in nodes:
+        found: set[Edge] = set()
+        nodes = [node]
+        seen = {node}
+        for name in nodes:  # the list grows as it is read
             for edge in _possible_edges(tree, name, fixed):
                 found.add(edge)
                 if edge.target not in seen:

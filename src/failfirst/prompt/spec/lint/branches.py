@@ -32,9 +32,8 @@ def check_branches(solver: Solver, node: str, arriving: States) -> Iterator[Lint
     if edges and not any(edge.parse_error for edge in edges):
         yield from _gap(solver, node, arriving)
     for edge in edges:
-        if not solver.sets.intersect(arriving, solver.guard(edge)) and not _catches_tool_failures(
-            solver, edge
-        ):
+        taken = solver.sets.intersect(arriving, solver.guard(edge))
+        if not taken and not _catches_tool_failures(solver, edge):
             yield _dead_branch(solver, edge, arriving)
 
 

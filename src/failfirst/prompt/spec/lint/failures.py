@@ -38,13 +38,16 @@ def unhandled_failures(solver: Solver, node: str) -> Iterator[LintFinding]:
 
 def _handled_modes(solver: Solver, node: str, tool: Tool) -> set[str]:
     """Return the tool's failure modes that a branch deals with, at this node or a later one."""
-    tree, handled = solver.tree, set[str]()
+    tree = solver.tree
+    handled: set[str] = set()
     edges = tree.edges[node]
     for name in tree.live[node]:
         known = tree.declaration(name)
         if known.tool == tool.name and known.fails:
             if name not in tree.reads[node] or _has_branch(solver, node, solver.equal(name, True)):
                 handled.update(known.fails)
+    # The overlay does not explain the remaining variables, so guess: `otherwise` catches any
+    # failure, and other branches catch those that their variables' names suggest.
     without_source = [name for name in tree.reads[node] if not tree.has_source(name)]
     if without_source and any(edge.condition is None for edge in edges):
         return set(tool.failure_modes)
