@@ -235,9 +235,9 @@ def run_prompt_tests(job, files, model=repeat_the_prompt, inputs=None, **variabl
 @pytest.mark.parametrize(
     ("prompt", "code", "answer", "row"),
     [
-        ("Say hello and thanks.", 0, "passed", "| Fixed | 1 | `thanks` |"),
+        ("Say hello and thanks.", 0, "passed", "| Newly passing | 1 | `thanks` |"),
         ("Say hello nicely.", 0, "no_new_failure", "| Failed in the baseline too | 1 | `thanks` |"),
-        ("Say thanks.\n::warning::x", 1, "failed", "| Broke | 1 | `greets` |"),
+        ("Say thanks.\n::warning::x", 1, "failed", "| Newly failing | 1 | `greets` |"),
     ],
 )
 def test_prompt_fails_only_on_a_new_failure(job, prompt, code, answer, row):
@@ -265,7 +265,7 @@ def test_prompt_takes_a_spec_and_tools(job):
     inputs["tests"] = "t.yaml"
     done, requests = run_prompt_tests(job, {PROMPT: desk.GOOD}, desk.model, inputs)
     assert (done.code, done.outputs["answer"]) == (0, "passed"), done.log
-    assert "| Fixed |" in done.summary
+    assert "| Newly passing |" in done.summary
     assert "Pays it back." in json.dumps(requests[0]["tools"])
 
 

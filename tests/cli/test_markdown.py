@@ -42,7 +42,7 @@ def outside_code(markdown):
     [
         ("repro", "Reproduced", "+class SplitAfterTests"),
         ("fix", "Proven, on independent evidence.", "**The fix**"),
-        ("prompt", "Compiled: every visible test passes", "8 of 8 pass"),
+        ("prompt", "Compiled: the prompt passed every visible test", "8 of 8 pass"),
     ],
 )
 def test_show_gives_the_answer_first_and_no_folder(capsys, kind, headline, words):

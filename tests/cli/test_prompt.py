@@ -32,10 +32,25 @@ def test_a_stored_suite_keeps_its_seal_and_matches_its_stored_run(desk):
     assert again["prompt"]["comparison"]["not_compared"] == []
 
 
+def test_the_first_two_lines_give_the_outcome_and_the_next_step(desk):
+    Path("a.py").write_text("def reply(messages, tools):\n    return 'Hello.'\n")
+    code, screen = desk.text("run v1.yaml --tests own.yaml --agent a.py:reply")
+    outcome, next_step, *rest = screen.splitlines()
+    assert code == 1
+    assert outcome.endswith("tests failed.")
+    assert next_step.startswith("Next: read the failures below")
+    assert any(line.startswith("FAILED") for line in rest)
+
+
 def test_a_stored_run_is_printed_whole():
     screen = io.StringIO()
     print_prompt_run(Console(file=screen, width=200), read_run(STORED), whole=True)
-    for part in ("Compiled", "Visible     8 of 8 pass", "1: 8 pass, kept", "Passed      asks"):
+    for part in (
+        "Compiled",
+        "Visible tests      8 of 8 pass",
+        "round 1: 8 pass, changes kept",
+        "Passed             asks",
+    ):
         assert part in screen.getvalue()
 
 

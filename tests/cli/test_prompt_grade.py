@@ -89,7 +89,7 @@ def test_python_checks_run_only_when_allowed(prompt):
 def test_a_rubric_is_not_run_with_no_model(prompt):
     command = grading(f"{SMALL}, {RUBRIC}", refund_of("a", amount=5))
     assert prompt(*command, "--json")[1]["not_run"] == ["polite"]
-    assert "Not checked, as they need --model: polite." in prompt(*command)[1]
+    assert "These rules need --model, so were not checked: polite." in prompt(*command)[1]
     assert prompt(*grading(RUBRIC, refund_of("a")))[0] == 2
 
 

@@ -38,10 +38,20 @@ STORIES = {
         *("failfirst pin RUN 1", "return None", "40 calls", "cannot be copied", "Minor"),
         *("The change", "values.sort()", "Difference 1", "Untested", "The existing tests"),
     ],
-    "prompt tests": ["Sealed", "Branches 6 of 6", "START 14 tests", "The suite"],
-    "prompt run": ["4 of 14 tests failed", "0 of 4 pass", "user Refund K-9014.", "Broke declines"],
+    "prompt tests": ["The tests are ready", "Branches 6 of 6", "START 14 tests", "The suite"],
+    "prompt run": [
+        "4 of 14 tests failed",
+        "0 of 4 pass",
+        "user Refund K-9014.",
+        "Newly failing declines",
+    ],
     "prompt compile": ["Compiled", "START 14 of 14 pass", "TONE", "no test", "+ Decline orders"],
-    "prompt mutate": ["1 ", "Survived VOUCHER", "+ Offer a voucher.", "The missing test"],
+    "prompt mutate": [
+        "The tests missed 1 of 1",
+        "Not caught VOUCHER",
+        "+ Offer a voucher.",
+        "This test would catch it",
+    ],
     "prompt evolve": [
         "Compiled for the new spec",
         "Old tests",
@@ -52,7 +62,7 @@ STORIES = {
     "train tasks": ["The tasks are made", "train.jsonl 40"],
     "train sft": ["Trained", "Steps 40", "Loss 0.05 at step 40", "seed = 0"],
     "train rl": ["Trained", "Mean reward 0.45 at step 7", "Share right 44%"],
-    "train eval": ["The evaluation finished", "Base-to-Gold 33.3%", "It never submitted."],
+    "train eval": ["The evaluation finished", "after it 33.3%", "It never submitted."],
 }
 
 

@@ -45,11 +45,11 @@ _STATUSES = {
     "running": Headline("Still running.", "plain"),
 }
 _PASSED = {
-    "prompt tests": "Sealed.",
+    "prompt tests": "The tests are ready, and sealed with a hash so that any edit is noticed.",
     "prompt run": "Every test passed.",
-    "prompt compile": "Compiled: every visible test passes, twice over.",
-    "prompt mutate": "The visible tests caught every mutant that showed its fault.",
-    "prompt evolve": "Compiled for the new spec, with no regression.",
+    "prompt compile": "Compiled: the prompt passed every visible test, twice in a row.",
+    "prompt mutate": "The visible tests caught every fault that could be planted in the prompt.",
+    "prompt evolve": "Compiled for the new spec, and no old test that still applies broke.",
 }
 _FINISHED = {
     "bench": "The benchmark finished.",
@@ -93,10 +93,10 @@ def headline(record: RunRecord) -> Headline:
 def _pinned_headline(prompt: PromptRecord) -> str:
     """Say what a `prompt pin` that succeeded has shown."""
     if not any(each.kind == "pinned" for each in prompt.pinned):
-        return "Sealed: the recorded behaviour passes."
+        return "Made a test that the recorded agent passes, and that must keep passing."
     if prompt.results:
-        return "Pinned and sealed: the recorded behaviour fails, and so does the agent now."
-    return "Pinned and sealed: the recorded behaviour fails. No live agent was run."
+        return "Made a failing test: the recorded agent fails it, and so does the live agent."
+    return "Made a failing test: the recorded agent fails it. No live agent was run."
 
 
 def _verdict_headline(record: RunRecord, verdict: str) -> Headline:

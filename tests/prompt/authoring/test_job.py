@@ -121,7 +121,7 @@ def test_a_files_shared_mocks_stay_with_its_own_tests(desk):
 @pytest.mark.parametrize(
     ("more", "own", "reason"),
     [
-        ("", "", "There is no visible test."),
+        ("", "", "There is no visible test"),
         ("tests: {visible: {min_branch_coverage: 1}}", "--tests own.yaml", "cover 1 of 6 branches"),
     ],
 )
@@ -139,7 +139,11 @@ def test_the_simulated_score_is_beside_the_branch_coverage(desk):
     record = read_run(Path("suite"))
     score = record.prompt.suite.simulation
     assert (score.passed, score.killed) == (record.prompt.suite_size, score.mutants)
-    labels = [line.split()[0] for line in out.splitlines() if line]
-    assert labels[labels.index("Branches") :][:3] == ["Branches", "Simulated", "Caught"]
-    assert f"{score.killed} of {score.killed} agents with one mistake fail" in out
+    labels = [line.split("  ")[0] for line in out.splitlines() if line]
+    assert labels[labels.index("Tree branches") :][:3] == [
+        "Tree branches",
+        "Correct agent",
+        "Mistakes caught",
+    ]
+    assert f"{score.killed} of {score.killed} simulated agents with one mistake fail" in out
     assert "caught, in simulation" in run_page(record)

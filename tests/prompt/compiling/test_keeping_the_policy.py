@@ -96,7 +96,7 @@ def test_the_author_is_told_what_it_lost_and_the_diff_is_shown(desk):
     assert f"- {PRIVATE}" in requests[1]["messages"][-1]["content"]
     assert Path("out/prompt.md").read_text().startswith(POLICY)
     assert f"+{scripted.DECLINES}" in screen
-    assert "1 revision(s), for dropping instructions" in screen
+    assert "1 revision removed unrelated instructions" in screen
 
 
 def test_the_user_may_allow_dropping(desk):

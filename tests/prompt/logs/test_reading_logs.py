@@ -8,7 +8,7 @@ import pytest
 
 from failfirst.errors import InputError
 from failfirst.prompt.logs.conversation import Message, RecordedConversation, ToolCall
-from failfirst.prompt.logs.reading import Unreadable, find_conversation, read_logs
+from failfirst.prompt.logs.reading import Unreadable, find_conversations, read_logs
 
 ARGS, RESULT = {"id": "A"}, {"total": 40}
 EXPECTED = [
@@ -236,8 +236,8 @@ def test_spans_with_no_content_do_not_pass_as_an_empty_conversation(read):
 
 def test_finding_one_conversation_by_id(tmp_path):
     (tmp_path / "a.jsonl").write_text(as_lines({"id": n, "messages": CHAT} for n in (1, 2, 2)))
-    assert find_conversation([tmp_path], "1") == RecordedConversation("1", EXPECTED)
+    assert find_conversations([tmp_path], ["1"])["1"] == RecordedConversation("1", EXPECTED)
     with pytest.raises(InputError, match="More than one"):
-        find_conversation([tmp_path], "2")
+        find_conversations([tmp_path], ["2"])
     with pytest.raises(InputError, match="No readable"):
-        find_conversation([tmp_path], "3")
+        find_conversations([tmp_path], ["3"])

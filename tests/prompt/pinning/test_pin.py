@@ -154,7 +154,7 @@ def test_a_rule_about_the_whole_conversation_can_be_pinned_and_passed(shop, chec
         ("", "No conversation is named"),
         ("--conversation good", "breaks no rule"),
         ("--conversation bad --rule no-promises", "does not break no-promises"),
-        ("--guard bad", "cannot be a guard"),
+        ("--guard bad", "--guard needs a conversation that does"),
         ("--conversation nobody", "No readable conversation"),
     ],
 )

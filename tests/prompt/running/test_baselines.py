@@ -91,7 +91,7 @@ def test_a_folder_and_a_link_are_read_at_the_commit(desk):
     [
         ("", "needs a baseline"),
         ("--against-ref=--help", "has no commit '--help'"),
-        ("--against-ref HEAD --against-prompt good.md", "already gives"),
+        ("--against-ref HEAD --against-prompt good.md", "both give"),
         ("--against-ref HEAD --agent desk:agent", "today's agent on both sides"),
     ],
 )
@@ -110,12 +110,14 @@ def test_the_summary_puts_new_failures_first_and_keeps_the_tests_text_as_text(de
     code, summary = desk.text(line, *AGENT)
     assert code == 0
     assert summary.startswith("### failfirst: No new failure. 1 test failed in the baseline too.")
-    assert "Removed since the baseline: added." in summary
+    assert "Tests removed since the baseline: added." in summary
 
     Path("p.md").write_text(NO_DECLINING)
     code, summary = desk.text(line, *AGENT)
     assert (code, summary.splitlines()[0]) == (1, "### failfirst: 1 new failure.")
-    assert "| Broke | 1 | `declines` |\n| Failed in the baseline too | 1 | `asks` |" in summary
+    assert (
+        "| Newly failing | 1 | `declines` |\n| Failed in the baseline too | 1 | `asks` |" in summary
+    )
     assert summary.index("FAILED declines") < summary.index("FAILED asks")
     blocks = MarkdownIt().enable("table").parse(summary)
     assert {block.type for block in blocks if "@everyone" in block.content} == {"fence"}

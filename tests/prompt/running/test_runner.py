@@ -109,7 +109,7 @@ def test_intervals_match_the_tables(count, total, low, high):
 
 
 @pytest.mark.parametrize(
-    "quota", [PassThreshold(15, 15), PassThreshold(10, 8), PassThreshold(9, 5)]
+    "threshold", [PassThreshold(15, 15), PassThreshold(10, 8), PassThreshold(9, 5)]
 )
 def test_an_interval_covers_the_true_rate_although_sampling_stops_early(threshold):
     def coverage(rate, passes=0, failures=0):

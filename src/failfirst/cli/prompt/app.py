@@ -1,4 +1,4 @@
-"""The `failfirst prompt` group."""
+"""Registers each command of the `failfirst prompt` group, in the order that --help lists them."""
 
 import typer
 

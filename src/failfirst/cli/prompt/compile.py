@@ -1,4 +1,8 @@
-"""`failfirst prompt compile`."""
+"""The options of `failfirst prompt compile`, which has a model revise a prompt until tests pass.
+
+Options that the body does not mention are read from `context` by `run_and_print`. The work is done
+in `prompt/compiling/`.
+"""
 
 from pathlib import Path
 from typing import Annotated
@@ -14,9 +18,11 @@ def compile_(
     context: typer.Context,
     spec: Annotated[
         Path | None,
-        typer.Argument(help="Optional. Without it, the tests are the spec.", show_default=False),
+        typer.Argument(help="The agent's spec. Without one, give --tests.", show_default=False),
     ] = None,
-    prompt: Annotated[Path | None, option("The seed. Default: an empty prompt.", "PATH")] = None,
+    prompt: Annotated[
+        Path | None, option("The prompt to start from. Default: an empty one.", "PATH")
+    ] = None,
     tests: options.SealedTests = None,
     tools: options.Tools = None,
     overlay: options.Overlay = None,

@@ -1,4 +1,8 @@
-"""`failfirst prompt evolve`."""
+"""The options of `failfirst prompt evolve`, which updates a prompt after its spec has changed.
+
+Options that the body does not mention are read from `context` by `run_and_print`. The work is done
+in `prompt/evolving/`.
+"""
 
 from pathlib import Path
 from typing import Annotated
@@ -16,9 +20,11 @@ def evolve(
     old_spec: Annotated[Path, option("The spec that the prompt was written for.", "FILE")],
     prompt: Annotated[Path, option("The old prompt: a file, or a run's folder.", "PATH")],
     tests: Annotated[
-        Path | None, option("The new sealed tests. Default: the overlay's.", "PATH")
+        Path | None, option("The new spec's sealed tests. Default: derived from it.", "PATH")
     ] = None,
-    old_tests: Annotated[Path | None, option("The old. Default: --prompt's run's.", "PATH")] = None,
+    old_tests: Annotated[
+        Path | None, option("The old spec's tests. Default: those in the --prompt folder.", "PATH")
+    ] = None,
     tools: options.Tools = None,
     overlay: options.Overlay = None,
     old_overlay: Annotated[Path | None, option("Like --overlay, for the old spec.", "FILE")] = None,

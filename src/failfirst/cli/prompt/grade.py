@@ -1,4 +1,7 @@
-"""`failfirst prompt grade`."""
+"""`failfirst prompt grade`: checks an agent's recorded conversations against a spec's rules.
+
+Each grade goes both to the screen and to a JSON report. The work is done in `prompt/grading/`.
+"""
 
 import sys
 from contextlib import redirect_stdout
@@ -23,7 +26,9 @@ def grade(
     allow_python: Annotated[
         bool, option("Run the spec's Python checks, unsandboxed.", None, None, "--allow-python")
     ] = False,
-    model: Annotated[str | None, option("Judges them. Default: none.", "NAME", _RUBRICS)] = None,
+    model: Annotated[
+        str | None, option("Judges rules that have a `rubric`. Default: none.", "NAME", _RUBRICS)
+    ] = None,
     base_url: Annotated[
         str | None, option("An OpenAI-compatible endpoint.", "URL", _RUBRICS)
     ] = None,

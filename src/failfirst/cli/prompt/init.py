@@ -1,4 +1,8 @@
-"""`failfirst prompt init`."""
+"""`failfirst prompt init`: writes a first spec into a folder.
+
+A spec is a YAML file that says how an agent must behave. With --prompt or --tools, it is started
+from the user's own agent. Otherwise a complete example is copied.
+"""
 
 import json as json_format
 from collections.abc import Iterable, Mapping
@@ -12,27 +16,35 @@ from failfirst.cli.prompt import options
 from failfirst.cli.prompt.options import option
 from failfirst.errors import InputError, ModelError
 
-_AGENT, _DRAFTING = "Your agent", "Drafting rules"
+_AGENT_PANEL, _DRAFTING_PANEL = "Your agent", "Drafting rules"
 _SPEC, _SCHEMA = "spec.yaml", "spec.schema.json"
 _SENTENCES_SHOWN = 20
 
 
 def init(
     context: typer.Context,
-    folder: Annotated[Path, typer.Argument(help="Where to put it. Default: here.")] = Path(),
-    prompt: Annotated[Path | None, option("Its system prompt.", "FILE", _AGENT)] = None,
+    folder: Annotated[
+        Path, typer.Argument(help="The folder for the spec. Default: this one.")
+    ] = Path(),
+    prompt: Annotated[
+        Path | None, option("The agent's system prompt.", "FILE", _AGENT_PANEL)
+    ] = None,
     tools: Annotated[
-        Path | None, option("Its tools, in OpenAI's, Anthropic's or MCP's format.", "FILE", _AGENT)
+        Path | None,
+        option("Its tools, in OpenAI's, Anthropic's or MCP's format.", "FILE", _AGENT_PANEL),
     ] = None,
     logs: Annotated[
-        list[Path] | None, option("Shows the model one result of each tool.", "PATH", _DRAFTING)
+        list[Path] | None,
+        option("Logs, to show the model what each tool returns.", "PATH", _DRAFTING_PANEL),
     ] = None,
-    model: Annotated[str | None, option("Drafts them. Default: none.", "NAME", _DRAFTING)] = None,
+    model: Annotated[
+        str | None, option("Drafts rules from the prompt. Default: none.", "NAME", _DRAFTING_PANEL)
+    ] = None,
     base_url: Annotated[
-        str | None, option("An OpenAI-compatible endpoint.", "URL", _DRAFTING)
+        str | None, option("An OpenAI-compatible endpoint.", "URL", _DRAFTING_PANEL)
     ] = None,
     no_model: Annotated[
-        bool, option("Ignore FAILFIRST_MODEL.", None, _DRAFTING, "--no-model")
+        bool, option("Ignore FAILFIRST_MODEL.", None, _DRAFTING_PANEL, "--no-model")
     ] = False,
     max_steps: options.MaxSteps = None,
     max_tokens: options.MaxTokens = None,
@@ -81,7 +93,10 @@ def _from_agent(
     logs: list[Path],
     settings: Mapping[str, Any],
 ) -> tuple[dict[str, Any], list[str]]:
-    """Write a spec for an existing agent. Rules that were drafted before a failure are kept."""
+    """Write a spec for an existing agent. Returns the result for --json, and the screen's lines.
+
+    If the model fails or runs out of budget, the rules that it has drafted are still written.
+    """
     from failfirst.agents.budget import BudgetSpent
     from failfirst.cli.prompt.grade_screen import print_note
     from failfirst.prompt.rules.model_session import open_session
@@ -113,10 +128,11 @@ def _from_agent(
         "uncovered": draft.uncovered(),
         **outcome,
     }
-    return result, _described(result)
+    return result, _summary_lines(result)
 
 
-def _described(result: Mapping[str, Any]) -> list[str]:
+def _summary_lines(result: Mapping[str, Any]) -> list[str]:
+    """Say what was written for an existing agent, what has no rule yet, and what to do next."""
     from failfirst.cli.terminal import typed_path
 
     spec, uncovered = typed_path(result["spec"]), result["uncovered"]
@@ -151,6 +167,7 @@ def _prepare_folder(folder: Path, names: Iterable[str]) -> None:
 
 
 def _write(folder: Path, files: Mapping[str, str]) -> dict[str, Any]:
+    """Write each text under its file name, and return the result for --json."""
     paths = [folder.absolute() / name for name in files]
     try:
         for path in paths:
@@ -162,4 +179,5 @@ def _write(folder: Path, files: Mapping[str, str]) -> dict[str, Any]:
 
 
 def _cannot_write(folder: Path, error: OSError) -> InputError:
+    """Make the error for a folder that cannot be written to."""
     return InputError(f"Cannot write in {folder}: {error.strerror}.", "Name another folder.")

@@ -1,4 +1,4 @@
-"""`failfirst prompt lint`."""
+"""`failfirst prompt lint`: prints the errors and warnings in a spec, in a compiler's style."""
 
 import json as json_format
 from pathlib import Path
@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from failfirst.prompt.spec.lint.findings import LintFinding
 
 _STYLES = {"error": "bold red", "warning": "bold yellow"}
-_MARGIN = "bold blue"
-_WIDEST = 160
+_MARGIN_STYLE = "bold blue"
+_MAX_LINE_CHARS = 160
 
 
 def lint(
@@ -51,31 +51,37 @@ def lint(
     else:
         from failfirst.cli.terminal import console, safe
 
-        print_findings(findings)
+        _print_findings(findings)
         console().print(safe(summary, "bold" if findings else "green"))
     raise typer.Exit(int(errors > 0))
 
 
-def print_findings(findings: "list[LintFinding]", *, stderr: bool = False) -> None:
+def _print_findings(findings: "list[LintFinding]") -> None:
+    """Print each finding with the line of the spec that it is about."""
     from failfirst.cli.terminal import console
 
     files = {finding.file for finding in findings if finding.file}
-    sources = {name: _lines(Path(name)) for name in files}
-    terminal = console(stderr=stderr)
+    sources = {name: _source_lines(Path(name)) for name in files}
+    terminal = console()
     for finding in findings:
-        terminal.print(_diagnostic(finding, sources.get(finding.file or "", [])))
+        terminal.print(_format_finding(finding, sources.get(finding.file or "", [])))
 
 
-def _lines(path: Path) -> list[str]:
+def _source_lines(path: Path) -> list[str]:
+    """Return a file's lines, or [] if it is not a regular file."""
     # A pipe cannot be read twice.
     return path.read_text("utf-8-sig").split("\n") if path.is_file() else []
 
 
 def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count > 1)}" if count else ""
+    """Return "1 error" or "2 errors", or "" for none."""
+    if count == 0:
+        return ""
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
 
 
-def _diagnostic(finding: "LintFinding", source: list[str]) -> "Text":
+def _format_finding(finding: "LintFinding", source: list[str]) -> "Text":
+    """Lay out one finding: its message, its place, its line from `source`, and any hints."""
     from failfirst.cli.terminal import safe
     from failfirst.prompt.spec.lint.findings import format_witness
 
@@ -87,17 +93,21 @@ def _diagnostic(finding: "LintFinding", source: list[str]) -> "Text":
         safe(f"{finding.severity}[{finding.code}]: ", style) + one_line(finding.message, "bold")
     ]
     if finding.line:
-        lines.append(safe(f"{indent}--> ", _MARGIN) + one_line(f"{finding.file}:{finding.line}"))
+        lines.append(
+            safe(f"{indent}--> ", _MARGIN_STYLE) + one_line(f"{finding.file}:{finding.line}")
+        )
         for code in source[finding.line - 1 : finding.line]:
-            lines.append(safe(f"{finding.line} | ", _MARGIN) + safe(code.rstrip()[:_WIDEST]))
+            lines.append(
+                safe(f"{finding.line} | ", _MARGIN_STYLE) + safe(code.rstrip()[:_MAX_LINE_CHARS])
+            )
     notes = {
-        "witness": format_witness(finding.witness or {}) if finding.code != "gap" else "",
+        "example": format_witness(finding.witness or {}) if finding.code != "gap" else "",
         "path": " > ".join(finding.path),
         "help": finding.next_step,
     }
     for label, note in notes.items():
         if note:
             lines.append(
-                safe(f"{indent} = ", _MARGIN) + safe(f"{label}: ", "bold") + one_line(note)
+                safe(f"{indent} = ", _MARGIN_STYLE) + safe(f"{label}: ", "bold") + one_line(note)
             )
     return safe("\n").join([*lines, safe("")])

@@ -1,4 +1,7 @@
-"""A `prompt run` as Markdown, for a comment or a job's summary. New failures come first."""
+"""Formats the results of `prompt run` as Markdown, for a pull request's comment or a CI summary.
+
+If the run was compared with a baseline (an earlier version), new failures come first.
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,8 +12,8 @@ from failfirst.runs.prompt_rows import join_items
 from failfirst.runs.record import RunRecord
 from failfirst.runs.wording import counted, headline
 
-_BROKE = "Broke"
-_NO_BASELINE = "Failed, and is new, edited or without a baseline"
+_BROKE = "Newly failing"
+_NO_BASELINE = "Failed, with no earlier result to compare"
 _STILL_FAILING = "Failed in the baseline too"
 
 
@@ -40,12 +43,13 @@ def _by_outcome(prompt: PromptRecord) -> dict[str, list[str]]:
         _NO_BASELINE: [name for name in new if name not in comparison.broke],
         _STILL_FAILING: [name for name in ids["failed"] if name not in new],
         "Unfinished": ids["unfinished"],
-        "Fixed": comparison.fixed,
+        "Newly passing": comparison.fixed,
         "Passed": [name for name in ids["passed"] if name not in comparison.fixed],
     }
 
 
 def _heading(record: RunRecord, groups: Mapping[str, Sequence[str]]) -> str:
+    """Return the one-line outcome, which counts the new failures if there are any."""
     if record.status not in ("passed", "failed"):  # it stopped early, so the counts are no answer
         return headline(record).text
     if unfinished := groups["Unfinished"]:
@@ -58,6 +62,7 @@ def _heading(record: RunRecord, groups: Mapping[str, Sequence[str]]) -> str:
 
 
 def _table(groups: Mapping[str, Sequence[str]]) -> str:
+    """Return a Markdown table with one row for each outcome that has any test."""
     rows = ["| Outcome | Tests | Which |", "|---|---:|---|"]
     for label, ids in groups.items():
         if ids:

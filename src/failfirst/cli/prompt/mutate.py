@@ -1,4 +1,8 @@
-"""`failfirst prompt mutate`."""
+"""The options of `failfirst prompt mutate`, which plants faults in a prompt to test its tests.
+
+Options that the body does not mention are read from `context` by `run_and_print`. The work is done
+in `prompt/mutating/`.
+"""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""Options that the `prompt` commands share."""
+"""The options that several `prompt` commands share, as types for their parameters."""
 
 import math
 from pathlib import Path
@@ -14,6 +14,7 @@ from failfirst.runs.events import Emit
 if TYPE_CHECKING:
     from failfirst.prompt.roles import CommandOptions
 
+# The titles of the panels in --help.
 AGENT, _AUTHOR, _BUDGET, _EFFORT = "Agent under test", "Author", "Budget", "Effort"
 _USER = "Simulated user"
 
@@ -21,6 +22,10 @@ _USER = "Simulated user"
 def option(
     text: str, metavar: str | None, panel: str | None = None, *names: str, **bounds: Any
 ) -> Any:
+    """Declare an option, with its help text, its value's name and its panel in --help.
+
+    `names` spells the flag out, and `bounds` may give `min` and `max`.
+    """
     return Option(
         *names, help=text, metavar=metavar, rich_help_panel=panel, show_default=False, **bounds
     )
@@ -30,7 +35,9 @@ Spec = Annotated[Path, Argument(help="The agent's spec, in YAML.")]
 Overlay = Annotated[Path | None, option("The spec's overlay, if it has its own file.", "FILE")]
 SealedTests = Annotated[
     Path | None,
-    option("Sealed tests, or a run's folder. Default: --prompt's run's, or the overlay's.", "PATH"),
+    option(
+        "Sealed tests. Default: those in the --prompt folder, or derived from the spec.", "PATH"
+    ),
 ]
 Prompt = Annotated[Path, option("The system prompt: a file, or a run's folder.", "PATH")]
 Tools = Annotated[Path | None, option("The agent's tools, for their descriptions.", "FILE")]
@@ -42,20 +49,28 @@ Agent = Annotated[
 ]
 Concurrency = Annotated[
     int | None,
-    option("Samples at once. Default: 4, or 1 with --agent.", "N", AGENT, min=1, max=256),
+    option("Conversations at once. Default: 4, or 1 with --agent.", "N", AGENT, min=1, max=256),
 ]
-Rate = Annotated[float | None, option("At most so many requests a minute.", "N", AGENT, min=0.01)]
+Rate = Annotated[float | None, option("The most requests to send a minute.", "N", AGENT, min=0.01)]
 Reruns = Annotated[
-    int | None, option("Samples a test. Default: what the tests ask.", "N", AGENT, min=1, max=1000)
+    int | None,
+    option("How often to run each test. Default: what the test says.", "N", AGENT, min=1, max=1000),
 ]
-Temperature = Annotated[float | None, option("Default: the provider's.", "T", AGENT, min=0)]
-MaxReplyTokens = Annotated[int | None, option("Default: 4000.", "N", AGENT, min=1)]
+Temperature = Annotated[
+    float | None, option("Sampling temperature. Default: the provider's.", "T", AGENT, min=0)
+]
+MaxReplyTokens = Annotated[
+    int | None, option("The most tokens in one reply. Default: 4000.", "N", AGENT, min=1)
+]
 
-AuthorModel = Annotated[str | None, option("It writes. Default: --model.", "NAME", _AUTHOR)]
-AuthorBaseUrl = Annotated[str | None, option("The author's endpoint.", "URL", _AUTHOR)]
+AuthorModel = Annotated[
+    str | None, option("The model that edits the prompt. Default: --model.", "NAME", _AUTHOR)
+]
+AuthorBaseUrl = Annotated[str | None, option("That model's endpoint.", "URL", _AUTHOR)]
 
 UserModel = Annotated[
-    str | None, option("For tests with `played_by: model`. Default: --model.", "NAME", _USER)
+    str | None,
+    option("Plays the user in tests with `played_by: model`. Default: --model.", "NAME", _USER),
 ]
 UserBaseUrl = Annotated[str | None, option("That model's endpoint.", "URL", _USER)]
 AllowPython = Annotated[
@@ -72,36 +87,50 @@ AllowDropping = Annotated[
 ]
 
 Rounds = Annotated[
-    int | None, option("On all tests. Default: the spec's, or 6.", "N", _EFFORT, min=1)
+    int | None,
+    option(
+        "The most rounds of revising and running all tests. Default: the spec's, or 6.",
+        "N",
+        _EFFORT,
+        min=1,
+    ),
 ]
 InnerRounds = Annotated[
-    int | None, option("In each, on the failing tests. Default: 8.", "N", _EFFORT, min=1)
+    int | None, option("The most revisions in one round. Default: 8.", "N", _EFFORT, min=1)
 ]
 MaxSize = Annotated[
-    int | None, option("Characters of prompt and descriptions.", "N", _EFFORT, min=1)
+    int | None, option("The most characters of prompt and tool descriptions.", "N", _EFFORT, min=1)
 ]
 
-MaxSteps = Annotated[int | None, option("Model requests.", "N", _BUDGET)]
-MaxTokens = Annotated[int | None, option("In and out.", "N", _BUDGET)]
-MaxCost = Annotated[float | None, option("Default: 5.", "USD", _BUDGET)]
-MaxTime = Annotated[float | None, option("For the whole command.", "SECONDS", _BUDGET)]
-# Every command takes it. These run nothing that a model wrote, so they need none.
+MaxSteps = Annotated[int | None, option("The most model requests.", "N", _BUDGET)]
+MaxTokens = Annotated[
+    int | None, option("The most tokens, input and output together.", "N", _BUDGET)
+]
+MaxCost = Annotated[float | None, option("The most to spend. Default: 5.", "USD", _BUDGET)]
+MaxTime = Annotated[
+    float | None, option("The time limit for the whole command.", "SECONDS", _BUDGET)
+]
+# Accepted as by every other command, but hidden: these run no code that a model wrote.
 Sandbox = Annotated[SandboxName | None, Option(hidden=True)]
 
 
 def choices_of(context: Context, emit: Emit) -> "CommandOptions":
+    """Collect the shared options from the parsed command line. Raises InputError for bad ones.
+
+    `emit` will receive the run's progress events.
+    """
     from dataclasses import fields
 
     from failfirst.prompt.roles import CommandOptions
 
-    typed = {
+    given = {
         f.name: context.params[f.name] for f in fields(CommandOptions) if f.name in context.params
     }
-    for name, value in typed.items():
+    for name, value in given.items():
         if isinstance(value, float) and not math.isfinite(value):
             raise InputError(f"--{name} is {value}.", "Give a number.")
-    if typed.get("allow_python") and context.params.get("sandbox") not in (None, "auto", "none"):
+    if given.get("allow_python") and context.params.get("sandbox") not in (None, "auto", "none"):
         raise InputError("Python checks run in this process, unsandboxed.", "Leave out --sandbox.")
-    if typed.get("out") is not None:
-        typed["out"] = Path(typed["out"])
-    return CommandOptions(given_settings(context), emit=emit, **typed)
+    if given.get("out") is not None:
+        given["out"] = Path(given["out"])
+    return CommandOptions(given_settings(context), emit=emit, **given)

@@ -1,4 +1,8 @@
-"""`failfirst prompt pin`."""
+"""The options of `failfirst prompt pin`, which turns a recorded conversation into a test.
+
+Options that the body does not mention are read from `context` by `run_and_print`. The work is done
+in `prompt/pinning/`.
+"""
 
 from pathlib import Path
 from typing import Annotated
@@ -17,11 +21,12 @@ def pin(
     ],
     spec: Annotated[Path, option("The spec that has the rules.", "FILE")],
     conversation: Annotated[
-        list[str] | None, option("One that breaks a rule. Repeat it for more.", "ID")
+        list[str] | None, option("A conversation that breaks a rule. May be repeated.", "ID")
     ] = None,
     rule: Annotated[str | None, option("The rule to pin. Default: the first broken.", "ID")] = None,
     guard: Annotated[
-        list[str] | None, option("One that passes, and must go on passing.", "ID")
+        list[str] | None,
+        option("A good conversation, to make a test that must keep passing.", "ID"),
     ] = None,
     tests: Annotated[Path | None, option("A sealed suite to add to.", "PATH")] = None,
     tools: Annotated[Path | None, option("The agent's tools, with their schemas.", "FILE")] = None,

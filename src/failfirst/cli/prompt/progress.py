@@ -1,4 +1,4 @@
-"""Runs a `prompt` command: its progress on stderr, then its result on stdout."""
+"""Runs a `prompt` command, showing its progress on stderr and then its result on stdout."""
 
 import sys
 from collections.abc import Callable
@@ -14,30 +14,36 @@ from failfirst.cli.terminal import console
 from failfirst.errors import FailfirstError
 from failfirst.prompt.roles import CommandOptions
 from failfirst.runs.folder import as_json, read_run
+from failfirst.runs.prompt_rows import MUTANT_LABELS
 from failfirst.runs.record import RunRecord, Spend
 
 
 class PromptProgress(Progress):
+    """Prints the progress events that only the `prompt` commands emit."""
+
     def __call__(self, kind: str, /, **fields: Any) -> None:
+        """Print one event. Kinds that every command shares are left to the base class."""
         if kind == "estimate":
             self._say(fields["text"], "bold")
         elif kind == "spend":
             self._spent = spending(Spend.model_validate(fields))
         elif kind == "settled":
             outcome = "passed" if fields["passed"] else "FAILED"
-            counts = f"{fields['passes']}/{fields['samples']}"
+            counts = f"{fields['passes']} of {fields['samples']} runs passed"
             self._say(f"  {outcome} {fields['test']} ({counts})", "dim")
         elif kind == "round":
             self._say(f"round {fields['number']}: {fields['passed']} of {fields['total']} pass", "")
         elif kind == "mutant":
-            self._say(f"{fields['id']}: {fields['status'].replace('_', ' ')}", "")
+            self._say(f"{fields['id']}: {MUTANT_LABELS[fields['status']].lower()}", "")
         elif kind == "rejected":
-            self._say(f"rejected: {fields['reason'].partition(chr(10))[0][:300]}", "yellow")
+            first_line = fields["reason"].partition("\n")[0]
+            self._say(f"refused the model's revision: {first_line[:300]}", "yellow")
         else:
             super().__call__(kind, **fields)
 
 
 def run_and_print(context: typer.Context, job: Callable[[CommandOptions], RunRecord]) -> NoReturn:
+    """Run `job` with the command's options, print its summary or JSON, and exit with its code."""
     is_json = context.params["json"]
     try:
         with PromptProgress() as progress:

@@ -1,4 +1,8 @@
-"""`failfirst prompt run`."""
+"""The options of `failfirst prompt run`, which runs tests against a prompt or an agent.
+
+Options that the body does not mention are read from `context` by `choices_of`. The work is done in
+`prompt/running/`.
+"""
 
 import sys
 from pathlib import Path
@@ -18,14 +22,16 @@ def run(
     context: typer.Context,
     spec: Annotated[
         Path | None,
-        typer.Argument(help="Optional. It gives the tests their tools.", show_default=False),
+        typer.Argument(help="The agent's spec, if the tests need its tools.", show_default=False),
     ] = None,
     prompt: Annotated[Path | None, option("The system prompt, or a run's folder.", "PATH")] = None,
     tests: Annotated[Path | None, option("The tests' YAML, or a run's folder.", "PATH")] = None,
     tools: options.Tools = None,
     overlay: options.Overlay = None,
     only: Annotated[list[str] | None, option("Run the tests with these ids.", "GLOB")] = None,
-    only_failed: Annotated[Path | None, option("Run those that did not pass there.", "RUN")] = None,
+    only_failed: Annotated[
+        Path | None, option("Run only the tests that did not pass in this run.", "RUN")
+    ] = None,
     junit: Annotated[Path | None, option("Also write JUnit XML here.", "FILE")] = None,
     model: options.Model = None,
     base_url: options.BaseUrl = None,
@@ -38,13 +44,21 @@ def run(
     user_model: options.UserModel = None,
     user_base_url: options.UserBaseUrl = None,
     allow_python: options.AllowPython = False,
-    against: Annotated[Path | None, option("With a run that is done.", "RUN", _COMPARE)] = None,
-    against_prompt: Annotated[Path | None, option("With this prompt.", "PATH", _COMPARE)] = None,
-    against_ref: Annotated[
-        str | None, option("With the same files at this git commit.", "REF", _COMPARE)
+    against: Annotated[
+        Path | None, option("Compare with this finished run.", "RUN", _COMPARE)
     ] = None,
-    against_model: Annotated[str | None, option("With this model.", "NAME", _COMPARE)] = None,
-    against_base_url: Annotated[str | None, option("Default: --base-url.", "URL", _COMPARE)] = None,
+    against_prompt: Annotated[
+        Path | None, option("Compare with this prompt.", "PATH", _COMPARE)
+    ] = None,
+    against_ref: Annotated[
+        str | None, option("Compare with the same files at this git commit.", "REF", _COMPARE)
+    ] = None,
+    against_model: Annotated[
+        str | None, option("Compare with this model.", "NAME", _COMPARE)
+    ] = None,
+    against_base_url: Annotated[
+        str | None, option("That model's endpoint. Default: --base-url.", "URL", _COMPARE)
+    ] = None,
     allow_old_failures: Annotated[
         bool,
         option("Exit with 0 if no failure is new.", None, _COMPARE, "--allow-old-failures"),

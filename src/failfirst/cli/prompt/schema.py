@@ -1,4 +1,7 @@
-"""`failfirst prompt schema`."""
+"""`failfirst prompt schema`: prints the JSON Schema with which an editor can check a spec.
+
+The output is always JSON. --json is accepted only because every command takes it.
+"""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""One screen about a `prompt` run."""
+"""The screen that a `prompt` command prints when it ends, and that `failfirst show` repeats."""
 
 from collections.abc import Iterator, Sequence
 
@@ -12,28 +12,54 @@ from failfirst.runs.prompt_rows import Row, Rows
 from failfirst.runs.record import RunRecord
 from failfirst.runs.wording import rate
 
-_LABEL_WIDTH = 12
+_LABEL_WIDTH = 19
 _FAILURES_SHOWN, _TRANSCRIPTS_SHOWN = 10, 3
 _DIFF_LINES_SHOWN = 60
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 
 
 def print_prompt_run(console: Console, record: RunRecord, *, whole: bool) -> None:
-    """`whole` adds every test, every transcript and the notes."""
+    """Print the outcome and the next step, then the failed tests, the diff and the rows.
+
+    With `whole`, as for `failfirst show`, it adds every test, every transcript and the notes.
+    """
     prompt = record.prompt or PromptRecord()
-    _print_failures(console, prompt.results, whole)
-    if prompt.compilation:
-        _print_diff(console, record, whole)
-    if record.status != "failed":  # then the reason says it all
+    if record.status != "failed":  # a failed run's reason is its headline
         print_headline(console, record)
     if record.reason:
         console.print(safe(record.reason, "bold yellow" if record.status == "failed" else ""))
-    if record.next_step:
-        console.print(safe(record.next_step))
+    if next_step := record.next_step or _usual_next_step(record, prompt):
+        console.print(safe(next_step))
     console.print()
+    _print_failures(console, prompt.results, whole)
+    if prompt.compilation:
+        _print_diff(console, record, whole)
     for label, text in _rows(record, prompt, whole):
         body = text.strip("\n").replace("\n", "\n" + " " * _LABEL_WIDTH)
         console.print(safe(label.ljust(_LABEL_WIDTH), "cyan") + safe(body))
+
+
+def _usual_next_step(record: RunRecord, prompt: PromptRecord) -> str | None:
+    """Return what to do after a run whose record names no next step, or None."""
+    folder = typed_path(record.out)
+    has_failures = any(result.status == "failed" for result in prompt.results)
+    has_survivors = prompt.mutation and any(m.status == "survived" for m in prompt.mutation.mutants)
+    match record.status, record.command:
+        case "passed", "prompt tests":
+            return f"Next: failfirst prompt run --tests {folder} --prompt FILE --model NAME"
+        case "passed", "prompt pin":
+            return f"Next: test each new prompt with `failfirst prompt run --tests {folder}`."
+        case "passed", "prompt compile" | "prompt evolve" if has_failures:
+            return "Some hidden tests fail. Read them below before you use the new prompt.md."
+        case "passed", "prompt compile" | "prompt evolve":
+            return f"Next: review any changes below, and use the prompt.md in {folder}."
+        case "failed", "prompt mutate" if has_survivors:
+            return "Next: add a test for each fault below that was not caught."
+        case "failed", "prompt run" if has_failures:
+            return "Next: read the failures below, and correct the prompt, the agent or the test."
+        case "failed", "prompt compile" | "prompt evolve" if has_failures:
+            return "Next: check that the failing tests agree with the spec, or raise --rounds."
+    return None
 
 
 def _print_diff(console: Console, record: RunRecord, whole: bool) -> None:
@@ -52,10 +78,13 @@ def _print_diff(console: Console, record: RunRecord, whole: bool) -> None:
 
 
 def _print_failures(console: Console, results: Sequence[StoredTestResult], whole: bool) -> None:
+    """Print the failed tests, with the conversations of the first few, or with `whole` of all."""
     failed = [result for result in results if result.status == "failed"]
     for index, result in enumerate(failed if whole else failed[:_FAILURES_SHOWN]):
-        name = f" {result.id}{' (hidden)' * result.hidden}"
-        console.print(safe("FAILED", "bold red") + safe(name, "bold") + safe(_samples(result)))
+        name = f" {result.id} (hidden)" if result.hidden else f" {result.id}"
+        console.print(
+            safe("FAILED", "bold red") + safe(name, "bold") + safe(_describe_runs(result))
+        )
         for failure in result.failures if whole else result.failures[:3]:
             console.print(safe(f"  - {' '.join(failure.split())}"))
         if whole or index < _TRANSCRIPTS_SHOWN:
@@ -67,13 +96,15 @@ def _print_failures(console: Console, results: Sequence[StoredTestResult], whole
         console.print()
 
 
-def _samples(result: StoredTestResult) -> str:
+def _describe_runs(result: StoredTestResult) -> str:
+    """Say how many of a test's repeated runs passed, or return "" if it runs only once."""
     if result.samples is None or result.reruns == 1:
         return ""
-    return f": samples {rate(result.samples)}; {result.needed} of {result.reruns} must pass"
+    return f": {rate(result.samples, 'runs passed')}; {result.needed} of {result.reruns} must pass"
 
 
 def _rows(record: RunRecord, prompt: PromptRecord, whole: bool) -> Rows:
+    """Yield the label and the text of each row below the failures."""
     if prompt.suite:
         yield from prompt_rows.suite_rows(prompt.suite, whole)
     yield from prompt_rows.pinned_rows(prompt.pinned, whole)
@@ -86,12 +117,16 @@ def _rows(record: RunRecord, prompt: PromptRecord, whole: bool) -> Rows:
         yield from prompt_rows.mutation_rows(prompt.mutation)
     if prompt.evolution:
         yield from prompt_rows.evolution_rows(prompt.evolution, whole)
-    for label, name in (("Agent", prompt.agent), ("Author", prompt.author), ("User", prompt.user)):
-        yield from [(label, name)] if name else []
+    if prompt.agent:
+        yield "Agent tested", prompt.agent
+    if prompt.author:
+        yield "Writing model", prompt.author
+    if prompt.user:
+        yield "User played by", prompt.user
     if record.model:
         yield "Spent", spending(record.spend)
     if prompt.seal:
-        yield "Seal", prompt.seal if whole else prompt.seal[:23]
+        yield "Hash of the tests", prompt.seal if whole else prompt.seal[:23]
     if whole:
         yield from (("Note", note) for note in record.notes)
         yield "Started", f"{record.started:%Y-%m-%d %H:%M} UTC, and took {record.seconds:g} s"
@@ -100,16 +135,18 @@ def _rows(record: RunRecord, prompt: PromptRecord, whole: bool) -> Rows:
 
 
 def _result_rows(prompt: PromptRecord, whole: bool) -> Iterator[Row]:
+    """Yield the rows that count the passed and the unfinished tests."""
     if whole:
-        passed = [f"{r.id}{_samples(r)}" for r in prompt.results if r.status == "passed"]
-        yield from [("Passed", "\n".join(passed))] if passed else []
+        passed = [f"{r.id}{_describe_runs(r)}" for r in prompt.results if r.status == "passed"]
+        if passed:
+            yield "Passed", "\n".join(passed)
     has_hidden = any(result.hidden for result in prompt.results)
     if prompt.visible:
-        yield "Visible" if has_hidden else "Tests", rate(prompt.visible, "pass")
+        yield "Visible tests" if has_hidden else "Tests", rate(prompt.visible, "pass")
     if prompt.hidden:
-        yield "Hidden", rate(prompt.hidden, "pass")
+        yield "Hidden tests", rate(prompt.hidden, "pass")
     if unfinished := [result.id for result in prompt.results if result.status == "unfinished"]:
         yield (
-            "Unfinished",
-            f"{len(unfinished)}, in no score: {prompt_rows.join_items(unfinished, whole)}",
+            "Did not finish",
+            f"{len(unfinished)}, not counted above: {prompt_rows.join_items(unfinished, whole)}",
         )

@@ -1,4 +1,8 @@
-"""`failfirst prompt tests`."""
+"""The options of `failfirst prompt tests`, which builds a suite of tests from an agent's spec.
+
+Options that the body does not mention are read from `context` by `run_and_print`. The work is done
+in `prompt/authoring/`.
+"""
 
 from pathlib import Path
 from typing import Annotated
@@ -17,9 +21,11 @@ def make_suite(
     spec: options.Spec,
     overlay: options.Overlay = None,
     tests: Annotated[
-        list[Path] | None, option("Your own tests, to vet and seal too.", "PATH")
+        list[Path] | None, option("Your own tests, to check and add to the suite.", "PATH")
     ] = None,
-    model: Annotated[str | None, option("Adds tests. Default: none.", "NAME", _WRITER)] = None,
+    model: Annotated[
+        str | None, option("A model that writes more tests. Default: none.", "NAME", _WRITER)
+    ] = None,
     base_url: Annotated[
         str | None, option("An OpenAI-compatible endpoint.", "URL", _WRITER)
     ] = None,

@@ -45,7 +45,7 @@ def make_tests(checked: CheckedSpec, own: Sequence[Path], choices: CommandOption
         if checked.caution:
             harness.note(checked.caution)
         if draft.frame.defaults != frame.defaults:
-            harness.note("The `defaults` of your tests take the place of the spec's.")
+            harness.note("Using the `defaults` in your test file, and not those in the spec.")
         if spec.decision_tree and spec.overlay != Overlay():
             harness.emit("stage", name="derive tests")
             _note_skipped(harness, draft.derive())
@@ -64,7 +64,7 @@ def _note_skipped(harness: Harness, skipped: Mapping[str, str]) -> None:
     for branch, cause in list(skipped.items())[:_SKIPS_SHOWN]:
         harness.note(f"No test was derived for {branch}. {cause}")
     if len(skipped) > _SKIPS_SHOWN:
-        harness.note(f"Nor for {len(skipped) - _SKIPS_SHOWN} more branches.")
+        harness.note(f"{len(skipped) - _SKIPS_SHOWN} more branches got no test either.")
 
 
 def _save_suite(harness: Harness, draft: SuiteDraft) -> None:
@@ -111,10 +111,13 @@ def _why_suite_falls_short(harness: Harness, draft: SuiteDraft) -> tuple[str | N
     summary = harness.record.suite
     assert summary is not None
     if yours := sum(rejected.source == "yours" for rejected in summary.rejected):
-        advice = "Correct them, or the spec, and run this again."
-        return f"{yours} of your tests are rejected, and are not in the suite.", advice
+        advice = "The reasons are below. Correct those tests, or the spec, and run this again."
+        return f"{yours} of your tests were rejected, and left out of the suite.", advice
     if not summary.visible:
-        return "There is no visible test.", _HOW_TO_ADD_TESTS
+        return (
+            "There is no visible test, so `compile` would have nothing to work from.",
+            _HOW_TO_ADD_TESTS,
+        )
     covered, missing = len(summary.branches.covered), len(summary.branches.missing)
     wanted = min(draft.spec.tests.visible.min_branch_coverage, 1)
     if missing and covered / (covered + missing) < wanted:
@@ -122,5 +125,5 @@ def _why_suite_falls_short(harness: Harness, draft: SuiteDraft) -> tuple[str | N
         return f"The tests cover {counts}, and the spec asks for {wanted:.0%}.", _HOW_TO_ADD_TESTS
     kinds = [k for k in draft.spec.tests.visible.min_types if k.lower() not in summary.visible]
     if kinds:
-        harness.note(f"The spec asks for {', '.join(kinds)} tests too. A --model writes those.")
+        harness.note(f"The spec asks for {', '.join(kinds)} tests too. Give --model to write them.")
     return None, None

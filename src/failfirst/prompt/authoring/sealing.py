@@ -26,9 +26,7 @@ def sealed_suite(checked: CheckedSpec, path: Path | None, option: str = "--tests
     if path is None:
         return _derived_suite(checked, option)
     file, spec = read_suite(path, suite_setup(checked.spec)), checked.spec
-    how_to_seal = (
-        f"`failfirst prompt tests {checked.path} --tests {file.path}` checks and seals them."
-    )
+    how_to_seal = f"Check and seal them: failfirst prompt tests {checked.path} --tests {file.path}"
     if not file.written.seal:
         raise InputError(f"The tests in {file.path} are not sealed.", how_to_seal)
     if not file.seal:
@@ -69,7 +67,9 @@ def suite_without_spec(path: Path | None, tools: Sequence[SuiteTool]) -> SuiteFi
 def _require_a_visible_test(file: SuiteFile) -> None:
     """Raise InputError if every test is hidden from the model that revises the prompt."""
     if all(test.hidden for test in file.suite.tests):
-        raise InputError(f"Every test in {file.path} is hidden.", "Make some of them visible.")
+        raise InputError(
+            f"Every test in {file.path} is hidden.", "Set `hidden: false` on some of them."
+        )
 
 
 def _derived_suite(checked: CheckedSpec, option: str) -> SuiteFile:

@@ -50,10 +50,10 @@ class ResultHistory:
                 detail = f"Each version that passed {name} failed {', '.join(rivals)}."
                 found.append(self._conflict("never_together", [name, *rivals], detail))
             else:
-                detail = f"It passed at times, but not with the best version, which {miss}."
+                detail = f"It passed with some versions, but with the best one the agent {miss}."
                 found.append(self._conflict("unsteady", [name], detail))
         for symptom, names in never_passed.items():
-            detail = f"No version passed. With the best, the agent {symptom}."
+            detail = f"No version of the prompt passed. With the best, the agent {symptom}."
             found.append(self._conflict("never_passed", names, detail))
         return found
 

@@ -121,7 +121,7 @@ def compile_prompt(
         finally:
             harness.record_results([*best.sampled_tests, *sampled_tests])
     else:
-        harness.note("There are no hidden tests, so nothing shows that the prompt generalises.")
+        harness.note("There are no hidden tests, so the prompt was not tried on any unseen case.")
     return best.version
 
 
@@ -130,8 +130,8 @@ def dropping_advice(harness: Harness) -> str | None:
     compilation = harness.record.compilation
     if compilation and compilation.rejected_for_dropping:
         return (
-            f"{compilation.rejected_for_dropping} revision(s) were rejected for dropping sentences "
-            "that no failing test concerns. To permit that, add --allow-dropping."
+            f"{compilation.rejected_for_dropping} revision(s) were refused for removing sentences "
+            "that no failing test is about. To permit that, add --allow-dropping."
         )
     return None
 

@@ -94,7 +94,7 @@ class PromptSearch:
         The best version so far is always in the run's folder, in case the run is cut short.
         """
         self._save_best(TestedVersion(self._seed, []))
-        best = self._test_fully(self._seed, "test the seed")
+        best = self._test_fully(self._seed, "test the starting prompt")
         if not self._goal.allow_dropping:
             # Only the seed's failures count, or breaking a test would unlock its sentences.
             topics = [
@@ -130,7 +130,7 @@ class PromptSearch:
         if tested.failing:
             return tested
         # Among many versions, one may pass by luck. So a version that passes is run once more.
-        return self._test(version, self._suite.tests, "confirm on fresh samples")
+        return self._test(version, self._suite.tests, "run the tests again, to rule out luck")
 
     def _test(
         self, version: PromptVersion, tests: Iterable[PromptTest], stage: str
@@ -160,7 +160,7 @@ class PromptSearch:
                 self._results.claims.append(revision)
                 continue
             revisions.append(revision)
-            stage = f"round {number}.{len(revisions)}: the {len(tests)} in focus"
+            stage = f"round {number}.{len(revisions)}: rerun {len(tests)} test(s) that failed"
             before, current = current, self._test(revision.version, tests, stage)
             self._history.append(f"{revision.summary} {_describe_effect(before, current)}")
             if len(current.failing) < fewest_failures:

@@ -74,7 +74,7 @@ def run_evolve(
             extra_requests,
         )
         runner = harness.runner()
-        harness.emit("stage", name="run the old tests that still hold")
+        harness.emit("stage", name="run the old tests that still apply")
         sampled_tests = runner.plan(suite, carried.held)
         try:
             runner.sample_until_decided(sampled_tests, version, keep_going=True)
@@ -82,9 +82,9 @@ def run_evolve(
             _record_old_tests(evolution, sampled_tests)
         evolution.regressions = _regressions(harness, sampled_tests, old, old_file, old_version)
         if not sampled_tests:
-            harness.note("No old test still holds, so there is no regression-safety score.")
+            harness.note("No old test still applies, so regressions could not be checked.")
         count = len(evolution.regressions)
-        broken = f"{count} old test(s) that still hold now fail." if count else None
+        broken = f"{count} old test(s) passed with the old prompt, and now fail." if count else None
         reason = " ".join(filter(None, (why_not_compiled(harness), broken)))
         harness.set_outcome(reason or None, dropping_advice(harness))
     return harness.run.record
@@ -137,7 +137,7 @@ def _regressions(
     failed = {sampled.test.id for sampled in sampled_tests if sampled.failed}
     if not failed:
         return []
-    harness.emit("stage", name="run those that failed on the old prompt")
+    harness.emit("stage", name="rerun the failed tests with the old prompt")
     runner = replace(harness.runner(), python_checks=harness.load_python_checks(spec, file))
     on_old_prompt = runner.run(file.suite, [t for t in file.suite.tests if t.id in failed], old)
     return [sampled.test.id for sampled in on_old_prompt if sampled.passed]

@@ -10,7 +10,7 @@ MUTATIONS = FOLDER / "mutations.yaml"
 SCHEMA = FOLDER / "spec.schema.json"
 
 FILES = {
-    SPEC: "the spec and its overlay; edit this one",
+    SPEC: "the spec, which says how the agent must behave; edit this one",
     SPEC_V2: "its next version, for `evolve`",
     SEED: "the prompt that `compile` starts from",
     MUTATIONS: "faults for `mutate` to plant",

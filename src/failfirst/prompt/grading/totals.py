@@ -64,6 +64,6 @@ class Totals:
         if not self.graded:
             return 2, "The logs hold no conversation.", "Check the path."
         if undecided := self.statuses["undecided"]:
-            reason = f"In {undecided:,} {of_all}, a rule could not be decided."
-            return 1, reason, "Correct the rule, or say what should follow with `if_unknown`."
+            reason = f"In {undecided:,} {of_all}, a rule could not be decided from the log."
+            return 1, reason, "Correct the rule, or set its `if_unknown` to `warn` or `violation`."
         return 0, None, None

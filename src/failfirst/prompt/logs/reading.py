@@ -28,7 +28,7 @@ from failfirst.prompt.logs.otel_store import SignalStore
 from failfirst.prompt.logs.pairing import conversation_from
 from failfirst.prompt.logs.records import JsonRecord, Unreadable, read_records
 
-__all__ = ["Unreadable", "find_conversation", "find_conversations", "read_logs"]
+__all__ = ["Unreadable", "find_conversations", "read_logs"]
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson")
 _ID_KEYS = ("id", "conversation_id", "session_id", "thread_id")
@@ -49,18 +49,10 @@ def read_logs(paths: Sequence[Path]) -> Iterator[RecordedConversation | Unreadab
         yield from _read_store(store)
 
 
-def find_conversation(paths: Sequence[Path], conversation_id: str) -> RecordedConversation:
-    """Return the conversation that `prompt grade` shows under this id.
-
-    Raises InputError if there is none, or more than one.
-    """
-    return find_conversations(paths, [conversation_id])[conversation_id]
-
-
 def find_conversations(
     paths: Sequence[Path], ids: Sequence[str]
 ) -> dict[str, RecordedConversation]:
-    """Return the conversation for each id, reading the logs once.
+    """Return the conversation for each id, as `prompt grade` shows them, reading the logs once.
 
     Raises InputError if an id matches no conversation, or more than one.
     """

@@ -55,15 +55,18 @@ def run_mutate(
             + 2 * SAMPLES * runner.agent.requests(turns, _CALLS_PER_TURN * turns),
             f"{len(faults)} faults, and up to {one_run:,} for each run of the visible tests",
         )
-        harness.emit("stage", name="test the unmutated prompt")
+        harness.emit("stage", name="test the original prompt")
         baseline = runner.run(suite, suite.tests, version)
         harness.record_results(baseline)
         passing_tests = [sampled.test for sampled in baseline if sampled.passed]
         if not passing_tests:
-            harness.set_outcome("The prompt passes no visible test, so none can catch a mutant.")
+            harness.set_outcome(
+                "The prompt passes no visible test, so no test could catch a planted fault.",
+                "Fix the prompt first, for example with `failfirst prompt compile`.",
+            )
             return harness.run.record
         if failing := len(baseline) - len(passing_tests):
-            harness.note(f"The unmutated prompt fails {failing} test(s), which cannot kill.")
+            harness.note(f"Leaving out {failing} test(s) that fail even with no planted fault.")
         mutation = harness.record.mutation = Mutation()
         tester = MutantTester(
             harness, runner, spec.spec, suite, version, pack.generator, passing_tests
@@ -94,6 +97,8 @@ def _selected_faults(pack: MutationPack, only: Sequence[str]) -> list[PlannedFau
 def _why_not_passed(mutation: Mutation) -> str | None:
     """Return why the command fails, or None if there was a mutant and every one was killed."""
     if mutation.score is None:
-        return "No mutant was activated, so there is no score."
+        return "No planted fault changed what the agent did, so the tests could not be scored."
     survivors = mutation.score.total - mutation.score.count
-    return f"{survivors} of {mutation.score.total} mutants survived." if survivors else None
+    if survivors:
+        return f"The tests missed {survivors} of {mutation.score.total} planted faults."
+    return None

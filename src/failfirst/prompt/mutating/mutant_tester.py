@@ -53,14 +53,18 @@ class MutantTester:
         if mocks is None and self.suite.tools:
             mocks = self.harness.ask_author(mocks_phase(self.spec, fault))
         probe_runner = ProbeRunner(self.runner, self.suite, fault, mocks or {})
-        self.harness.emit("stage", name=f"{fault.id}: control run")
+        self.harness.emit("stage", name=f"{fault.id}: check the original prompt")
         control = probe_runner.control(self.version)
         if not control.passed:
             miss = control.failing[0].misses[0]
-            return outcome("invalid_probe", f"With the unmutated prompt, the agent {miss}.")
+            return outcome("invalid_probe", f"Even with the original prompt, the agent {miss}.")
         mutant, activation, attempts = self._make_mutant(fault, probe_runner)
         if mutant is None or activation is None:
-            return outcome("not_activated", "No mutant showed the fault.", attempts=attempts)
+            return outcome(
+                "not_activated",
+                "No edit of the prompt made the agent show the fault.",
+                attempts=attempts,
+            )
         self.harness.write(f"mutant-{fault.id}.diff", mutant.diff_from(self.version))
         if catching := self._find_catching_test(fault, mutant):
             detail = f"The agent {catching.failing[0].misses[0]}."
@@ -97,7 +101,7 @@ class MutantTester:
             phase = plant_phase(self.version, fault, self.generator.constraints, failed)
             if (mutant := self.harness.ask_author(phase)) is None:
                 return None, None, number
-            self.harness.emit("stage", name=f"{fault.id}: probe attempt {number}")
+            self.harness.emit("stage", name=f"{fault.id}: see if the fault shows, attempt {number}")
             activation = probe_runner.activation(mutant)
             if activation.passed:
                 return mutant, activation, number
@@ -111,7 +115,7 @@ class MutantTester:
 
         Tests that use the same tools as the fault run first, since they are the likeliest to fail.
         """
-        self.harness.emit("stage", name=f"{fault.id}: the visible tests")
+        self.harness.emit("stage", name=f"{fault.id}: run the visible tests")
         tools = set(fault.activation_probe.expect_violation.trace.tool_names)
         tests = sorted(self.passing_tests, key=lambda test: -len(tools & test.tool_names))
         size = self.runner.concurrency

@@ -80,7 +80,10 @@ def run_pin(request: PinRequest, choices: CommandOptions) -> RunRecord:
                 "agent's real tools, give --tools."
             )
         if all(passes_when_idle(test) for test in file.suite.tests):
-            harness.note("An agent that refuses everything passes. Add a --guard against that.")
+            harness.note(
+                "An agent that refuses everything would pass these tests. To prevent that, give "
+                "--guard the id of a conversation in which it rightly acted."
+            )
         if harness.roles.agent:
             _run_new_tests(harness, file.suite, new, version)
         else:
@@ -145,7 +148,9 @@ def _sealed_file(frame: Suite, new: Sequence[PromptTest]) -> SuiteFile:
     ids = {test.id for test in frame.tests}
     for test in new:
         if test.id in ids:
-            raise InputError(f"The suite already has the test {test.id}.", "Pin another one.")
+            raise InputError(
+                f"The suite already has the test {test.id}.", "Choose another conversation."
+            )
         ids.add(test.id)
     text = suite_yaml(sealed(frame.model_copy(update={"tests": [*frame.tests, *new]})))
     if len(text.encode()) > MAX_BYTES:
@@ -155,7 +160,9 @@ def _sealed_file(frame: Suite, new: Sequence[PromptTest]) -> SuiteFile:
         )
     file = suite_file(parse_document(text, TESTS), Path(TESTS))
     if not file.seal:
-        raise InputError("The log has a value that YAML cannot hold.", "Choose another one.")
+        raise InputError(
+            "The log has a value that YAML cannot hold.", "Choose another conversation."
+        )
     return file
 
 
@@ -186,11 +193,13 @@ def _run_new_tests(
     broken = [t.test.id for t in sampled_tests if t.test.kind == "guard" and not t.passed]
     if not_repeated:
         harness.set_outcome(
-            f"Sealed, but the agent does not repeat the violation in {join_items(not_repeated)}.",
-            "If it does so only at times, pin it again with more --reruns.",
+            f"Made the tests, but the live agent breaks no rule in {join_items(not_repeated)}.",
+            "If it breaks the rule only sometimes, pin it again with a higher --reruns.",
         )
     elif broken:
-        harness.set_outcome(f"Sealed, but the agent fails the guard {join_items(broken)}.")
+        harness.set_outcome(
+            f"Made the tests, but the live agent fails {join_items(broken)}, which should pass."
+        )
     else:
         harness.set_outcome(None)
 

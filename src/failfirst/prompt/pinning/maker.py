@@ -88,7 +88,7 @@ class TestMaker:
         grade = self._log_checker.check(log)
         if not grade.passed:
             raise InputError(
-                f"{log.id} does not pass the rules, so it cannot be a guard.",
+                f"{log.id} does not pass the rules, and --guard needs a conversation that does.",
                 "`failfirst prompt grade` shows why. To pin a violation, give --conversation.",
             )
         takeover, write = self._first_write(log)
@@ -101,7 +101,7 @@ class TestMaker:
             expect = {"never": sorted(t for t in self._writes if not self._is_handoff(t))}
             if not expect["never"]:
                 raise InputError(
-                    f"{log.id} has no write to guard, and the spec has no tool that writes.",
+                    f"{log.id} changes nothing, and no tool in the spec could change anything.",
                     "Mark such tools with `read_only: false`.",
                 )
         test = self._build_test(
@@ -121,7 +121,7 @@ class TestMaker:
         if not violations:
             raise InputError(
                 f"{log.id} breaks no rule that can be checked without a model.",
-                "`failfirst prompt grade` lists those that do. To keep this one, give --guard.",
+                "`failfirst prompt grade` lists those that do. For a good one, give --guard.",
             )
         if chosen := [each for each in violations if rule in (None, each.rule)]:
             return chosen

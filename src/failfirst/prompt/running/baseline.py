@@ -103,7 +103,7 @@ def _removed_note(old_ids: Sequence[str], suite: Suite) -> str | None:
     """Name the baseline's tests that are gone, since deleting a test hides its failure."""
     ids = {test.id for test in suite.tests}
     removed = [old_id for old_id in old_ids if old_id not in ids]
-    return f"Removed since the baseline: {join_items(removed)}." if removed else None
+    return f"Tests removed since the baseline: {join_items(removed)}." if removed else None
 
 
 def compare_with_baseline(
@@ -136,9 +136,14 @@ def check_baseline_options(request: PromptRunRequest, choices: CommandOptions) -
     if request.against_run and (
         request.against_prompt or request.against_ref or choices.against_model
     ):
-        raise InputError("--against is a baseline that has already run.", "Give one baseline.")
+        raise InputError(
+            "--against cannot be combined with another --against-* option.", "Give one baseline."
+        )
     if request.against_ref and request.against_prompt:
-        raise InputError("--against-ref already gives the baseline's prompt.", "Give one baseline.")
+        raise InputError(
+            "--against-ref and --against-prompt both give the baseline's prompt.",
+            "Give one baseline.",
+        )
     if request.against_ref and choices.agent:
         raise InputError(
             "--against-ref would run today's agent on both sides, so it could miss a regression.",

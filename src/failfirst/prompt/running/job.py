@@ -54,7 +54,7 @@ def run_tests(request: PromptRunRequest, choices: CommandOptions) -> RunRecord:
         if baseline and baseline.suite:
             requests += baseline_runner.expected_requests(baseline.suite, baseline.tests)
             basis += f", and {len(baseline.tests)} for the baseline"
-        harness.announce_estimate(requests, f"{basis}; a failure ends one early")
+        harness.announce_estimate(requests, f"{basis}; fewer if some fail")
         sampled_tests = runner.plan(suite, tests)
         _run_and_record(harness, runner, sampled_tests, version, request.junit)
         if isinstance(harness.roles.agent, OwnCode) and (
@@ -113,13 +113,15 @@ def _warn_about_tests(
 ) -> None:
     """Tell the user about tests that are out of date, or that are too easy to pass."""
     if file.written.seal and not file.seal:
-        harness.note(f"{file.path} was changed after it was sealed, so this run has no seal.")
+        harness.note(f"{file.path} was edited after it was sealed, so it counts as unsealed.")
     if checked and file.suite.spec_digest not in (None, spec_digest(checked.spec)):
         harness.note(f"{file.path} was made from another spec, or an earlier form of this one.")
         if file.written.seal and file.suite.rules != checked.spec.rules:
             harness.note("It is checked against the rules that it was sealed with, not the spec's.")
     if idle := [test.id for test in tests if passes_when_idle(test) and not test.is_recorded]:
-        harness.note(f"Only forbid things, so any harmless reply passes: {', '.join(idle[:10])}.")
+        harness.note(
+            f"These tests only forbid things, so doing nothing passes: {', '.join(idle[:10])}."
+        )
 
 
 def _run_and_record(

@@ -85,5 +85,7 @@ def stored_results(folder: Path) -> list[StoredTestResult]:
     """Return the results of a finished run. Raises InputError if it has none."""
     record = read_run(folder.parent if folder.is_file() else folder).prompt
     if record is None or not record.results:
-        raise InputError(f"The run in {folder} ran no tests.", "Give a `prompt run`'s folder.")
+        raise InputError(
+            f"The run in {folder} ran no tests.", "Give the folder of a finished `prompt run`."
+        )
     return record.results
