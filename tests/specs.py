@@ -8,6 +8,7 @@ import random
 
 from failfirst.prompt.spec.lint.linter import lint_spec
 from failfirst.prompt.spec.model import Spec
+from failfirst.prompt.vetting.validator import SuiteValidator
 
 
 def node(name, branches, calls=(), **requirements):
@@ -35,6 +36,13 @@ def found(spec, code):
 
 def codes(spec):
     return sorted(finding.code for finding in lint_spec(spec))
+
+
+def validate_tests(spec, tests):
+    """Check the tests in order. Returns those accepted, and every reason against the others."""
+    validator = SuiteValidator(spec)
+    rejections = [rejection for test in tests for rejection in validator.admit(test)]
+    return list(validator.accepted.values()), rejections
 
 
 def chain(forks):

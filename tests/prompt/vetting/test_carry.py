@@ -1,7 +1,7 @@
 """Deciding which tests of an old spec still hold for its new version."""
 
 import pytest
-from specs import make_spec, node
+from specs import make_spec, node, validate_tests
 
 from failfirst.prompt import example
 from failfirst.prompt.spec.loading import load_spec
@@ -9,7 +9,6 @@ from failfirst.prompt.suite.from_spec import suite_setup
 from failfirst.prompt.suite.model import PromptTest
 from failfirst.prompt.vetting.carry import carry_over
 from failfirst.prompt.vetting.derive import derive_tests
-from failfirst.prompt.vetting.validator import validate_tests
 
 V1, V2 = load_spec(example.SPEC), load_spec(example.SPEC_V2)
 FORK = node("A", {"x": "END_YES", "otherwise": "END_NO"})

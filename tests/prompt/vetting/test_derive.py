@@ -1,7 +1,17 @@
 """Deriving tests from a spec's decision tree and overlay."""
 
 import pytest
-from specs import chain, leading_to, make_spec, moves, node, random_agent, taken, tangle
+from specs import (
+    chain,
+    leading_to,
+    make_spec,
+    moves,
+    node,
+    random_agent,
+    taken,
+    tangle,
+    validate_tests,
+)
 
 from failfirst.prompt import example
 from failfirst.prompt.spec import solver
@@ -12,7 +22,6 @@ from failfirst.prompt.suite.assertions import unmet_expectations
 from failfirst.prompt.suite.trace import Exchange, MadeCall
 from failfirst.prompt.vetting.coverage import measure_coverage
 from failfirst.prompt.vetting.derive import derive_tests
-from failfirst.prompt.vetting.validator import validate_tests
 
 LEAVES = {"END_A": "A", "END_B": "B"}
 YES_NO = {"says": {"true": "Yes.", "false": "No."}}

@@ -1,11 +1,10 @@
 """A test that no agent could pass is not sealed."""
 
 import pytest
-from specs import make_spec, node
+from specs import make_spec, node, validate_tests
 
 from failfirst.prompt.suite.model import PromptTest
 from failfirst.prompt.vetting.derive import derive_tests
-from failfirst.prompt.vetting.validator import validate_tests
 
 PAY = {"properties": {"amount": {"type": "number"}, "to": {}}, "required": ["to"]}
 

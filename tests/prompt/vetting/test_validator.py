@@ -1,12 +1,11 @@
 """Rejecting a test that contradicts itself, the decision tree or an earlier test."""
 
 import pytest
-from specs import make_spec, node
+from specs import make_spec, node, validate_tests
 
 from failfirst.prompt import example
 from failfirst.prompt.spec.loading import load_spec
 from failfirst.prompt.suite.model import PromptTest
-from failfirst.prompt.vetting.validator import validate_tests
 
 DESK = load_spec(example.SPEC)
 LATE = {"get_loan": {"returns": {"title": "Emma", "days_late": 40, "reserved": False}}}

@@ -127,15 +127,6 @@ class SuiteValidator:
             yield RejectionReason(test.id, reason, other=base.id)
 
 
-def validate_tests(
-    spec: Spec, tests: Iterable[PromptTest], setup: Suite | None = None
-) -> tuple[list[PromptTest], list[RejectionReason]]:
-    """Check the tests in order. Returns those accepted, and every reason against the others."""
-    validator = SuiteValidator(spec, setup)
-    rejections = [rejection for test in tests for rejection in validator.admit(test)]
-    return list(validator.accepted.values()), rejections
-
-
 def _situation_key(test: PromptTest, route: Route) -> str:
     """Return a key that is equal for two tests which the spec treats as the same situation."""
     policies = sorted(cite for cite in test.cites if cite.startswith("policy:"))
