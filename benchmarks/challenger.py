@@ -46,7 +46,7 @@ def main() -> None:
     participants, tests = Participants(settings, given), GivenTests.read([arguments.sealed])
     with open_project(checkout, settings) as project:
         source = project.base.changes(patch.encode())
-        [sealed] = tests.resolve(project.base, project.language, source)
+        [sealed] = tests.resolve(project, source)
         target = Target(source, source, {**source, **sealed.changes}, [sealed], differences=())
         result = challenge(participants.tester(), project, tests.report.text, target, discard)
     print(result.record.model_dump_json())

@@ -13,7 +13,6 @@ from failfirst.cli.app import run
 from failfirst.jobs.record import run_record
 from failfirst.judge.running.cached_runner import CachedRunner
 from failfirst.judge.running.head_start import HeadStart
-from failfirst.languages.python.usage.related import describe_related_tests
 
 pytestmark = pytest.mark.verdicts
 
@@ -528,7 +527,7 @@ def test_agents_are_shown_the_tests_that_run_the_code(recorded):
         }
     )
     with opened(repo, record_dir=str(repo.parent / "records")) as project:
-        shown = describe_related_tests(project, "`net_price()` is wrong.")
+        shown = project.for_prompts.related_tests("`net_price()` is wrong.")
     assert shown == f"Tests that run functions which the report names: {LAST}."
 
 

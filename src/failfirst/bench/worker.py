@@ -31,7 +31,6 @@ from failfirst.bench.sealed_tests import try_sealed_test
 from failfirst.errors import FailfirstError, InputError, ModelError, UnusableReplies
 from failfirst.jobs.check import Question, run_check
 from failfirst.jobs.fix import resume_fix
-from failfirst.jobs.project import check_imports
 from failfirst.jobs.repro import run_repro
 from failfirst.languages.python.checkout import find_checkout
 from failfirst.languages.python.project import open_project
@@ -94,7 +93,7 @@ def _try_patches(request: TryPatches, repo: Path, given: Mapping[str, Any], out:
     _save_run(request.test_run, out)
     test_run, checkout = read_run(out), find_checkout(repo)
     with open_project(checkout, load_settings(checkout.project, given)[0]) as project:
-        check_imports(project, request.task.problem_statement)
+        project.for_testers.require_working(request.task.problem_statement)
         return Response(decisions=try_sealed_test(project, test_run, request.patches))
 
 
@@ -126,7 +125,7 @@ def _count_as_a_miss(out: Path) -> None:
 def _score(request: Score, repo: Path, given: Mapping[str, Any]) -> Response:
     checkout = find_checkout(repo)
     with open_project(checkout, load_settings(checkout.project, given)[0]) as project:
-        check_imports(project, request.task.problem_statement)
+        project.for_testers.require_working(request.task.problem_statement)
         reference = Reference(project, request.answer)
         return Response(
             tests=[score_tests(reference, patch) for patch in request.tests],

@@ -7,7 +7,7 @@ from failfirst.challenge.target import Target
 from failfirst.judge.bundle import Bundle, Rejection
 from failfirst.judge.gate import Gate
 from failfirst.judge.sealed import sealed_test_passes
-from failfirst.languages.python.project import PythonProject
+from failfirst.languages.project import Project, run_tests
 from failfirst.runs.check_record import Trouble
 from failfirst.runs.record import Contract, FaultKind, SealedTest
 from failfirst.workspace.files import Changes, File
@@ -38,7 +38,7 @@ class Admitted:
 
 
 def admit(
-    project: PythonProject, gate: Gate, target: Target, claim: Claim, correction: Changes | None
+    project: Project, gate: Gate, target: Target, claim: Claim, correction: Changes | None
 ) -> Admitted:
     """Check the claim, or raise Rejection. `correction` is a source that should pass the test."""
     is_regression = claim.kind == "regression"
@@ -62,11 +62,11 @@ def admit(
     failures = gate.failures_with(target.source_tree, bundle)
     if target.whole_tree != target.source_tree:
         # The source may rightly rely on the rest of the patch, such as a change of settings.
-        results = project.runner.run_fresh({**target.whole_tree, **claim.changes}, [claim.node])
+        results = run_tests(project, {**target.whole_tree, **claim.changes}, [claim.node])
         if sealed_test_passes(test, results):
             raise Rejection("passes", f"{claim.node} passes with the whole patch.")
     if not is_regression and correction is not None:
-        results = project.runner.run_fresh({**correction, **claim.changes}, [claim.node])
+        results = run_tests(project, {**correction, **claim.changes}, [claim.node])
         if not sealed_test_passes(test, results):
             raise Rejection("cannot_pass", f"{claim.node} does not pass with your correction.")
     troubles = [

@@ -1,6 +1,8 @@
 """The challenger: it sees the report and the patch, and looks for a test that the patch fails."""
 
-from collections.abc import Callable
+import itertools
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Annotated
@@ -13,19 +15,14 @@ from failfirst.agents.templates import renderer
 from failfirst.agents.tools.reading import repo_path
 from failfirst.agents.tools.shell import Shell
 from failfirst.challenge.admission import Admitted, Claim, admit
-from failfirst.challenge.anonymous import anonymous_paths, anonymous_test
 from failfirst.challenge.reviewer import REVIEW_STEPS, review_test
 from failfirst.challenge.target import Target, corrected, describe_run
 from failfirst.judge.bundle import Rejection
 from failfirst.judge.gate import Gate
 from failfirst.judge.outcomes import without_case
 from failfirst.judge.quotes import ReportText
-from failfirst.languages.python.databases import databases_in_tests
-from failfirst.languages.python.gate.scope import check_path
-from failfirst.languages.python.project import PythonProject
-from failfirst.languages.python.related import RelatedTests
-from failfirst.languages.python.usage.related import describe_related_tests
-from failfirst.repro.tester import MAX_SUBMISSIONS, example_test, studying_tools
+from failfirst.languages.project import PYTHON, Project
+from failfirst.repro.tester import MAX_SUBMISSIONS, studying_tools
 from failfirst.runs.events import Emit
 from failfirst.runs.record import Challenge, FaultKind
 from failfirst.runs.review_wording import describe
@@ -56,7 +53,7 @@ class _Draft:
 
 
 def challenge(
-    role: Role, project: PythonProject, report: str, target: Target, emit: Emit
+    role: Role, project: Project, report: str, target: Target, emit: Emit
 ) -> ChallengeResult:
     """Have a model look for a fault in the patch. Raises BudgetSpent or ModelError."""
     steps = min(_CHALLENGER_STEPS, role.meter.budget.max_steps - role.meter.steps)
@@ -64,7 +61,7 @@ def challenge(
     with project.workspaces.open(target.whole_tree) as patched, project.workspaces.open() as base:
         challenger = _Challenger(role, project, report, target, base, emit)
         tools: list[Callable[..., str]] = [
-            *studying_tools(project.layout, patched, role.meter),
+            *studying_tools(project, patched, role.meter),
             challenger.shell_before,
             challenger.try_tests,
         ]
@@ -77,12 +74,12 @@ def challenge(
         return role.converse(_render("system"), emit).run(phase)
 
 
-def _goal(project: PythonProject, report: str, target: Target, steps: int) -> str:
+def _goal(project: Project, report: str, target: Target, steps: int) -> str:
     def as_diff(changes: Changes) -> str:
         return project.base.diff(changes).decode(errors="replace") if changes else ""
 
     given_files = {path for each in target.given_tests for path in each.changes}
-    example = example_test(project.folder, RelatedTests(project).to_report(report))
+    facts, is_python = project.for_prompts, project.language_name == PYTHON
     return _render(
         "challenge",
         report=report,
@@ -90,12 +87,26 @@ def _goal(project: PythonProject, report: str, target: Target, steps: int) -> st
         other_files=sorted(target.whole_tree.keys() - target.source_tree.keys() - given_files)[:20],
         given_tests=[as_diff(each.changes) or "\n".join(each.named) for each in target.given_tests],
         differences=[describe(each, whole=True) for each in target.differences[:_MOST_DIFFERENCES]],
-        python=project.interpreter.release,
+        toolchain=f"Python {project.version}" if is_python else facts.summary,
+        is_python=is_python,
+        notes=facts.notes_for_test_writers,
         runner=project.runner.name,
-        databases=databases_in_tests(project, beside=example),
-        related=describe_related_tests(project, report),
+        databases=facts.databases(report),
+        related=facts.related_tests(report),
         steps=steps,
     )
+
+
+def anonymous_paths(path: str) -> Iterator[str]:
+    """Yield, without end, paths in the same folder that say nothing about the test, and that a
+    runner would find as it finds `path`."""
+    file = PurePosixPath(path)
+    if ending := re.search(r"(_test|[.-]test|[._-]spec)\.\w+$", file.name):
+        prefix, suffix = "", ending[0]
+    else:
+        prefix, suffix = "test-" if file.name.startswith("test-") else "test_", file.suffix
+    for number in itertools.count(1):
+        yield str(file.with_name(f"{prefix}behaviour_{number}{suffix}"))
 
 
 class _Challenger:
@@ -104,7 +115,7 @@ class _Challenger:
     def __init__(
         self,
         role: Role,
-        project: PythonProject,
+        project: Project,
         report: str,
         target: Target,
         base: Workspace,
@@ -219,8 +230,8 @@ class _Challenger:
         self._emit("stage", name="gate")
         try:
             name = without_case(f"{draft.path}::{test.removeprefix(f'{draft.path}::')}")
-            code, name = anonymous_test(
-                draft.code, name.partition("::")[2], ReportText(self._report)
+            code, name = self._project.for_testers.anonymous_test(
+                draft.path, draft.code, name.partition("::")[2], ReportText(self._report)
             )
             path = next(each for each in anonymous_paths(draft.path) if self._is_free(each))
             claim = Claim(kind, path, code, f"{path}::{name}", [quote])
@@ -238,14 +249,15 @@ class _Challenger:
     def _new_test_path(self, path: str, file: File) -> str:
         """Return the path from the checkout's root, or raise Refusal if no test may go there."""
         path = repo_path(self._base, path)
-        if not self._is_free(path) or not path.endswith(".py"):
-            raise Refusal(f"{path} is not a new Python file. Give a name that no file has.")
+        if not self._is_free(path) or not self._project.symbols.is_code(path):
+            language = self._project.language_name
+            raise Refusal(f"{path} is not a new {language} file. Give a name that no file has.")
         # A new folder's name would reach the reviewer.
         folder = str(PurePosixPath(path).parent)
         if folder != "." and not (self._project.base.folder / folder).is_dir():
             raise Refusal(f"{folder} does not exist without the patch. Use a folder that does.")
         try:
-            check_path(self._project, path, file)
+            self._project.for_testers.check_write(path, file)
         except Rejection as rejection:
             raise Refusal(rejection.reason) from None
         return path

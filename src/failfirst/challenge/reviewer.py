@@ -13,7 +13,7 @@ from failfirst.agents.tools.testing import Testing
 from failfirst.agents.tools.trial_fix import TrialFix
 from failfirst.judge.bundle import Rejection
 from failfirst.judge.quotes import ReportText
-from failfirst.languages.python.project import PythonProject
+from failfirst.languages.project import Project
 from failfirst.repro.tester import studying_tools
 from failfirst.runs.events import Emit
 from failfirst.runs.record import SealedTest
@@ -31,7 +31,7 @@ class Ruling:
 
 
 def review_test(
-    role: Role, project: PythonProject, report: str, test: SealedTest, files: Changes, emit: Emit
+    role: Role, project: Project, report: str, test: SealedTest, files: Changes, emit: Emit
 ) -> Ruling:
     """Ask, in a new conversation, whether every correct fix would pass the test in `files`."""
     goal = _render(
@@ -64,7 +64,7 @@ def review_test(
     conversation = role.converse(_render("review_system"), emit)
     with project.workspaces.open(files) as workspace:
         tools: list[Callable[..., str]] = [
-            *studying_tools(project.layout, workspace, role.meter),
+            *studying_tools(project, workspace, role.meter),
             Testing(project, workspace, seconds_left).run_tests,
             TrialFix(project, workspace, seconds_left).try_fix,
         ]

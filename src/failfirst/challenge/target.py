@@ -7,7 +7,7 @@ from failfirst.agents.phase import Refusal
 from failfirst.agents.tools.editing import Editing
 from failfirst.agents.tools.results_text import ResultsText
 from failfirst.judge.evidence import GivenTestSet
-from failfirst.languages.python.project import PythonProject
+from failfirst.languages.project import Project
 from failfirst.protocols import BuildFailed
 from failfirst.runs.review_record import Difference
 from failfirst.workspace.files import Changes, File
@@ -27,7 +27,7 @@ class Target:
     differences: Sequence[Difference]
 
 
-def corrected(project: PythonProject, target: Target, edits: Sequence[Sequence[str]]) -> Changes:
+def corrected(project: Project, target: Target, edits: Sequence[Sequence[str]]) -> Changes:
     """Return the patch's source with these edits, each a path, an old text and a new one.
 
     Raises Refusal for an edit that does not fit, is not to source, or does not build.
@@ -48,7 +48,7 @@ def corrected(project: PythonProject, target: Target, edits: Sequence[Sequence[s
         raise Refusal(f"With your correction, {failure}") from None
 
 
-def describe_run(project: PythonProject, changes: Changes, path: str, seconds: float) -> str:
+def describe_run(project: Project, changes: Changes, path: str, seconds: float) -> str:
     """Run the new test file `path` on the base plus `changes`, and say how each test ended."""
     with project.workspaces.open(changes) as workspace:
         results = project.runner.run(workspace, [path], seconds=max(0.1, seconds))

@@ -17,7 +17,7 @@ from failfirst.judge.judge import JudgedPatch
 from failfirst.judge.seal import combined
 from failfirst.judge.sealed import record_test, sealed_patch
 from failfirst.judge.verdict import Decision, decide
-from failfirst.languages.python.project import PythonProject
+from failfirst.languages.project import Project
 from failfirst.repro.reading.report import Report
 from failfirst.runs.folder import TEST_PATCH, RunFolder
 from failfirst.runs.record import Challenge, RunRecord
@@ -40,7 +40,7 @@ def require_challenger(participants: Participants, report: Report | None) -> Non
 
 def challenged(
     run: RunFolder,
-    project: PythonProject,
+    project: Project,
     participants: Participants,
     judged: JudgedPatch,
     given_tests: Sequence[GivenTestSet],
@@ -110,7 +110,7 @@ def _role(participants: Participants) -> Role:
     return role
 
 
-def _add_to_sealed_test(run: RunFolder, project: PythonProject, fault: Admitted) -> None:
+def _add_to_sealed_test(run: RunFolder, project: Project, fault: Admitted) -> None:
     """Seal the challenger's test together with the run's own, so that a repair must pass both."""
     bundle, test = fault.bundle, fault.test
     if earlier := run.record.test:
@@ -120,7 +120,7 @@ def _add_to_sealed_test(run: RunFolder, project: PythonProject, fault: Admitted)
     record_test(run, bundle, test, "model")
 
 
-def _with_fault(project: PythonProject, judged: JudgedPatch, fault: Admitted) -> Decision:
+def _with_fault(project: Project, judged: JudgedPatch, fault: Admitted) -> Decision:
     """Decide again, with the failures that the gate saw added to the judge's findings."""
     findings = list(judged.findings)
     for failure in fault.failures:

@@ -20,7 +20,7 @@ from failfirst.judge.judge import Judge, JudgedPatch
 from failfirst.judge.review import review_verdict
 from failfirst.judge.verdict import Decision
 from failfirst.languages.opening import find_checkout
-from failfirst.languages.python.project import PythonProject
+from failfirst.languages.project import Project
 from failfirst.repro.reading.report import Report
 from failfirst.runs.events import Emit, discard
 from failfirst.runs.folder import CHECKED_PATCH, TEST_PATCH, RunFolder
@@ -99,7 +99,7 @@ def _run(
             run.record.checked_sha256 = hashlib.sha256(checked).hexdigest()
             require_no_left_out_file(project.base, patch)
             project.language.builder.require_current(project.language.split(patch).source)
-            given_tests = tests.resolve(project.base, project.language, patch)
+            given_tests = tests.resolve(project, patch)
             if report and participants:
                 given_tests += _from_the_report(run, project, report, participants)
             if tests.sealed and run.record.test is None:
@@ -211,7 +211,7 @@ def _changes(base: Base, question: Question) -> Changes:
 
 
 def _from_the_report(
-    run: RunFolder, project: PythonProject, report: Report, participants: Participants
+    run: RunFolder, project: Project, report: Report, participants: Participants
 ) -> list[GivenTestSet]:
     """Write a test from the report. Its writer sees only the base, and never the patch."""
     if no_test := find_test(run, project, report, participants):

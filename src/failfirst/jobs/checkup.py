@@ -9,7 +9,6 @@ from typing import Any
 
 from failfirst.agents.budget import Budget, Meter
 from failfirst.errors import FailfirstError, SetupError
-from failfirst.jobs.project import check_imports
 from failfirst.judge.outcomes import Status
 from failfirst.languages.opening import find_checkout, open_project
 from failfirst.languages.python.environment import choose_python_sandbox
@@ -89,7 +88,7 @@ def _examine_project(checkup: Checkup, checkout: Checkout, settings: Settings) -
         where = f" in the image, with the view at {python.checkout}" if settings.image else ""
         checkup.passed("python", f"{python.release} at {python.executable}{where}")
         _examine_layout(checkup, project)
-        check_imports(project)
+        project.for_testers.require_working("")
         packages = ", ".join(project.imports.names[:6])
         checkup.passed("imports", f"{packages} from the workspace's view of {checkout.project}")
         with checkup.checking("runner"):

@@ -18,8 +18,8 @@ from failfirst.jobs.participants import ExternalClient, Participants
 from failfirst.jobs.project import prepared
 from failfirst.jobs.repro import find_test
 from failfirst.judge.judge import Judge
-from failfirst.languages.opening import find_checkout
-from failfirst.languages.python.project import PythonProject
+from failfirst.languages.opening import PatchReader, find_checkout
+from failfirst.languages.project import PYTHON, Project
 from failfirst.repair.agent import Agent
 from failfirst.repair.hidden_tests import hidden_tests
 from failfirst.repair.loop import RepairLoop
@@ -31,8 +31,8 @@ from failfirst.runs.record import Repair, RunRecord
 from failfirst.settings import load_settings
 from failfirst.workspace.base import Origin
 
-# Values may be secrets, and a run's folder is not trusted to weaken the sandbox.
-_NEVER_STORED = {"env", "sandbox", "image", "allow_network"}
+# Values may be secrets, and a run's folder is not trusted to weaken the sandbox or to install.
+_NEVER_STORED = {"env", "sandbox", "image", "allow_network", "install", "install_from_patch"}
 # The user means whatever their --tests rewrite. If the tester updates an old test, or the fix edits
 # a doctest, `repair.outdated` gives `behaviour_changed` all the same.
 _ALWAYS = {"accept_changed": True}
@@ -60,7 +60,7 @@ def run_fix(
     participants = Participants(settings, given, fixing=True, agent=agent, client=client)
     skip = [*own.paths, start.file] if start and start.file else own.paths
     with RunFolder(out, "fix", report.text, emit) as run:
-        with prepared(run, checkout, settings, Origin(skip), notes) as project:
+        with prepared(run, checkout, settings, Origin(skip), notes, _reader_of(start)) as project:
             state = Repair(settings={}, variables=sorted(given.get("env") or ()))
             judge = Judge(project, run.emit)
             fix = take_starting_patch(run, state, project, start.patch) if start else {}
@@ -117,7 +117,7 @@ def resume_fix(
     participants.earlier = earlier.spend
     with RunFolder(folder, "fix", earlier.report, emit, earlier) as run:
         with prepared(
-            run, checkout, settings, Origin(tree=stored_project.base_tree), notes
+            run, checkout, settings, Origin(tree=stored_project.base_tree), notes, _reader_of(start)
         ) as project:
             if project.base.tree != stored_project.base_tree:
                 run.record.project = stored_project
@@ -131,10 +131,15 @@ def resume_fix(
     return run.record
 
 
+def _reader_of(start: StartingPatch | None) -> PatchReader:
+    """Return what gives `open_project` the changes of --from, which may ask for dependencies."""
+    return lambda base: (start.patch.changes(base) if start else None) or {}
+
+
 def _fix(
     run: RunFolder,
     state: Repair,
-    project: PythonProject,
+    project: Project,
     judge: Judge,
     report: Report,
     participants: Participants,
@@ -184,6 +189,8 @@ def _other_runs(run: RunFolder) -> list[Path]:
     ]
 
 
-def _storable(project: PythonProject) -> dict[str, Any]:
+def _storable(project: Project) -> dict[str, Any]:
     chosen = project.settings.model_dump(mode="json", exclude_unset=True, exclude=_NEVER_STORED)
-    return chosen | {"python": str(project.interpreter.executable)}
+    if project.language_name == PYTHON:
+        chosen["python"] = project.program
+    return chosen

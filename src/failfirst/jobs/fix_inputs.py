@@ -9,7 +9,7 @@ from failfirst.jobs.given_tests import GivenTests
 from failfirst.jobs.left_out import require_no_left_out_file
 from failfirst.judge.edits import is_prose
 from failfirst.judge.judge import Judge
-from failfirst.languages.python.project import PythonProject
+from failfirst.languages.project import Project
 from failfirst.repair.run_files import FROM_PATCH, round_patch
 from failfirst.repair.source_only import left_out_note, source_only
 from failfirst.runs.folder import TEST_PATCH, RunFolder
@@ -31,9 +31,7 @@ class StartingPatch:
         return cls(Patch.from_file(path), path.expanduser().resolve())
 
 
-def take_starting_patch(
-    run: RunFolder, state: Repair, project: PythonProject, patch: Patch
-) -> Changes:
+def take_starting_patch(run: RunFolder, state: Repair, project: Project, patch: Patch) -> Changes:
     """Record the patch's changes to source as Round 0, and return them."""
     changes = patch.changes(project.base)
     if changes is None:
@@ -42,7 +40,7 @@ def take_starting_patch(
             "Check out the commit before them, or take them out with `git apply --reverse`.",
         )
     require_no_left_out_file(project.base, changes)
-    project.binaries.require_fresh(project.language.split(changes).source)
+    project.language.builder.require_current(project.language.split(changes).source)
     # A new changelog entry is part of the fix. A SUMMARY.md at the root is an agent's notes.
     documentation = [path for path in changes if is_prose(path) and "/" in path]
     fix = source_only(project, changes, documentation)
@@ -69,7 +67,7 @@ def stored_from_patch(record: RunRecord) -> bytes | None:
 def take_own_tests(
     run: RunFolder,
     state: Repair,
-    project: PythonProject,
+    project: Project,
     judge: Judge,
     own: GivenTests,
     starting_fix: Changes,
@@ -77,7 +75,7 @@ def take_own_tests(
     """Record the tests of --tests. Raises InputError, before anything is paid for, unless they
     fail on the base or with `starting_fix`."""
     base = project.base
-    (tests,) = own.resolve(base, project.language, {})
+    (tests,) = own.resolve(project, {})
     decision = judge.judge({}, [tests]).decision
     is_failing = decision.verdict == "not_fixed"
     if decision.verdict == "unproven" and starting_fix:

@@ -8,10 +8,11 @@ from pathlib import Path
 from failfirst.errors import InputError
 from failfirst.jobs.left_out import require_no_left_out_file
 from failfirst.judge.evidence import GivenTestSet, TestOrigin
-from failfirst.judge.outcomes import file_of, function_name
+from failfirst.judge.outcomes import file_of, function_name, without_case
 from failfirst.judge.sealed import sealed_patch
+from failfirst.languages.opening import source_suffixes
+from failfirst.languages.project import PYTHON, Project
 from failfirst.languages.python.syntax import parse, test_functions
-from failfirst.protocols import Language
 from failfirst.repro.reading.report import Report
 from failfirst.runs.folder import RECORD, TEST_PATCH, read_run
 from failfirst.runs.record import RunRecord
@@ -34,7 +35,7 @@ class GivenTests:
         for argument in arguments:
             path = Path(argument).expanduser()
             folder = path.parent if path.name in (RECORD, TEST_PATCH) else path
-            if "::" in argument or argument.endswith(".py"):
+            if "::" in argument or argument.endswith(source_suffixes()):
                 given.nodes.append(argument)
             elif os.path.isdir(path) or os.path.isfile(folder / RECORD):
                 given._add_run(read_run(folder), path)
@@ -47,7 +48,9 @@ class GivenTests:
         """A sealed run keeps the report that its test is about, so that need not be given again."""
         return next((Report.of(record.report) for record, _ in self.sealed if record.report), None)
 
-    def resolve(self, base: Base, language: Language, patch: Changes) -> list[GivenTestSet]:
+    def resolve(self, project: Project, patch: Changes) -> list[GivenTestSet]:
+        """Return the tests as the judge takes them. An id may name a test that `patch` adds."""
+        base = project.base
         found = [
             GivenTestSet.sealed(record.test, stored.changes(base) or {})
             for record, stored in self.sealed
@@ -62,10 +65,10 @@ class GivenTests:
             require_no_left_out_file(base, {**patch, **changes})
             found.append(GivenTestSet(changes, TestOrigin.UNKNOWN))
         nodes = [_from_root(base, patch, node) for node in self.nodes]
-        if old := [node for node in nodes if _is_on_base(base, patch, node)]:
+        if old := [node for node in nodes if _is_on_base(project, patch, node)]:
             found.append(GivenTestSet({}, TestOrigin.BASE, old))
         if new := [node for node in nodes if node not in old]:
-            parts = language.split(patch)
+            parts = project.language.split(patch)
             found.append(GivenTestSet({**parts.tests, **parts.settings}, TestOrigin.UNKNOWN, new))
         return found
 
@@ -96,10 +99,15 @@ def _from_root(base: Base, patch: Changes, node: str) -> str:
     )
 
 
-def _is_on_base(base: Base, patch: Changes, node: str) -> bool:
-    """Then it runs as the base has it, whatever the patch does to it."""
-    if file_of(node) not in patch:
+def _is_on_base(project: Project, patch: Changes, node: str) -> bool:
+    """Return True if the base has this test. It then runs as the base has it, whatever the patch
+    does to it."""
+    path = file_of(node)
+    if path not in patch:
         return True
-    module = parse(base.text(file_of(node)))
+    if project.language_name != PYTHON:
+        return bool(project.for_testers.code_of_test(without_case(node), project.base.read(path)))
+    # The id may be that of a class, or of a method that a class inherits.
+    module = parse(project.base.text(path))
     names = {part for name in test_functions(module) for part in name.split("::")} if module else ()
     return function_name(node) in names

@@ -12,13 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from failfirst.errors import InputError
-from failfirst.jobs.project import prepared
+from failfirst.jobs.project import prepared_python
 from failfirst.jobs.seals import require_intact
 from failfirst.judge.bundle import Bundle, Rejection
 from failfirst.judge.gate import Gate
-from failfirst.judge.outcomes import Results, Status, function_name
+from failfirst.judge.outcomes import Status, function_name
 from failfirst.judge.sealed import record_test, sealed_test_passes
-from failfirst.languages.python.checkout import find_checkout
+from failfirst.languages.opening import PythonOnly, find_checkout
+from failfirst.languages.project import PYTHON, run_tests
 from failfirst.languages.python.pinning import PlacedTest, place_beside, place_test
 from failfirst.languages.python.project import PythonProject
 from failfirst.repro.reading.report import Report
@@ -36,6 +37,9 @@ from failfirst.workspace.files import Changes, File
 from failfirst.workspace.store import PatchError
 
 REPORT_FILE = "report.md"
+_COMMAND = PythonOnly(
+    "pin", "Describe the difference in a report, and run `failfirst repro REPORT --model NAME`."
+)
 
 
 def run_pin(
@@ -67,7 +71,8 @@ def run_pin(
     with RunFolder(out, "pin", report.text, emit) as run:
         record = run.record
         run.write(REPORT_FILE, report.text.encode())
-        with prepared(run, checkout, settings, Origin(skip=[folder]), notes) as project:
+        origin = Origin(skip=[folder])
+        with prepared_python(run, checkout, settings, origin, notes, _COMMAND) as project:
             undo = _undoing(reviewed, project.base)
             try:
                 bundle, test = _sealed_test(run, project, difference, undo)
@@ -102,6 +107,8 @@ def _expectation(difference: Difference) -> str:
 
 def _chosen(reviewed: RunRecord, number: int) -> Difference:
     differences = reviewed.differences
+    if reviewed.project and reviewed.project.language != PYTHON:
+        raise _COMMAND.error(reviewed.project.language)
     if not differences:
         raise InputError(
             f"The run in {reviewed.out} lists no difference to pin.",
@@ -186,7 +193,7 @@ def _through_the_gate(
     # Subclasses inherit the new method, and the gate wants each of those tests named.
     failing: list[str] = []
     passing: list[str] = []
-    for test, outcome in _run(project, changes, [placed.path]).outcomes.items():
+    for test, outcome in run_tests(project, changes, [placed.path]).outcomes.items():
         if function_name(test) == function_name(placed.node):
             (passing if outcome.status is Status.PASSED else failing).append(test)
     bundle = gate.bundle(changes, _contract(difference, failing, passing))
@@ -215,7 +222,7 @@ def _require_pass_without_change(
     """Raise Rejection unless the test passes on the old source. Otherwise it shows no change."""
     nodes = [*test.contract.guard_nodes, *test.contract.test_nodes]
     old_source = project.language.split(undo).source
-    results = _run(project, {**old_source, placed.path: placed.file}, nodes)
+    results = run_tests(project, {**old_source, placed.path: placed.file}, nodes)
     if sealed_test_passes(test, results):
         return
     # The change's version of the test file may import a name that only the change defines.
@@ -223,16 +230,11 @@ def _require_pass_without_change(
         with contextlib.suppress(Rejection):
             in_old_file = place_beside(undo[placed.path], difference.reproduction)
             old_tree = {**undo, placed.path: in_old_file.file}
-            if sealed_test_passes(test, _run(project, old_tree, nodes)):
+            if sealed_test_passes(test, run_tests(project, old_tree, nodes)):
                 return
     failures = [outcome.failure for outcome in results.outcomes.values() if outcome.failure]
     why = failures[0].headline if failures else results.trouble()
     raise Rejection("fails_before", f"Its test does not pass without the change either: {why}")
-
-
-def _run(project: PythonProject, changes: Changes, targets: list[str]) -> Results:
-    with project.workspaces.open(changes) as workspace:
-        return project.runner.run(workspace, targets)
 
 
 def _reason(rejection: Rejection, number: int) -> str:

@@ -1,15 +1,14 @@
-"""Making a project ready at the start of a run."""
+"""Opening a project at the start of a run, and noting in the run's record what it is."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from failfirst.errors import SetupError
-from failfirst.languages.opening import PatchReader, open_project
-from failfirst.languages.project import Project
+from failfirst.languages.opening import PatchReader, PythonOnly, open_project, open_python_project
+from failfirst.languages.project import PYTHON, Project
 from failfirst.languages.python.project import PythonProject
+from failfirst.runs import record
 from failfirst.runs.folder import RunFolder
-from failfirst.runs.record import Project as ProjectRecord
 from failfirst.settings import Settings
 from failfirst.workspace.base import Origin
 from failfirst.workspace.checkout import Checkout
@@ -24,37 +23,50 @@ def prepared(
     notes: Sequence[str],
     read_patch: PatchReader | None = None,
 ) -> Iterator[Project]:
-    for note in notes:
-        run.emit("note", text=note)
-    run.emit("stage", name="prepare the workspace")
-    origin = replace(origin, skip={*origin.skip, run.path})
+    """Open the checkout's project for a run. `notes` are shown to the user first."""
+    origin = _begin(run, origin, notes)
     with open_project(checkout, settings, origin, run.emit, read_patch) as project:
-        is_python = project.language_name == "Python"
-        run.record.project = ProjectRecord(
-            root=str(checkout.root),
-            folder=project.folder,
-            head=origin.commit or checkout.head(),
-            base_tree=project.base.tree,
-            python=project.program if is_python else "",
-            python_version=project.version if is_python else "",
-            language=project.language_name,
-            toolchain=project.program,
-            toolchain_version=project.version,
-            runner=project.runner.name,
-            sandbox=project.workspaces.sandbox.description,
-        )
-        run.save()
+        _record_project(run, project, origin)
         yield project
 
 
-def check_imports(project: PythonProject, report: str = "") -> None:
-    """A package that does not import is a wrong set-up, unless that is what is reported."""
-    failure = project.import_failure
-    if failure and {"ImportError", "SyntaxError"} & set(failure.types):
-        if failure.message.partition(" (")[0] not in report:
-            raise SetupError(
-                f"`{next(iter(project.packages.names))}` does not import with "
-                f"{project.interpreter.executable}: {failure.headline}",
-                "Give the interpreter that has the project's dependencies as --python. For "
-                "compiled or generated modules, build them in the checkout, or give --build.",
-            )
+@contextlib.contextmanager
+def prepared_python(
+    run: RunFolder,
+    checkout: Checkout,
+    settings: Settings,
+    origin: Origin,
+    notes: Sequence[str],
+    command: PythonOnly,
+) -> Iterator[PythonProject]:
+    """Like `prepared`, for a command that works only in Python."""
+    origin = _begin(run, origin, notes)
+    with open_python_project(checkout, settings, origin, run.emit, command) as project:
+        _record_project(run, project, origin)
+        yield project
+
+
+def _begin(run: RunFolder, origin: Origin, notes: Sequence[str]) -> Origin:
+    """Show the notes, and return `origin` with the run's own folder left out of the base."""
+    for note in notes:
+        run.emit("note", text=note)
+    run.emit("stage", name="prepare the workspace")
+    return replace(origin, skip={*origin.skip, run.path})
+
+
+def _record_project(run: RunFolder, project: Project, origin: Origin) -> None:
+    checkout, is_python = project.base.checkout, project.language_name == PYTHON
+    run.record.project = record.Project(
+        root=str(checkout.root),
+        folder=project.folder,
+        head=origin.commit or checkout.head(),
+        base_tree=project.base.tree,
+        python=project.program if is_python else "",
+        python_version=project.version if is_python else "",
+        runner=project.runner.name,
+        sandbox=project.workspaces.sandbox.description,
+        language=project.language_name,
+        toolchain=project.program,
+        toolchain_version=project.version,
+    )
+    run.save()

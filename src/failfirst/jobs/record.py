@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from failfirst.errors import InputError
-from failfirst.languages.python.checkout import find_checkout
-from failfirst.languages.python.project import open_project
+from failfirst.languages.opening import PythonOnly, find_checkout, open_python_project
 from failfirst.languages.python.usage.keeper import RecordKeeper
 from failfirst.languages.python.usage.record import Record
 from failfirst.protocols import CannotSelect
@@ -18,6 +17,7 @@ from failfirst.workspace.history import branch_point, file_at
 
 # Older versions cannot report which files a process opens.
 _OLDEST_PYTHON = (3, 8)
+_COMMAND = PythonOnly("record", "Use `failfirst check` with no record. It runs the whole suite.")
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def run_record(
     for note in notes:
         emit("note", text=note)
     emit("stage", name="prepare the workspace")
-    with open_project(checkout, settings, Origin(commit=commit), emit) as project:
+    with open_python_project(checkout, settings, Origin(commit=commit), emit, _COMMAND) as project:
         if project.interpreter.version < _OLDEST_PYTHON:
             raise InputError(
                 f"A record needs Python 3.8 or later, and the project has "

@@ -6,17 +6,19 @@ from typing import Any
 
 from failfirst.agents.budget import BudgetSpent
 from failfirst.jobs.participants import ExternalClient, Participants
-from failfirst.jobs.project import check_imports, prepared
+from failfirst.jobs.project import prepared
 from failfirst.judge.gate import Gate
 from failfirst.judge.seal import marked_as_by_client
 from failfirst.judge.sealed import record_test
 from failfirst.languages.opening import find_checkout
+from failfirst.languages.project import Project
 from failfirst.languages.python.project import PythonProject
 from failfirst.repair.selection import Selector
 from failfirst.repro.player import Player
 from failfirst.repro.reading.report import Report
 from failfirst.repro.tester import Ending, NoTest
-from failfirst.repro.transcribe.attempt import transcribe
+from failfirst.repro.transcribe.attempt import Attempt, transcribe
+from failfirst.repro.transcribe.candidate import Notes
 from failfirst.repro.transcribe.trial import check_runner
 from failfirst.repro.writing import Brief, write_test
 from failfirst.runs.events import Emit, discard
@@ -51,19 +53,13 @@ def run_repro(
 
 
 def find_test(
-    run: RunFolder, project: PythonProject, report: Report, participants: Participants
+    run: RunFolder, project: Project, report: Report, participants: Participants
 ) -> NoTest | None:
     """Put a sealed test in the run, or say why there is none."""
-    if participants.tester_name is None and not project.settings.no_model:
-        text = "No model is configured (--model), so only the report's own code is tried."
-        run.emit("note", text=text)
-    check_imports(project, report.text)
     gate = Gate(project, report.text)
-    attempt = transcribe(project, report, gate, run.emit)
+    attempt = _attempt_without_a_model(run, project, report, gate, participants)
     ending: Ending = attempt.sealed or NoTest(attempt.lacks, gave_up=False)
     by_model = False
-    if participants.tester_name and not attempt.sealed:
-        check_runner(project)
     if writer := participants.writer():
         if attempt.sealed:
             run.write(MODEL_FREE_PATCH, attempt.sealed[0].patch)
@@ -81,6 +77,32 @@ def find_test(
     if by_model:
         run.remove(DRAFT_PATCH)
     return None
+
+
+def _attempt_without_a_model(
+    run: RunFolder, project: Project, report: Report, gate: Gate, participants: Participants
+) -> Attempt:
+    """Try to make a test of the report's own code, which failfirst can do only in Python.
+
+    Raises SetupError if tests cannot run, which is cheaper to learn before a model is paid.
+    """
+    has_model = participants.tester_name is not None
+    if not isinstance(project, PythonProject):
+        if has_model:
+            project.for_testers.require_working(report.text)
+        reason = (
+            "failfirst makes a test from a report's own code only in Python. For this "
+            f"{project.language_name} project, name a model with --model."
+        )
+        return Attempt(sealed=None, lacks=reason, notes=Notes(), promises=[])
+    if not has_model and not project.settings.no_model:
+        text = "No model is configured (--model), so only the report's own code is tried."
+        run.emit("note", text=text)
+    project.for_testers.require_working(report.text)
+    attempt = transcribe(project, report, gate, run.emit)
+    if has_model and not attempt.sealed:
+        check_runner(project)
+    return attempt
 
 
 def _with_one_tester(run: RunFolder, brief: Brief, tester: Player) -> tuple[Ending, bool]:

@@ -4,16 +4,18 @@ import contextlib
 import os
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
+from failfirst.errors import InputError
 from failfirst.languages.common.project import prepare_project
-from failfirst.languages.detection import choose_project
+from failfirst.languages.detection import DetectedProject, choose_project
 from failfirst.languages.project import Project
 from failfirst.languages.python import checkout as python
+from failfirst.languages.python.dependencies import is_dependency_change
 from failfirst.languages.python.environment import choose_python_sandbox
-from failfirst.languages.python.project import prepare_python_project
+from failfirst.languages.python.project import PythonProject, prepare_python_project
 from failfirst.languages.registry import LANGUAGES
 from failfirst.languages.toolchain import Preparation
 from failfirst.runs.events import Emit, discard
@@ -49,24 +51,86 @@ def open_project(
 
     Give `read_patch` if the command has a patch. Every workspace is removed on leaving.
     """
+    with _choosing(checkout, settings, origin, emit, read_patch) as (chosen, preparation):
+        if chosen.support is None:
+            yield prepare_python_project(preparation)
+        else:
+            yield prepare_project(chosen.support, preparation)
+
+
+@dataclass(frozen=True)
+class PythonOnly:
+    """A command that works only in Python, with what to tell the user of another language."""
+
+    name: str
+    next_step: str
+
+    def error(self, language_name: str) -> InputError:
+        return InputError(
+            f"`failfirst {self.name}` works only in Python, and this project is in "
+            f"{language_name}.",
+            self.next_step,
+        )
+
+
+@contextlib.contextmanager
+def open_python_project(
+    checkout: Checkout, settings: Settings, origin: Origin, emit: Emit, command: PythonOnly
+) -> Iterator[PythonProject]:
+    """Like `open_project`, but raises InputError for a project in another language."""
+    with _choosing(checkout, settings, origin, emit, None) as (chosen, preparation):
+        if chosen.support is not None:
+            raise command.error(chosen.language_name)
+        yield prepare_python_project(preparation)
+
+
+def source_suffixes() -> tuple[str, ...]:
+    """Return how the names of code files end, in every language."""
+    return _conventions_of_all_languages().source_suffixes
+
+
+@contextlib.contextmanager
+def _choosing(
+    checkout: Checkout,
+    settings: Settings,
+    origin: Origin,
+    emit: Emit,
+    read_patch: PatchReader | None,
+) -> Iterator[tuple[DetectedProject, Preparation]]:
+    """Start the sandbox and record the base. Gives the project, and what preparing it takes."""
     if any(settings.runner in support.runners for support in LANGUAGES):
         checkout = replace(checkout, conventions=_conventions_of_all_languages())
+    if settings.install_from_patch:
+        settings = settings.model_copy(update={"install": True})
     with scratch_folder() as scratch:
         with contextlib.closing(choose_python_sandbox(settings, scratch)) as sandbox:
             base = Base(checkout, scratch, origin, emit)
             patch = read_patch(base) if read_patch else {}
             chosen = choose_project(base, settings)
-            if settings.install_from_patch:
-                settings = settings.model_copy(update={"install": True})
+            if note := _note_on_dependencies(chosen, base, patch, settings):
+                emit("note", text=note)
             to_install = patch if settings.install_from_patch else {}
-            preparation = Preparation(
-                base, chosen.folder, settings, sandbox, scratch, emit, to_install
+            yield (
+                chosen,
+                Preparation(base, chosen.folder, settings, sandbox, scratch, emit, to_install),
             )
-            if chosen.support is None:
-                yield prepare_python_project(preparation)
-            else:
-                yield prepare_project(chosen.support, preparation)
         base.close()
+
+
+def _note_on_dependencies(
+    chosen: DetectedProject, base: Base, patch: Changes, settings: Settings
+) -> str | None:
+    """Return what to tell the user if the patch asks for other libraries than the base does."""
+    is_change = chosen.support.is_dependency_change if chosen.support else is_dependency_change
+    files = ", ".join(path for path in sorted(patch) if is_change(base, path, patch))
+    if not files:
+        return None
+    if settings.install_from_patch:
+        return f"The patch changes dependencies ({files}). All tests run with the patch's."
+    return (
+        f"The patch changes dependencies ({files}), and failfirst did not install them. If you "
+        "trust the patch, add --install-from-patch. That may run its code with no sandbox."
+    )
 
 
 def _conventions_of_all_languages() -> Conventions:

@@ -10,8 +10,7 @@ from pathlib import Path, PurePosixPath
 from failfirst.agents.budget import Meter
 from failfirst.agents.templates import renderer
 from failfirst.errors import InputError, ModelError
-from failfirst.languages.python.project import PythonProject
-from failfirst.languages.python.usage.related import describe_related_tests
+from failfirst.languages.project import PYTHON, Project
 from failfirst.repair.agent_sandbox import AgentSandbox
 from failfirst.repair.repairer import Submitted
 from failfirst.repair.source_only import left_out_note, source_only
@@ -69,7 +68,7 @@ class AgentRepairer:
     def __init__(
         self,
         role: AgentRole,
-        project: PythonProject,
+        project: Project,
         sandbox: AgentSandbox,
         run: RunFolder,
         on_change: Callable[[Changes], None],
@@ -121,17 +120,19 @@ class AgentRepairer:
 
     def _task(self, number: int, feedback: str) -> str:
         project, report = self._project, self._run.record.report
-        related = describe_related_tests(project, report)
+        related = project.for_prompts.related_tests(report)
+        launcher = self._sandbox.launcher
         return _render(
             "agent",
             report=report,
-            packages=list(project.packages.names)[:8],
-            folder=project.folder,
-            release=project.interpreter.release,
-            python=self._sandbox.python and shlex.quote(str(self._sandbox.python)),
+            summary=project.for_prompts.summary,
+            is_python=project.language_name == PYTHON,
+            program=Path(project.program).name,
+            launcher=launcher and shlex.quote(str(launcher)),
             runner=project.runner.name,
             related=related,
-            example=related and project.runner.command(related[:1]),
+            example=related
+            and project.runner.command([project.for_prompts.example_test_file(report)]),
             changed=list(self._told)[:20],
             undone=self._undone[:20],
             number=number,

@@ -4,7 +4,7 @@ from failfirst.agents.budget import BudgetSpent
 from failfirst.agents.role import Role
 from failfirst.judge.seal import marked_as_by_client
 from failfirst.judge.sealed import record_test
-from failfirst.languages.python.project import PythonProject
+from failfirst.languages.project import Project
 from failfirst.repro.reading.report import Report
 from failfirst.repro.review import review
 from failfirst.repro.tester import NoTest
@@ -13,7 +13,7 @@ from failfirst.runs.record import Repair
 
 
 def settle_dispute(
-    run: RunFolder, state: Repair, project: PythonProject, report: Report, tester: Role
+    run: RunFolder, state: Repair, project: Project, report: Report, tester: Role
 ) -> None:
     """Have a fresh tester decide the open dispute, and record the outcome and any new test."""
     dispute = state.dispute

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from failfirst.judge.judge import JudgedPatch
 from failfirst.judge.outcomes import Failure, without_case
-from failfirst.languages.python.files import PythonFiles
-from failfirst.languages.python.gate.failures import project_frames
+from failfirst.languages.project import Project
 from failfirst.runs.record import Repair
 
 MAX_CHARACTERS = 6000
@@ -18,7 +17,7 @@ _RULINGS = {
 }
 
 
-def feedback(files: PythonFiles, judged: JudgedPatch, state: Repair) -> str:
+def feedback(project: Project, judged: JudgedPatch, state: Repair) -> str:
     """Return what went wrong with a patch, for the repairer to read."""
     outcomes = {ruling.test: ruling.outcome for ruling in state.old_tests}
     explanations = dict(state.explanations)
@@ -30,7 +29,7 @@ def feedback(files: PythonFiles, judged: JudgedPatch, state: Repair) -> str:
         kind = "Hidden test" if trouble.test in hidden else "Existing test"
         lines.append(f"{kind} {trouble.test} {trouble.detail}")
         if failure := hidden.get(trouble.test):
-            lines += _details(files, failure)
+            lines += _details(project, failure)
         # A challenger's test has no telling name or message, so its failure alone says little.
         if explanation := explanations.pop(without_case(trouble.test), None):
             lines.append(f"  Its author, who read an earlier patch, said: {explanation}")
@@ -58,8 +57,8 @@ def _hidden_tests(judged: JudgedPatch) -> dict[str, Failure | None]:
     return failures
 
 
-def _details(files: PythonFiles, failure: Failure) -> Iterator[str]:
+def _details(project: Project, failure: Failure) -> Iterator[str]:
     yield from (f"  {line}" for line in failure.message[:1200].splitlines()[1:])
     yield from (f"  {line}" for line in failure.values[:1200].splitlines())
-    for frame in project_frames(files, failure)[-4:]:
+    for frame in project.for_testers.project_frames(failure)[-4:]:
         yield f"  through {frame.file}:{frame.line} in {frame.function}"

@@ -13,7 +13,7 @@ from failfirst.agents.role import Role
 from failfirst.judge.evidence import FixAuthor, GivenTestSet
 from failfirst.judge.judge import Judge, JudgedPatch
 from failfirst.judge.verdict import Decision
-from failfirst.languages.python.project import PythonProject
+from failfirst.languages.project import Project
 from failfirst.repair.agent import AgentRepairer, AgentRole
 from failfirst.repair.agent_sandbox import open_agent_sandbox
 from failfirst.repair.dispute import settle_dispute
@@ -49,7 +49,7 @@ class RepairLoop:
         self,
         run: RunFolder,
         state: Repair,
-        project: PythonProject,
+        project: Project,
         judge: Judge,
         report: Report,
         tests: GivenTestSet | None,
@@ -102,7 +102,7 @@ class RepairLoop:
         role, project, run = self._role, self._project, self._run
         if isinstance(role, AgentRole):
             with open_agent_sandbox(project, changes, role.hidden) as sandbox:
-                if not sandbox.is_walled:
+                if not sandbox.is_confined:
                     run.emit("note", text=_NO_SANDBOX)
                 yield AgentRepairer(role, project, sandbox, run, self._draft)
         else:

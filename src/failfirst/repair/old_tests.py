@@ -20,10 +20,7 @@ from failfirst.agents.tools.trial_fix import TrialFix
 from failfirst.judge.bundle import Rejection
 from failfirst.judge.gate import Gate
 from failfirst.judge.outcomes import file_of, without_case
-from failfirst.languages.python.definitions import find_function
-from failfirst.languages.python.gate.additions import check_only_updates
-from failfirst.languages.python.project import PythonProject
-from failfirst.languages.python.syntax import parse
+from failfirst.languages.project import PYTHON, Project
 from failfirst.repro.tester import MAX_SUBMISSIONS, studying_tools
 from failfirst.runs.events import Emit
 from failfirst.runs.record import OldTestRuling, SealedTest
@@ -49,20 +46,9 @@ class OldTestsReviewed:
     update: Update | None = None
 
 
-def code_of(test: str, file: File | None) -> str:
-    """Return a test's function as the file has it, or nothing if it is no function of that file."""
-    module = parse(file.data) if file else None
-    function = find_function(test.partition("::")[2], module) if module else None
-    if file is None or function is None:
-        return ""
-    first = min(node.lineno for node in (function, *function.decorator_list))
-    lines = file.data.splitlines()[first - 1 : function.end_lineno]
-    return b"\n".join(lines).decode(errors="replace")
-
-
 def review_old_tests(
     role: Role,
-    project: PythonProject,
+    project: Project,
     report: str,
     tests: Sequence[str],
     hidden: Changes,
@@ -80,13 +66,14 @@ def review_old_tests(
             report=report,
             tests={test: review.code_before(test) for test in tests},
             steps=_STEPS,
+            is_python=project.language_name == PYTHON,
         )
 
         def seconds_left() -> float:
             return role.meter.seconds_left
 
         tools: list[Callable[..., str]] = [
-            *studying_tools(project.layout, workspace, role.meter),
+            *studying_tools(project, workspace, role.meter),
             Editing(workspace, review.only_their_files, lambda: None).edit_file,
             Testing(project, workspace, seconds_left).run_tests,
             TrialFix(project, workspace, seconds_left).try_fix,
@@ -110,7 +97,7 @@ class _Review:
 
     def __init__(
         self,
-        project: PythonProject,
+        project: Project,
         workspace: Workspace,
         report: str,
         tests: Sequence[str],
@@ -159,7 +146,7 @@ class _Review:
                 reason=reason[:2000],
                 quote=quote,
                 before=self.code_before(test),
-                after=code_of(test, update.changes[file_of(test)]),
+                after=self._project.for_testers.code_of_test(test, update.changes[file_of(test)]),
             )
             for test in updated
         ]
@@ -167,7 +154,7 @@ class _Review:
         return OldTestsReviewed(rulings + others, update)
 
     def code_before(self, test: str) -> str:
-        return code_of(test, self._file_before(file_of(test)))
+        return self._project.for_testers.code_of_test(test, self._file_before(file_of(test)))
 
     def only_their_files(self, path: str, _: File) -> None:
         if path not in map(file_of, self._tests):
@@ -181,8 +168,8 @@ class _Review:
             old, new = self._file_before(path), self._workspace.read(path)
             names = [test.partition("::")[2] for test in updated if file_of(test) == path]
             assert old is not None
-            check_only_updates(path, old.data, new.data if new else b"", names)
-            changes[path] = File(new.data if new else b"", old.mode)
+            changes[path] = new = File(new.data if new else b"", old.mode)
+            self._project.for_testers.check_only_updates(path, old, new, names)
         return Update(changes, self._gate.admit_update(self._hidden, changes, updated, quote))
 
     def _file_before(self, path: str) -> File | None:

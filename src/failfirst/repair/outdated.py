@@ -10,9 +10,9 @@ from failfirst.judge.seal import combined
 from failfirst.judge.sealed import record_test
 from failfirst.judge.table.cells import Result
 from failfirst.judge.verdict import Decision, and_more
-from failfirst.languages.python.project import PythonProject
+from failfirst.languages.project import Project
 from failfirst.protocols import Kind
-from failfirst.repair.old_tests import OldTestsReviewed, code_of
+from failfirst.repair.old_tests import OldTestsReviewed
 from failfirst.repair.run_files import BEFORE_UPDATE_PATCH
 from failfirst.runs.folder import TEST_PATCH, RunFolder
 from failfirst.runs.record import Repair
@@ -22,7 +22,7 @@ from failfirst.workspace.files import Changes
 _MOST_RULINGS = 12
 
 
-def maybe_outdated(project: PythonProject, state: Repair, judged: JudgedPatch) -> list[str]:
+def maybe_outdated(project: Project, state: Repair, judged: JudgedPatch) -> list[str]:
     """Return the test functions that a tester should be asked about.
 
     Those are old tests, broken by a fix that passes the hidden tests, which no ruling has upheld.
@@ -43,14 +43,15 @@ def maybe_outdated(project: PythonProject, state: Repair, judged: JudgedPatch) -
     for test in broken:
         path = file_of(test)
         # A doctest, or a test that a plugin makes up, has no function that could be updated.
-        is_a_function = project.layout.kind(path) is Kind.TEST and code_of(test, base.read(path))
+        code = project.for_testers.code_of_test(test, base.read(path))
+        is_a_function = project.layout.kind(path) is Kind.TEST and bool(code)
         if is_a_function and test not in settled:
             tests.append(test)
     return tests if len(state.old_tests) + len(tests) <= _MOST_RULINGS else []
 
 
 def record_rulings(
-    run: RunFolder, state: Repair, project: PythonProject, reviewed: OldTestsReviewed
+    run: RunFolder, state: Repair, project: Project, reviewed: OldTestsReviewed
 ) -> None:
     """Store the rulings, and make any update part of `test.patch`."""
     record, update = run.record, reviewed.update

@@ -13,13 +13,12 @@ from failfirst.agents.templates import renderer
 from failfirst.agents.tools.editing import Editing
 from failfirst.agents.tools.reading import Reading, RepoPath, repo_path
 from failfirst.agents.tools.search import Search
-from failfirst.agents.tools.shell import Shell
+from failfirst.agents.tools.shell import Shell, worded_for
 from failfirst.agents.tools.testing import Testing
 from failfirst.judge.bundle import Rejection
 from failfirst.judge.edits import Edit, edits_of
 from failfirst.judge.quotes import ReportText
-from failfirst.languages.python.project import PythonProject
-from failfirst.languages.python.usage.related import describe_related_tests
+from failfirst.languages.project import Project
 from failfirst.protocols import Kind
 from failfirst.repro.player import Player
 from failfirst.runs.events import Emit
@@ -55,7 +54,7 @@ class Repairer:
     def __init__(
         self,
         role: Player,
-        project: PythonProject,
+        project: Project,
         workspace: Workspace,
         report: str,
         emit: Emit,
@@ -101,10 +100,11 @@ class Repairer:
 
     def _run(self, name: str, goal: str, moves: list[Callable[..., Move]], steps: int) -> Move:
         project, workspace, editing = self._project, self._workspace, self._editing
-        reading, search = Reading(workspace), Search(workspace, project.layout)
+        reading, search = Reading(workspace), Search(workspace, project)
+        shell = worded_for(project.language_name, self.shell)
         tools: list[Callable[..., str]] = [
             *(search.find_definition, search.find_references, search.search_text),
-            *(reading.list_files, reading.read_file, self.shell, self.create_file),
+            *(reading.list_files, reading.read_file, shell, self.create_file),
             *(editing.edit_file, editing.append_to_file, editing.revert_file),
             Testing(project, workspace, lambda: self._role.meter.seconds_left).run_tests,
         ]
@@ -125,11 +125,9 @@ class Repairer:
         return _render(
             f"{self._profile}task",
             report=self._report,
-            packages=list(project.packages.names)[:8],
-            folder=project.folder,
-            python=project.interpreter.release,
+            summary=project.for_prompts.summary,
             runner=project.runner.name,
-            related=describe_related_tests(project, self._report),
+            related=project.for_prompts.related_tests(self._report),
             patch=project.base.diff(self.patch()).decode(errors="replace"),
             is_given=self._is_given,
         )
@@ -222,6 +220,6 @@ class Repairer:
     def _objection(self, path: str, file: File | None) -> str | None:
         if (kind := self._kind(path, file)) is not Kind.SOURCE:
             return f"{path} counts as {kind}, and you can change only source."
-        if self._project.binaries.rest_on(path) and not self._project.settings.build:
+        if not self._project.for_repairers.can_change(path):
             return f"{path} is compiled, and nothing can be built here."
         return None

@@ -14,6 +14,7 @@ from failfirst.judge.checks.strength import never_ran
 from failfirst.judge.edits import edits_of
 from failfirst.judge.sealed import sealed_test_passes
 from failfirst.judge.trace import Trace, lines_run
+from failfirst.languages.project import run_tests
 from failfirst.protocols import BuildFailed
 from failfirst.repair.repairer import Repairer
 from failfirst.repro.rewrites import FORMS, rewritten
@@ -134,12 +135,15 @@ class Selector:
         )
 
     def _coverage(self, bundle: Bundle, test: SealedTest, fix: Changes) -> float | None:
-        """The share of the fix's changed statements that the test runs. None unless it passes."""
+        """The share of the fix's changed statements that the test runs. None unless it passes,
+        and 0 if the runner cannot tell."""
         project, contract = self._project, test.contract
         changes = {**fix, **project.base.changes(bundle.patch)}
         nodes = [*contract.guard_nodes, *contract.test_nodes]
-        if not sealed_test_passes(test, project.runner.run_fresh(changes, nodes)):
+        if not sealed_test_passes(test, run_tests(project, changes, nodes)):
             return None
+        if not project.runner.can_trace:
+            return 0
         edits, source = edits_of(project.base, fix), project.language.source
         trace = Trace({edit.path: edit.added for edit in edits if source.is_code(edit.path)}, ())
         with project.workspaces.open(changes) as workspace:

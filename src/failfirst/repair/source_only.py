@@ -5,13 +5,14 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import PurePosixPath
 
 from failfirst.judge.edits import edits_of
-from failfirst.languages.python.project import PythonProject
+from failfirst.languages.project import Project
 from failfirst.workspace.files import Changes
 
 _MOST_NAMED = 10
+_IMPORTS = re.compile(r"import|\b(require|mod)\b")
 
 
-def source_only(project: PythonProject, changes: Changes, wanted: Collection[str] = ()) -> Changes:
+def source_only(project: Project, changes: Changes, wanted: Collection[str] = ()) -> Changes:
     """Return the changes to source.
 
     Agents leave scripts and logs about, so a new file is kept only if it is a module of one of the
@@ -20,12 +21,12 @@ def source_only(project: PythonProject, changes: Changes, wanted: Collection[str
     source = {
         path: file
         for path, file in project.language.split(changes).source.items()
-        if project.settings.build or not project.binaries.rest_on(path)
+        if project.for_repairers.can_change(path)
     }
     fix = {
         path: file
         for path, file in source.items()
-        if path in project.base.paths or path in wanted or project.packages.module(path)
+        if path in project.base.paths or path in wanted or project.for_repairers.is_module(path)
     }
     while used := set(_referred_to(project, fix, source.keys() - fix.keys())):
         fix |= {path: source[path] for path in used}
@@ -40,17 +41,16 @@ def left_out_note(paths: Sequence[str]) -> str:
     return f"Left out of the patch, as tests, settings or scratch: {names}."
 
 
-def _referred_to(project: PythonProject, fix: Changes, paths: set[str]) -> Iterator[str]:
+def _referred_to(project: Project, fix: Changes, paths: set[str]) -> Iterator[str]:
     """Yield the paths that the fix's new lines import, or name as files."""
     lines = [edit.line(n) for edit in edits_of(project.base, fix) for n in edit.added]
     words = {word for line in lines for word in re.findall(r"[\w.-]+", line)}
-    imported = {word for line in lines if "import" in line for word in re.findall(r"\w+", line)}
+    imported = {
+        word for line in lines if _IMPORTS.search(line) for word in re.findall(r"\w+", line)
+    }
     for path in paths:
         pure = PurePosixPath(path)
-        is_in_package = any(
-            pure.is_relative_to(PurePosixPath(root, name))
-            for name, root in project.packages.names.items()
-        )
-        module = {pure.stem, pure.parent.name} if pure.suffix == ".py" else set()
+        is_in_package = project.for_repairers.is_in_package(path)
+        module = {pure.stem, pure.parent.name} if project.symbols.is_code(path) else set()
         if pure.name in words or module & imported or (is_in_package and pure.stem in words):
             yield path

@@ -8,7 +8,7 @@ from pydantic import Field
 from failfirst.agents.phase import Phase
 from failfirst.agents.role import Role, Said
 from failfirst.judge.gate import Gate
-from failfirst.languages.python.project import PythonProject
+from failfirst.languages.project import Project
 from failfirst.repro.reading.reader import read
 from failfirst.repro.reading.report import Report
 from failfirst.repro.tester import Ending, Writer, render, studying_tools
@@ -24,7 +24,7 @@ class Decision:
 
 
 def review(
-    role: Role, project: PythonProject, report: Report, dispute: Dispute, patch: bytes, emit: Emit
+    role: Role, project: Project, report: Report, dispute: Dispute, patch: bytes, emit: Emit
 ) -> tuple[Decision, Ending | None]:
     """With an overturned test comes the attempt to replace it."""
     conversation = role.converse(render("system"), emit)
@@ -40,7 +40,7 @@ def review(
     with project.workspaces.open() as workspace:
         writer = Writer(project, workspace, Gate(project, report.text), promised, emit)
         write = writer.phase(role.meter, lambda _: None, "", None)
-        tools = studying_tools(project.layout, workspace, role.meter)
+        tools = studying_tools(project, workspace, role.meter)
         decide = Phase("review", goal, tools, [uphold, overturn], role.steps_left(conversation))
         decision = conversation.run(decide.followed_by(write))
         if decision.upheld:

@@ -1,7 +1,7 @@
 """The tester: explore, hand off, then write, with different tools on each side of that line."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -14,17 +14,12 @@ from failfirst.agents.templates import renderer
 from failfirst.agents.tools.editing import Editing
 from failfirst.agents.tools.reading import Reading
 from failfirst.agents.tools.search import Search
-from failfirst.agents.tools.shell import Shell
+from failfirst.agents.tools.shell import Shell, worded_for
 from failfirst.agents.tools.testing import Nodes, Testing, node_id
 from failfirst.agents.tools.trial_fix import TrialFix
 from failfirst.judge.bundle import Bundle, Rejection
 from failfirst.judge.gate import Gate
-from failfirst.languages.python.databases import databases_in_tests
-from failfirst.languages.python.gate.scope import check_path
-from failfirst.languages.python.layout import Layout
-from failfirst.languages.python.project import PythonProject
-from failfirst.languages.python.related import RelatedTests
-from failfirst.languages.python.usage.related import describe_related_tests
+from failfirst.languages.project import PYTHON, Project
 from failfirst.repro.player import Driver, Player
 from failfirst.repro.transcribe.attempt import Attempt
 from failfirst.runs.events import Emit
@@ -49,25 +44,22 @@ Ending = tuple[Bundle, SealedTest] | NoTest
 render = renderer("failfirst.repro")
 
 
-def studying_tools(layout: Layout, workspace: Workspace, meter: Meter) -> list[Callable[..., str]]:
-    reading, search = Reading(workspace), Search(workspace, layout)
+def studying_tools(
+    project: Project, workspace: Workspace, meter: Meter
+) -> list[Callable[..., str]]:
+    reading, search = Reading(workspace), Search(workspace, project)
     return [
         search.find_definition,
         search.find_references,
         search.search_text,
         reading.list_files,
         reading.read_file,
-        Shell(workspace, lambda: meter.seconds_left).shell,
+        worded_for(project.language_name, Shell(workspace, lambda: meter.seconds_left).shell),
     ]
 
 
-def example_test(folder: str, related: Sequence[str]) -> str:
-    """Return the path of a test file for a prompt: the first related one, or a made-up one."""
-    return related[0] if related else f"{folder}/tests/test_x.py".removeprefix("./")
-
-
 def explore_phase(
-    project: PythonProject,
+    project: Project,
     workspace: Workspace,
     report: str,
     attempt: Attempt | None,
@@ -76,18 +68,16 @@ def explore_phase(
 ) -> Phase[Diagnosis]:
     steps, sealed = role.steps, attempt and attempt.sealed
     allowance = max(1, int(steps * _EXPLORING_SHARE))
-    example = example_test(project.folder, RelatedTests(project).to_report(report))
+    facts = project.for_prompts
     goal = render(
         "explore",
         report=report,
-        packages=list(project.packages.names)[:8],
-        folder=project.folder,
-        python=project.interpreter.release,
+        summary=facts.summary,
         runner=project.runner.name,
-        example_command=project.runner.command([example]),
-        databases=databases_in_tests(project, beside=example),
+        example_command=project.runner.command([facts.example_test_file(report)]),
+        databases=facts.databases(report),
         network=project.settings.allow_network or not project.workspaces.sandbox.confines,
-        related=describe_related_tests(project, report),
+        related=facts.related_tests(report),
         observations="\n".join(attempt.notes.runs[:20] if attempt else ()),
         found=sealed[0].patch.decode(errors="replace") if sealed else "",
         steps=steps,
@@ -103,7 +93,7 @@ def explore_phase(
 
         return call
 
-    tools = [rationed(tool) for tool in studying_tools(project.layout, workspace, role.meter)]
+    tools = [rationed(tool) for tool in studying_tools(project, workspace, role.meter)]
     return Phase("explore", goal, tools, [hand_off], role.steps_left(conversation))
 
 
@@ -134,7 +124,7 @@ class Writer:
 
     def __init__(
         self,
-        project: PythonProject,
+        project: Project,
         workspace: Workspace,
         gate: Gate,
         promises: list[str],
@@ -159,7 +149,13 @@ class Writer:
             Testing(self._project, workspace, lambda: meter.seconds_left).run_tests,
             TrialFix(self._project, workspace, lambda: meter.seconds_left).try_fix,
         ]
-        goal = f"{preface}\n\n{render('write', submissions=MAX_SUBMISSIONS)}".strip()
+        task = render(
+            "write",
+            submissions=MAX_SUBMISSIONS,
+            is_python=self._project.language_name == PYTHON,
+            notes=self._project.for_prompts.notes_for_test_writers,
+        )
+        goal = f"{preface}\n\n{task}".strip()
         return Phase("write", goal, tools, [self.submit, self.give_up], steps)
 
     def submit(
@@ -214,6 +210,6 @@ class Writer:
 
     def _only_tests(self, path: str, file: File) -> None:
         try:
-            check_path(self._project, path, file)
+            self._project.for_testers.check_write(path, file)
         except Rejection as rejection:
             raise Refusal(rejection.reason) from None

@@ -6,15 +6,13 @@ from typing import TypeVar
 
 from failfirst.agents.phase import Phase
 from failfirst.judge.gate import Gate
-from failfirst.languages.python.project import PythonProject
-from failfirst.languages.python.related import RelatedTests
+from failfirst.languages.project import Project
 from failfirst.repro.ablations import reworded
 from failfirst.repro.player import Player
 from failfirst.repro.reading.report import Report
 from failfirst.repro.tester import (
     Ending,
     Writer,
-    example_test,
     explore_phase,
     render,
     studying_tools,
@@ -31,7 +29,7 @@ _COMPACT_TOOLS = {"find_definition", "read_file", "create_file", "run_tests"}
 
 @dataclass(frozen=True)
 class Brief:
-    project: PythonProject
+    project: Project
     report: Report
     gate: Gate
     attempt: Attempt
@@ -64,7 +62,7 @@ def write_test(
         writer = Writer(project, workspace, brief.gate, brief.attempt.promises, emit)
         write = writer.phase(role.meter, on_draft, preface, None)
         if not is_isolated:
-            write = _with_tools(write, studying_tools(project.layout, workspace, role.meter))
+            write = _with_tools(write, studying_tools(project, workspace, role.meter))
         if diagnosis is None:
             attempt = None if rewrite else brief.attempt
             explore = explore_phase(
@@ -90,12 +88,13 @@ def _write_compactly(
         "compact",
         report=report,
         runner=project.runner.name,
-        example=example_test(project.folder, RelatedTests(project).to_report(report)),
+        example=project.for_prompts.example_test_file(report),
+        notes=project.for_prompts.notes_for_test_writers,
     )
     with project.workspaces.open() as workspace:
         writer = Writer(project, workspace, brief.gate, brief.attempt.promises, emit)
         write = writer.phase(role.meter, on_draft, "", role.steps_left(conversation))
-        offered = [*studying_tools(project.layout, workspace, role.meter), *write.tools]
+        offered = [*studying_tools(project, workspace, role.meter), *write.tools]
         tools = {tool.__name__: tool for tool in offered if tool.__name__ in _COMPACT_TOOLS}
         return conversation.run(replace(write, goal=goal, tools=list(tools.values())))
 

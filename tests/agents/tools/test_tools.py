@@ -42,18 +42,18 @@ def editing(workspace):
 
 
 def test_a_definition_is_found_by_its_class(project, workspace):
-    found = Search(workspace, project.layout).find_definition("stats.Square.area")
+    found = Search(workspace, project).find_definition("stats.Square.area")
     assert found.splitlines()[:2] == ["stats/shapes.py:3-5 Square.area", "3\t    @property"]
     assert "Circle" not in found
 
 
 def test_references_leave_out_comments_strings_and_definitions(project, workspace):
-    found = Search(workspace, project.layout).find_references("area")
+    found = Search(workspace, project).find_references("area")
     assert found == "stats/shapes.py:12: [report] return shape.area"
 
 
 def test_search_sees_the_workspaces_changes_and_explains_a_bad_pattern(project, workspace, editing):
-    search = Search(workspace, project.layout)
+    search = Search(workspace, project)
     editing.create_file("stats/new.py", "answer = 42\n")
     assert search.search_text(r"answer = \d+", "stats") == "stats/new.py:1: answer = 42"
     with pytest.raises(Refusal, match="search failed"):

@@ -3,7 +3,7 @@
 from weakref import WeakKeyDictionary
 
 from failfirst.judge.outcomes import Outcome, Results, Status, file_of, function_name
-from failfirst.languages.python.project import PythonProject
+from failfirst.languages.project import Project
 from failfirst.workspace.base import Base
 from failfirst.workspace.files import Changes
 
@@ -15,7 +15,7 @@ _KNOWN: WeakKeyDictionary[Base, BaseOutcomes] = WeakKeyDictionary()
 
 
 def base_outcomes(
-    project: PythonProject, changes: Changes, results: Results, seconds_left: float
+    project: Project, changes: Changes, results: Results, seconds_left: float
 ) -> BaseOutcomes:
     """Return how the tests that failed in `results`, a run with `changes`, end on the base.
 
@@ -43,7 +43,7 @@ def _is_new(base: Base, changes: Changes, test: str) -> bool:
     return before is None or (definition in changed.data and definition not in before.data)
 
 
-def _run_on_base(project: PythonProject, tests: list[str], seconds: float) -> BaseOutcomes:
+def _run_on_base(project: Project, tests: list[str], seconds: float) -> BaseOutcomes:
     files = list(dict.fromkeys(map(file_of, tests)))
     with project.workspaces.open() as workspace:
         results = project.runner.run(workspace, files, only=tests, seconds=seconds)

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from failfirst.agents.tools.base_outcomes import BaseOutcomes
 from failfirst.judge.outcomes import Failure, Frame, Outcome, Results, Status, file_of
-from failfirst.languages.python.files import PythonFiles
-from failfirst.languages.python.gate.failures import is_crash, project_frames
+from failfirst.languages.project import Project
 from failfirst.workspace.files import UnsafePath
 from failfirst.workspace.workspace import Workspace
 
@@ -21,7 +20,7 @@ _ALSO_FAILS = "also fails without your changes"
 
 @dataclass(frozen=True)
 class ResultsText:
-    files: PythonFiles
+    project: Project
     workspace: Workspace
     """Holds the code that ran, for the lines of a traceback."""
     results: Results
@@ -81,11 +80,11 @@ class ResultsText:
         failure = outcome.failure
         if failure is None:
             return outcome.id
-        if not is_crash(self.files, failure):
-            is_source = self.files.layout.is_source
+        if not self.project.for_testers.is_crash(failure):
+            is_source = self.project.layout.is_source
             in_tests = [f for f in failure.frames if f.in_checkout and not is_source(f.file)]
             return failure.type, in_tests[-1] if in_tests else failure.headline
-        in_project = project_frames(self.files, failure)
+        in_project = self.project.for_testers.project_frames(failure)
         return failure.type, in_project[-1] if in_project else failure.headline
 
     def _base_note(self, outcome: Outcome) -> str:
@@ -120,7 +119,7 @@ class ResultsText:
         first = next((n for n, f in enumerate(failure.frames) if f.file == file_of(test)), 0)
         frames = [frame for frame in failure.frames[first:] if frame.in_checkout]
         if failure.type == "Failed":  # the rest is the runner's own checking code
-            frames = [frame for frame in frames if not self.files.layout.is_source(frame.file)]
+            frames = [frame for frame in frames if not self.project.layout.is_source(frame.file)]
         if len(frames) > _MAX_FRAMES:
             frames = [*frames[:2], *frames[2 - _MAX_FRAMES :]]
         message = failure.message or failure.values

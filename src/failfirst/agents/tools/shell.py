@@ -1,11 +1,13 @@
 """Running commands in the sandbox."""
 
+import functools
 from collections.abc import Callable
 from typing import Annotated
 
 from pydantic import Field
 
 from failfirst.agents.phase import Refusal
+from failfirst.languages.project import PYTHON
 from failfirst.workspace.process import Finished
 from failfirst.workspace.workspace import Workspace
 
@@ -35,6 +37,19 @@ class Shell:
             head, tail = output[:_KEPT_CHARACTERS], output[-_KEPT_CHARACTERS:]
             output = f"{head}\n[... cut: print less at a time to see this part ...]\n{tail}"
         return f"{output}\n[{_ending(done, timeout, seconds)}]".lstrip()
+
+
+def worded_for(language_name: str, shell: Callable[..., str]) -> Callable[..., str]:
+    """Return a shell tool whose description speaks of `python` only to a Python project."""
+    if language_name == PYTHON:
+        return shell
+
+    @functools.wraps(shell)
+    def reworded(**arguments: object) -> str:
+        return shell(**arguments)
+
+    reworded.__doc__ = (shell.__doc__ or "").replace("`python` is the", "The toolchain is the")
+    return reworded
 
 
 def _ending(done: Finished, timeout: float, allowed: float) -> str:

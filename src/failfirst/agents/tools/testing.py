@@ -1,7 +1,6 @@
 """Running tests with an agent's changes."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Annotated
 
 from pydantic import Field
@@ -11,7 +10,7 @@ from failfirst.agents.tools.base_outcomes import base_outcomes
 from failfirst.agents.tools.reading import existing_file, repo_path
 from failfirst.agents.tools.results_text import ResultsText
 from failfirst.judge.outcomes import Results, file_of
-from failfirst.languages.python.project import PythonProject
+from failfirst.languages.project import Project
 from failfirst.workspace.workspace import Workspace
 
 Nodes = Annotated[
@@ -34,7 +33,7 @@ class Testing:
     __test__ = False  # pytest would collect it by its name
 
     def __init__(
-        self, project: PythonProject, workspace: Workspace, seconds_left: Callable[[], float]
+        self, project: Project, workspace: Workspace, seconds_left: Callable[[], float]
     ) -> None:
         self._project, self._workspace, self._seconds_left = project, workspace, seconds_left
 
@@ -47,8 +46,7 @@ class Testing:
         changes, seconds = self._workspace.changes(), max(0.1, self._seconds_left())
         # In a workspace of its own, so that what a test writes never joins the patch.
         with self._project.workspaces.open(changes) as fresh:
-            runner = replace(self._project.runner, shows_assert_values=True)
-            results = runner.run(fresh, nodes, seconds=seconds)
+            results = self._project.for_testers.runner.run(fresh, nodes, seconds=seconds)
         on_base = base_outcomes(self._project, changes, results, self._seconds_left())
         lines = ResultsText(self._project, self._workspace, results, on_base).lines(nodes)
         if results.process.stopped == "time":

@@ -11,7 +11,7 @@ from pydantic import Field
 from failfirst.agents.phase import Refusal
 from failfirst.agents.tools.editing import Editing
 from failfirst.agents.tools.testing import Nodes, Testing
-from failfirst.languages.python.project import PythonProject
+from failfirst.languages.project import Project
 from failfirst.workspace.files import File
 from failfirst.workspace.workspace import Workspace
 
@@ -23,7 +23,7 @@ _Edits = Annotated[
 
 class TrialFix:
     def __init__(
-        self, project: PythonProject, workspace: Workspace, seconds_left: Callable[[], float]
+        self, project: Project, workspace: Workspace, seconds_left: Callable[[], float]
     ) -> None:
         self._project, self._workspace, self._seconds_left = project, workspace, seconds_left
 

@@ -1,14 +1,21 @@
 """Putting together a project in JavaScript, Go, Rust or any language but Python."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from failfirst.languages.common.comparer import NoComparison
+from failfirst.languages.common.for_agents import (
+    CommonPromptFacts,
+    CommonRepairerSupport,
+    CommonTesterSupport,
+)
 from failfirst.languages.common.gate import CommonGateRules
 from failfirst.languages.common.language import CommonLanguage, NoSeparateBuild
 from failfirst.languages.common.layout import RulesLayout
 from failfirst.languages.common.read_source import CommonSourceReader
 from failfirst.languages.common.read_tests import CommonTestReader
 from failfirst.languages.common.selector import WholeSuiteSelector
+from failfirst.languages.common.symbols import CommonSymbolFinder
 from failfirst.languages.toolchain import LanguageSupport, Preparation, Toolchain
 from failfirst.protocols import TestRunner
 from failfirst.settings import Settings
@@ -18,7 +25,7 @@ from failfirst.workspace.pool import WorkspacePool
 
 @dataclass(frozen=True)
 class CommonProject:
-    """The parts that `prepare_project` made. It satisfies `protocols.ProjectUnderTest`."""
+    """The parts that `prepare_project` made. It satisfies `languages.project.Project`."""
 
     base: Base
     folder: str
@@ -42,6 +49,22 @@ class CommonProject:
     @property
     def version(self) -> str:
         return self.toolchain.version
+
+    @property
+    def symbols(self) -> CommonSymbolFinder:
+        return CommonSymbolFinder(self.toolchain.rules)
+
+    @cached_property
+    def for_prompts(self) -> CommonPromptFacts:
+        return CommonPromptFacts(self)
+
+    @property
+    def for_testers(self) -> CommonTesterSupport:
+        return CommonTesterSupport(self)
+
+    @property
+    def for_repairers(self) -> CommonRepairerSupport:
+        return CommonRepairerSupport(self)
 
 
 def prepare_project(support: LanguageSupport, preparation: Preparation) -> CommonProject:

@@ -1,9 +1,12 @@
 """Finding out which database a Django project's tests run on."""
 
 from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
 
-from failfirst.languages.python.project import PythonProject
 from failfirst.workspace.files import File
+
+if TYPE_CHECKING:
+    from failfirst.languages.python.project import PythonProject
 
 _SECONDS = 60
 _MAX_DATABASES = 5
@@ -23,7 +26,7 @@ class DatabasesTest(unittest.TestCase):
 """
 
 
-def databases_in_tests(project: PythonProject, beside: str) -> list[str]:
+def databases_in_tests(project: "PythonProject", beside: str) -> list[str]:
     """Return the kinds of database that the tests connect to, such as `["sqlite"]`.
 
     `beside` is the path of one of the project's test files. The list is empty if the tests do not

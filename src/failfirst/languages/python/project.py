@@ -3,12 +3,14 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from failfirst.errors import InputError, SetupError
 from failfirst.judge.outcomes import Failure
 from failfirst.judge.running.cached_runner import CachedRunner
 from failfirst.languages.paths import patterns_from
+from failfirst.languages.project import PYTHON
 from failfirst.languages.python.behaviour.comparer import PythonComparer
 from failfirst.languages.python.binaries import Binaries
 from failfirst.languages.python.build import ExtensionBuilder
@@ -18,6 +20,11 @@ from failfirst.languages.python.environment import (
     python_environment,
 )
 from failfirst.languages.python.files import PythonFiles
+from failfirst.languages.python.for_agents import (
+    PythonPromptFacts,
+    PythonRepairerSupport,
+    PythonTesterSupport,
+)
 from failfirst.languages.python.gate.rules import PythonGateRules
 from failfirst.languages.python.interpreter import Interpreter
 from failfirst.languages.python.language import Python
@@ -32,6 +39,7 @@ from failfirst.languages.python.running.detection import detect_runner
 from failfirst.languages.python.running.imports import Imports
 from failfirst.languages.python.running.probe_channel import ProbeChannel, install_probe
 from failfirst.languages.python.running.runner import PythonRunner
+from failfirst.languages.python.symbols import PythonSymbolFinder
 from failfirst.languages.python.usage.environment import record_file
 from failfirst.languages.python.usage.keeper import RecordKeeper
 from failfirst.languages.python.usage.selector import PythonSelector
@@ -48,7 +56,7 @@ from failfirst.workspace.scratch import scratch_folder
 @dataclass(frozen=True)
 class PythonProject(PythonFiles):
     """The parts that `open_project` made. It does nothing itself: code that needs only one part
-    should take that part. It satisfies `protocols.ProjectUnderTest`."""
+    should take that part. It satisfies `languages.project.Project`."""
 
     settings: Settings
     workspaces: WorkspacePool
@@ -64,7 +72,8 @@ class PythonProject(PythonFiles):
     import_failure: Failure | None
     """What goes wrong when the main package is imported, if anything does."""
 
-    language_name = "Python"
+    language_name = PYTHON
+    symbols = PythonSymbolFinder()
 
     @property
     def program(self) -> str:
@@ -73,6 +82,18 @@ class PythonProject(PythonFiles):
     @property
     def version(self) -> str:
         return self.interpreter.release
+
+    @cached_property
+    def for_prompts(self) -> PythonPromptFacts:
+        return PythonPromptFacts(self)
+
+    @property
+    def for_testers(self) -> PythonTesterSupport:
+        return PythonTesterSupport(self)
+
+    @property
+    def for_repairers(self) -> PythonRepairerSupport:
+        return PythonRepairerSupport(self)
 
 
 @contextlib.contextmanager

@@ -1,18 +1,16 @@
 """Finding the existing tests that are closest to a bug."""
 
 import itertools
-import math
 import re
-from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import PurePosixPath
 
 from failfirst.languages.python.files import PythonFiles
 from failfirst.languages.python.layout import defines_tests, is_sample
+from failfirst.languages.related import code_words, rank_by_words
 from failfirst.protocols import Kind
 
-_WORD = re.compile(r"[A-Za-z_]\w{2,}")
 _MAX_FOR_A_REPORT = 50
 
 
@@ -39,25 +37,12 @@ class RelatedTests:
     def ranked(self, text: str, sources: Sequence[str] = ()) -> list[str]:
         """Test files, best first: by the rare words that they share with `text`, and by being
         named after one of `sources`, of which the first counts most."""
-        wanted = set(_WORD.findall(text))
-        shared, sizes = {}, {}
-        for path in self.files:
-            words = set(_WORD.findall(self._project.base.text(path)))
-            shared[path], sizes[path] = words & wanted, len(words)
-        spread = Counter(word for words in shared.values() for word in words)
 
-        def score(path: str) -> float:
-            rarity = sum(math.log(1 + len(self.files) / spread[word]) for word in shared[path])
-            nearness = (kinship(path, source) / rank for rank, source in enumerate(sources, 1))
-            return (1 + rarity) / math.log(100 + sizes[path]) * (1 + max(nearness, default=0))
+        def nearness(path: str) -> float:
+            each = (kinship(path, source) / rank for rank, source in enumerate(sources, 1))
+            return max(each, default=0)
 
-        return sorted(self.files, key=lambda path: (-score(path), path))
-
-
-def code_words(text: str) -> list[str]:
-    """Return the words of a report that look like names from the code."""
-    words = [word for word in _WORD.findall(text) if re.search(r"_|[a-z][A-Z]", word)]
-    return words + re.findall(r"(?:[`.]|--)(\w+)", text) + re.findall(r"(\w+)\(", text)
+        return rank_by_words(self._project.base, self.files, text, nearness)
 
 
 def kinship(test: str, source: str) -> float:

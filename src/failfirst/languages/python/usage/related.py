@@ -2,30 +2,31 @@
 
 import math
 from collections import Counter, defaultdict
+from typing import TYPE_CHECKING
 
 from failfirst.judge.outcomes import file_of
 from failfirst.judge.recording import unpack
-from failfirst.languages.python.project import PythonProject
-from failfirst.languages.python.related import RelatedTests, code_words
 from failfirst.languages.python.usage.record import Record
+from failfirst.languages.related import SHOWN_FILES, code_words, describe_guess
 
-_SHOWN = 3
+if TYPE_CHECKING:
+    from failfirst.languages.python.project import PythonProject
 
 
-def describe_related_tests(project: PythonProject, report: str) -> str:
-    """Return a sentence that names a few test files, and says how they were found. May be empty."""
-    guessed = RelatedTests(project).to_report(report)
+def describe_related_tests(project: "PythonProject", report: str, guessed: list[str]) -> str:
+    """Return a sentence that names a few test files, and says how they were found. May be empty.
+
+    `guessed` is the ranking by shared words, for when there is no record of what each test runs.
+    """
     record = project.selector.stored_record()
     if reaching := files_that_reach(project, record, report, guessed) if record else []:
-        return f"Tests that run functions which the report names: {', '.join(reaching[:_SHOWN])}."
-    if guessed:
-        files = ", ".join(guessed[:_SHOWN])
-        return f"A rough guess at related tests, from shared names only: {files}."
-    return ""
+        files = ", ".join(reaching[:SHOWN_FILES])
+        return f"Tests that run functions which the report names: {files}."
+    return describe_guess(guessed)
 
 
 def files_that_reach(
-    project: PythonProject, record: Record, report: str, guessed: list[str]
+    project: "PythonProject", record: Record, report: str, guessed: list[str]
 ) -> list[str]:
     """Return the test files that run a source function which the report names, best first.
 

@@ -10,7 +10,6 @@ import builtins
 import itertools
 import re
 from collections.abc import Iterator
-from pathlib import PurePosixPath
 
 from failfirst.judge.bundle import Rejection
 from failfirst.judge.quotes import ReportText
@@ -64,15 +63,6 @@ def anonymous_test(code: str, name: str, report: ReportText) -> tuple[str, str]:
         elif isinstance(node, Function | ast.ClassDef):
             node.name = renamed.get(node.name, node.name)
     return ast.unparse(module) + "\n", "::".join(renamed[part] for part in name.split("::"))
-
-
-def anonymous_paths(path: str) -> Iterator[str]:
-    """Yield, without end, paths in the same folder that a runner would find as it finds `path`."""
-    file = PurePosixPath(path)
-    for number in itertools.count(1):
-        stem = f"behaviour_{number}"
-        name = f"{stem}_test.py" if file.name.endswith("_test.py") else f"test_{stem}.py"
-        yield str(file.with_name(name))
 
 
 def _names_in_use(module: ast.Module) -> set[str]:

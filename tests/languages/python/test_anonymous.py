@@ -6,7 +6,8 @@ import textwrap
 
 import pytest
 
-from failfirst.challenge.anonymous import anonymous_paths, anonymous_test
+from failfirst.challenge.challenger import anonymous_paths
+from failfirst.languages.python.anonymous import anonymous_test
 from failfirst.judge.bundle import Rejection
 from failfirst.judge.quotes import ReportText
 
