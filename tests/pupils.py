@@ -4,9 +4,9 @@ import json
 
 from failfirst.runs.events import discard
 from failfirst.train.chat import conversations
-from failfirst.train.course import Course
-from failfirst.train.export import Export
+from failfirst.train.earlier_runs import Export
 from failfirst.train.recipe import Recipe
+from failfirst.train.request import TrainRequest
 
 
 def chats_in(folder):
@@ -40,13 +40,12 @@ def newborn(folder, chats):
 
 def drilled(model, role, chats, out):
     """It goes the way of one of the conversations, each as likely as the others."""
-    from failfirst.train.learning.imitation import imitate
-    from failfirst.train.learning.weights import Weights
+    from failfirst.train.learning.sft import fine_tune
 
     recipe = Recipe(steps=150, batch=len(chats), learning_rate=1e-2, save_every=1000)
-    course = Course(role, str(model), recipe, out)
-    with course.run("train sft", [], discard) as run:
-        imitate(run, course, Weights.load(str(model)), Export(chats))
+    request = TrainRequest(role, str(model), recipe, out)
+    with request.open_run("train sft", [], discard) as run:
+        fine_tune(run, request, Export(chats, ["one group"] * len(chats)))
     return out / "model"
 
 

@@ -1,8 +1,9 @@
-"""The toy experiment of docs/training.md. Run it again to go on where it stopped.
+"""The experiment of docs/training.md: train both roles on toy tasks, and print the paper's table.
 
-Usage: python benchmarks/training DIR [STAGE ...]
+Each stage has a folder in DIR. Run the same command again to continue where it stopped.
 """
 
+import argparse
 import json
 import os
 import shlex
@@ -10,37 +11,126 @@ import subprocess
 import sys
 from pathlib import Path
 
-import teacher
+import scripted
+import tables
 import toy
 
-MODEL = os.environ.get("MODEL", "HuggingFaceTB/SmolLM2-135M-Instruct")
-PYTHON = shlex.quote(sys.executable)
-TESTER = "--role tester --resume"
-ROLLOUTS = f"{TESTER} --compact --max-steps 3 --reply-tokens 160"
-EVAL = f"eval tasks/test.jsonl {ROLLOUTS} --temperature 1"
-SFT = "--lora 16 --learning-rate 1e-3 --batch 2 --steps 20"
-GRPO = "--learning-rate 1e-5 --tasks-per-step 4 --samples 4 --steps 8 --save-every 2"
-STAGES = {
-    "tasks": f"tasks --repo project --python {PYTHON} --count 200 --held-out 0.3",
-    "taught": f"eval tasks/train.jsonl {ROLLOUTS} --model teacher --base-url {teacher.start()}",
-    "sft": f"sft taught {TESTER} --model {MODEL} {SFT}",
-    "eval-sft": f"{EVAL} --model sft/model",
-    "rl": f"rl tasks/train.jsonl {ROLLOUTS} --model sft/model {GRPO}",
-    "eval-rl": f"{EVAL} --model rl/model",
-    "eval-untrained": f"{EVAL} --model {MODEL}",
+from failfirst.cli.app import run
+
+TASKS, HELD_OUT = 340, 0.3
+ROLES = ("tester", "repairer")
+RECIPES = Path(__file__).resolve().with_name("recipes")
+# A conversation's limits. A downloaded model gets spare turns, to recover from a refused call.
+LIMITS = {
+    "tiny": {
+        "tester": "--max-steps 1 --reply-tokens 32",
+        "repairer": "--max-steps 4 --reply-tokens 40",
+    },
+    "downloaded": {
+        "tester": "--max-steps 4 --reply-tokens 400",
+        "repairer": "--max-steps 10 --reply-tokens 400",
+    },
 }
 
 
-def main(home, *stages):
-    if not Path(home, "project").exists():
-        toy.write_project(Path(home, "project"))
-    for name in stages or STAGES:
-        record = Path(home, name, "run.json")
-        if not record.exists() or json.loads(record.read_text())["status"] != "finished":
-            command = [Path(sys.executable).with_name("failfirst"), "train"]
-            subprocess.run(
-                [*command, *shlex.split(STAGES[name]), "--out", name], cwd=home, check=True
-            )
+def train(out, command):
+    """Run `failfirst train COMMAND --out OUT`, unless it has finished before."""
+    record = Path(out, "run.json")
+    if record.exists() and json.loads(record.read_text())["status"] == "finished":
+        return
+    print(f"\n$ failfirst train {command} --out {out}", flush=True)
+    resume = [] if command.startswith("tasks") else ["--resume"]
+    if code := run(["train", *shlex.split(command), "--out", out, *resume]):
+        sys.exit(code)
 
 
-main(*sys.argv[1:])
+def rollout_options(role, size):
+    own = "--patches wrong-fixes.jsonl" if role == "tester" else "--rounds 2 --no-fallback"
+    return f"--role {role} --compact {own} {LIMITS[size][role]}"
+
+
+def make_tasks(python):
+    """Write tasks/train.jsonl, tasks/test.jsonl and wrong-fixes.jsonl."""
+    for path, text in toy.EMPTY_PROJECT.items():
+        Path("project", path).parent.mkdir(parents=True, exist_ok=True)
+        Path("project", path).write_text(text)
+    subprocess.run(["git", "init", "-q", "project"], check=True)
+    # Planting one bug makes failfirst store a copy of the project, which the toy tasks build on.
+    train("stored", f"tasks --repo project --python {shlex.quote(python)} --count 1 --held-out 0")
+    tree = json.loads(Path("stored/train.jsonl").read_text())["planted"]["tree"]
+    tasks, wrong_fixes = toy.tasks_and_patches(TASKS, tree, seed=0)
+    for name, rows in {"all.jsonl": tasks, "wrong-fixes.jsonl": wrong_fixes}.items():
+        Path(name).write_text("".join(json.dumps(row) + "\n" for row in rows))
+    train("tasks", f"tasks all.jsonl --held-out {HELD_OUT}")
+
+
+def make_examples():
+    """Have the teacher try every training task in both roles."""
+    teacher = f"eval tasks/train.jsonl --model teacher --base-url {scripted.serve_teacher()}"
+    train("teacher-tester", f"{teacher} {rollout_options('tester', 'downloaded')}")
+    options = rollout_options("repairer", "downloaded")
+    train("teacher-repairer", f"{teacher} {options} --runs teacher-tester")
+
+
+def make_tiny_model():
+    import tiny_model
+
+    for role in ROLES:
+        train(f"chats-{role}", f"sft teacher-{role} --role {role} --export-only")
+    if not Path("tiny/model.safetensors").exists():
+        tiny_model.make([Path(f"chats-{role}/chats.jsonl") for role in ROLES], "tiny")
+
+
+def train_role(role, model, size, *, only_sft):
+    """Train by SFT until the validation loss stops falling, and then by GRPO on the same tasks."""
+    sft, grpo = (shlex.quote(str(RECIPES / f"{size}-{each}.toml")) for each in ("sft", "grpo"))
+    train(f"sft-{role}", f"sft teacher-{role} --role {role} --model {model} --config {sft}")
+    if not only_sft:
+        options = f"{rollout_options(role, size)} --model sft-{role}/model --config {grpo}"
+        feedback = "--runs teacher-tester" if role == "repairer" else ""
+        train(f"grpo-{role}", f"rl tasks/train.jsonl {options} {feedback}")
+
+
+def evaluate(untrained, size):
+    """Score each tester on the test tasks, and each repairer with each tester's tests."""
+
+    def command(role, stage):
+        model = untrained if stage == "untrained" else f"{stage}-{role}/model"
+        return (
+            f"eval tasks/test.jsonl {rollout_options(role, size)} --model {model} --temperature 0"
+        )
+
+    for stage in tables.STAGES:
+        train(tables.tester_folder(stage), command("tester", stage))
+    for repairer, tester in tables.CELLS:
+        tests = f"--runs {tables.tester_folder(tester)}" if tester else ""
+        train(tables.repairer_folder(repairer, tester), f"{command('repairer', repairer)} {tests}")
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python benchmarks/training", description=__doc__)
+    parser.add_argument("folder", metavar="DIR", type=Path)
+    parser.add_argument("--model", help="a Hugging Face name. Default: make a tiny model")
+    parser.add_argument("--python", default=sys.executable, help="runs the toy tasks' tests")
+    parser.add_argument("--stop-after", choices=["examples", "sft", "grpo"])
+    options = parser.parse_args()
+    options.folder.mkdir(parents=True, exist_ok=True)
+    os.chdir(options.folder)
+
+    make_tasks(options.python)
+    make_examples()
+    if options.stop_after == "examples":
+        return
+    if options.model:
+        model, size = shlex.quote(options.model), "downloaded"
+    else:
+        make_tiny_model()
+        model, size = "tiny", "tiny"
+    for role in ROLES:
+        train_role(role, model, size, only_sft=options.stop_after == "sft")
+    if not options.stop_after:
+        evaluate(model, size)
+        print(tables.as_markdown())
+
+
+main()

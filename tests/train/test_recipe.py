@@ -39,8 +39,8 @@ def test_without_the_extra_training_says_what_to_install(tmp_path):
     program = """
 import sys
 sys.modules.update(torch=None, trl=None, peft=None, transformers=None)
-import failfirst.train.evaluation, failfirst.train.rl, failfirst.train.sft, failfirst.cli.app
+import failfirst.train.commands, failfirst.cli.app
 import failfirst.train.learning
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert "SetupError: Training, and running a model in this process, need an extra" in done.stderr
+    assert "SetupError: Training or loading a model needs torch and TRL" in done.stderr

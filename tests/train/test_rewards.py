@@ -6,7 +6,12 @@ import pytest
 
 from failfirst.runs.train_record import Rollout
 from failfirst.train import rewards
-from failfirst.train.rewards import balanced_accuracy, group_rewards, repairer_reward, teaches
+from failfirst.train.rewards import (
+    balanced_accuracy,
+    group_rewards,
+    repairer_reward,
+    rewards_differ,
+)
 
 
 @pytest.mark.parametrize(
@@ -64,4 +69,4 @@ def test_an_aborted_rollout_changes_no_other():
         alone = group_rewards("tester", group(*pairs))
         beside = group_rewards("tester", group(*pairs, (None, 0)))
         assert beside == [*alone, None]
-        assert teaches(beside) == (len(set(alone)) > 1)
+        assert rewards_differ(beside) == (len(set(alone)) > 1)

@@ -10,29 +10,32 @@ RoleName = Literal["tester", "repairer"]
 
 
 class Rollout(BaseModel, frozen=True):
-    """One try at one task."""
+    """A model's one attempt at a task."""
 
     instance_id: str
     group: str
     """The function of a planted bug, or else the repository: what a split keeps together."""
     reward: float | None
-    """Before the length rule. None if the infrastructure aborted it."""
+    """Before any halving for length. None if the sandbox or the model's server failed."""
     turns: int = 0
     valid: bool = False
     """The gate sealed the bundle, or the patch changes source and nothing else."""
     right: bool = False
-    """The test is Base-to-Gold, or the patch passes the official tests."""
+    """The test passes with the real fix, or the patch passes the official tests."""
     reason: str | None = None
 
 
 class Step(BaseModel, frozen=True):
     number: int
     loss: float | None = None
+    validation_loss: float | None = None
+    """Only at the checkpoints of `train sft --validation`."""
     reward: float | None = None
-    """The mean, after the length rule, of the rollouts that were not aborted."""
+    """The mean of the rollouts that could be run, after any halving for length."""
     valid: float | None = None
     right: float | None = None
     groups_kept: int | None = None
+    """How many of the step's tasks had rollouts with different rewards."""
     aborted: int | None = None
 
 

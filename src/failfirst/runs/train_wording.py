@@ -7,13 +7,13 @@ from failfirst.runs.record import RunRecord
 from failfirst.runs.train_record import Rollout, Step, Training
 
 _LABELS = {
-    "tester": {"valid": "valid bundles", "right": "Base-to-Gold"},
-    "repairer": {"valid": "valid patches", "right": "resolved"},
+    "tester": {"valid": "fails before the fix", "right": "also passes after it"},
+    "repairer": {"valid": "made a patch", "right": "fixed the bug"},
 }
 
 
 def training_rows(record: RunRecord, folder: str, *, whole: bool) -> Iterator[tuple[str, str]]:
-    """`folder` is what to call the run's own."""
+    """Yield a label and a text for each row. `folder` is how to name the run's folder."""
     training = record.train or Training()
     if record.model:
         yield "Model", f"{record.model}, as the {training.role}"
@@ -23,6 +23,9 @@ def training_rows(record: RunRecord, folder: str, *, whole: bool) -> Iterator[tu
         yield "Score", f"{label}: {mean} ({interval})"
     if steps := training.steps:
         yield "Steps", "\n".join(map(_step, steps if whole else [steps[0], *steps[1:][-1:]]))
+    if checked := [step for step in steps if step.validation_loss is not None]:
+        best = min(checked, key=lambda step: step.validation_loss or 0)
+        yield "Best", f"step {best.number}, with a validation loss of {best.validation_loss:.3f}"
     if plots := [name for name in record.files if name.endswith(".png")]:
         yield "Plot", f"{folder}/{plots[0]}"
     if training.checkpoint:
@@ -34,22 +37,24 @@ def training_rows(record: RunRecord, folder: str, *, whole: bool) -> Iterator[tu
 
 
 def scores(training: Training) -> Iterator[tuple[str, str, str]]:
-    """Each measure's name, value and interval."""
+    """Yield each measure's name, value and interval."""
     for name, found in training.metrics.items():
         label = _LABELS[training.role or "tester"].get(name)
         form = "{:.1%}" if label else "{:.2f}"
         mean, low, high = map(form.format, (found.mean, found.low, found.high))
-        yield label or "mean reward", mean, f"95%: {low} to {high}"
+        yield label or "mean reward", mean, f"95% interval: {low} to {high}"
 
 
 def _step(step: Step) -> str:
     if step.reward is None:
         return f"{step.number}: loss {step.loss:.3f}"
     shares = f"{step.valid:.0%} valid, {step.right:.0%} right"
-    return f"{step.number}: reward {step.reward:.2f}, {shares}, {step.groups_kept} groups kept"
+    return (
+        f"{step.number}: reward {step.reward:.2f}, {shares}, learnt from {step.groups_kept} tasks"
+    )
 
 
 def _rollout(rollout: Rollout) -> str:
-    score = "aborted" if rollout.reward is None else f"{rollout.reward:g}"
+    score = "could not be run:" if rollout.reward is None else f"reward {rollout.reward:g}."
     reason = (rollout.reason or "").partition("\n")[0][:120]
     return f"{rollout.instance_id}: {score} {reason}".strip()

@@ -1,1 +1,1 @@
-"""Teaching a model to test, and to repair. Only `learning/` imports torch."""
+"""Training a model to write tests, or to repair code. Only `learning/` imports torch."""

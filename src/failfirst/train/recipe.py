@@ -1,4 +1,4 @@
-"""How to train: flags, then `--config`, then the paper's settings."""
+"""The settings of training. A flag wins over `--config`, which wins over the defaults."""
 
 import tomllib
 from collections.abc import Mapping
@@ -19,6 +19,7 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
     learning_rate: Amount | None = None
     lora: NonNegativeInt = 0
     batch: PositiveInt = 8
+    validation: Annotated[float, Field(ge=0, lt=1)] = 0
     tasks_per_step: PositiveInt = 16
     samples: Annotated[int, Field(ge=2)] = 8
     temperature: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 1
@@ -31,13 +32,13 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
     trl: dict[str, JsonValue] = {}
 
     @classmethod
-    def load(cls, config: Path | None, typed: Mapping[str, Any]) -> Self:
+    def load(cls, config: Path | None, flags: Mapping[str, Any]) -> Self:
         try:
             values = tomllib.loads(config.read_text("utf-8-sig")) if config else {}
         except (OSError, ValueError, RecursionError) as error:
             raise InputError(f"Cannot read {config}: {error}", "Give a TOML file.") from error
         values = {key.replace("-", "_"): value for key, value in values.items()}
-        values |= {k: v for k, v in typed.items() if k in cls.model_fields and v is not None}
+        values |= {k: v for k, v in flags.items() if k in cls.model_fields and v is not None}
         try:
             return cls(**values)
         except ValidationError as error:

@@ -1,4 +1,4 @@
-"""ExecCritic's rewards. None is a rollout that the infrastructure aborted: missing, not zero."""
+"""ExecCritic's rewards. A rollout that could not be run has the reward None, which is not zero."""
 
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
@@ -19,7 +19,7 @@ def tester_reward(*, valid: bool, base_to_gold: bool, accuracy: Fraction) -> flo
 def repairer_reward(
     *, valid: bool, passes_sealed: bool, passes_official: bool, in_round_0: bool
 ) -> float:
-    """The official tests outrank the sealed one, which may be wrong."""
+    """The official tests count for more than the sealed one, which may be wrong."""
     if not valid:
         return 0.0
     if passes_official:
@@ -27,28 +27,25 @@ def repairer_reward(
     return 0.2 if passes_sealed else 0.1
 
 
-def balanced_accuracy(judged: Iterable[tuple[bool, bool]]) -> Fraction:
-    """From whether each patch is right, and whether the test accepts it. A kind of which there
-    is no patch does not count."""
-    pairs = list(judged)
-    kinds = ([accepts == kind for right, accepts in pairs if right == kind] for kind in (1, 0))
-    rates = [Fraction(sum(kind), len(kind)) for kind in kinds if kind]
+def balanced_accuracy(judged: Sequence[tuple[bool, bool]]) -> Fraction:
+    """Average a test's accuracy on right patches and on wrong ones, if there are any of each.
+    Each pair says whether a patch is right, and whether the test passes with it."""
+    on_right = [passes for is_right, passes in judged if is_right]
+    on_wrong = [not passes for is_right, passes in judged if not is_right]
+    rates = [Fraction(sum(hits), len(hits)) for hits in (on_right, on_wrong) if hits]
     return sum(rates, Fraction()) / max(1, len(rates))
 
 
 def group_rewards(role: RoleName, group: Sequence[Rollout]) -> list[float | None]:
-    """Of the rollouts of one task, with the length rule."""
+    """Return the rewards of one task's rollouts. A tester that took too many turns gets half."""
 
     def is_long(each: Rollout) -> bool:
         shortest = min(other.turns for other in group if other.reward == each.reward)
         return role == "tester" and each.turns > shortest + SPARE_TURNS
 
-    return [
-        each.reward / 2 if each.reward and each.reward > 0 and is_long(each) else each.reward
-        for each in group
-    ]
+    return [r.reward / 2 if r.reward and r.reward > 0 and is_long(r) else r.reward for r in group]
 
 
-def teaches(rewards: Iterable[float | None]) -> bool:
-    """A group whose rewards are all equal is dropped."""
+def rewards_differ(rewards: Iterable[float | None]) -> bool:
+    """GRPO can learn from a group only if this is True."""
     return len(set(rewards) - {None}) > 1

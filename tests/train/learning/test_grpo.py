@@ -11,8 +11,8 @@ import pytest
 from planted import QUICKLY, train
 from pupils import distance
 
-from failfirst.train.course import Course
 from failfirst.train.recipe import Recipe
+from failfirst.train.request import TrainRequest
 
 pytestmark = pytest.mark.train
 SAMPLES = 6
@@ -38,7 +38,7 @@ def stepped(pupil, tasks, tmp_path_factory):
 
     from failfirst.train.learning import grpo
 
-    out, seen, real = tmp_path_factory.mktemp("rl"), {}, grpo._Rollouts.__call__
+    out, seen, real = tmp_path_factory.mktemp("rl"), {}, grpo._RolloutSource.__call__
     (out / "recipe.toml").write_text("[trl]\nmax_grad_norm = 0\n")
 
     def watched(self, *arguments):
@@ -46,10 +46,10 @@ def stepped(pupil, tasks, tmp_path_factory):
         return real(self, *arguments)
 
     def note_gradient(*_):
-        seen["gradient"] = seen["source"]._weights.model.lm_head.weight.grad.clone()
+        seen["gradient"] = seen["source"].weights.model.lm_head.weight.grad.clone()
 
     with pytest.MonkeyPatch.context() as patch, register_optimizer_step_pre_hook(note_gradient):
-        patch.setattr(grpo._Rollouts, "__call__", watched)
+        patch.setattr(grpo._RolloutSource, "__call__", watched)
         train(*rl(pupil, tasks, out, "--steps", 1, "--config", out / "recipe.toml"))
     assert torch.any(seen["gradient"])
     return out, seen["source"].segments, seen["gradient"]
@@ -70,8 +70,8 @@ def test_tool_results_are_masked(pupil, stepped):
         for start, end in zip(starts, [*starts[1:], None], strict=True):
             role = decode(segment.ids[start + 1 : end]).partition("\n")[0]
             results += role == "tool"
-            assert role == "assistant" or not any(segment.own[start:end])
-        assert segment.own[-1]
+            assert role == "assistant" or not any(segment.by_model[start:end])
+        assert segment.by_model[-1]
     assert results
 
 
@@ -85,7 +85,7 @@ def test_the_gradient_is_the_papers(pupil, stepped):
     model, loss, tokens = AutoModelForCausalLM.from_pretrained(pupil.model), 0, 0
     for segments, reward in zip(rollouts, rewards, strict=True):
         for segment in segments:
-            ids, own = torch.tensor(segment.ids), torch.tensor(segment.own[1:])
+            ids, own = torch.tensor(segment.ids), torch.tensor(segment.by_model[1:])
             logits = model(ids[None]).logits[0, :-1] / TEMPERATURE
             logs = logits.log_softmax(-1).gather(1, ids[1:, None])
             loss, tokens = loss - (reward - fmean(rewards)) * logs[own].sum(), tokens + own.sum()
@@ -130,9 +130,9 @@ def test_two_processes_share_a_group(pupil, tasks, tmp_path):
 
 
 def test_the_defaults_are_the_papers(tmp_path):
-    from failfirst.train.learning.grpo import settings_for_trl
+    from failfirst.train.learning.grpo import grpo_config
 
-    config = settings_for_trl(Course("tester", "any", Recipe(), tmp_path))
+    config = grpo_config(TrainRequest("tester", "any", Recipe(), tmp_path))
     assert (config.generation_batch_size, config.num_generations) == (16 * 8, 8)
     assert (config.epsilon, config.epsilon_high, config.beta) == (0.2, 0.28, 0)
     assert (config.learning_rate, config.weight_decay) == (1e-6, 0.1)
@@ -140,7 +140,7 @@ def test_the_defaults_are_the_papers(tmp_path):
 
 
 def test_a_step_with_no_group_kept_changes_nothing(pupil, tasks, stepped, tmp_path, monkeypatch):
-    monkeypatch.setattr("failfirst.train.learning.grpo.teaches", lambda rewards: False)
+    monkeypatch.setattr("failfirst.train.learning.grpo.rewards_differ", lambda rewards: False)
     out = shutil.copytree(stepped[0], tmp_path / "rl")
     train(*rl(pupil, tasks, out, "--steps", 2, "--config", out / "recipe.toml", "--resume"))
     assert distance(stepped[0] / "model", out / "model") == 0

@@ -25,7 +25,7 @@ def test_a_bug_that_no_test_catches_is_no_task(tmp_path):
     repo = make_repo(tmp_path / "shapes", SHAPES | {TESTS: weak})
     before, where = fingerprint(repo), ("--repo", repo, "--python", sys.executable)
     record = train("tasks", *where, "--sandbox", SANDBOX, "--out", tmp_path / "out", code=1)
-    assert "No passing test caught" in record["reason"]
+    assert "caught no planted bug" in record["reason"]
     assert fingerprint(repo) == before
 
 

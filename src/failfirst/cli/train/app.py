@@ -9,7 +9,7 @@ from failfirst.cli.train.tasks import tasks
 
 app = typer.Typer(
     no_args_is_help=True,
-    help="Teach a model to test, or to repair.\n\n"
+    help="Train a model to write tests, or to fix bugs.\n\n"
     "Example: failfirst train tasks --repo ../project --out tasks",
 )
 for command in (tasks, sft, rl):

@@ -8,7 +8,7 @@ import typer
 from failfirst.cli import options
 from failfirst.cli.bench import options as bench
 from failfirst.cli.train import options as train
-from failfirst.cli.train.running import carry_out, course_of, tasks_of
+from failfirst.cli.train.running import read_request, read_tasks, run_and_report
 
 
 def evaluate(
@@ -29,6 +29,8 @@ def evaluate(
     instance: bench.Instance = None,
     split: bench.Split = "test",
     runs: train.Runs = None,
+    no_fallback: train.NoFallback = False,
+    patches: train.Patches = None,
     compact: options.Compact = False,
     rounds: options.Rounds = None,
     max_steps: options.MaxSteps = None,
@@ -41,10 +43,10 @@ def evaluate(
     resume: train.Resume = False,
     json: options.Json = False,
 ) -> None:
-    """Score a model alone on tasks. Its runs can feed `train sft`.
+    """Score a model on tasks. `train sft` can learn from its successes.
 
     Example: failfirst train eval tasks/test.jsonl --role tester --model rl/model --out scores
     """
-    from failfirst.train.evaluation import run_eval
+    from failfirst.train.commands import run_eval
 
-    carry_out(partial(run_eval, course_of(context), *tasks_of(context)), json=json)
+    run_and_report(partial(run_eval, read_request(context), *read_tasks(context)), json=json)

@@ -19,30 +19,48 @@ Model = Annotated[
     str, Option(help="A Hugging Face model's name or folder.", metavar="NAME", show_default=False)
 ]
 Tasks = Annotated[
-    str, Argument(help="From `train tasks`, or a benchmark's rows.", show_default=False)
+    str, Argument(help="A file from `train tasks`, or a benchmark.", show_default=False)
 ]
-TrainingSplit = Annotated[str, in_panel("Tasks", "Of a dataset. Default: train.", "NAME")]
-Out = Annotated[Path, Option(help="The run's folder.", metavar="DIR", show_default=False)]
-Resume = Annotated[bool, Option("--resume", help="Go on from where this same command stopped.")]
+TrainingSplit = Annotated[
+    str, in_panel("Tasks", "Which split of a dataset. Default: train.", "NAME")
+]
+Out = Annotated[Path, Option(help="Where to save the results.", metavar="DIR", show_default=False)]
+Resume = Annotated[bool, Option("--resume", help="Continue where this same command stopped.")]
 Runs = Annotated[
     list[Path] | None,
-    Option(help="Earlier runs of the tasks: their sealed tests and patches.", metavar="DIR"),
+    Option(
+        help="Earlier runs of these tasks. Their sealed tests give a repairer feedback, and their "
+        "patches score a tester.",
+        metavar="DIR",
+    ),
+]
+NoFallback = Annotated[
+    bool, Option("--no-fallback", help="Give a repairer no feedback where --runs has no test.")
+]
+Patches = Annotated[
+    str | None, Option(help="Patches labelled right or wrong, to score a tester.", metavar="FILE")
 ]
 
 _RECIPE = "Recipe"
-Config = Annotated[Path | None, in_panel(_RECIPE, "Any of these, and TRL's own, in TOML.", "FILE")]
-Steps = Annotated[int | None, in_panel(_RECIPE, "Updates, in place of --epochs.", "N")]
-Epochs = Annotated[float | None, in_panel(_RECIPE, "Default: 1.", "N")]
-Lora = Annotated[int | None, in_panel(_RECIPE, "Train an adapter, and not every weight.", "RANK")]
+Config = Annotated[
+    Path | None, in_panel(_RECIPE, "A TOML file with any of these settings.", "FILE")
+]
+Steps = Annotated[int | None, in_panel(_RECIPE, "How many updates. Overrides --epochs.", "N")]
+Epochs = Annotated[float | None, in_panel(_RECIPE, "Passes over the data. Default: 1.", "N")]
+Lora = Annotated[int | None, in_panel(_RECIPE, "Train only an adapter, to save memory.", "RANK")]
 SaveEvery = Annotated[int | None, in_panel(_RECIPE, "Steps between checkpoints. Default: 10.", "N")]
 Seed = Annotated[int | None, in_panel(_RECIPE, "Default: 0.", "N")]
 Temperature = Annotated[float | None, in_panel(_RECIPE, "Default: 1.", "T")]
-ReplyTokens = Annotated[int | None, in_panel(_RECIPE, "For one reply. Default: 4096.", "N")]
+ReplyTokens = Annotated[int | None, in_panel(_RECIPE, "The longest reply. Default: 4096.", "N")]
 ContextTokens = Annotated[int | None, in_panel(_RECIPE, "Default: the model's own.", "N")]
 Rate = Annotated[
     float | None,
     in_panel(_RECIPE, "Default: 1e-6 for rl; 2e-5 for sft, or 3e-4 with --lora.", "RATE"),
 ]
-Batch = Annotated[int | None, in_panel(_RECIPE, "Examples a step and process. Default: 8.", "N")]
+Batch = Annotated[int | None, in_panel(_RECIPE, "Examples in each step. Default: 8.", "N")]
+Validation = Annotated[
+    float | None,
+    in_panel(_RECIPE, "Hold out this share, and stop when its loss stops falling.", "SHARE"),
+]
 TasksPerStep = Annotated[int | None, in_panel(_RECIPE, "Default: 16.", "N")]
-Samples = Annotated[int | None, in_panel(_RECIPE, "Rollouts of each task. Default: 8.", "N")]
+Samples = Annotated[int | None, in_panel(_RECIPE, "Attempts at each task. Default: 8.", "N")]

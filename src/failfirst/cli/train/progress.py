@@ -9,6 +9,8 @@ from failfirst.cli.terminal import console, safe
 
 
 class Bars:
+    """Takes a run's events, and shows those about its progress."""
+
     def __init__(self) -> None:
         self._console = console(stderr=True)
         self._is_live = self._console.is_terminal and not self._console.is_dumb_terminal
@@ -42,7 +44,7 @@ class Bars:
         elif kind == "note":
             self._say(f"note: {fields['text']}", "yellow")
         elif kind == "end" and fields["status"] in ("error", "interrupted"):
-            self._say(f"What was done is in {fields['out']}", "dim")
+            self._say(f"The work so far is saved in {fields['out']}", "dim")
 
     def _advance(self, name: str, done: int, total: int, text: str) -> None:
         if name not in self._tasks:

@@ -7,7 +7,7 @@ import typer
 from failfirst.cli import options
 from failfirst.cli.bench import options as bench
 from failfirst.cli.train import options as train
-from failfirst.cli.train.running import carry_out, course_of, tasks_of
+from failfirst.cli.train.running import read_request, read_tasks, run_and_report
 
 
 def rl(
@@ -31,6 +31,8 @@ def rl(
     instance: bench.Instance = None,
     split: train.TrainingSplit = "train",
     runs: train.Runs = None,
+    no_fallback: train.NoFallback = False,
+    patches: train.Patches = None,
     compact: options.Compact = False,
     rounds: options.Rounds = None,
     max_steps: options.MaxSteps = None,
@@ -43,10 +45,10 @@ def rl(
     resume: train.Resume = False,
     json: options.Json = False,
 ) -> None:
-    """Train by GRPO, on rollouts that execution scores.
+    """Improve a model by rewarding its better attempts at each task (GRPO).
 
     Example: failfirst train rl tasks/train.jsonl --role tester --model sft/model --out rl
     """
-    from failfirst.train.rl import run_rl
+    from failfirst.train.commands import run_rl
 
-    carry_out(partial(run_rl, course_of(context), *tasks_of(context)), json=json)
+    run_and_report(partial(run_rl, read_request(context), *read_tasks(context)), json=json)

@@ -8,13 +8,13 @@ import typer
 
 from failfirst.cli import options
 from failfirst.cli.train import options as train
-from failfirst.cli.train.running import carry_out, course_of
+from failfirst.cli.train.running import read_request, run_and_report
 from failfirst.errors import InputError
 
 
 def sft(
     context: typer.Context,
-    runs: Annotated[list[Path], typer.Argument(help="Folders with runs, at any depth.")],
+    runs: Annotated[list[Path], typer.Argument(help="Folders of earlier runs to learn from.")],
     role: train.Role,
     out: train.Out,
     model: train.Model = "",
@@ -27,18 +27,19 @@ def sft(
     learning_rate: train.Rate = None,
     lora: train.Lora = None,
     batch: train.Batch = None,
+    validation: train.Validation = None,
     context_tokens: train.ContextTokens = None,
     save_every: train.SaveEvery = None,
     seed: train.Seed = None,
     resume: train.Resume = False,
     json: options.Json = False,
 ) -> None:
-    """Train on the conversations of runs that succeeded.
+    """Fine-tune a model to imitate earlier runs that succeeded.
 
     Example: failfirst train sft taught --role tester --model Qwen/Qwen3-1.7B --out sft
     """
-    from failfirst.train.sft import run_sft
+    from failfirst.train.commands import run_sft
 
     if not model and not export_only:
         raise InputError("`train sft` needs a model to train.", "Name one with --model.")
-    carry_out(partial(run_sft, course_of(context), runs, export_only=export_only), json=json)
+    run_and_report(partial(run_sft, read_request(context), runs, export_only), json=json)

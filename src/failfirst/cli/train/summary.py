@@ -1,4 +1,4 @@
-"""What a `train` command came to."""
+"""Prints the result of a `train` command."""
 
 from rich.console import Console
 

@@ -8,7 +8,7 @@ import typer
 
 from failfirst.cli import options
 from failfirst.cli.bench import options as bench
-from failfirst.cli.train.running import carry_out
+from failfirst.cli.train.running import run_and_report
 
 
 def tasks(
@@ -16,15 +16,17 @@ def tasks(
     instances: Annotated[
         str | None,
         typer.Argument(
-            help="A benchmark's rows, to split in place of planting.", show_default=False
+            help="A benchmark's tasks: only split these, and plant no bugs.", show_default=False
         ),
     ] = None,
-    count: Annotated[int, typer.Option(help="Bugs to plant.", metavar="N", min=1)] = 100,
-    per_function: Annotated[int, typer.Option(help="At most.", metavar="N", min=1)] = 1,
+    count: Annotated[int, typer.Option(help="How many bugs to plant.", metavar="N", min=1)] = 100,
+    per_function: Annotated[
+        int, typer.Option(help="The most bugs in one function.", metavar="N", min=1)
+    ] = 1,
     held_out: Annotated[
-        float, typer.Option(help="For test.jsonl.", metavar="SHARE", min=0, max=0.9)
+        float, typer.Option(help="Keep this share for test.jsonl.", metavar="SHARE", min=0, max=0.9)
     ] = 0.2,
-    seed: Annotated[int, typer.Option(metavar="N", help="Of the bugs and the split.")] = 0,
+    seed: Annotated[int, typer.Option(metavar="N", help="Decides the bugs and the split.")] = 0,
     split: bench.Split = "test",
     repo: options.Repo = Path(),
     python: options.Python = None,
@@ -41,16 +43,16 @@ def tasks(
     out: options.Out = None,
     json: options.Json = False,
 ) -> None:
-    """Plant bugs that a project's tests catch, and split them.
+    """Make tasks by planting bugs that a project's tests catch.
 
     Example: failfirst train tasks --repo ../project --count 200 --out tasks
     """
     from failfirst.bench.instances import read_instances
-    from failfirst.train.tasks.job import Wanted, plant_tasks, split_tasks
+    from failfirst.train.tasks.job import TaskOptions, plant_tasks, split_tasks
 
-    wanted = Wanted(count, per_function, held_out, seed)
+    chosen = TaskOptions(count, per_function, held_out, seed)
     if instances is None:
-        job = partial(plant_tasks, repo, options.given_settings(context), wanted, out)
+        job = partial(plant_tasks, repo, options.given_settings(context), chosen, out)
     else:
-        job = partial(split_tasks, read_instances(instances, split), wanted, out)
-    carry_out(job, json=json)
+        job = partial(split_tasks, read_instances(instances, split), chosen, out)
+    run_and_report(job, json=json)

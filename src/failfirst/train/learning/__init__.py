@@ -1,4 +1,4 @@
-"""Everything that needs the `train` extra."""
+"""The code that needs torch and TRL, which the `train` extra installs."""
 
 import os
 from importlib.util import find_spec
@@ -7,8 +7,8 @@ from failfirst.errors import SetupError
 
 if not all(map(find_spec, ("torch", "trl", "peft", "matplotlib"))):
     raise SetupError(
-        "Training, and running a model in this process, need an extra.",
-        "In failfirst's clone: pip install '.[train]'",
+        "Training or loading a model needs torch and TRL, which are not installed.",
+        "In your clone of failfirst, run: pip install '.[train]'",
     )
 
 # TRL reports each trainer that it starts to its makers. These are read at import.

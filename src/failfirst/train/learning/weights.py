@@ -1,27 +1,22 @@
-"""Loading a model, and saving one that a standard server can load."""
+"""Loads a model, samples from it, and saves it in a form that a standard server can load."""
 
 import json
 from collections.abc import Collection
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
-from peft import LoraConfig, PeftModel
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from peft import PeftModel
+from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 from transformers.utils.logging import disable_progress_bar
 
 from failfirst.errors import InputError
 from failfirst.train.recipe import Recipe
 from failfirst.workspace.files import remove
 
-_SEEN = "failfirst-trained-on.json"
-_ONE_TOOL = {
-    "name": "a_tool",
-    "description": "",
-    "parameters": {"type": "object", "properties": {}},
-}
+_TRAINED_ON = "failfirst-trained-on.json"
 
 
 @dataclass(frozen=True)
@@ -29,30 +24,32 @@ class Weights:
     name: str
     model: Any
     tokenizer: Any
-    seen: frozenset[str]
-    """The groups of tasks that it has been trained on, as far as failfirst knows."""
+    trained_on: frozenset[str]
+    """The groups of tasks that failfirst has trained it on."""
 
     @classmethod
-    def load(cls, name: str) -> "Weights":
+    def load(cls, name: str) -> Self:
         disable_progress_bar()
         try:
             tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-            model = _model(name)
+            model = _load_model(name)
         except (OSError, ValueError) as error:
             raise InputError(
                 f"Cannot load the model {name}: {str(error).partition(chr(10))[0][:400]}",
-                "Give a Hugging Face model's name or folder. A run's checkpoint is its `model`.",
+                "Give a Hugging Face model's name or folder. A training run's is OUT/model.",
             ) from error
-        if not _shows_tools(tokenizer):
+        if not _template_shows_tools(tokenizer):
             if "<|im_start|>" not in tokenizer.get_vocab():
                 raise InputError(
-                    f"The chat template of {name} has no tool calls, and it is no ChatML model.",
+                    f"{name} cannot call tools: its chat template leaves them out.",
                     "Choose a model that calls tools, or put a chat_template.jinja in its folder.",
                 )
             tokenizer.chat_template = files(__package__).joinpath("chatml.jinja").read_text()
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
-        seen = Path(name, _SEEN)
-        return cls(name, model, tokenizer, frozenset((seen.is_file() and _read(seen)) or ()))
+        groups = (
+            json.loads(file.read_bytes()) if (file := Path(name, _TRAINED_ON)).is_file() else ()
+        )
+        return cls(name, model, tokenizer, frozenset(groups))
 
     @property
     def stop_tokens(self) -> list[int]:
@@ -60,8 +57,30 @@ class Weights:
         ids = {self.tokenizer.eos_token_id, *(own if isinstance(own, list) else [own])}
         return sorted(ids - {None})
 
-    def context(self, limit: int | None) -> int:
-        return limit or int(self.model.config.get_text_config().max_position_embeddings)
+    def context_length(self, recipe: Recipe) -> int:
+        config = self.model.config.get_text_config()
+        return recipe.context_tokens or int(config.max_position_embeddings)
+
+    def sample(self, prompts: list[list[int]], limit: int, recipe: Recipe) -> list[list[int]]:
+        """Return a reply to each prompt. It ends with a stop token, or after `limit` tokens."""
+        batch = self.tokenizer.pad({"input_ids": prompts}, padding_side="left", return_tensors="pt")
+        # The loss assumes that no token is ruled out, so the model's own filters are turned off.
+        unfiltered = {"temperature": recipe.temperature, "top_k": 0, "top_p": 1.0, "min_p": 0.0}
+        stops, device = self.stop_tokens, self.model.device
+        config = GenerationConfig(
+            max_new_tokens=limit,
+            do_sample=recipe.temperature > 0,
+            repetition_penalty=1.0,
+            eos_token_id=stops,
+            pad_token_id=self.tokenizer.pad_token_id,
+            use_cache=True,
+            **(unfiltered if recipe.temperature else {}),
+        )
+        with torch.no_grad(), torch.autocast(device.type, torch.bfloat16, uses_bf16(recipe)):
+            output = self.model.generate(**batch.to(device), generation_config=config)
+        padded = output[:, batch["input_ids"].shape[1] :].tolist()
+        ends = (next((n + 1 for n, t in enumerate(ids) if t in stops), None) for ids in padded)
+        return [ids[:end] for ids, end in zip(padded, ends, strict=True)]
 
     def save(self, trainer: Any, folder: Path, groups: Collection[str]) -> None:
         """Every process calls this. An adapter is merged, since not every server takes one."""
@@ -70,44 +89,30 @@ class Weights:
         if not trainer.is_world_process_zero():
             return
         if isinstance(trainer.model, PeftModel):
-            merged = PeftModel.from_pretrained(_model(self.name), partial).merge_and_unload()
+            merged = PeftModel.from_pretrained(_load_model(self.name), partial).merge_and_unload()
             remove(partial)
             merged.save_pretrained(partial)
         self.tokenizer.save_pretrained(partial)
-        (partial / _SEEN).write_text(json.dumps(sorted({*self.seen, *groups})))
+        (partial / _TRAINED_ON).write_text(json.dumps(sorted({*self.trained_on, *groups})))
         (partial / "training_args.bin").unlink(missing_ok=True)  # a pickle, which no server needs
         remove(folder)
         partial.rename(folder)
 
 
-def adapter(rank: int) -> Any:
-    if not rank:
-        return None
-    return LoraConfig(
-        r=rank, lora_alpha=2 * rank, target_modules="all-linear", task_type="CAUSAL_LM"
-    )
-
-
-def in_bf16(recipe: Recipe) -> bool:
-    """Whether to compute in it. Most processors only emulate it, which is far slower."""
+def uses_bf16(recipe: Recipe) -> bool:
+    """By default only a GPU computes in bfloat16. Most CPUs emulate it, which is far slower."""
     by_default = torch.cuda.is_available() and torch.cuda.is_bf16_supported(False)
     return by_default if recipe.bf16 is None else recipe.bf16
 
 
-def _model(name: str) -> Any:
-    # In 16 bits, a step of 1e-6 is rounded away.
+def _load_model(name: str) -> Any:
+    """Weights are kept in 32 bits, because 16 would round away an update of 1e-6."""
     return AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32, trust_remote_code=False)
 
 
-def _read(file: Path) -> list[str]:
-    return list(json.loads(file.read_bytes()))
-
-
-def _shows_tools(tokenizer: Any) -> bool:
-    messages, tools = (
-        [{"role": "user", "content": "?"}],
-        [{"type": "function", "function": _ONE_TOOL}],
-    )
-    return bool(tokenizer.chat_template) and _ONE_TOOL["name"] in tokenizer.apply_chat_template(
-        messages, tools=tools, tokenize=False
-    )
+def _template_shows_tools(tokenizer: Any) -> bool:
+    tool = {"name": "a_tool", "description": "", "parameters": {"type": "object", "properties": {}}}
+    messages, tools = [{"role": "user", "content": "?"}], [{"type": "function", "function": tool}]
+    if not tokenizer.chat_template:
+        return False
+    return "a_tool" in tokenizer.apply_chat_template(messages, tools=tools, tokenize=False)

@@ -1,4 +1,4 @@
-"""The values behind one case of a parametrised test, read from its decorators."""
+"""Reads the values of one case of a parametrised test from the test's decorators."""
 
 import ast
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ Values = dict[str, ast.expr]
 
 
 def values_in_case(function: Function, case: str) -> Values:
-    """`case` is what pytest puts in brackets. Empty unless exactly one set of rows has that id."""
+    """Return the arguments of the case whose id pytest gives as `[case]`, or {} if in doubt."""
     # The lowest decorator names the first part.
     marks = [
         list(_rows(mark))
@@ -29,13 +29,15 @@ def values_in_case(function: Function, case: str) -> Values:
 
 
 def _rows(mark: ast.Call) -> Iterator[tuple[str, Values]]:
-    """Each row that is written out, under the id that pytest would give it."""
+    """Yield each row that a `parametrize` mark spells out, after the id that pytest gives it."""
     keywords = {each.arg: each.value for each in mark.keywords}
     ids = _items(keywords.get("ids"))
     if len(mark.args) != 2 or "indirect" in keywords or ("ids" in keywords and not ids):
         return
-    listed = [_text(name) for name in _items(mark.args[0])]
-    names = [name for name in listed or _text(mark.args[0]).replace(",", " ").split() if name]
+    listed = [_constant_text(name) for name in _items(mark.args[0])]
+    names = [
+        name for name in listed or _constant_text(mark.args[0]).replace(",", " ").split() if name
+    ]
     for index, row in enumerate(_items(mark.args[1])):
         given = ids[index] if index < len(ids) else ast.Constant(None)
         values: Sequence[ast.expr] = _items(row) if listed or len(names) > 1 else [row]
@@ -44,20 +46,22 @@ def _rows(mark: ast.Call) -> Iterator[tuple[str, Values]]:
             given = next((each.value for each in row.keywords if each.arg == "id"), given)
         if len(values) == len(names) and isinstance(given, ast.Constant):
             bound = dict(zip(names, values, strict=True))
-            parts = (_part(value, f"{name}{index}") for name, value in bound.items())
-            yield "-".join(parts) if given.value is None else _part(given, ""), bound
+            parts = (_id_part(value, f"{name}{index}") for name, value in bound.items())
+            yield "-".join(parts) if given.value is None else _id_part(given, ""), bound
 
 
 def _items(node: ast.expr | None) -> Sequence[ast.expr]:
+    """Return the items of a list or tuple that has no `*`. Anything else has none."""
     items = node.elts if isinstance(node, ast.List | ast.Tuple) else []
     return () if any(isinstance(item, ast.Starred) for item in items) else items
 
 
-def _text(node: ast.expr) -> str:
+def _constant_text(node: ast.expr) -> str:
     return str(node.value) if isinstance(node, ast.Constant) else ""
 
 
-def _part(node: ast.expr, by_position: str) -> str:
+def _id_part(node: ast.expr, by_position: str) -> str:
+    """Return what pytest writes for this value in a case's id."""
     match node:
         case ast.Constant(str() as text):
             return text.encode("unicode_escape").decode()

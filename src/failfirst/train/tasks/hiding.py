@@ -1,4 +1,4 @@
-"""Taking tests out of their file."""
+"""Removes the tests that catch a planted bug from their file, so that no model sees them."""
 
 import ast
 from collections.abc import Collection
@@ -9,7 +9,7 @@ from failfirst.workspace.files import File
 
 
 def without_tests(file: File, names: Collection[str]) -> File | None:
-    """None if one of them is not defined there, as an inherited or generated test is not."""
+    """Return the file without these tests, or None if one is inherited or generated."""
     tree = parse(file.data)
     defined = test_functions(tree) if tree else {}
     if tree is None or not defined.keys() >= set(names):
@@ -25,6 +25,6 @@ def without_tests(file: File, names: Collection[str]) -> File | None:
         while start and lines[start - 1].strip()[:1] in (b"", b"#"):
             start -= 1
         ending = b"\r\n" if lines[start].endswith(b"\r\n") else b"\n"
-        lines[start : node.end_lineno] = [indent + b"pass" + ending] * (node in emptied)
+        lines[start : node.end_lineno] = [indent + b"pass" + ending] if node in emptied else []
     data = b"".join(lines)
     return replace(file, data=data) if parse(data) else None

@@ -1,4 +1,4 @@
-"""The bugs that could be planted, a function at a time."""
+"""Lists a project's functions, and the one-line bugs that could be planted in each."""
 
 import ast
 import itertools
@@ -16,38 +16,41 @@ from failfirst.workspace.files import File
 
 
 @dataclass(frozen=True)
-class Site:
+class FunctionBody:
     path: str
     name: str
     lines: range
-    """From 0, without the signature."""
+    """Counted from 0."""
 
     @property
     def id(self) -> str:
         return f"{self.path}::{self.name}"
 
 
-def sites(files: PythonFiles) -> Iterator[Site]:
+def function_bodies(files: PythonFiles) -> Iterator[FunctionBody]:
     for path in filter(files.packages.module, files.layout.modules(Kind.SOURCE)):
         file = files.base.read(path)
         if file and is_utf8(file) and (tree := parse(file.data)):
             for name, function in dict(_functions(tree, "")).items():
-                yield Site(path, name, range(function.body[0].lineno - 1, function.end_lineno or 0))
+                yield FunctionBody(
+                    path, name, range(function.body[0].lineno - 1, function.end_lineno or 0)
+                )
 
 
-def bugs(site: Site, file: File, chance: random.Random) -> Iterator[Edit]:
+def bugs(body: FunctionBody, file: File, chance: random.Random) -> Iterator[Edit]:
+    """Yield mutations of the function, in random order."""
     lines = file.data.splitlines(keepends=True)
-    lines[site.lines.start : site.lines.stop] = []
-    # To the mutator, the function's body is what a fix has just added.
-    found = list(mutants(ParsedEdit(site.path, File(b"".join(lines)), file)))
+    lines[body.lines.start : body.lines.stop] = []
+    # The mutator changes only lines that an edit adds, so pretend that the body was just added.
+    found = list(mutants(ParsedEdit(body.path, File(b"".join(lines)), file)))
     chance.shuffle(found)
     for variant in found:
-        if variant.file and variant.change.line - 1 in site.lines:
-            yield Edit(site.path, file, _unmarked(variant.file, variant.change.line - 1))
+        if variant.file and variant.change.line - 1 in body.lines:
+            yield Edit(body.path, file, _without_brackets(variant.file, variant.change.line - 1))
 
 
 def is_utf8(file: File) -> bool:
-    """A task is JSON, and so are its patches."""
+    """Only such a file can be in a task, whose patches are stored as JSON."""
     return file.data.decode(errors="ignore").encode() == file.data
 
 
@@ -59,19 +62,19 @@ def _functions(scope: ast.Module | ast.ClassDef, prefix: str) -> Iterator[tuple[
             yield prefix + node.name, node
 
 
-def _unmarked(file: File, number: int) -> File:
-    """The mutator's needless brackets would show a repairer where the bug is."""
-    lines, meaning = file.data.splitlines(keepends=True), _meaning(file.data)
+def _without_brackets(file: File, number: int) -> File:
+    """Remove the mutator's needless brackets from a line. They would show where the bug is."""
+    lines, syntax = file.data.splitlines(keepends=True), _syntax_dump(file.data)
     line = lines[number]
     opening, closing = ([n for n, byte in enumerate(line) if byte == mark] for mark in b"()")
     for start, end in itertools.product(opening, closing):
         inner = line[start + 1 : end]
         if start < end and not line[start - 1 : start].isalnum() and parse(inner):
             lines[number] = line[:start] + inner + line[end + 1 :]
-            if _meaning(b"".join(lines)) == meaning:
+            if _syntax_dump(b"".join(lines)) == syntax:
                 return replace(file, data=b"".join(lines))
     return file
 
 
-def _meaning(data: bytes) -> str | None:
+def _syntax_dump(data: bytes) -> str | None:
     return ast.dump(tree) if (tree := parse(data)) else None

@@ -1,4 +1,4 @@
-"""Turning a mutation that the project's own tests catch into a task."""
+"""Turns a mutation that the project's own tests catch into a task."""
 
 import hashlib
 import random
@@ -20,7 +20,7 @@ from failfirst.languages.python.project import PythonProject
 from failfirst.languages.python.related import RelatedTests
 from failfirst.languages.python.syntax import parse
 from failfirst.train.tasks.hiding import without_tests
-from failfirst.train.tasks.mutations import Site, bugs, is_utf8
+from failfirst.train.tasks.mutations import FunctionBody, bugs, is_utf8
 from failfirst.train.tasks.reports import write_report
 from failfirst.workspace import files
 from failfirst.workspace.files import Changes
@@ -28,7 +28,7 @@ from failfirst.workspace.git import git
 
 TEST_FILES = 3
 _TRIES_FOR_A_TASK = 3
-# A bug that breaks more than this is no small one, and hiding them all would gut the suite.
+# A bug that breaks more tests than this is left out: too much of the suite would be hidden.
 _MOST_HIDDEN = 10
 
 
@@ -44,45 +44,46 @@ class Planter:
         self._test_files = RelatedTests(project).files
         self._baseline = cache(self._run_unchanged)
 
-    def plant(self, site: Site, count: int) -> list[Instance]:
-        """Up to `count` tasks, each with another bug in this function."""
-        file, chance = self._project.base.read(site.path), random.Random(f"{self._seed} {site.id}")
+    def plant(self, body: FunctionBody, count: int) -> list[Instance]:
+        """Return up to `count` tasks, each with a different bug in this function."""
+        file, chance = self._project.base.read(body.path), random.Random(f"{self._seed} {body.id}")
         assert file is not None
-        tried = islice(bugs(site, file, chance), count * _TRIES_FOR_A_TASK)
-        return list(islice(filter(None, (self._task(site, bug, chance) for bug in tried)), count))
+        tried = islice(bugs(body, file, chance), count * _TRIES_FOR_A_TASK)
+        return list(islice(filter(None, (self._task(body, bug, chance) for bug in tried)), count))
 
-    def _task(self, site: Site, bug: Edit, chance: random.Random) -> Instance | None:
+    def _task(self, body: FunctionBody, bug: Edit, chance: random.Random) -> Instance | None:
+        """Return a task, or None unless tests catch the bug twice and can be hidden cleanly."""
         base = self._project.base
         nearest = self._project.selector.rank(self._test_files, [bug])[:TEST_FILES]
         mutated = {bug.path: bug.new}
         caught = self._caught(mutated, nearest)
-        hidden = self._hidden(list(caught)) if caught else None
-        if not hidden or not (report := self._report(caught, chance)):
+        hidden = self._without_tests(list(caught)) if caught else None
+        if not hidden or not (report := self._shortest_report(caught, chance)):
             return None
         passing = {test for path in hidden for test in self._baseline(path).passing}
         functions = set(map(without_case, caught))
         left = self._run({**mutated, **hidden}, list(hidden), seed=1)
-        is_whole = _passed(left) >= {t for t in passing if without_case(t) not in functions}
+        others_pass = _passed(left) >= {t for t in passing if without_case(t) not in functions}
         again = self._run(mutated, sorted(functions), seed=2)
-        if not is_whole or left.errors or _passed(again) & caught.keys():
+        if not others_pass or left.errors or _passed(again) & caught.keys():
             return None
         patch = base.diff({**mutated, **hidden})
-        name = re.sub("[^A-Za-z0-9_.]", "-", site.name)[-100:]
+        name = re.sub("[^A-Za-z0-9_.]", "-", body.name)[-100:]
         task = Task(
             instance_id=f"bug-{name}-{hashlib.sha256(patch).hexdigest()[:8]}",
             problem_statement=report,
-            planted=Planted(tree=base.tree, function=site.id, patch=patch.decode()),
+            planted=Planted(tree=base.tree, function=body.id, patch=patch.decode()),
         )
         answer = Answer(
-            patch=self._undoing(mutated),
-            test_patch=self._undoing(hidden),
+            patch=self._reverse_patch(mutated),
+            test_patch=self._reverse_patch(hidden),
             fail_to_pass=sorted(caught),
             pass_to_pass=sorted(passing - caught.keys()),
         )
         return Instance(task, answer)
 
     def _caught(self, mutated: Changes, paths: Sequence[str]) -> dict[str, Failure]:
-        """Empty too for a bug that hangs, or stops a test before its body: no report shows that."""
+        """Return how the bug makes tests fail, or {} if one hangs or fails outside its body."""
         paths = [path for path in paths if self._baseline(path).passing]
         if not paths:
             return {}
@@ -95,7 +96,8 @@ class Planter:
                 caught[test] = outcome.failure
         return caught
 
-    def _hidden(self, tests: Sequence[str]) -> Changes | None:
+    def _without_tests(self, tests: Sequence[str]) -> Changes | None:
+        """Return the changes that remove these tests, or None if that cannot be done."""
         names: dict[str, set[str]] = defaultdict(set)
         for test in tests:
             names[file_of(test)].add(without_case(test).partition("::")[2])
@@ -107,7 +109,7 @@ class Planter:
             hidden[path] = without_tests(file, names[path]) if file and is_utf8(file) else None
         return hidden if all(hidden.values()) else None
 
-    def _report(self, caught: Mapping[str, Failure], chance: random.Random) -> str | None:
+    def _shortest_report(self, caught: Mapping[str, Failure], chance: random.Random) -> str | None:
         written = (
             write_report(module, test, failure, chance)
             for test, failure in caught.items()
@@ -127,7 +129,7 @@ class Planter:
         )
         return _Baseline(frozenset(first & second), (time.monotonic() - started) / 2)
 
-    def _undoing(self, changes: Changes) -> str:
+    def _reverse_patch(self, changes: Changes) -> str:
         with tempfile.TemporaryDirectory() as scratch:
             for path, changed in changes.items():
                 for side, file in (("a", changed), ("b", self._project.base.read(path))):

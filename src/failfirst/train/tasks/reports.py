@@ -1,4 +1,4 @@
-"""A bug report, written from how a hidden test failed. It never sees the bug or its fix."""
+"""Writes a bug report from how a hidden test failed. It never sees the bug or its fix."""
 
 import ast
 import random
@@ -17,7 +17,6 @@ from failfirst.train.tasks.cases import values_in_case
 
 _MAX_CHARACTERS = 3000
 _EXPECTED = ("I expected `{}`.", "The result should be `{}`.", "This should give `{}`.")
-_CHECKED = ("This should run without an error.", "The last check should hold.")
 _SEEN = ("Instead: `{}`", "What I get: `{}`", "A check of it ends in `{}`")
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
@@ -25,7 +24,7 @@ _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 def write_report(
     module: ast.Module, test: str, failure: Failure, chance: random.Random
 ) -> str | None:
-    """None if the failure is not one that a short snippet shows."""
+    """Return a report with a snippet of the test's code, or None if no short one shows the bug."""
     name = without_case(test).partition("::")[2]
     function = test_functions(module)[name]
     own = (f for f in failure.frames if f.file == file_of(test) and f.function == function.name)
@@ -33,7 +32,8 @@ def write_report(
     if not function.body[0].lineno <= line <= (function.end_lineno or 0):
         return None
     *earlier, last = (node for node in function.body if node.lineno <= line)
-    steps, wish = list(filter(_sets_up, earlier)), _CHECKED[any(map(is_assertion, ast.walk(last)))]
+    steps, is_check = list(filter(_is_set_up, earlier)), any(map(is_assertion, ast.walk(last)))
+    wish = "The last check should hold." if is_check else "This should run without an error."
     values = values_in_case(function, case_of(test)[1:-1])
     used = names_in([*steps, last])
     if sides := _actual_and_expected(last):
@@ -52,14 +52,14 @@ def write_report(
     steps, used = [*bindings, *steps], (used | names_in(bindings)) - values.keys()
     code = "\n".join(map(ast.unparse, [*_definitions(module, used), *steps, last]))
     seen = chance.choice(_SEEN).format(_ADDRESS.sub("", failure.headline).replace("`", "'"))
-    given = _given(function, used, test)
+    given = _fixture_note(function, used, test)
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
     report = f"{fence}python\n{code}\n{fence}\n{given}{wish} {seen}\n"
     return report if len(report) <= _MAX_CHARACTERS else None
 
 
 def _actual_and_expected(last: ast.stmt) -> Sequence[ast.expr]:
-    """Empty for a check that is not one of equality."""
+    """Return the two sides of a check of equality, or nothing for any other statement."""
     sides: Sequence[ast.expr] = ()
     if isinstance(last, ast.Assert) and isinstance(check := last.test, ast.Compare):
         if len(check.ops) == 1 and isinstance(check.ops[0], ast.Eq | ast.Is):
@@ -72,14 +72,14 @@ def _actual_and_expected(last: ast.stmt) -> Sequence[ast.expr]:
     return sides if len(sides) == 2 else ()
 
 
-def _sets_up(node: ast.stmt) -> bool:
+def _is_set_up(node: ast.stmt) -> bool:
     if isinstance(node, ast.Expr):
         return not is_assertion(node.value) and not isinstance(node.value, ast.Constant)
     return not is_assertion(node)
 
 
 def _definitions(module: ast.Module, wanted: set[str]) -> list[ast.stmt]:
-    """The imports, constants and helpers of the file that these names need."""
+    """Return the file's imports, constants and helpers that the `wanted` names need."""
     found: list[ast.stmt] = []
     for node in reversed(module.body):
         if isinstance(node, ast.Import | ast.ImportFrom):
@@ -88,13 +88,13 @@ def _definitions(module: ast.Module, wanted: set[str]) -> list[ast.stmt]:
                 found.append(ast.Import(used))
             elif used and isinstance(node, ast.ImportFrom):
                 found.append(ast.ImportFrom(node.module, used, node.level))
-        elif _defines(node) & wanted:
+        elif _names_defined_by(node) & wanted:
             found.append(node)
             wanted = wanted | names_in([node])
     return found[::-1]
 
 
-def _defines(node: ast.stmt) -> set[str]:
+def _names_defined_by(node: ast.stmt) -> set[str]:
     if isinstance(node, Function | ast.ClassDef):
         return {node.name}
     if isinstance(node, ast.AnnAssign):
@@ -102,8 +102,8 @@ def _defines(node: ast.stmt) -> set[str]:
     return names_in(node.targets) if isinstance(node, ast.Assign) else set()
 
 
-def _given(function: Function, used: set[str], test: str) -> str:
-    """Fixtures and computed parameters are no part of a snippet, so the report names them."""
+def _fixture_note(function: Function, used: set[str], test: str) -> str:
+    """Return a sentence that names the fixtures and parameters which the snippet leaves out."""
     names = [f"`{each.arg}`" for each in function.args.args if each.arg in used]
     if not names:
         return ""

@@ -1,15 +1,15 @@
-"""Keeping what is alike on one side of the split."""
+"""Splits tasks so that those of one function, or one repository, are all on the same side."""
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from failfirst.bench.instances import Instance
 from failfirst.bench.task import Task
 
 
 def group_of(task: Task) -> str:
-    """A planted bug's function, or a row's repository. Failing that, ids are `owner__name-N`."""
+    """Return a planted bug's function, or a row's repository, or its id less the final `-N`."""
     if task.planted:
         return task.planted.function
     if task.repo:
@@ -17,22 +17,22 @@ def group_of(task: Task) -> str:
     return (task.instance_id.rpartition("-")[0] or task.instance_id).lower()
 
 
-def split(
-    instances: Sequence[Instance], held_out: float, seed: int
-) -> tuple[list[Instance], list[Instance]]:
-    """The tasks to train on, and whole groups that come near to the share `held_out`."""
-    groups: dict[str, list[Instance]] = defaultdict(list)
-    for instance in instances:
-        groups[group_of(instance.task)].append(instance)
-    order = sorted(groups, key=lambda name: hashlib.sha256(f"{seed} {name}".encode()).digest())
-    room, chosen = held_out * len(instances), set[str]()
+def held_out_groups(groups: Iterable[str], share: float, seed: int) -> set[str]:
+    """Given each item's group, choose groups with about `share` of the items, but never all."""
+    sizes = Counter(groups)
+    order = sorted(sizes, key=lambda name: hashlib.sha256(f"{seed} {name}".encode()).digest())
+    room, chosen = share * sizes.total(), set[str]()
     for name in order:
-        if len(groups[name]) < 2 * room and len(chosen) < len(groups) - 1:
+        if sizes[name] < 2 * room and len(chosen) < len(sizes) - 1:
             chosen.add(name)
-            room -= len(groups[name])
-    if held_out and not chosen and len(groups) > 1:
-        chosen.add(min(order, key=lambda name: len(groups[name])))
-    return (
-        [each for each in instances if group_of(each.task) not in chosen],
-        [each for each in instances if group_of(each.task) in chosen],
-    )
+            room -= sizes[name]
+    if share and not chosen and len(sizes) > 1:
+        chosen.add(min(order, key=lambda name: sizes[name]))
+    return chosen
+
+
+def split(rows: Sequence[Instance], share: float, seed: int) -> tuple[list[Instance], ...]:
+    """Return the tasks to train on, and those that are held out."""
+    chosen = held_out_groups((group_of(each.task) for each in rows), share, seed)
+    training = [each for each in rows if group_of(each.task) not in chosen]
+    return training, [each for each in rows if group_of(each.task) in chosen]

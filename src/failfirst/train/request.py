@@ -1,4 +1,4 @@
-"""A training run's folder: new, or as an earlier try left it."""
+"""What `train sft`, `rl` or `eval` was asked to do, and opening its folder, new or to resume."""
 
 import contextlib
 import hashlib
@@ -15,13 +15,13 @@ from failfirst.runs.record import RunRecord
 from failfirst.runs.train_record import RoleName, Training
 from failfirst.train.recipe import Recipe
 
-# These change how long or how quickly it trains, and not what a step does.
-_MAY_CHANGE = {"steps", "epochs", "save_every", "generate_together"}
+# All but `validation` change only how long training takes. SFT counts that one with its data.
+_NOT_IN_THE_PLAN = {"steps", "epochs", "save_every", "generate_together", "validation"}
 CHECKPOINTS = "checkpoints"
 
 
 @dataclass(frozen=True)
-class Course:
+class TrainRequest:
     role: RoleName
     model: str
     recipe: Recipe
@@ -29,25 +29,25 @@ class Course:
     resume: bool = False
 
     @contextlib.contextmanager
-    def run(self, command: str, data: Sequence[object], emit: Emit) -> Iterator[RunFolder]:
-        """Under Accelerate, each further process keeps its own folder inside `out`."""
+    def open_run(self, command: str, data: Sequence[object], emit: Emit) -> Iterator[RunFolder]:
+        """Open `out`. A run that is there is resumed only with the same model, recipe and `data`.
+        Under Accelerate, each process after the first gets a folder of its own inside `out`."""
         rank = int(os.environ.get("RANK", 0))
         folder = self.out / f"process-{rank}" if rank else self.out
-        deciding = command, self.role, self.model, self.recipe.model_dump(exclude=_MAY_CHANGE), data
-        plan = hashlib.sha256(repr(deciding).encode()).hexdigest()
+        recipe = self.recipe.model_dump(exclude=_NOT_IN_THE_PLAN)
+        inputs = command, self.role, self.model, recipe, data
+        plan = hashlib.sha256(repr(inputs).encode()).hexdigest()
         earlier = read_run(folder) if (folder / RECORD).exists() else None
-        if earlier and self._came_to_nothing(earlier):  # so the command may be corrected
+        if earlier and self._has_no_results(earlier):  # so a mistyped command can be corrected
             earlier = None
         elif not earlier and any((folder / name).exists() for name in ("model", "rollouts")):
             raise InputError(f"{folder} has files that a run would replace.", "Give another --out.")
         if earlier and not self.resume:
-            raise InputError(
-                f"{folder} holds a run already.", "Add --resume, or give another --out."
-            )
+            raise InputError(f"{folder} already has a run.", "Add --resume, or give another --out.")
         if earlier and (earlier.train is None or earlier.train.plan != plan):
             raise InputError(
-                f"The run in {folder} has another model, other data or another recipe.",
-                "Type its command again with --resume added. `failfirst show` prints its recipe.",
+                f"Cannot resume {folder}: it was started with another model, data or recipe.",
+                "Repeat its command with --resume added. `failfirst show` prints its recipe.",
             )
         with RunFolder(folder, command, "", discard if rank else emit, earlier) as run:
             record = run.record
@@ -58,19 +58,19 @@ class Course:
             record.status, record.exit_code = "finished", 0
 
     def last_checkpoint(self) -> Path | None:
-        """The trainer writes its state last, so that of one which a kill cut short is not whole."""
-        whole: dict[int, Path] = {}
+        """Return the latest checkpoint whose state can be read. The trainer writes that last."""
+        complete: dict[int, Path] = {}
         for file in (self.out / CHECKPOINTS).glob("checkpoint-*/trainer_state.json"):
             with contextlib.suppress(ValueError):
-                whole[json.loads(file.read_bytes())["global_step"]] = file.parent
-        return whole[max(whole)] if whole else None
+                complete[json.loads(file.read_bytes())["global_step"]] = file.parent
+        return complete[max(complete)] if complete else None
 
-    def _came_to_nothing(self, earlier: RunRecord) -> bool:
+    def _has_no_results(self, earlier: RunRecord) -> bool:
         if earlier.train is None or earlier.status == "finished" or self.last_checkpoint():
             return False
         return all(each.reward is None for each in earlier.train.rollouts)
 
 
-def training(run: RunFolder) -> Training:
+def training_record(run: RunFolder) -> Training:
     assert run.record.train is not None
     return run.record.train

@@ -2,7 +2,13 @@ import json
 
 import pytest
 from planted import train
-from pupils import distance
+from pupils import chats_in, distance
+
+from failfirst.runs.events import discard
+from failfirst.train.earlier_runs import Export
+from failfirst.train.recipe import Recipe
+from failfirst.train.request import TrainRequest
+from failfirst.train.tasks.split import held_out_groups
 
 pytestmark = pytest.mark.train
 
@@ -49,6 +55,31 @@ def test_the_loss_is_on_the_models_replies_and_on_nothing_else(pupil, tmp_path, 
 def test_a_run_is_not_replaced_or_resumed_with_another_recipe(pupil, tmp_path, capsys):
     sft(pupil, tmp_path)
     sft(pupil, tmp_path, code=2)
-    assert "holds a run already" in capsys.readouterr().err
+    assert "already has a run" in capsys.readouterr().err
     sft(pupil, tmp_path, "--resume", "--lora", 2, code=2)
-    assert "another recipe" in capsys.readouterr().err
+    assert "another model, data or recipe" in capsys.readouterr().err
+
+
+def test_validation_stops_training_and_keeps_the_best_weights(pupil, tmp_path):
+    """The pupil learns one way by heart, which soon stops helping it to predict the other."""
+    import torch
+
+    from failfirst.train.learning.sft import fine_tune
+    from failfirst.train.learning.tokens import Transcript
+    from failfirst.train.learning.weights import Weights
+
+    chats = [chats_in(pupil.runs)[0], chats_in(pupil.runs)[-1]]
+    recipe = Recipe(steps=200, batch=1, learning_rate=1e-2, save_every=3, validation=0.5)
+    request = TrainRequest(pupil.role, str(pupil.untrained), recipe, tmp_path)
+    with request.open_run("train sft", [], discard) as run:
+        fine_tune(run, request, Export(chats, ["a", "b"]))
+    losses = [each.validation_loss for each in run.record.train.steps if each.validation_loss]
+    assert run.record.train.steps[-1].number < 200
+    assert min(losses) == losses[-4]
+
+    saved = Weights.load(str(tmp_path / "model"))
+    held_out = chats["ab".index(*held_out_groups("ab", 0.5, seed=0))]
+    (segment,) = Transcript(saved.tokenizer).replay(held_out, saved.stop_tokens)
+    ids = torch.tensor([segment.ids])
+    loss = saved.model(ids, labels=ids.where(torch.tensor([segment.by_model]), -100)).loss
+    assert loss.item() == pytest.approx(min(losses), rel=1e-3)

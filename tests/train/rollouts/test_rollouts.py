@@ -7,6 +7,7 @@ from chat_server import ChatServer, call, calls
 from planted import (
     NEW,
     QUICKLY,
+    RIGHT,
     SOURCE,
     TESTS,
     a_fix,
@@ -19,8 +20,17 @@ from planted import (
 )
 from projects import SANDBOX
 
+from failfirst.agents.model import connect
+from failfirst.bench.instances import read_instances
+from failfirst.bench.labelled_patches import LabelledPatches
 from failfirst.cli.app import run
-from failfirst.train.export import export
+from failfirst.languages.python.running.runner import PythonRunner
+from failfirst.runs.events import discard
+from failfirst.settings import Settings
+from failfirst.train.earlier_runs import export
+from failfirst.train.recipe import Recipe
+from failfirst.train.rollouts.batch import RolloutRunner, ServedModel
+from failfirst.train.rollouts.task import RolloutOptions
 
 pytestmark = pytest.mark.train
 
@@ -125,7 +135,7 @@ def test_a_test_whose_scoring_was_cut_short_is_not_exported(tasks, row, tmp_path
     def fail(*_):
         raise OSError("no sandbox")
 
-    monkeypatch.setattr("failfirst.train.play.arena.Arena.accepts_real_fix", fail)
+    monkeypatch.setattr("failfirst.train.rollouts.task.OpenTask.accuracy", fail)
     evaluate(tasks, "tester", a_test(row), tmp_path, "--compact", code=3)
     assert export("tester", [tmp_path]).counts == {"runs": 1}
 
@@ -141,3 +151,58 @@ def test_a_command_that_came_to_nothing_may_be_corrected(tasks, row, tmp_path):
     evaluate(tasks, "tester", [], tmp_path, code=3)
     assert evaluate(tasks, "tester", a_test(row), tmp_path, "--compact")["reward"] == 1
     assert evaluate(tasks, "tester", [], tmp_path, code=2)["reward"] == 1
+
+
+def test_given_patches_decide_a_testers_accuracy(tasks, row, tmp_path):
+    """The wrong fix gives 16 for the reported call, which no mutant of the real fix does."""
+    wrong = row["patch"].replace(f"+    return {RIGHT}", "+    return (width + height) * 2")
+    patch = {"id": 1, "instance_id": row["instance_id"], "label": "wrong", "patch": wrong}
+    (tmp_path / "patches.jsonl").write_text(json.dumps(patch))
+    options = "--compact", "--patches", tmp_path / "patches.jsonl"
+    checks = {
+        0.2: "self.assertEqual(posts(3, 5), 16)",
+        1: "self.assertEqual([posts(3, 5), posts(1, 1)], [16, 2])",
+    }
+    for reward, check in checks.items():
+        rollout = evaluate(tasks, "tester", a_test(row, check), tmp_path / str(reward), *options)
+        assert rollout["reward"] == reward
+
+
+def test_with_no_fallback_a_repairer_gets_no_second_round(tasks, row, tmp_path):
+    script = [*a_fix(bug_of(row), "return 0"), *a_fix("return 0")]
+    assert evaluate(tasks, "repairer", script, tmp_path, "--no-fallback")["reward"] == 0.1
+
+
+@pytest.mark.parametrize("role", ["tester", "repairer"])
+def test_work_that_rollouts_share_is_run_once_and_other_work_is_scored_afresh(
+    tasks, row, tmp_path, monkeypatch, role
+):
+    good, bad = {
+        "tester": (a_test(row), a_test(row, "self.assertEqual(posts(3, 5), 160)")),
+        "repairer": (a_fix(bug_of(row)), a_fix(bug_of(row), "return 0")),
+    }[role]
+    runs, real_run = [], PythonRunner.run
+
+    def counted(*arguments, **options):
+        runs.append(1)
+        return real_run(*arguments, **options)
+
+    def rewards_and_runs(*scripts):
+        runs.clear()
+        return rewards_of_one_batch(tasks, role, scripts, tmp_path / "out"), len(runs)
+
+    monkeypatch.setattr(PythonRunner, "run", counted)
+    monkeypatch.setattr("os.cpu_count", lambda: 1)  # so that the scripts are taken in order
+    (high, low), runs_for_two = rewards_and_runs(good, bad)
+    assert high > low
+    assert rewards_and_runs(good, bad, bad, good) == ([high, low, low, high], runs_for_two)
+
+
+def rewards_of_one_batch(tasks, role, scripts, out):
+    """Each script is a rollout of the same task, as in a step of GRPO."""
+    given = {"sandbox": SANDBOX, "compact": True, "rounds": 0}
+    options = RolloutOptions(given, Settings(**given), [], LabelledPatches(), no_fallback=False)
+    with ChatServer(calls(each) for script in scripts for each in script) as server:
+        model = ServedModel(connect("scripted", server.url), Recipe())
+        runner = RolloutRunner(role, options, model, discard, "rollouts", len(scripts))
+        return [each.reward for each in runner.run(read_instances(str(tasks)) * len(scripts), out)]
