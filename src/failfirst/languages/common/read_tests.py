@@ -101,6 +101,8 @@ class CommonTestReader:
         return any(PurePosixPath(path).name in error.message for path in sources)
 
     def set_up_advice(self, message: str) -> str:
+        if advice := self.rules.set_up_advice(message):
+            return advice
         if library := self.rules.missing_library(message):
             return f"Install `{library}`, or add --install to have failfirst install it."
         return "Run `failfirst doctor`, and check --runner, --env and --test-command."

@@ -52,6 +52,11 @@ class LanguageRules(ABC):
         both dependencies and the runner's settings. None leaves it to `kind`."""
         return None
 
+    def loaded_by_settings(self, patch: Changes) -> Collection[str]:
+        """Return the files of a patch that its own settings have the runner load, such as a new
+        set-up file. They count as settings, whatever they are called."""
+        return ()
+
     @abstractmethod
     def find_tests(self, path: str, data: bytes) -> Mapping[str, Sequence[Node]]:
         """Return the nodes that make up each test of a file, by its id without the path."""
@@ -92,6 +97,10 @@ class LanguageRules(ABC):
     @abstractmethod
     def missing_library(self, message: str) -> str | None:
         """Return the third-party library that an error says is not installed."""
+
+    def set_up_advice(self, message: str) -> str | None:
+        """Return what to try for an error that is particular to this language."""
+        return None
 
     def is_directive(self, comment: str) -> bool:
         """Return True for a comment that a tool obeys, such as Go's `//go:build`."""
