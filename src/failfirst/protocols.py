@@ -14,6 +14,10 @@ The judge knows no language, test runner or sandbox. It sees them only through t
 
 A test's id is `path::Class::name[case]`, with the path from the checkout's root. A "function" is an
 id without its case, and a "target" is a file, a class, a function or a test.
+
+A "subtest" is a case that becomes known only as its function runs, as in Go. A runner collects the
+function alone, and gives an outcome for it and for each subtest. A subtest that fails also fails
+its function.
 """
 
 from __future__ import annotations
@@ -113,6 +117,9 @@ class SplitPatch:
     """The files of `tests` that look as if they define tests."""
     unused: Collection[str] = ()
     """New files that nothing loads, such as a script that someone used to try the fix."""
+    with_helpers: Collection[str] = ()
+    """The files of both `source` and `tests` in which an edit to the tests may affect other tests,
+    as an edit to a helper can. A doctest affects only itself."""
 
 
 class TestReader(Protocol):

@@ -13,7 +13,7 @@ from failfirst.judge.checks.silencing import faked_by_source
 from failfirst.judge.edits import Edit
 from failfirst.judge.evidence import TestOrigin, evidence_of
 from failfirst.judge.findings import Finding, Note, Topic
-from failfirst.judge.outcomes import file_of, without_case
+from failfirst.judge.outcomes import case_of, file_of, without_case
 from failfirst.judge.table.cells import Cell, Result
 from failfirst.judge.table.comparison import Comparison, TestSet
 from failfirst.judge.table.reading import NewTest, read_new_test
@@ -35,7 +35,14 @@ def check_fail_first(context: CheckContext) -> Iterator[Finding]:
 def tests_that_show_the_fix(comparison: Comparison, test_set: TestSet) -> list[str]:
     """Return the tests, new or old, that always fail without the source and pass with it."""
     tests = [*comparison.tests_of(test_set), *comparison.old_tests_that_fail_first(test_set)]
-    return [test for test in tests if _read(comparison, test_set, test) is NewTest.SHOWS_FIX]
+    showing = [test for test in tests if _read(comparison, test_set, test) is NewTest.SHOWS_FIX]
+    return _without_parents(showing)
+
+
+def _without_parents(tests: list[str]) -> list[str]:
+    """Leave out each function that one of these subtests belongs to, as the subtest says more."""
+    parents = {without_case(test) for test in tests if case_of(test)}
+    return [test for test in tests if test not in parents]
 
 
 def require_runnable_tests(context: CheckContext) -> None:
@@ -59,7 +66,7 @@ def require_runnable_tests(context: CheckContext) -> None:
             if library and before.description == after.description and not failed_on_base:
                 raise SetupError(
                     f"{test} needs `{library}`, which the project's environment does not have.",
-                    "Install it there, or give another interpreter as --python.",
+                    reader.set_up_advice(after.description),
                 )
             if after.error and before.does_not_load and after.does_not_load:
                 if not reader.comes_from_project(after.error, patch):
@@ -78,7 +85,11 @@ def _check_set(context: CheckContext, test_set: TestSet) -> Iterator[Finding]:
     for test in witnesses:
         yield _witness(context, test_set, test)
     tests = comparison.tests_of(test_set)
+    failing = [t for t in tests if comparison.table.cell(test_set.after, t).result is Result.FAILS]
+    fail_through_subtests = set(failing).difference(_without_parents(failing))
     for test in tests:
+        if test in fail_through_subtests:
+            continue
         if finding := _finding(context, test_set, test, has_witness=bool(witnesses)):
             yield finding
     if test_set.is_given and not witnesses:

@@ -77,7 +77,7 @@ def _cell_in_patched_suite(comparison: Comparison, test: str) -> Cell:
     """A test that the suite no longer has is gone, even if naming its file would still run it."""
     table, successor = comparison.table, comparison.successor(test)
     cell = table.cell(comparison.patched, successor)
-    if successor in table.suite(comparison.patched) or (cell.worst and cell.worst.does_not_load):
+    if table.in_suite(comparison.patched, successor) or (cell.worst and cell.worst.does_not_load):
         return cell
     return Cell(if_empty=Result.ABSENT)
 

@@ -10,7 +10,7 @@ from failfirst.judge.outcomes import is_within
 from failfirst.judge.table.cells import Cell, Result
 from failfirst.judge.table.comparison import Comparison
 from failfirst.judge.table.reading import SuiteTest, read_failing_test
-from failfirst.judge.table.runs import BASE
+from failfirst.judge.table.runs import BASE, Purpose
 
 
 def check_suite(context: CheckContext) -> Iterator[Finding]:
@@ -24,6 +24,22 @@ def check_suite(context: CheckContext) -> Iterator[Finding]:
     if not context.has_time_limit and not comparison.table.ran_whole_suite(comparison.patched):
         detail = "The suite did not run to its end: its tests keep ending the process, or the run."
         yield Note(Topic.NOT_PROVABLE, "the suite", detail)
+    if problem := _compile_error(comparison):
+        detail = f"With the patch, the suite does not compile. {problem}"
+        yield Note(Topic.NOT_PROVABLE, "the suite", detail)
+
+
+def _compile_error(comparison: Comparison) -> str | None:
+    """Describe the first thing that does not compile with the whole patch. That it did not compile
+    before is no excuse: the project's own command would run none of the tests built with it."""
+    for run in comparison.table.runs(comparison.patched, Purpose.IN_ORDER):
+        for error in run.errors:
+            if error.is_compile_error:
+                return f"{error.where}: {error.summary}"
+        for test, outcome in run.results.outcomes.items():
+            if outcome.failure and outcome.failure.is_compile_error:
+                return f"{test}: {outcome.failure.headline}"
+    return None
 
 
 def read_suite(comparison: Comparison) -> Iterator[Note]:

@@ -106,6 +106,8 @@ class RunPlan:
             table = self.filler.table
             unknown = [test for test in touched if table.cell(old_tests, test).result in UNKNOWN]
             self.filler.run_alone(old_tests, unknown)
+            # Only a run says which subtests the base has.
+            self.filler.run_alone(BASE, self.compare().functions_that_lose_subtests())
 
         comparison = self.compare()
         table = comparison.table

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from failfirst.judge.outcomes import LoadError, Outcome, Status
+from failfirst.judge.outcomes import LoadError, Outcome, Status, without_case
 from failfirst.judge.table.runs import Purpose, Run
 
 
@@ -158,6 +158,17 @@ def observe(run: Run, test: str) -> Observation | None:
         return Observation(Result.ABSENT, Result.ABSENT.value, run)
     if is_collected and not results.outcomes and not run.request.only_collects and not run.errors:
         return Observation(Result.SKIPPED, "is collected, but never run", run)
+    return None
+
+
+def observe_subtest(run: Run, test: str) -> Observation | None:
+    """Like `observe`, for a subtest. No listing has it, so only its function's run can show that it
+    does not exist."""
+    function = without_case(test)
+    if test in run.results.outcomes or function not in run.collected:
+        return observe(run, test)
+    if run.request.covers(test) and run.ran_all_subtests(function):
+        return Observation(Result.ABSENT, Result.ABSENT.value, run)
     return None
 
 

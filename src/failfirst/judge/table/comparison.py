@@ -120,17 +120,40 @@ class Comparison:
 
     def former(self, test: str) -> str:
         """Return the id that a test of the patched tree has on the base."""
+        if self.table.is_subtest(test):
+            same_case = self.former(without_case(test)) + case_of(test)
+            return self._subtest_predecessors.get(test, same_case)
         return self._predecessors.get(test, test)
 
     def successor(self, old_test: str) -> str:
         """Return the id that a test of the base has on the patched tree."""
+        if self.table.is_subtest(old_test):
+            same_case = self.successor(without_case(old_test)) + case_of(old_test)
+            return self._subtest_successors.get(old_test, same_case)
         return self._successors.get(old_test, old_test)
 
     @cached_property
     def gone(self) -> list[str]:
         """The base's tests that the patched suite does not have, under any id."""
         suite = self.table.suite(self.patched)
-        return [test for test in self.table.suite(BASE) if self.successor(test) not in suite]
+        tests = [test for test in self.table.suite(BASE) if self.successor(test) not in suite]
+        subtests = self._lost_subtests(BASE)
+        return [*tests, *(test for test in subtests if test not in self._subtest_successors)]
+
+    def functions_that_lose_subtests(self) -> list[str]:
+        """Return the base's functions that have a subtest under the old tests, and not with the
+        whole patch. Their rows may be in a table outside the function, or in a data file."""
+        return list(dict.fromkeys(map(without_case, self._lost_subtests(self.old_tests))))
+
+    def _lost_subtests(self, tree: Tree) -> list[str]:
+        """Return the subtests seen on a tree that their function does not run with the patch."""
+        table, lost = self.table, []
+        for function, subtests in table.subtests(tree).items():
+            new_function = self.successor(function)
+            if function in table.suite(BASE) and new_function in table.suite(self.patched):
+                cells = {t: table.cell(self.patched, new_function + case_of(t)) for t in subtests}
+                lost += [test for test, cell in cells.items() if cell.result is Result.ABSENT]
+        return lost
 
     def touched_old_tests(self) -> list[str]:
         """Return the base's tests that the patch edits, removes, or leaves skipped."""
@@ -149,7 +172,7 @@ class Comparison:
         """Return the base's tests that fail with the patch's source, but not with all of it."""
         return [
             test
-            for test in self._failed_on(self.old_tests, among=self.table.suite(BASE))
+            for test in self._failed_on(self.old_tests, suite_of=BASE)
             if not self.table.cell(self.patched, self.successor(test)).count(Result.FAILS)
         ]
 
@@ -160,23 +183,25 @@ class Comparison:
         own = set(self.tests_of(test_set))
         return [
             test
-            for test in self._failed_on(test_set.before, among=self.table.suite(self.patched))
+            for test in self._failed_on(test_set.before, suite_of=self.patched)
             if test not in own and self.table.cell(test_set.after, test).count(Result.PASSES)
         ]
 
-    def _failed_on(self, tree: Tree, among: Collection[str]) -> list[str]:
-        """Return those of the tests that have failed on a tree at least once, or not loaded."""
+    def _failed_on(self, tree: Tree, suite_of: Tree) -> list[str]:
+        """Return the tests of one tree's suite that have failed on `tree`, or not loaded."""
+        among = self.table.suite(suite_of)
         candidates = dict.fromkeys(self.table.not_passing(tree))
         for run in self.table.runs(tree):
             if run.errors:
                 candidates.update((test, None) for test in among if run.error_for(test))
-        tests = (test for test in candidates if test in among)
+        tests = (test for test in candidates if self.table.in_suite(suite_of, test))
         return [test for test in tests if self.table.cell(tree, test).count(Result.FAILS)]
 
     def tests_of(self, test_set: TestSet) -> list[str]:
         """Return the rows of a set: its named tests, or else its new and edited ones."""
         table, tests = self.table, self._collected_for(test_set)
         if test_set.named:
+            tests = self._with_subtests(tests, test_set)
             found = ([test for test in tests if is_within(test, node)] for node in test_set.named)
             # A name that matches nothing keeps its row, whose cells say why.
             rows = (some or [node] for some, node in zip(found, test_set.named, strict=True))
@@ -186,7 +211,18 @@ class Comparison:
             for file in test_set.files
             if table.is_error_row(file) and table.cell(test_set.after, file).result is Result.FAILS
         ]
-        return [*self._new_among(tests, test_set.definitions), *unloadable]
+        new = self._new_among(tests, test_set.definitions)
+        return [*self._with_subtests(new, test_set), *unloadable]
+
+    def _with_subtests(self, tests: Sequence[str], test_set: TestSet) -> list[str]:
+        """Return the tests, each followed by the subtests that it has had in the set's runs. A
+        given set must keep every subtest that it has without the source."""
+        trees = [test_set.after, test_set.before] if test_set.is_given else [test_set.after]
+        subtests = [self.table.subtests(tree) for tree in trees]
+        rows = []
+        for test in tests:
+            rows += [test, *(subtest for each in subtests for subtest in each.get(test, ()))]
+        return list(dict.fromkeys(rows))
 
     def _collected_for(self, test_set: TestSet) -> list[str]:
         """The patch's own tests count only if the suite has them. Given ones count anyway."""
@@ -242,6 +278,25 @@ class Comparison:
     def _predecessors(self) -> dict[str, str]:
         """The id on the base of each test whose id the patch changes."""
         return {new: old for old, new in self._successors.items()}
+
+    @cached_property
+    def _subtest_successors(self) -> dict[str, str]:
+        """Pair each subtest that is gone with a new one of its function, as `_successors` does."""
+        lost: defaultdict[str, list[str]] = defaultdict(list)
+        for test in self._lost_subtests(BASE):
+            lost[without_case(test)].append(test)
+        pairs: dict[str, str] = {}
+        for function, old_tests in lost.items():
+            old_cases = set(map(case_of, self.table.subtests(BASE)[function]))
+            now = self.table.subtests(self.patched).get(self.successor(function), ())
+            new_tests = [test for test in now if case_of(test) not in old_cases]
+            pairs.update(zip(old_tests, new_tests, strict=False))
+        return pairs
+
+    @cached_property
+    def _subtest_predecessors(self) -> dict[str, str]:
+        """The id on the base of each subtest whose name the patch changes."""
+        return {new: old for old, new in self._subtest_successors.items()}
 
 
 def _most_similar(old: TestDefinition, candidates: Mapping[str, TestDefinition]) -> str | None:

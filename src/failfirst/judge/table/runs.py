@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 
-from failfirst.judge.outcomes import LoadError, Results, file_of, is_within, without_case
+from failfirst.judge.outcomes import LoadError, Results, Status, file_of, is_within, without_case
 from failfirst.judge.recording import Recording
 from failfirst.protocols import Canary
 from failfirst.workspace.files import Changes
@@ -106,12 +106,31 @@ class Run:
 
     @cached_property
     def cases(self) -> dict[str, list[str]]:
-        """The ids that were collected for each parametrised function, in order."""
+        """The ids of each function's cases, in order: those that were collected, or else its
+        subtests if it ran them all."""
         cases = defaultdict(list)
         for test in self.results.collected:
             if test.endswith("]"):
                 cases[without_case(test)].append(test)
-        return dict(cases)
+        whole = {each: ids for each, ids in self.subtests.items() if self.ran_all_subtests(each)}
+        return {**cases, **whole}
+
+    @cached_property
+    def subtests(self) -> dict[str, list[str]]:
+        """The ids of each function's subtests: the cases that became known only as it ran."""
+        subtests = defaultdict(list)
+        for test in self.results.outcomes:
+            if test not in self.collected and without_case(test) in self.collected:
+                subtests[without_case(test)].append(test)
+        return dict(subtests)
+
+    def ran_all_subtests(self, function: str) -> bool:
+        """Return True if a function passed, or failed through a subtest. One that failed by itself
+        may have stopped before its last subtest."""
+        outcomes = self.results.outcomes
+        status = outcomes[function].status if function in outcomes else None
+        has_red_subtest = any(outcomes[test].is_red for test in self.subtests.get(function, ()))
+        return status is Status.PASSED or (status is Status.FAILED and has_red_subtest)
 
     @cached_property
     def errors(self) -> list[LoadError]:

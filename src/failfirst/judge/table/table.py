@@ -1,9 +1,10 @@
 """The outcome table. It is computed from the runs that have been made, and never changes."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cached_property
 
-from failfirst.judge.outcomes import Status, is_within
+from failfirst.judge.outcomes import Status, is_within, without_case
 from failfirst.judge.table.cells import (
     Cell,
     Observation,
@@ -11,6 +12,7 @@ from failfirst.judge.table.cells import (
     load_failure,
     observe,
     observe_error,
+    observe_subtest,
 )
 from failfirst.judge.table.runs import Purpose, Run, Tree
 from failfirst.judge.table.unstable_ids import with_stable_ids
@@ -20,7 +22,8 @@ class OutcomeTable:
     """One row for each test, and one column for each tree.
 
     An error that belongs to no single test, such as a file that does not load, has a row of its
-    own under the name of that file, class or folder.
+    own under the name of that file, class or folder. A subtest, which is a case that no listing
+    has, gets its row once its function has run.
     """
 
     def __init__(
@@ -33,6 +36,7 @@ class OutcomeTable:
             self._runs[run.tree].append(run)
         self._error_rows = {error.where for run in runs for error in run.errors}
         self._suites: dict[Tree, dict[str, None]] = {}
+        self._subtests: dict[Tree, dict[str, dict[str, None]]] = {}
         self._cells: dict[tuple[Tree, str], Cell] = {}
         self._not_passing: dict[Tree, list[str]] = {}
 
@@ -46,6 +50,31 @@ class OutcomeTable:
             listings = self.runs(tree, Purpose.LIST_SUITE)
             self._suites[tree] = {test: None for run in listings for test in run.results.collected}
         return self._suites[tree]
+
+    def subtests(self, tree: Tree) -> dict[str, dict[str, None]]:
+        """Return, for each function, the subtests that it has been seen to have on this tree."""
+        if tree not in self._subtests:
+            found: defaultdict[str, dict[str, None]] = defaultdict(dict)
+            for run in self._runs[tree]:
+                for function, tests in run.subtests.items():
+                    found[function].update(dict.fromkeys(tests))
+            self._subtests[tree] = dict(found)
+        return self._subtests[tree]
+
+    def is_subtest(self, row: str) -> bool:
+        """Return True for a case that no run collects, of a function that some run does."""
+        function = without_case(row)
+        return row not in self._collected_anywhere and function in self._collected_anywhere
+
+    @cached_property
+    def _collected_anywhere(self) -> frozenset[str]:
+        runs = [run for some in list(self._runs.values()) for run in some]
+        return frozenset().union(*(run.collected for run in runs))
+
+    def in_suite(self, tree: Tree, test: str) -> bool:
+        """Return True if the tree's suite has this test or, for a subtest, its function."""
+        suite = self.suite(tree)
+        return test in suite or (without_case(test) in suite and self.is_subtest(test))
 
     def separate_groups(self, tree: Tree) -> list[tuple[str, ...]]:
         """Return the groups of files that load only apart from the rest of the suite, as when two
@@ -109,7 +138,7 @@ class OutcomeTable:
         """Return the tests of the tree's suite that a row stands for."""
         if self.is_error_row(row):
             return [test for test in self.suite(tree) if is_within(test, row)]
-        return [row] if row in self.suite(tree) else []
+        return [row] if self.in_suite(tree, row) else []
 
     def cell(self, tree: Tree, row: str) -> Cell:
         """Return what all runs on a tree show about one row."""
@@ -120,7 +149,10 @@ class OutcomeTable:
     def _compute_cell(self, tree: Tree, row: str) -> Cell:
         if failure := self._suite_load_failure(tree, row):
             return failure
-        look = observe_error if self.is_error_row(row) else observe
+        look: Callable[[Run, str], Observation | None]
+        look = observe_subtest if self.is_subtest(row) else observe
+        if self.is_error_row(row):
+            look = observe_error
         observations = [each for run in self._runs[tree] if (each := look(run, row))]
         # Naming a file can reach a test that is not in the suite, some tests can be reached only
         # through the suite, and some load only apart from it. A run that missed the test for such
@@ -134,7 +166,7 @@ class OutcomeTable:
 
     def _suite_load_failure(self, tree: Tree, row: str) -> Cell | None:
         """What the suite cannot load is red in CI, even if it loads when it is run by itself."""
-        if row in self.suite(tree):
+        if self.in_suite(tree, row):
             return None
         for where in self.load_errors(tree):
             if is_within(row, where):
@@ -151,5 +183,7 @@ def _ended_in(run: Run) -> list[str]:
 
 def _missed_the_test(observation: Observation) -> bool:
     """Return True if the run did not find the test, or could not load it with the whole suite."""
+    if observation.outcome:  # even one that says that the test does not compile
+        return False
     is_whole_suite = not observation.run.request.files
     return observation.result is Result.ABSENT or (is_whole_suite and observation.does_not_load)
