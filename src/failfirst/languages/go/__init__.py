@@ -1,0 +1,1 @@
+"""Go. `support.py` is the entry point, `reading/` reads files, and `running/` runs tests."""

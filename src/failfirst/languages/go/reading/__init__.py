@@ -1,0 +1,1 @@
+"""Reading Go files: which are tests, what they declare, and which lines are cheats."""
