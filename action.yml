@@ -15,6 +15,11 @@ inputs:
   path:
     description: The project's folder.
     default: .
+  install:
+    description: >-
+      true to have failfirst install the project's dependencies, as the base declares them. A pull
+      request's own are never installed, because that could run its code outside the sandbox.
+    default: "false"
   allow:
     description: >-
       Answers that do not fail the step, besides those for which the command exits with 0.
@@ -58,11 +63,6 @@ outputs:
 runs:
   using: composite
   steps:
-    - name: Set up the sandbox
-      if: inputs.command != 'prompt'
-      shell: bash
-      run: bash "$GITHUB_ACTION_PATH/action/sandbox.sh"
-
     # The judge has a Python of its own. The project's stays first on PATH.
     - id: python
       uses: actions/setup-python@e797f83bcb11b83ae66e0230d6156d7c80228e7c # v6.0.0
@@ -83,6 +83,13 @@ runs:
           --constraint "$GITHUB_ACTION_PATH/constraints.txt" "$GITHUB_ACTION_PATH"
         echo "bin=$venv/bin" >> "$GITHUB_OUTPUT"
 
+    - name: Set up the sandbox
+      if: inputs.command != 'prompt'
+      shell: bash
+      env:
+        JUDGE_BIN: ${{ steps.install.outputs.bin }}
+      run: bash "$GITHUB_ACTION_PATH/action/sandbox.sh"
+
     # The key is new in every run, so the newest entry is taken. failfirst brings it up to date.
     - name: Restore the record of what each test uses
       id: restore
@@ -101,6 +108,7 @@ runs:
         COMMAND: ${{ inputs.command }}
         ISSUE: ${{ inputs.issue }}
         PROJECT: ${{ inputs.path }}
+        INSTALL: ${{ inputs.install }}
         ALLOW: ${{ inputs.allow }}
         PROMPT_FILE: ${{ inputs.prompt }}
         TESTS_FILE: ${{ inputs.tests }}

@@ -110,14 +110,20 @@ explain_label() {
 record() {
     local started=$work/started
     touch "$started"
-    "$JUDGE_BIN/python" -I "$JUDGE_BIN/failfirst" record --repo "$PROJECT" --sandbox auto
+    "$JUDGE_BIN/python" -I "$JUDGE_BIN/failfirst" record --repo "$PROJECT" --sandbox auto \
+        "${install[@]}"
     # A record of an earlier environment would otherwise be saved again for ever.
     find "$FAILFIRST_RECORD_DIR" -type f ! -newer "$started" -delete
     echo "### failfirst: The record of what each test uses is up to date." >"$summary"
 }
 
 judge() {
-    local arguments
+    local arguments install=()
+    case $INSTALL in
+    true) install=(--install) ;;
+    false) ;;
+    *) refuse "The input install is neither true nor false." "Give one of the two." ;;
+    esac
     [[ ! $ISSUE =~ ^[0-9]+$ ]] || ISSUE=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/issues/$ISSUE
     # Anything else would be read as a file, or as an option.
     [[ $ISSUE =~ ^(https?://|$) ]] ||
@@ -146,7 +152,7 @@ judge() {
     esac
     # --sandbox overrules FAILFIRST_SANDBOX=none, under which tests could read the job's secrets.
     "$JUDGE_BIN/python" -I "$JUDGE_BIN/failfirst" "$COMMAND" "${arguments[@]}" --repo "$PROJECT" \
-        --sandbox auto --out "$run" --format markdown >"$summary"
+        --sandbox auto "${install[@]}" --out "$run" --format markdown >"$summary"
 }
 
 # The log quotes tests and reports, and the runner would obey a line of theirs that starts with ::.

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Makes bubblewrap work on one of GitHub's Ubuntu runners.
+# Makes bubblewrap work on one of GitHub's Ubuntu runners, if no sandbox works there as it is.
 set -euo pipefail
 
 if [[ $RUNNER_OS != Linux ]]; then
@@ -9,6 +9,21 @@ fi
 
 # A machine that outlives the job is its owner's to set up. If it lacks a sandbox, failfirst says how.
 [[ ${RUNNER_ENVIRONMENT-} == github-hosted ]] || exit 0
+
+# Landlock needs no package and no root.
+has_sandbox='
+from failfirst.languages.python.environment import choose_python_sandbox
+from failfirst.settings import Settings
+from failfirst.workspace.scratch import scratch_folder
+with scratch_folder() as scratch:
+    choose_python_sandbox(Settings(sandbox="auto"), scratch).close()
+'
+if "$JUDGE_BIN/python" -I -c "$has_sandbox" 2>/dev/null; then
+    exit 0
+fi
+
+# A job in a container has no sudo. failfirst then uses Landlock, which needs no set-up.
+command -v sudo >/dev/null || exit 0
 
 if ! command -v bwrap >/dev/null; then
     sudo apt-get update -qq

@@ -16,7 +16,7 @@ from verdicts import BUG, BUGGY, EVEN, FIXED, OLD_TESTS, SOURCE, TESTS
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not HAS_BUBBLEWRAP, reason="needs bubblewrap")]
 
-SANDBOX_STEP, _, INSTALL_STEP, *_ = ACTION["runs"]["steps"]
+_, INSTALL_STEP, SANDBOX_STEP, *_ = ACTION["runs"]["steps"]
 CLAIM = "`median([1, 2])` returns 2 instead of 1.5."
 CHECK = {"command": "check", "allow": "unproven"}
 HAS_LABEL = "contains(github.event.pull_request.labels.*.name, inputs.accept-label)"
@@ -327,6 +327,7 @@ def test_a_labelled_issue_becomes_a_comment_with_its_test(job, tmp_path):
         ({"command": "repro"}, "has no issue"),
         ({"command": "check"}, "has no pull request"),
         ({"command": "prompt"}, "The input prompt is empty"),
+        ({"command": "check", "install": "yes"}, "install is neither true nor false"),
         ({"command": "apply"}, "not review, check, prompt, repro or record"),
     ],
 )
@@ -344,11 +345,13 @@ def test_no_answer_is_explained_and_cannot_be_allowed(job, inputs, words):
         ("github-hosted", {}, ["apt-get", "apt-get", "sysctl"]),
         ("github-hosted", {"bwrap": "exit 1"}, ["sysctl"]),
         ("github-hosted", {"bwrap": "exit 0"}, []),
+        ("github-hosted", {"python": "exit 0"}, []),  # failfirst finds Landlock
         ("self-hosted", {}, []),
     ],
 )
 def test_only_what_a_hosted_runner_lacks_is_changed(tmp_path, kind, bwrap, ran):
     """`sudo` is a stand-in that runs nothing."""
     variables = programs(tmp_path, sudo='echo "$1"', **bwrap) | {"RUNNER_ENVIRONMENT": kind}
-    done = run_step(SANDBOX_STEP, tmp_path, tmp_path, {}, variables)
+    context = {"steps.install.outputs.bin": variables["PATH"]}
+    done = run_step(SANDBOX_STEP, tmp_path, tmp_path, context, variables)
     assert (done.code, done.log.split()) == (0, ran)

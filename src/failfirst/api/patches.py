@@ -32,6 +32,8 @@ class Options(TypedDict, total=False):
     test_command: str | None
     env: Mapping[str, str] | None
     build: str | None
+    install: bool | None
+    install_from_patch: bool | None
     source_paths: Sequence[str] | None
     test_paths: Sequence[str] | None
     sandbox: SandboxName | None

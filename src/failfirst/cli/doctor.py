@@ -38,24 +38,24 @@ def doctor(
     """
     from failfirst.cli.summary import print_row
     from failfirst.cli.terminal import console, safe
-    from failfirst.jobs.checkup import examine
+    from failfirst.jobs.doctor import run_doctor
 
-    checkup = examine(repo, options.given_settings(context))
-    exit_code = max((check.exit_code for check in checkup.checks), default=0)
+    report = run_doctor(repo, options.given_settings(context))
+    exit_code = max((check.exit_code for check in report.checks), default=0)
     if json:
         checks = [
             {"name": c.name, "ok": not c.exit_code, "detail": c.detail, "next_step": c.next_step}
-            for c in checkup.checks
+            for c in report.checks
         ]
         result = {"status": "error" if exit_code else "ready", "exit_code": exit_code}
-        print(dumps({**result, "checks": checks, **({"layout": checkup.kinds} if layout else {})}))
+        print(dumps({**result, "checks": checks, **({"layout": report.kinds} if layout else {})}))
     else:
         out = console()
-        for check in checkup.checks:
+        for check in report.checks:
             text = "\n".join(filter(None, (check.detail, check.next_step)))
             mark = "FAIL " if check.exit_code else "ok   "
             out.print(safe(mark, "bold red" if check.exit_code else "green"), end="")
             print_row(out, check.name, text.replace("\n", "\n     "))
-        for path, kind in checkup.kinds.items() if layout else ():
+        for path, kind in report.kinds.items() if layout else ():
             out.print(safe(f"{kind:<22}{path}"))
     raise typer.Exit(exit_code)

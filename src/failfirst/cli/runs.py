@@ -19,6 +19,7 @@ _DAY = 24 * 3600
 _NOUNS = {
     "base": "stored bases",
     "bytecode": "bytecode",
+    "environment": "environments that --install built",
     "record": "records of what tests use",
     "scratch": "what killed runs left",
 }

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from failfirst.errors import InputError
+from failfirst.languages.installing import installed_environments
 from failfirst.languages.python.running.bytecode_cache import cache_files
 from failfirst.languages.python.usage.record import record_files
 from failfirst.runs.catalogue import default_parent, forget_the_gone, is_default, known_folders
@@ -17,7 +18,7 @@ from failfirst.workspace import base_cache, files
 from failfirst.workspace.archive import prune_bases
 from failfirst.workspace.scratch import abandoned, remove_short_folders
 
-Kind = Literal["run", "base", "bytecode", "record", "scratch"]
+Kind = Literal["run", "base", "bytecode", "environment", "record", "scratch"]
 _GOING = ".pruned"
 
 
@@ -134,6 +135,9 @@ def _leftovers(before: float) -> Iterator[tuple[Kind, Path]]:
     for file in cache_files():
         if last_written(file) < before:
             yield "bytecode", file
+    for folder in installed_environments():
+        if last_written(folder) < before:
+            yield "environment", folder
     for file in record_files():
         if last_written(file) < before:
             yield "record", file

@@ -75,7 +75,8 @@ def read_declared(files: dict[str, File], folder: str) -> Declared:
     pyproject = _toml(here.get("pyproject.toml"))
     setup = b"".join(here[name].data for name in ("setup.py", "setup.cfg") if name in here)
     extras = list(_table(pyproject, "project.optional-dependencies"))
-    extras += re.findall(r"""(?m)^[\s"']*(\w+)["']?\s*[:=]""", _after(setup, b"extras_require"))
+    after_extras = setup.partition(b"extras_require")[2].decode(errors="replace")
+    extras += re.findall(r"""(\w+)["']?\s*[:=]""", after_extras)
     poetry_groups = _table(pyproject, "tool.poetry.group")
     requirement_files = [path for path in here if _is_for_whole_project(path)]
 
@@ -85,7 +86,7 @@ def read_declared(files: dict[str, File], folder: str) -> Declared:
     others = list(_table(pyproject, "tool.poetry.dev-dependencies"))
     for name in wanted:
         others += _table(pyproject, f"tool.poetry.group.{name}.dependencies")
-    others += map(str, _lookup(pyproject, "tool.uv.dev-dependencies") or ())
+    others += map(str, _array(pyproject, "tool.uv.dev-dependencies"))
     is_package = "setup.py" in here or bool({"project", "build-system"} & pyproject.keys())
     return Declared(
         is_package=is_package,
@@ -111,7 +112,7 @@ def _purpose(requirements_file: str) -> str:
 
 def _poetry_pins(lock: File | None) -> list[str]:
     """A package that is locked at several versions, for several Pythons, is left free."""
-    packages = [each for each in _toml(lock).get("package", ()) if isinstance(each, dict)]
+    packages = [each for each in _array(_toml(lock), "package") if isinstance(each, dict)]
     names = [each.get("name") for each in packages]
     return [
         f"{each['name']}=={each['version']}"
@@ -123,10 +124,6 @@ def _poetry_pins(lock: File | None) -> list[str]:
 
 def _setup_requirements(file: File | None) -> list[bytes]:
     return [found[0] for found in _SETUP_REQUIREMENTS.finditer(file.data)] if file else []
-
-
-def _after(data: bytes, word: bytes) -> str:
-    return data.partition(word)[2].lstrip(b" =({]").decode(errors="replace")
 
 
 def _toml(file: File | None) -> dict[str, Any]:
@@ -147,3 +144,8 @@ def _lookup(tables: dict[str, Any], dotted_key: str) -> Any:
 def _table(tables: dict[str, Any], dotted_key: str) -> dict[str, Any]:
     value = _lookup(tables, dotted_key)
     return value if isinstance(value, dict) else {}
+
+
+def _array(tables: dict[str, Any], dotted_key: str) -> list[Any]:
+    value = _lookup(tables, dotted_key)
+    return value if isinstance(value, list) else []

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from failfirst.errors import InputError
 from failfirst.languages.python.image_interpreter import ImagePython
-from failfirst.languages.python.interpreter import Interpreter
+from failfirst.languages.python.install import CachedEnvironment
+from failfirst.languages.python.interpreter import Interpreter, existing_environment
+from failfirst.languages.toolchain import Preparation
 from failfirst.protocols import Sandbox
 from failfirst.settings import Settings
-from failfirst.workspace.checkout import Checkout
 from failfirst.workspace.choice import choose_sandbox
 from failfirst.workspace.container import Container
 from failfirst.workspace.environment import SYSTEM_PATH, Environment, ImportPath
@@ -23,11 +25,26 @@ def choose_python_sandbox(settings: Settings, scratch: Path) -> Sandbox:
     )
 
 
-def choose_interpreter(settings: Settings, checkout: Checkout, sandbox: Sandbox) -> Interpreter:
-    """Return the interpreter that runs the tests. `sandbox` is from `choose_python_sandbox`."""
+def choose_interpreter(preparation: Preparation) -> Interpreter:
+    """Return the interpreter that runs the tests.
+
+    That is an image's, the one that --install builds, the user's own, or else one that an earlier
+    --install built. The sandbox is from `choose_python_sandbox`.
+    """
+    settings, sandbox = preparation.settings, preparation.sandbox
+    checkout = preparation.base.checkout
     if isinstance(sandbox, Container):
+        if settings.install:
+            raise InputError(
+                "--install cannot install into an image.",
+                "Give an image that has the project's dependencies, or leave out --image.",
+            )
         assert isinstance(sandbox.guest, ImagePython)
         return sandbox.guest.interpreter(checkout, sandbox.image)
+    if settings.install or not (settings.python or existing_environment(checkout)):
+        cached = CachedEnvironment(preparation)
+        if settings.install or cached.is_built:
+            return Interpreter.find(str(cached.use()), checkout)
     return Interpreter.find(settings.python, checkout)
 
 

@@ -25,6 +25,8 @@ _CHOOSE = "Give the interpreter that runs the project's tests as --python."
 
 @dataclass(frozen=True)
 class Interpreter:
+    """One Python installation or virtual environment, as seen from outside the sandbox."""
+
     executable: Path
     version: tuple[int, ...]
     folders: tuple[Path, ...]
@@ -41,11 +43,15 @@ class Interpreter:
 
     @property
     def release(self) -> str:
+        """The version as text, such as "3.12.1"."""
         return ".".join(map(str, self.version))
 
     @classmethod
     def find(cls, given: str | None, checkout: Checkout) -> "Interpreter":
-        named = _named(given) if given else _default(checkout)
+        """Return the interpreter at `given`, or else that of the project's virtual environment,
+        or else the one on PATH. Raises InputError if it does not work."""
+        chosen = given or existing_environment(checkout) or _active_environment(checkout)
+        named = _named(str(chosen or ("python3" if shutil.which("python3") else "python")))
         executable = Path(_ask(named, None)[0])  # sees through pyenv's and asdf's shims
         venv = executable.parent.parent
         config = venv / "pyvenv.cfg"
@@ -61,6 +67,7 @@ class Interpreter:
         folders = [part for prefix in prefixes for part in _narrowed(Path(prefix), checkout)]
         folders += [*_links(executable), *user]
         searched = (*user, *map(Path, sites))
+        folders += [path for site in searched for path in _linked_packages(site)]
         editable = [path for site in searched for path in _editable(site)]
         return cls(
             executable,
@@ -93,6 +100,7 @@ class Interpreter:
 
 
 def _named(given: str) -> Path:
+    """Return the program that a path, a name on PATH or a virtual environment's folder means."""
     path = Path(given).expanduser()
     if path.is_dir():
         path = path / "bin/python"
@@ -103,19 +111,31 @@ def _named(given: str) -> Path:
     return Path(found).parent.resolve() / Path(found).name
 
 
-def _default(checkout: Checkout) -> Path:
+def existing_environment(checkout: Checkout) -> Path | None:
+    """Return the virtual environment that the user has made for this project, if there is one.
+
+    One that is active only because failfirst is installed in it does not count.
+    """
     own = [top / name for top in (checkout.project, checkout.root) for name in (".venv", "venv")]
-    active = [os.environ.get(name) for name in ("VIRTUAL_ENV", "CONDA_PREFIX")]
-    # A venv that is active only because failfirst is in it gives way to the project's own.
-    order = (*own, *active) if active[0] == sys.prefix else (active[0], *own, active[1])
-    for venv in (Path(folder) for folder in order if folder):
-        # A "venv" that came with the repository could be any program, and would run unsandboxed.
-        if (venv / "bin/python").exists() and not checkout.tracks(venv):
-            return _named(str(venv))
-    return _named("python3" if shutil.which("python3") else "python")
+    active = os.environ.get("VIRTUAL_ENV")
+    candidates = [Path(active), *own] if active and active != sys.prefix else own
+    # A "venv" that came with the repository could be any program, and would run unsandboxed.
+    return next(
+        (v for v in candidates if (v / "bin/python").exists() and not checkout.tracks(v)), None
+    )
+
+
+def _active_environment(checkout: Checkout) -> Path | None:
+    """Return the active virtual or conda environment, even if it is failfirst's own."""
+    for variable in ("VIRTUAL_ENV", "CONDA_PREFIX"):
+        folder = os.environ.get(variable)
+        if folder and Path(folder, "bin/python").exists() and not checkout.tracks(Path(folder)):
+            return Path(folder)
+    return None
 
 
 def _ask(executable: Path, venv: Path | None) -> tuple[str, list[int], list[str], list[str], str]:
+    """Run an interpreter, and return its path, version, prefixes, site folders and user site."""
     # -I and -S keep .pth files and sitecustomize, which may be the project's code, from running.
     command = [str(executable), "-I", "-S", "-B", "-c", _QUESTION, *([str(venv)] if venv else [])]
     try:
@@ -147,7 +167,18 @@ def _links(executable: Path) -> Iterator[Path]:
         yield installation if installation.is_symlink() else executable
 
 
+def _linked_packages(site: Path) -> Iterator[Path]:
+    """Yield the folders that a site folder's packages are links into, as they are into uv's cache
+    after `uv sync --link-mode symlink`."""
+    for metadata in sorted(site.glob("*.dist-info/METADATA")):
+        if metadata.is_symlink():
+            target = Path(os.path.normpath(metadata.parent / metadata.readlink()))
+            if target.parent.name == metadata.parent.name:
+                yield target.parent.parent
+
+
 def _editable(site: Path) -> Iterator[Path]:
+    """Yield the folders that a site folder's editable installs import from."""
     for file in sorted(site.glob("*.pth")):
         for entry in file.read_text("utf-8-sig", "replace").splitlines():
             if entry.strip() and not entry.startswith(("#", "import ", "import\t")):

@@ -100,7 +100,8 @@ class PythonProject(PythonFiles):
 def open_project(
     checkout: Checkout, settings: Settings, origin: Origin = AS_IT_STANDS, emit: Emit = discard
 ) -> Iterator[PythonProject]:
-    """Record the base and make it ready to test. Every workspace is removed on leaving."""
+    """Open a checkout that is known to be Python, as a benchmark's task is. Every workspace is
+    removed on leaving. The commands use `languages.opening`, which detects the language."""
     with scratch_folder() as scratch:
         with contextlib.closing(choose_python_sandbox(settings, scratch)) as sandbox:
             base = Base(checkout, scratch, origin, emit)
@@ -114,12 +115,13 @@ def open_project(
 def prepare_python_project(preparation: Preparation) -> PythonProject:
     """Make a Python project ready for test runs."""
     base, settings, sandbox = preparation.base, preparation.settings, preparation.sandbox
-    interpreter = choose_interpreter(settings, base.checkout, sandbox)
+    interpreter = choose_interpreter(preparation)
     files = _read_files(base, settings, interpreter)
     return _prepare(files, settings, interpreter, sandbox, preparation.scratch, preparation.emit)
 
 
 def _read_files(base: Base, settings: Settings, interpreter: Interpreter) -> PythonFiles:
+    """Sort the base's files, and find its packages. Raises InputError if it has none."""
     folder = str(base.checkout.project.relative_to(base.checkout.root))
     layout = Layout(
         base.paths,
@@ -131,8 +133,10 @@ def _read_files(base: Base, settings: Settings, interpreter: Interpreter) -> Pyt
     packages = find_packages(base, layout, interpreter)
     if not packages.names:
         raise InputError(
-            f"Found no Python package or module in {base.checkout.project}.",
-            "Give the project's folder as --repo. If all of it is compiled, build it in place.",
+            f"Found no Python package or module in {base.checkout.project}, and no test suite in "
+            "another language.",
+            "Give the project's folder as --repo, or name its test runner with --runner. If it is "
+            "Python and all compiled, build it in place.",
         )
     return PythonFiles(base, folder, layout, packages)
 
@@ -145,6 +149,7 @@ def _prepare(
     scratch: Path,
     emit: Emit,
 ) -> PythonProject:
+    """Check in the sandbox that the packages import from the view, and build the other parts."""
     base, folder, layout, packages = files.base, files.folder, files.layout, files.packages
     probe = install_probe(scratch / "probe")
     readable = [probe, *editable_dependencies(base, packages, interpreter)]
@@ -178,12 +183,16 @@ def _prepare(
     for text in (*imports.redirections(), *binaries.doubts()):
         emit("note", text=text)
 
-    command = detect_runner(base, layout, settings, installed)
+    try:
+        command = detect_runner(base, layout, settings, installed)
+    except SetupError as error:
+        cause = f"{error.cause} The interpreter is {interpreter.executable}."
+        raise SetupError(cause, error.next_step) from error
     parser = Parser(interpreter, workspaces)
     language = Python(
         files,
         parser,
-        PythonTestReader(files, parser, command.protocol),
+        PythonTestReader(files, parser, command.protocol, str(interpreter.executable)),
         PythonSourceReader(files, parser, command.name),
         builder,
         PythonGateRules(files, allow_network=settings.allow_network),

@@ -35,6 +35,8 @@ class PythonTestReader:
     files: PythonFiles
     parser: Parser
     runner_protocol: str
+    python: str
+    """The interpreter's path, for messages."""
 
     def definitions(
         self, path: str, file: File | None, functions: Collection[str]
@@ -93,4 +95,4 @@ class PythonTestReader:
 
     def set_up_advice(self, message: str) -> str:
         otherwise = "Run `failfirst doctor`, and check --python, --env and --test-command."
-        return advice(message, otherwise)
+        return f"{advice(message, otherwise)} The interpreter is {self.python}."

@@ -11,10 +11,11 @@ _BY_SYMPTOM = {
     r"unrecognized arguments|Unknown config option|Error importing plugin|Missing required plugins"
     r"|not found in `markers`|async def functions are not natively": (
         "pytest lacks a plugin that the project's tests ask for. Install the project's test "
-        "requirements, or give an interpreter that has them as --python."
+        "requirements, or give an interpreter that has them as --python, or add --install."
     ),
     r"No module named": (
-        "Install the project's test requirements, or give an interpreter that has them as --python."
+        "Install the project's test requirements, or give an interpreter that has them as "
+        "--python, or add --install to have failfirst install them."
     ),
 }
 

@@ -62,7 +62,8 @@ def detect_runner(
     if not custom and "pytest" not in installed:
         raise SetupError(
             "The project's tests need pytest, and its interpreter does not have it.",
-            "Give the interpreter that runs the tests as --python, or choose another --runner.",
+            "Add --install to have failfirst install the project's dependencies. Or give the "
+            "interpreter that runs the tests as --python, or choose another --runner.",
         )
     return Pytest(project.folder, custom or ["python", "-m", "pytest"])
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 from projects import SANDBOX, make_repo
 
-from failfirst.jobs.checkup import examine
+from failfirst.jobs.doctor import run_doctor
 
 CASE = "from {} import TestCase\nclass T(TestCase):\n    def test(self): pass\n"
 SKIPS = "import pytest\n@pytest.mark.skip\ndef test(): pass\n"
@@ -13,7 +13,7 @@ SKIPS = "import pytest\n@pytest.mark.skip\ndef test(): pass\n"
 
 def checks_of(tmp_path, files):
     repo = make_repo(tmp_path, {"app/__init__.py": "", **files})
-    checks = examine(repo, {"python": sys.executable, "sandbox": SANDBOX}).checks
+    checks = run_doctor(repo, {"python": sys.executable, "sandbox": SANDBOX}).checks
     return {check.name: check for check in checks}
 
 
