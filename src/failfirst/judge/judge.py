@@ -317,11 +317,13 @@ class Judge:
         self, patch: PatchUnderTest, given: Sequence[GivenTestSet]
     ) -> Sequence[str] | None:
         """Return the old test files that may pass only thanks to those edits. None means any."""
-        # `repro` has checked that a sealed test changes no old one. A source file is among these
-        # edits only for its doctests, which are run by name.
+        # `repro` has checked that a sealed test changes no old one. A source file's doctests are
+        # run by name.
         sealed = {path for each in given if each.is_sealed for path in each.changes}
         needs_no_rerun = {*(sealed - patch.whole.keys()), *patch.parts.unused, *patch.parts.source}
         edits = [edit for edit in patch.test_edits if edit.path not in needs_no_rerun]
+        helpers = {path: patch.parts.tests[path] for path in patch.parts.with_helpers}
+        edits += edits_of(self._project.base, helpers)
         files = self._project.language.tests.files_affected_by(edits)
         return None if files is None else sorted(files)
 

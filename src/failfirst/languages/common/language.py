@@ -54,8 +54,11 @@ class CommonLanguage:
         settings: dict[str, File | None] = {}
         test_files = []
         loaded_by_settings = self.rules.loaded_by_settings(patch)
+        kinds_in_patch = self.rules.kinds_in_patch(patch)
         for edit in edits_of(self.base, patch):
             path, kind = edit.path, self.kind_of(edit)
+            if not self.layout.is_named_by_user(path):
+                kind = kinds_in_patch.get(path, kind)
             if path in loaded_by_settings and not self.layout.is_forced_source(path):
                 kind = Kind.CONFIG
             if kind is Kind.SOURCE:
@@ -71,7 +74,8 @@ class CommonLanguage:
                 tests[path] = edit.new
                 if edit.new and (kind is Kind.TEST or path in files_with_tests):
                     test_files.append(path)
-        return SplitPatch(source, tests, settings, test_files=test_files)
+        in_both = source.keys() & tests.keys()
+        return SplitPatch(source, tests, settings, test_files=test_files, with_helpers=in_both)
 
     def combine(self, source: Changes, tests: Changes) -> Changes:
         combined = {**source, **tests}

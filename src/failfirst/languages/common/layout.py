@@ -35,6 +35,10 @@ class RulesLayout:
         """Return True if the user's --source-paths names the file."""
         return matches_any(path, self._source_patterns)
 
+    def is_named_by_user(self, path: str) -> bool:
+        """Return True if --source-paths or --test-paths names the file."""
+        return self.is_forced_source(path) or matches_any(path, self._test_patterns)
+
     def modules(self, kind: Kind) -> list[str]:
         """Return the base's code files of one kind, sorted."""
         code = (path for path in self._base.paths if self._rules.grammar(path))

@@ -67,15 +67,22 @@ class CommonSourceReader:
         return self.rules.can_skip_tests(edit)
 
     def undone_hunks(self, edit: Edit) -> Iterator[Variant]:
-        for variant in undone_hunks(edit):
+        for variant in self._with_the_same_tests(edit, undone_hunks(edit)):
             undoing = Edit(edit.path, old=edit.new, new=variant.file)
             if not self.is_only_comments(undoing) and not self._breaks_the_syntax(undoing):
                 yield variant
 
     def mutants(self, edit: Edit) -> Iterator[Variant]:
-        for variant in mutants.mutants(edit, self.rules):
+        for variant in self._with_the_same_tests(edit, mutants.mutants(edit, self.rules)):
             if not self._breaks_the_syntax(Edit(edit.path, old=edit.new, new=variant.file)):
                 yield variant
+
+    def _with_the_same_tests(self, edit: Edit, variants: Iterable[Variant]) -> Iterator[Variant]:
+        """Tests that sit inside a source file are no part of the fix, so no variant alters them."""
+        for variant in variants:
+            file = self.rules.mix(edit.path, code_from=variant.file, tests_from=edit.new)
+            if file != edit.new:
+                yield Variant(variant.change, file)
 
     def _breaks_the_syntax(self, edit: Edit) -> bool:
         old, new = self.rules.parse(edit.path, edit.old), self.rules.parse(edit.path, edit.new)

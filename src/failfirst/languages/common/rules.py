@@ -52,6 +52,11 @@ class LanguageRules(ABC):
         both dependencies and the runner's settings. None leaves it to `kind`."""
         return None
 
+    def kinds_in_patch(self, patch: Changes) -> Mapping[str, Kind]:
+        """Return the kind of each file for which the rest of the patch decides that, as Rust's
+        `#[cfg(test)] mod name;` does for name.rs."""
+        return {}
+
     def loaded_by_settings(self, patch: Changes) -> Collection[str]:
         """Return the files of a patch that its own settings have the runner load, such as a new
         set-up file. They count as settings, whatever they are called."""
