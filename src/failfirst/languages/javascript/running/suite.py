@@ -1,0 +1,66 @@
+"""Choosing the command that runs a project's tests, and reading what it does on one tree."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from failfirst.languages.javascript.packages import Packages
+from failfirst.languages.javascript.running.scripts import Runner, ScriptFollower, Step
+
+_BARE_COMMANDS: dict[Runner, str] = {"vitest": "vitest run", "jest": "jest", "node": "node --test"}
+_OTHER_TEST_SCRIPTS = ("test:unit", "unit", "test:ci", "test:run", "tests")
+
+
+@dataclass(frozen=True)
+class Suite:
+    """What a test command does, on one version of the project's package.json files."""
+
+    runs: list[Step]
+    """Each starts a test runner."""
+    preparations: list[Step]
+    """What comes before a runner and is no linter, such as a build."""
+    left_out: list[Step]
+    """Each starts a test runner that failfirst cannot follow."""
+
+
+@dataclass(frozen=True)
+class TestCommand:
+    folder: str
+    text: str
+    runner: Runner | None = None
+    """What --runner says. Any other runner that the command starts is left out."""
+    is_from_user: bool = False
+
+    def suite(self, packages: Packages) -> Suite:
+        steps = ScriptFollower(packages).steps(self.folder, self.text)
+        if self.is_from_user and self.runner and steps and not any(step.runner for step in steps):
+            # A program of the project's own, which has to pass its arguments on to the runner.
+            steps[-1] = replace(steps[-1], runner=self.runner)
+        runs = [step for step in steps if step.runner and self.runner in (None, step.runner)]
+        before_last_run = steps[: steps.index(runs[-1])] if runs else []
+        preparations = [
+            step
+            for step in before_last_run
+            if not (step.runner or step.is_linter or step.is_unknown_runner)
+        ]
+        left_out = [step for step in steps if step.is_unknown_runner]
+        return Suite(list(dict.fromkeys(runs)), list(dict.fromkeys(preparations)), left_out)
+
+
+def find_test_command(
+    packages: Packages, folder: str, runner: Runner | None = None
+) -> TestCommand | None:
+    """Return the first usual way to test the package in `folder` that starts a known runner."""
+    commands = (TestCommand(folder, text, runner) for text in _usual(packages, folder, runner))
+    return next((command for command in commands if command.suite(packages).runs), None)
+
+
+def _usual(packages: Packages, folder: str, runner: Runner | None) -> Iterator[str]:
+    yield "npm test"
+    yield from (f"npm run {shlex.quote(name)}" for name in _OTHER_TEST_SCRIPTS)
+    if packages.members(folder):
+        yield "npm test --workspaces"
+    dependencies = packages.at(folder).dependencies
+    for name, command in _BARE_COMMANDS.items():
+        if name == runner or (name in dependencies and name != "node"):
+            yield command
