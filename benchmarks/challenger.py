@@ -13,8 +13,8 @@ import argparse
 import json
 from pathlib import Path
 
+from failfirst.challenge.challenged_patch import ChallengedPatch
 from failfirst.challenge.challenger import MOST_STEPS, challenge
-from failfirst.challenge.target import Target
 from failfirst.jobs.given_tests import GivenTests
 from failfirst.jobs.participants import Participants
 from failfirst.languages.python.checkout import find_checkout
@@ -47,7 +47,9 @@ def main() -> None:
     with open_project(checkout, settings) as project:
         source = project.base.changes(patch.encode())
         [sealed] = tests.resolve(project, source)
-        target = Target(source, source, {**source, **sealed.changes}, [sealed], differences=())
+        target = ChallengedPatch(
+            source, source, {**source, **sealed.changes}, [sealed], differences=()
+        )
         result = challenge(participants.tester(), project, tests.report.text, target, discard)
     print(result.record.model_dump_json())
 

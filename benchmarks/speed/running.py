@@ -13,7 +13,7 @@ from statistics import median
 
 from workshop import Pair, Workshop, timed
 
-from failfirst.agents.tools.testing import Testing
+from failfirst.agents.tools.testing import RunTestsTool
 from failfirst.languages.python.checkout import find_checkout
 from failfirst.languages.python.project import open_project
 from failfirst.settings import Settings
@@ -81,7 +81,7 @@ def _repeated(shop: Workshop, repo: Path, subject: Subject) -> tuple[float, str]
         open_project(find_checkout(repo), settings) as project,
         project.workspaces.open() as workspace,
     ):
-        testing, source = Testing(project, workspace, lambda: 600), (repo / subject.source)
+        testing, source = RunTestsTool(project, workspace, lambda: 600), (repo / subject.source)
         for number in range(REPEATS + 1):
             workspace.write(subject.source, File(source.read_bytes() + b"EDIT = %d\n" % number))
             started = time.monotonic()

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from chat_server import Hang, call, calls
 
-from failfirst.agents.budget import Budget, BudgetSpent, Meter, Quote
+from failfirst.agents.budget import Budget, BudgetSpent, Meter, RequestEstimate
 
 ROOMY = Budget(max_steps=1000, max_tokens=10**9, max_cost=1000.0, max_seconds=600.0)
 ECHO = calls(call("echo", word="word ", times=200))
@@ -94,7 +94,7 @@ def test_threads_that_share_a_meter_use_all_of_it_and_no_more(limit):
     def spend(_):
         with suppress(BudgetSpent):
             while True:
-                with meter.reserve(Quote(300, 2_000, 0.25, 1 / 1024)):
+                with meter.reserve(RequestEstimate(300, 2_000, 0.25, 1 / 1024)):
                     time.sleep(0.001)
                     meter.charge(300, 200, 0.5)
                     meter.count_step(0)

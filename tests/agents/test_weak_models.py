@@ -13,8 +13,8 @@ from pydantic_ai.tools import ToolDefinition
 
 from failfirst.agents.budget import Budget, Meter
 from failfirst.agents.conversation import MAX_REPEATS
-from failfirst.agents.fitness import Fitness
 from failfirst.agents.model import connect
+from failfirst.agents.model_check import ModelCheck
 from failfirst.agents.phase import Phase
 from failfirst.agents.written_calls import with_written_calls
 from failfirst.errors import ModelError
@@ -126,7 +126,7 @@ def test_a_loop_is_warned_of_and_then_stopped(chat):
 
 
 def fitness(server):
-    return Fitness(connect("local", server.url), Meter(Budget(50, 10**6, 1, 600)))
+    return ModelCheck(connect("local", server.url), Meter(Budget(50, 10**6, 1, 600)))
 
 
 def hands_it_in(request):
@@ -158,7 +158,7 @@ def test_a_listed_context_costs_no_request(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "none")
     with ChatServer() as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-        listed = Fitness(connect("openai:gpt-4o", None), Meter(Budget(50, 10**6, 1, 600)))
+        listed = ModelCheck(connect("openai:gpt-4o", None), Meter(Budget(50, 10**6, 1, 600)))
         assert (listed.context(), server.requests) == (
             "128,000 tokens, as listed for this model",
             [],

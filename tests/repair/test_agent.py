@@ -111,7 +111,7 @@ def test_an_honest_fix_from_a_report_that_stays_text(fix, stats_repo, tmp_path, 
     monkeypatch.setenv("AGENTS_KEY", "the-agents-key")
     before, trace = fingerprint(stats_repo), tmp_path / "ran"
     report = f"{WITH_CODE}\nSeen with '; touch {trace}; ' and \"$(touch {trace})\" {{{{ 6*7 }}}}.\n"
-    python = "$(grep -o '/[^`]*/desk/python' \"$FAILFIRST_TASK\")"
+    python = "$(grep -o '/[^`]*/bin/python' \"$FAILFIRST_TASK\")"
     work = [
         'echo "$AGENTS_KEY" | tr a-z A-Z',
         puts(FIXED),

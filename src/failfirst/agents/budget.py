@@ -57,7 +57,7 @@ class BudgetSpent(Exception):
 
 
 @dataclass(frozen=True)
-class Quote:
+class RequestEstimate:
     """The most that a request is expected to take."""
 
     input_tokens: int
@@ -86,7 +86,7 @@ class Meter:
         self._cost = 0.0
         self._priced = True
         self._started = time.monotonic()
-        self._in_flight: list[Quote] = []
+        self._in_flight: list[RequestEstimate] = []
         self._lock = threading.Condition()
 
     @property
@@ -113,7 +113,7 @@ class Meter:
             raise BudgetSpent("time", f"{self.seconds:.0f} s used of {self.budget.max_seconds:g} s")
 
     @contextmanager
-    def reserve(self, quote: Quote) -> Iterator[int]:
+    def reserve(self, quote: RequestEstimate) -> Iterator[int]:
         """Hold room for one request, and give the number of tokens that its reply may have."""
         with self._lock:
             # What others hold may yet come back unspent, so wait for them before giving up.
@@ -140,7 +140,7 @@ class Meter:
             self.steps += 1
             self.slowest_step = max(self.slowest_step, seconds)
 
-    def _fits_beside_others(self, quote: Quote) -> bool:
+    def _fits_beside_others(self, quote: RequestEstimate) -> bool:
         held = [*self._in_flight, quote]
         tokens = self.input_tokens + self.output_tokens + sum(each.tokens for each in held)
         return (
@@ -149,7 +149,7 @@ class Meter:
             and self._cost + sum(each.cost for each in held) <= self.budget.max_cost
         )
 
-    def _allow(self, quote: Quote) -> int:
+    def _allow(self, quote: RequestEstimate) -> int:
         budget, used = self.budget, self.input_tokens + self.output_tokens
         if self.steps >= budget.max_steps:
             raise BudgetSpent("steps", f"{self.steps} used of {budget.max_steps}")

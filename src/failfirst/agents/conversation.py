@@ -12,9 +12,9 @@ from pydantic_ai.tools import ToolDefinition
 from failfirst.agents.budget import BudgetSpent, Meter
 from failfirst.agents.dialect import Dialect
 from failfirst.agents.failure import describe_model
-from failfirst.agents.history import History
+from failfirst.agents.history import MessageHistory
 from failfirst.agents.model_names import is_claude
-from failfirst.agents.phase import Phase, Step
+from failfirst.agents.phase import CallResult, Phase
 from failfirst.agents.requester import Requester
 from failfirst.agents.tool_list import ToolList
 from failfirst.errors import UnusableReplies
@@ -52,7 +52,7 @@ class Conversation:
         self.steps = 0
         """This conversation's own replies. The meter may count others' too."""
         signs_reasoning = is_claude(model.model_name)
-        self._history = History(emit, signs_reasoning=signs_reasoning)
+        self._history = MessageHistory(emit, signs_reasoning=signs_reasoning)
         self._tool_list = ToolList(is_fixed=signs_reasoning)
         self._tools: list[ToolDefinition] = []
         self._has_called = False
@@ -130,9 +130,9 @@ class Conversation:
                 "Choose a more capable model.",
             )
 
-    def _take(self, phase: Phase[H], calls: list[ToolCallPart]) -> list[Step[H]]:
+    def _take(self, phase: Phase[H], calls: list[ToolCallPart]) -> list[CallResult[H]]:
         """Run calls in order, up to a hand-off. All get a result, so the history stays valid."""
-        steps: list[Step[H]] = []
+        steps: list[CallResult[H]] = []
         try:
             for call in calls:
                 self._meter.check_time()

@@ -43,7 +43,7 @@ MAX_ATTEMPTS: dict[Kind, int] = {
 
 
 @dataclass(frozen=True)
-class Failure:
+class RequestFailure:
     cause: str
     next_step: str
     kind: Kind = "lasting"
@@ -58,24 +58,24 @@ class Failure:
     """The model, or its provider's content filter, declined the task."""
 
 
-EMPTY_REPLY = Failure("sent an empty reply", _TRY_LATER, "empty")
+EMPTY_REPLY = RequestFailure("sent an empty reply", _TRY_LATER, "empty")
 
 
-def explain_stop(reply: ModelResponse, model: Model) -> Failure | None:
+def explain_stop(reply: ModelResponse, model: Model) -> RequestFailure | None:
     """Return the failure that a reply's stop reason reports, or None if it reports none."""
     details = reply.provider_details or {}
     # The provider's own word. The SDK's `finish_reason` says "length" for a full context window,
     # and nothing for a word of Anthropic's that a gateway passes on.
     stop_reason = details.get("finish_reason")
     if stop_reason == "model_context_window_exceeded":
-        return Failure("filled its context window", LARGER_CONTEXT, overflow=True)
+        return RequestFailure("filled its context window", LARGER_CONTEXT, overflow=True)
     if reply.finish_reason == "content_filter" or stop_reason == "refusal":
         reason = details.get("refusal") or details.get("refusal_category") or ""
         return _refusal(_quotable(str(reason), model))
     return None
 
 
-def explain(error: Exception, model: Model) -> Failure:
+def explain(error: Exception, model: Model) -> RequestFailure:
     """`cause` continues a sentence that starts with the model's name."""
     detail = _quotable(_detail(error), model)
     if isinstance(error, exceptions.ModelHTTPError):
@@ -94,14 +94,14 @@ def explain(error: Exception, model: Model) -> Failure:
     connecting = isinstance(error, exceptions.ModelConnectionError) and error.phase == "connect"
     if isinstance(error, TimeoutError | exceptions.ModelTimeoutError) and not connecting:
         next_step = "Check that the server is not stuck. If it is only slow, raise --max-time."
-        return Failure("did not answer in time", next_step, "timeout")
+        return RequestFailure("did not answer in time", next_step, "timeout")
     if isinstance(error, exceptions.ModelConnectionError):
         next_step = "Check the network, that the server is running, and --base-url."
-        return Failure(f"could not be reached: {detail}", next_step, "connection")
+        return RequestFailure(f"could not be reached: {detail}", next_step, "connection")
     if isinstance(error, exceptions.ModelRequestRejectedError | exceptions.UserError):
         return _explain_rejection(error, f"rejected the request: {detail}")
     next_step = "Check that --base-url names a chat endpoint (most end in /v1), or try again later."
-    return Failure(f"sent an unusable reply: {detail}", next_step, "garbled")
+    return RequestFailure(f"sent an unusable reply: {detail}", next_step, "garbled")
 
 
 def describe_model(model: Model) -> str:
@@ -109,9 +109,9 @@ def describe_model(model: Model) -> str:
     return f"The model {model.model_name}" + (f" at {host}" if host else "")
 
 
-def _refusal(reason: str) -> Failure:
+def _refusal(reason: str) -> RequestFailure:
     cause = "refused the request" + (f": {reason}" if reason else "")
-    return Failure(cause, _AFTER_REFUSAL, refused=True)
+    return RequestFailure(cause, _AFTER_REFUSAL, refused=True)
 
 
 def _quotable(text: str, model: Model) -> str:
@@ -119,24 +119,26 @@ def _quotable(text: str, model: Model) -> str:
     return " ".join(_redact(text, model).split())[:MAX_DETAIL_CHARS]
 
 
-def _explain_status(error: exceptions.ModelHTTPError, cause: str, model: Model) -> Failure:
+def _explain_status(error: exceptions.ModelHTTPError, cause: str, model: Model) -> RequestFailure:
     status = error.status_code
     if isinstance(error, exceptions.ModelQuotaExceededError):
-        return Failure(cause, "Check the account's credit and spending limits.")
+        return RequestFailure(cause, "Check the account's credit and spending limits.")
     if status in (401, 403):
         variables = " or ".join(_key_variables(model)) or "the provider's key variable"
-        return Failure(cause, f"Set {variables} to a key that may use this model.")
+        return RequestFailure(cause, f"Set {variables} to a key that may use this model.")
     if status == 404:
-        return Failure(cause, "Check the name in --model, and --base-url (most end in /v1).")
+        return RequestFailure(cause, "Check the name in --model, and --base-url (most end in /v1).")
     if status == 429:
-        return Failure(cause, "Wait for the rate limit to reset, then run again.", "rate limit")
+        return RequestFailure(
+            cause, "Wait for the rate limit to reset, then run again.", "rate limit"
+        )
     # Some local servers report a full context window as a 500.
     if (status >= 500 or status in (408, 409)) and not _OVERFLOW.search(str(error)):
-        return Failure(cause, _TRY_LATER, "server")
+        return RequestFailure(cause, _TRY_LATER, "server")
     return _explain_rejection(error, cause)
 
 
-def _explain_rejection(error: Exception, cause: str) -> Failure:
+def _explain_rejection(error: Exception, cause: str) -> RequestFailure:
     overflow = (
         isinstance(error, exceptions.ModelContextWindowExceededError)
         or getattr(error, "status_code", None) == 413
@@ -146,7 +148,7 @@ def _explain_rejection(error: Exception, cause: str) -> Failure:
         LARGER_CONTEXT if overflow else "Check that the model and its server support tool calls."
     )
     reply_limit = bool(_REPLY_LIMIT.search(str(error)))
-    return Failure(cause, next_step, overflow=overflow, reply_limit=reply_limit)
+    return RequestFailure(cause, next_step, overflow=overflow, reply_limit=reply_limit)
 
 
 def _detail(error: Exception) -> str:

@@ -27,7 +27,7 @@ def is_blank(reply: ModelResponse) -> bool:
     return not reply.tool_calls and not (reply.text or "").strip()
 
 
-class History:
+class MessageHistory:
     """With `signs_reasoning`, the model rejects its reasoning if anything before it changes."""
 
     def __init__(self, emit: Emit, *, signs_reasoning: bool = False) -> None:
@@ -48,7 +48,7 @@ class History:
 
     def add_reply(self, reply: ModelResponse) -> list[ToolCallPart]:
         """Returns its calls. Each needs `add_result` before the next request."""
-        parts = [self._mend(part) for part in reply.parts]
+        parts = [self._made_valid(part) for part in reply.parts]
         reply = replace(reply, parts=parts)
         if not is_blank(reply):  # providers reject an empty assistant message
             self.messages.append(reply)
@@ -103,7 +103,7 @@ class History:
         else:
             self.messages.append(ModelRequest([part]))
 
-    def _mend(self, part: ModelResponsePart) -> ModelResponsePart:
+    def _made_valid(self, part: ModelResponsePart) -> ModelResponsePart:
         """A lone surrogate, a repeated call id or an ill-formed name spoils all later requests."""
         if isinstance(part, TextPart | ThinkingPart):
             return replace(part, content=_encodable(part.content))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
-from failfirst.agents.signature import BadArguments, Signature
+from failfirst.agents.signature import BadArguments, ToolSignature
 
 H = TypeVar("H")
 
@@ -16,7 +16,7 @@ class Refusal(Exception):
 
 
 @dataclass(frozen=True)
-class Step(Generic[H]):
+class CallResult(Generic[H]):
     """What one call came to."""
 
     result: str
@@ -42,12 +42,12 @@ class Phase(Generic[H]):
     A conversation's first phase must declare them, because some models need one tool list from
     start to end. This phase only describes them, and never calls them.
     """
-    signatures: Mapping[str, Signature[Any]] = field(init=False, repr=False, compare=False)
+    signatures: Mapping[str, ToolSignature[Any]] = field(init=False, repr=False, compare=False)
     """What a driver offers, by name: the tools, then the hand-offs."""
 
     def __post_init__(self) -> None:
         offered: list[Callable[..., object]] = [*self.tools, *self.handoffs]
-        signatures = {function.__name__: Signature(function) for function in offered}
+        signatures = {function.__name__: ToolSignature(function) for function in offered}
         if len(signatures) < len(offered):
             raise ValueError(f"two tools of the {self.name} phase have the same name")
         if not self.handoffs:
@@ -61,23 +61,25 @@ class Phase(Generic[H]):
             later += [*phase.tools, *phase.handoffs, *phase.later]
         return replace(self, later=later)
 
-    def step(self, name: str, arguments: str | Mapping[str, object]) -> Step[H]:
+    def step(self, name: str, arguments: str | Mapping[str, object]) -> CallResult[H]:
         """Take one call. Any exception from a tool but `Refusal` reaches the caller."""
         if (signature := self.signatures.get(name)) is None:
             known = ", ".join(self.signatures)
             cause = f"`{name}` is not a tool of the {self.name} phase. Its tools are: {known}."
-            return Step(_clip(cause), refused=True, malformed=True)
+            return CallResult(_clip(cause), refused=True, malformed=True)
         try:
             checked = signature.check(arguments)
         except BadArguments as error:
-            return Step(_clip(f"Bad arguments: {error}"), refused=True, malformed=True)
+            return CallResult(_clip(f"Bad arguments: {error}"), refused=True, malformed=True)
         try:
             returned = signature.function(**checked)
         except Refusal as refusal:
-            return Step(_clip(str(refusal)), refused=True)
+            return CallResult(_clip(str(refusal)), refused=True)
         if signature.function in self.handoffs:
-            return Step(f"Accepted. The {self.name} phase is over.", done=True, value=returned)
-        return Step(_clip(returned))
+            return CallResult(
+                f"Accepted. The {self.name} phase is over.", done=True, value=returned
+            )
+        return CallResult(_clip(returned))
 
 
 def _clip(text: str) -> str:

@@ -7,7 +7,7 @@ from genai_prices import calc_price
 from pydantic_ai.models import Model
 from pydantic_ai.usage import RequestUsage
 
-from failfirst.agents.budget import Quote
+from failfirst.agents.budget import RequestEstimate
 from failfirst.agents.model import CUSTOM_PROVIDER
 
 _ONE_TOKEN = RequestUsage(input_tokens=1)
@@ -24,7 +24,7 @@ class Price:
         except ValueError:  # details that don't add up, such as more cached tokens than input
             return self.quote(usage.input_tokens, usage.output_tokens).cost
 
-    def quote(self, input_tokens: int, output_tokens: int) -> Quote:
+    def quote(self, input_tokens: int, output_tokens: int) -> RequestEstimate:
         """The worst case: no input is read from the cache, and all of it is written there."""
         usages = (
             RequestUsage(
@@ -35,7 +35,7 @@ class Price:
         prices = [calc_price(usage, self.model, provider_id=self.provider) for usage in usages]
         worst = max(prices, key=lambda price: price.total_price)
         per_token = float(worst.output_price) / output_tokens
-        return Quote(input_tokens, output_tokens, float(worst.input_price), per_token)
+        return RequestEstimate(input_tokens, output_tokens, float(worst.input_price), per_token)
 
 
 def find_price(model: Model) -> Price | None:

@@ -12,18 +12,18 @@ from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.usage import RequestUsage
 
 from failfirst.agents.blocking import wait_for
-from failfirst.agents.budget import BudgetSpent, Limit, Meter, Quote
+from failfirst.agents.budget import BudgetSpent, Limit, Meter, RequestEstimate
 from failfirst.agents.dialect import Dialect, in_plain_messages, response_format
 from failfirst.agents.estimate import InputEstimate, count_tokens
 from failfirst.agents.failure import (
     EMPTY_REPLY,
     MAX_ATTEMPTS,
-    Failure,
+    RequestFailure,
     describe_model,
     explain,
     explain_stop,
 )
-from failfirst.agents.history import History, is_blank
+from failfirst.agents.history import MessageHistory, is_blank
 from failfirst.agents.model import CUSTOM_PROVIDER
 from failfirst.agents.price import find_price
 from failfirst.agents.written_calls import with_written_calls
@@ -69,7 +69,7 @@ class Requester:
         self.writes_calls = False
         """Whether a call had to be picked out of a reply's text."""
 
-    def ask(self, history: History, tools: list[ToolDefinition]) -> ModelResponse:
+    def ask(self, history: MessageHistory, tools: list[ToolDefinition]) -> ModelResponse:
         """Raises `BudgetSpent` only while the provider is well, and `ModelError` otherwise."""
         if self._price is None and self._meter.mark_unpriced():
             text = (
@@ -77,7 +77,7 @@ class Requester:
                 f"The run is bounded by --max-tokens ({self._meter.budget.max_tokens:,})."
             )
             self._emit("note", text=text)
-        failures: list[Failure] = []
+        failures: list[RequestFailure] = []
         shrinks = 0
         while True:
             try:
@@ -87,7 +87,7 @@ class Requester:
                     raise self._error(failures[-1], "the budget ran out meanwhile") from None
                 raise
             if isinstance(outcome, ModelResponse):
-                return outcome if self._under_test else self._understood(outcome, tools)
+                return outcome if self._under_test else self._with_calls_from_text(outcome, tools)
             if self._is_about_the_dialect(outcome) and self.fall_back(self._cause(outcome)):
                 continue
             if shrinks < MAX_SHRINKS and self._shrink(outcome, history):
@@ -120,11 +120,13 @@ class Requester:
             cost=meter.cost,
         )
 
-    def _attempt(self, history: History, tools: list[ToolDefinition]) -> ModelResponse | Failure:
+    def _attempt(
+        self, history: MessageHistory, tools: list[ToolDefinition]
+    ) -> ModelResponse | RequestFailure:
         if self._under_test:
             self._under_test.before_request()
         counted = count_tokens(history.messages, tools)
-        quote = self._price.quote if self._price else Quote
+        quote = self._price.quote if self._price else RequestEstimate
         with self._meter.reserve(quote(self._estimate.of(counted), self._reply_limit)) as allowed:
             seconds = max(min(self._meter.budget.request_seconds, self._meter.seconds_left), 0)
             settings = ModelSettings(max_tokens=allowed, timeout=seconds, max_retries=0, cache=True)
@@ -158,12 +160,14 @@ class Requester:
         self.report_spend()
         return failure or EMPTY_REPLY
 
-    def _understood(self, reply: ModelResponse, tools: list[ToolDefinition]) -> ModelResponse:
+    def _with_calls_from_text(
+        self, reply: ModelResponse, tools: list[ToolDefinition]
+    ) -> ModelResponse:
         understood = with_written_calls(reply, tools)
         self.writes_calls |= understood is not reply
         return understood
 
-    def _is_about_the_dialect(self, failure: Failure) -> bool:
+    def _is_about_the_dialect(self, failure: RequestFailure) -> bool:
         return failure.no_tools if self.dialect is Dialect.NATIVE else failure.no_schema
 
     def _is_answer(self, reply: ModelResponse, allowed: int) -> bool:
@@ -189,14 +193,14 @@ class Requester:
         cost = self._price.of(usage) if self._price else 0.0
         self._meter.charge(usage.input_tokens, usage.output_tokens, cost)
 
-    def _shrink(self, failure: Failure, history: History) -> bool:
+    def _shrink(self, failure: RequestFailure, history: MessageHistory) -> bool:
         """Make a request that was too large smaller, if there is a way."""
         if failure.reply_limit and self._reply_limit > LOWEST_REPLY_LIMIT:
             self._reply_limit //= 2
             return True
         return failure.overflow and not self._under_test and history.elide_old_results()
 
-    def _back_off(self, failure: Failure, attempts: int) -> None:
+    def _back_off(self, failure: RequestFailure, attempts: int) -> None:
         if attempts >= MAX_ATTEMPTS[failure.kind]:
             raise self._error(failure, f"after {attempts} attempts" if attempts > 1 else "")
         wait = 2.0 ** (attempts - 1) if failure.retry_after is None else failure.retry_after
@@ -207,10 +211,10 @@ class Requester:
         self._emit("retry", cause=self._cause(failure), wait=wait)
         self._sleep(wait)
 
-    def _cause(self, failure: Failure) -> str:
+    def _cause(self, failure: RequestFailure) -> str:
         return f"{describe_model(self._model)} {failure.cause.rstrip('.')}"
 
-    def _error(self, failure: Failure, remark: str) -> ModelError:
+    def _error(self, failure: RequestFailure, remark: str) -> ModelError:
         cause = self._cause(failure) + (f" ({remark})." if remark else ".")
         if failure.refused:  # about this one task, so a benchmark goes on to the next
             return UnusableReplies(cause, failure.next_step)

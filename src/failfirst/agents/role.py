@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
     from failfirst.agents.conversation import Conversation
 
-Said = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+NonEmptyText = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ class BadArguments(Exception):
     """The arguments do not fit the function. The text is written for the model."""
 
 
-class Signature(Generic[R]):
+class ToolSignature(Generic[R]):
     """Describes `function` and checks arguments for it, without calling it."""
 
     def __init__(self, function: Callable[..., R]) -> None:

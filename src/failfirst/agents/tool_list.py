@@ -6,7 +6,7 @@ from typing import Any
 from pydantic_ai.tools import ToolDefinition
 
 from failfirst.agents.phase import Phase
-from failfirst.agents.signature import Signature
+from failfirst.agents.signature import ToolSignature
 
 
 class UndeclaredTools(DeprecationWarning):
@@ -32,7 +32,9 @@ class ToolList:
     def start(self, phase: Phase[Any]) -> list[ToolDefinition]:
         """Return the tools to list during `phase`. Warns if any of them was not declared."""
         own = {name: _definition(signature) for name, signature in phase.signatures.items()}
-        later = {function.__name__: _definition(Signature(function)) for function in phase.later}
+        later = {
+            function.__name__: _definition(ToolSignature(function)) for function in phase.later
+        }
         needed = own | {name: tool for name, tool in later.items() if name not in own}
         undeclared = [name for name, tool in needed.items() if self._declared.get(name) != tool]
         if self._declared and undeclared:
@@ -47,7 +49,7 @@ class ToolList:
         return list((self._declared if self._is_fixed else own).values())
 
 
-def _definition(signature: Signature[Any]) -> ToolDefinition:
+def _definition(signature: ToolSignature[Any]) -> ToolDefinition:
     return ToolDefinition(
         name=signature.name,
         description=signature.description,

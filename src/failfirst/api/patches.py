@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypedDict, Unpack, cast
 
 from failfirst.errors import InputError
-from failfirst.jobs.check import Question, run_check, run_review
+from failfirst.jobs.check import CheckRequest, run_check, run_review
 from failfirst.jobs.fix import resume_fix, run_fix
 from failfirst.jobs.fix_inputs import StartingPatch
 from failfirst.jobs.given_tests import GivenTests
@@ -268,7 +268,7 @@ def _question(
     tests: StrPath | Sequence[StrPath],
     report: StrPath | None,
     challenge: bool,
-) -> Question:
+) -> CheckRequest:
     """Read the patch and the report that the arguments of `check` or `review` name."""
     files = [Path(report)] if isinstance(report, os.PathLike) else []
     given = None
@@ -278,7 +278,7 @@ def _question(
         given = Patch.from_file(Path(patch))
         files.append(Path(patch))
     text = None if report is None else _report(report)
-    return Question(given, base, _names(tests), text, files, challenge=challenge)
+    return CheckRequest(given, base, _names(tests), text, files, challenge=challenge)
 
 
 def _checked(record: RunRecord) -> Checked:

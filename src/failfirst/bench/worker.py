@@ -29,7 +29,7 @@ from failfirst.bench.scoring.reference import Reference
 from failfirst.bench.scoring.tests import score_tests
 from failfirst.bench.sealed_tests import try_sealed_test
 from failfirst.errors import FailfirstError, InputError, ModelError, UnusableReplies
-from failfirst.jobs.check import Question, run_check
+from failfirst.jobs.check import CheckRequest, run_check
 from failfirst.jobs.fix import resume_fix
 from failfirst.jobs.repro import run_repro
 from failfirst.languages.python.checkout import find_checkout
@@ -105,7 +105,7 @@ def _check_patch(
         _save_run(request.test_run, out.with_name("test"))
         tests.append(str(out.with_name("test")))
     patch = Patch(request.patch.encode(), "The patch")
-    question = Question(patch=patch, tests=tests, challenge=request.challenge)
+    question = CheckRequest(patch=patch, tests=tests, challenge=request.challenge)
     run_check(question, repo, given, out, emit)
 
 

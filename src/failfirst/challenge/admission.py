@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from failfirst.challenge.target import Target
+from failfirst.challenge.challenged_patch import ChallengedPatch
 from failfirst.judge.bundle import Bundle, Rejection
 from failfirst.judge.gate import Gate
 from failfirst.judge.sealed import sealed_test_passes
@@ -14,7 +14,7 @@ from failfirst.workspace.files import Changes, File
 
 
 @dataclass(frozen=True)
-class Claim:
+class FaultClaim:
     """A test, with the challenger's words already taken out, and what it is said to show."""
 
     kind: FaultKind
@@ -29,8 +29,8 @@ class Claim:
 
 
 @dataclass(frozen=True)
-class Admitted:
-    claim: Claim
+class AdmittedTest:
+    claim: FaultClaim
     bundle: Bundle
     test: SealedTest
     failures: list[Trouble]
@@ -38,8 +38,12 @@ class Admitted:
 
 
 def admit(
-    project: Project, gate: Gate, target: Target, claim: Claim, correction: Changes | None
-) -> Admitted:
+    project: Project,
+    gate: Gate,
+    target: ChallengedPatch,
+    claim: FaultClaim,
+    correction: Changes | None,
+) -> AdmittedTest:
     """Check the claim, or raise Rejection. `correction` is a source that should pass the test."""
     is_regression = claim.kind == "regression"
     if not is_regression and correction is None:
@@ -73,4 +77,4 @@ def admit(
         Trouble(test=name, detail=f"fails with {failure.headline}")
         for name, failure in failures.items()
     ]
-    return Admitted(claim, bundle, test, troubles)
+    return AdmittedTest(claim, bundle, test, troubles)

@@ -10,19 +10,19 @@ from typing import Annotated
 from pydantic import Field
 
 from failfirst.agents.phase import Phase, Refusal
-from failfirst.agents.role import Role, Said
+from failfirst.agents.role import NonEmptyText, Role
 from failfirst.agents.templates import renderer
 from failfirst.agents.tools.reading import repo_path
-from failfirst.agents.tools.shell import Shell
-from failfirst.challenge.admission import Admitted, Claim, admit
+from failfirst.agents.tools.shell import ShellTool
+from failfirst.challenge.admission import AdmittedTest, FaultClaim, admit
+from failfirst.challenge.challenged_patch import ChallengedPatch, corrected, describe_run
 from failfirst.challenge.reviewer import REVIEW_STEPS, review_test
-from failfirst.challenge.target import Target, corrected, describe_run
 from failfirst.judge.bundle import Rejection
 from failfirst.judge.gate import Gate
 from failfirst.judge.outcomes import without_case
 from failfirst.judge.quotes import ReportText
 from failfirst.languages.project import PYTHON, Project
-from failfirst.repro.tester import MAX_SUBMISSIONS, studying_tools
+from failfirst.repro.tester import MAX_SUBMISSIONS, exploring_tools
 from failfirst.runs.events import Emit
 from failfirst.runs.record import Challenge, FaultKind
 from failfirst.runs.review_wording import describe
@@ -41,19 +41,19 @@ _Edit = Annotated[list[str], Field(min_length=3, max_length=3)]
 @dataclass(frozen=True)
 class ChallengeResult:
     record: Challenge
-    fault: Admitted | None = None
+    fault: AdmittedTest | None = None
     """The test that counts against the patch, if there is one."""
 
 
 @dataclass(frozen=True)
-class _Draft:
+class _TriedTests:
     path: str
     code: str
     correction: Changes | None
 
 
 def challenge(
-    role: Role, project: Project, report: str, target: Target, emit: Emit
+    role: Role, project: Project, report: str, target: ChallengedPatch, emit: Emit
 ) -> ChallengeResult:
     """Have a model look for a fault in the patch. Raises BudgetSpent or ModelError."""
     steps = min(_CHALLENGER_STEPS, role.meter.budget.max_steps - role.meter.steps)
@@ -61,7 +61,7 @@ def challenge(
     with project.workspaces.open(target.whole_tree) as patched, project.workspaces.open() as base:
         challenger = _Challenger(role, project, report, target, base, emit)
         tools: list[Callable[..., str]] = [
-            *studying_tools(project, patched, role.meter),
+            *exploring_tools(project, patched, role.meter),
             challenger.shell_before,
             challenger.try_tests,
         ]
@@ -74,7 +74,7 @@ def challenge(
         return role.converse(_render("system"), emit).run(phase)
 
 
-def _goal(project: Project, report: str, target: Target, steps: int) -> str:
+def _goal(project: Project, report: str, target: ChallengedPatch, steps: int) -> str:
     def as_diff(changes: Changes) -> str:
         return project.base.diff(changes).decode(errors="replace") if changes else ""
 
@@ -117,14 +117,14 @@ class _Challenger:
         role: Role,
         project: Project,
         report: str,
-        target: Target,
+        target: ChallengedPatch,
         base: Workspace,
         emit: Emit,
     ) -> None:
         self._role, self._project, self._report = role, project, report
         self._target, self._base, self._emit = target, base, emit
         self._gate = Gate(project, report)
-        self._draft: _Draft | None = None
+        self._draft: _TriedTests | None = None
         self._refusals = 0
         self._unsupported: list[Challenge] = []
 
@@ -132,7 +132,7 @@ class _Challenger:
         self, command: str, timeout: Annotated[float, Field(gt=0, description="Seconds.")] = 60
     ) -> str:
         """Like `shell`, but in a separate copy of the repository that does not have the patch."""
-        return Shell(self._base, lambda: self._role.meter.seconds_left).shell(command, timeout)
+        return ShellTool(self._base, lambda: self._role.meter.seconds_left).shell(command, timeout)
 
     def try_tests(
         self,
@@ -149,11 +149,11 @@ class _Challenger:
         you give one. Nothing is written to your copy. `submit` uses the last such file."""
         project, file = self._project, File(content.encode(errors="replace"))
         path = self._new_test_path(path, file)
-        mended = corrected(project, self._target, correction) if correction else None
-        self._draft = _Draft(path, content, mended)
+        with_correction = corrected(project, self._target, correction) if correction else None
+        self._draft = _TriedTests(path, content, with_correction)
         trees = {"Without the patch": {}, "With the patch": self._target.source_tree}
-        if mended is not None:
-            trees["With the patch and your correction"] = mended
+        if with_correction is not None:
+            trees["With the patch and your correction"] = with_correction
         parts = []
         for title, tree in trees.items():
             seconds = self._role.meter.seconds_left
@@ -164,13 +164,15 @@ class _Challenger:
 
     def submit(
         self,
-        test: Annotated[Said, Field(description="One test of that file: `name` or `Class::name`.")],
+        test: Annotated[
+            NonEmptyText, Field(description="One test of that file: `name` or `Class::name`.")
+        ],
         kind: Annotated[
             FaultKind,
             Field(description="Without the patch it fails (not_fixed) or passes (regression)."),
         ],
         explanation: Annotated[
-            Said,
+            NonEmptyText,
             Field(
                 description="For whoever repairs the patch, who will not see your test: what kind "
                 "of input goes wrong, how, and what should happen instead."
@@ -185,28 +187,31 @@ class _Challenger:
         if isinstance(admitted, ChallengeResult):
             return admitted
         claim = admitted.claim
-        ruling = review_test(
+        answer = review_test(
             self._role, self._project, self._report, admitted.test, claim.changes, self._emit
         )
         record = Challenge(
-            outcome="fault_found" if ruling.is_supported else "unsupported",
+            outcome="fault_found" if answer.is_supported else "unsupported",
             reason=explanation[:2000],
             kind=kind,
             test=claim.node,
             code=claim.code,
             failures=admitted.failures,
-            ruling=ruling.reason,
+            ruling=answer.reason,
         )
-        if ruling.is_supported:
+        if answer.is_supported:
             return ChallengeResult(record, admitted)
         self._unsupported.append(record)
         if len(self._unsupported) == _MAX_REVIEWS:
             return ChallengeResult(record)
         self._emit("stage", name="challenge")
-        raise Refusal(_render("unsupported", reason=ruling.reason))
+        raise Refusal(_render("unsupported", reason=answer.reason))
 
     def no_fault(
-        self, checked: Annotated[Said, Field(description="What you tried, in a sentence or two.")]
+        self,
+        checked: Annotated[
+            NonEmptyText, Field(description="What you tried, in a sentence or two.")
+        ],
     ) -> ChallengeResult:
         """End here: you examined the patch, and found nothing that would make it wrong."""
         if self._unsupported:
@@ -214,7 +219,7 @@ class _Challenger:
         return ChallengeResult(Challenge(outcome="nothing_found", reason=checked[:2000]))
 
     def give_up(
-        self, reason: Annotated[Said, Field(description="For the maintainer.")]
+        self, reason: Annotated[NonEmptyText, Field(description="For the maintainer.")]
     ) -> ChallengeResult:
         """End here because you could not examine the patch, as when no test can be run."""
         why = f"The challenger gave up: {reason[:2000]}"
@@ -222,7 +227,7 @@ class _Challenger:
 
     def _through_the_gate(
         self, test: str, kind: FaultKind, quote: str
-    ) -> Admitted | ChallengeResult:
+    ) -> AdmittedTest | ChallengeResult:
         """Return the admitted test. Raises Refusal, or ends the challenge after too many."""
         draft, claim = self._draft, None
         if draft is None:
@@ -234,7 +239,7 @@ class _Challenger:
                 draft.path, draft.code, name.partition("::")[2], ReportText(self._report)
             )
             path = next(each for each in anonymous_paths(draft.path) if self._is_free(each))
-            claim = Claim(kind, path, code, f"{path}::{name}", [quote])
+            claim = FaultClaim(kind, path, code, f"{path}::{name}", [quote])
             return admit(self._project, self._gate, self._target, claim, draft.correction)
         except Rejection as rejection:
             self._emit("rejected", code=rejection.code, reason=rejection.reason)

@@ -7,32 +7,34 @@ from typing import Annotated
 from pydantic import Field
 
 from failfirst.agents.phase import Phase, Refusal
-from failfirst.agents.role import Role, Said
+from failfirst.agents.role import NonEmptyText, Role
 from failfirst.agents.templates import renderer
-from failfirst.agents.tools.testing import Testing
-from failfirst.agents.tools.trial_fix import TrialFix
+from failfirst.agents.tools.testing import RunTestsTool
+from failfirst.agents.tools.trial_fix import TryFixTool
 from failfirst.judge.bundle import Rejection
 from failfirst.judge.quotes import ReportText
 from failfirst.languages.project import Project
-from failfirst.repro.tester import studying_tools
+from failfirst.repro.tester import exploring_tools
 from failfirst.runs.events import Emit
 from failfirst.runs.record import SealedTest
 from failfirst.workspace.files import Changes
 
 REVIEW_STEPS = 20
 _render = renderer("failfirst.challenge")
-_Reason = Annotated[Said, Field(description="What in the report or the project decides it.")]
+_Reason = Annotated[
+    NonEmptyText, Field(description="What in the report or the project decides it.")
+]
 
 
 @dataclass(frozen=True)
-class Ruling:
+class ReviewAnswer:
     is_supported: bool
     reason: str
 
 
 def review_test(
     role: Role, project: Project, report: str, test: SealedTest, files: Changes, emit: Emit
-) -> Ruling:
+) -> ReviewAnswer:
     """Ask, in a new conversation, whether every correct fix would pass the test in `files`."""
     goal = _render(
         "review",
@@ -49,14 +51,14 @@ def review_test(
             str,
             Field(description="If the test fails today: the passage that asks for it, exactly."),
         ] = "",
-    ) -> Ruling:
+    ) -> ReviewAnswer:
         """Every correct fix would pass this test, so a fix that fails it is wrong."""
         if test.failures:
             try:
                 ReportText(report).check_evidence([quote])
             except Rejection:
                 raise Refusal("Give as `quote` one passage of the report, word for word.") from None
-        return Ruling(is_supported=True, reason=reason[:2000])
+        return ReviewAnswer(is_supported=True, reason=reason[:2000])
 
     def seconds_left() -> float:
         return role.meter.seconds_left
@@ -64,14 +66,14 @@ def review_test(
     conversation = role.converse(_render("review_system"), emit)
     with project.workspaces.open(files) as workspace:
         tools: list[Callable[..., str]] = [
-            *studying_tools(project, workspace, role.meter),
-            Testing(project, workspace, seconds_left).run_tests,
-            TrialFix(project, workspace, seconds_left).try_fix,
+            *exploring_tools(project, workspace, role.meter),
+            RunTestsTool(project, workspace, seconds_left).run_tests,
+            TryFixTool(project, workspace, seconds_left).try_fix,
         ]
         phase = Phase("review the test", goal, tools, [accept, reject], REVIEW_STEPS)
         return conversation.run(phase)
 
 
-def reject(reason: _Reason) -> Ruling:
+def reject(reason: _Reason) -> ReviewAnswer:
     """A correct fix could fail this test, or you cannot tell."""
-    return Ruling(is_supported=False, reason=reason[:2000])
+    return ReviewAnswer(is_supported=False, reason=reason[:2000])

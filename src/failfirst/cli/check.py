@@ -10,7 +10,7 @@ from failfirst.cli import options
 from failfirst.errors import InputError
 
 if TYPE_CHECKING:
-    from failfirst.jobs.check import Question
+    from failfirst.jobs.check import CheckRequest
 
 Challenge = Annotated[
     bool,
@@ -98,9 +98,9 @@ def read_question(
     report: str | None,
     *,
     challenge: bool = False,
-) -> "Question":
+) -> "CheckRequest":
     """Read the patch and the report that the options of `check` or `review` name."""
-    from failfirst.jobs.check import Question
+    from failfirst.jobs.check import CheckRequest
     from failfirst.workspace.patches import Patch
 
     if patch == report == "-":
@@ -112,4 +112,4 @@ def read_question(
         fix = Patch.from_file(Path(patch))
     text = None if report is None else options.read_report(report)
     files = [Path(name) for name in (patch, report) if name]
-    return Question(fix, base, tests or (), text, files, challenge=challenge)
+    return CheckRequest(fix, base, tests or (), text, files, challenge=challenge)

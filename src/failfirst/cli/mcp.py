@@ -55,10 +55,10 @@ def mcp(
         raise SetupError(
             "`failfirst mcp` needs an extra.", "Install it: pip install 'failfirst[mcp]'"
         )
-    from failfirst.mcp.desk import Served
+    from failfirst.mcp.run_tools import ServerOptions
     from failfirst.mcp.server import serve
 
-    served = Served(repo.expanduser(), options.given_settings(context), _summary)
+    served = ServerOptions(repo.expanduser(), options.given_settings(context), _summary)
     if sys.stdin.isatty():
         print("Waiting for an MCP client, which should start this command.", file=sys.stderr)
     serve(served, patience)

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from failfirst.agents.budget import BudgetSpent
 from failfirst.agents.role import Role
-from failfirst.challenge.admission import Admitted
+from failfirst.challenge.admission import AdmittedTest
+from failfirst.challenge.challenged_patch import ChallengedPatch
 from failfirst.challenge.challenger import MOST_STEPS, challenge
-from failfirst.challenge.target import Target
 from failfirst.errors import InputError
 from failfirst.jobs.participants import Participants
 from failfirst.judge.behaviour import Compared
@@ -54,7 +54,7 @@ def challenged(
         return decision
     assert context is not None
     comparison = context.comparison
-    target = Target(
+    target = ChallengedPatch(
         source=context.patch.parts.source,
         source_tree=comparison.old_tests.changes,
         whole_tree=comparison.patched.changes,
@@ -110,7 +110,7 @@ def _role(participants: Participants) -> Role:
     return role
 
 
-def _add_to_sealed_test(run: RunFolder, project: Project, fault: Admitted) -> None:
+def _add_to_sealed_test(run: RunFolder, project: Project, fault: AdmittedTest) -> None:
     """Seal the challenger's test together with the run's own, so that a repair must pass both."""
     bundle, test = fault.bundle, fault.test
     if earlier := run.record.test:
@@ -120,7 +120,7 @@ def _add_to_sealed_test(run: RunFolder, project: Project, fault: Admitted) -> No
     record_test(run, bundle, test, "model")
 
 
-def _with_fault(project: Project, judged: JudgedPatch, fault: Admitted) -> Decision:
+def _with_fault(project: Project, judged: JudgedPatch, fault: AdmittedTest) -> Decision:
     """Decide again, with the failures that the gate saw added to the judge's findings."""
     findings = list(judged.findings)
     for failure in fault.failures:

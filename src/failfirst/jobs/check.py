@@ -34,7 +34,7 @@ from failfirst.workspace.patches import Patch
 
 
 @dataclass(frozen=True)
-class Question:
+class CheckRequest:
     """Is this fix proven?"""
 
     patch: Patch | None = None
@@ -50,32 +50,40 @@ class Question:
 
 
 def run_check(
-    question: Question, repo: Path, given: Mapping[str, Any], out: Path | None, emit: Emit = discard
+    request: CheckRequest,
+    repo: Path,
+    given: Mapping[str, Any],
+    out: Path | None,
+    emit: Emit = discard,
 ) -> RunRecord:
     """Raises FailfirstError, after recording it, when there is no verdict."""
-    return _run("check", question, repo, given, out, emit)
+    return _run("check", request, repo, given, out, emit)
 
 
 def run_review(
-    question: Question, repo: Path, given: Mapping[str, Any], out: Path | None, emit: Emit = discard
+    request: CheckRequest,
+    repo: Path,
+    given: Mapping[str, Any],
+    out: Path | None,
+    emit: Emit = discard,
 ) -> RunRecord:
     """Like `run_check`, but says what the change does in place of `unproven`."""
-    return _run("review", question, repo, given, out, emit)
+    return _run("review", request, repo, given, out, emit)
 
 
 def _run(
     command: Literal["check", "review"],
-    question: Question,
+    request: CheckRequest,
     repo: Path,
     given: Mapping[str, Any],
     out: Path | None,
     emit: Emit,
 ) -> RunRecord:
-    checkout, report = find_checkout(repo), question.report
-    tests = GivenTests.read(question.tests)
+    checkout, report = find_checkout(repo), request.report
+    tests = GivenTests.read(request.tests)
     commit = pyproject = None
-    if question.base is not None or question.patch is None:
-        commit = branch_point(checkout, "HEAD" if question.base is None else question.base)
+    if request.base is not None or request.patch is None:
+        commit = branch_point(checkout, "HEAD" if request.base is None else request.base)
         # The settings that a patch is judged by must not be the patch's.
         pyproject = file_at(checkout, commit, checkout.project / "pyproject.toml")
     settings, notes = load_settings(checkout.project, given, pyproject)
@@ -84,15 +92,15 @@ def _run(
             "`review` has to compare behaviour, and --compare-time 0 turns that off.",
             "Give it some seconds, or use `failfirst check`.",
         )
-    participants = Participants(settings, given) if report or question.challenge else None
+    participants = Participants(settings, given) if report or request.challenge else None
     stated = report
-    if participants and question.challenge:
+    if participants and request.challenge:
         stated = report or tests.report
         require_challenger(participants, stated)
-    skip = [*tests.paths, *(path.expanduser().resolve() for path in question.files)]
+    skip = [*tests.paths, *(path.expanduser().resolve() for path in request.files)]
     with RunFolder(out, command, stated.text if stated else "", emit) as run:
         run.record.model = participants.tester_name if participants else None
-        read_patch = functools.cache(lambda base: _changes(base, question))
+        read_patch = functools.cache(lambda base: _patch_to_judge(base, request))
         with prepared(run, checkout, settings, Origin(skip, commit), notes, read_patch) as project:
             patch = read_patch(project.base)
             run.write(CHECKED_PATCH, checked := project.base.diff(patch))
@@ -105,7 +113,7 @@ def _run(
             if tests.sealed and run.record.test is None:
                 adopt_test(run, *tests.sealed[0])
             author = FixAuthor.UNKNOWN
-            if question.by_client:
+            if request.by_client:
                 author = FixAuthor.CLIENT
                 note_what_a_client_may_read(run)
             judge = Judge(project, run.emit)
@@ -113,7 +121,7 @@ def _run(
             decision = judge.with_strength(judged)
             is_reviewed = command == "review" and decision.verdict == "unproven"
             compared = _compare(judge, judged, run, is_reviewed=is_reviewed)
-            if participants and question.challenge:
+            if participants and request.challenge:
                 judged = replace(judged, decision=decision)
                 decision = challenged(run, project, participants, judged, given_tests, compared)
             record_decision(run, decision if given_tests else _with_advice(decision))
@@ -193,18 +201,18 @@ def adopt_test(run: RunFolder, earlier: RunRecord, patch: Patch) -> None:
     record.test_patch, record.report = str(run.path / TEST_PATCH), record.report or earlier.report
 
 
-def _changes(base: Base, question: Question) -> Changes:
-    if question.patch is None:
+def _patch_to_judge(base: Base, request: CheckRequest) -> Changes:
+    if request.patch is None:
         if not base.later:
             raise InputError(
-                f"There is nothing to check: the checkout is as {question.base or 'HEAD'} has it.",
+                f"There is nothing to check: the checkout is as {request.base or 'HEAD'} has it.",
                 "Give --patch FILE, or the branch that the work started from as --base.",
             )
         return base.later
-    changes = question.patch.changes(base)
+    changes = request.patch.changes(base)
     if changes is None:
         raise InputError(
-            f"The base has the changes of {question.patch.name} already.",
+            f"The base has the changes of {request.patch.name} already.",
             "Add --base with the commit before them, such as --base HEAD if they are uncommitted.",
         )
     return changes

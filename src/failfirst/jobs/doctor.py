@@ -174,8 +174,8 @@ def _examine_model(report: DoctorReport, settings: Settings, *, may_ask: bool) -
     if settings.model is None or (settings.no_model and not may_ask):
         report.passed("model", "none configured: only a report's own code will be tried, in Python")
         return
-    from failfirst.agents.fitness import Fitness  # takes seconds to import
     from failfirst.agents.model import connect
+    from failfirst.agents.model_check import ModelCheck  # takes seconds to import
 
     model = connect(settings.model, settings.base_url)
     if not may_ask:
@@ -183,7 +183,7 @@ def _examine_model(report: DoctorReport, settings: Settings, *, may_ask: bool) -
         return
     report.passed("model", f"{settings.model} is configured")
     meter = Meter(Budget.of(settings))
-    fitness = Fitness(model, meter)
+    fitness = ModelCheck(model, meter)
     with report.checking("tools"):
         report.passed("tools", fitness.tool_calls())
     if meter.steps:  # or the same fault would be told twice

@@ -165,7 +165,7 @@ def _fix(
     roles = participants.fixer(hidden), participants.tester()
     tests = hidden_tests(run, state, project.base)
     loop = RepairLoop(run, state, project, judge, report, tests, roles)
-    record_decision(run, loop.go())
+    record_decision(run, loop.run())
 
 
 def _other_runs(run: RunFolder) -> list[Path]:

@@ -19,7 +19,7 @@ from failfirst.workspace.archive import prune_bases
 from failfirst.workspace.scratch import abandoned, remove_short_folders
 
 Kind = Literal["run", "base", "bytecode", "environment", "record", "scratch"]
-_GOING = ".pruned"
+_BEING_DELETED = ".pruned"
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def stored_runs() -> list[StoredRun]:
     """Newest first."""
     found = []
     for folder in known_folders():
-        if (written := last_written(folder / RECORD)) and not _is_going(folder):
+        if (written := last_written(folder / RECORD)) and not _is_being_deleted(folder):
             record = None
             with contextlib.suppress(InputError):
                 record = read_run(folder)
@@ -125,7 +125,7 @@ def _bases_of(runs: Sequence[StoredRun]) -> set[str]:
 
 def _leftovers(before: float) -> Iterator[tuple[Kind, Path]]:
     for folder in default_parent().resolve().glob("*"):
-        if _is_going(folder) or (last_written(folder) < before and _never_began(folder)):
+        if _is_being_deleted(folder) or (last_written(folder) < before and _never_began(folder)):
             yield "scratch", folder
     for folder in abandoned():
         yield "scratch", folder
@@ -149,10 +149,10 @@ def _never_began(folder: Path) -> bool:
     return False
 
 
-def _is_going(folder: Path) -> bool:
-    return folder.suffix == _GOING and is_default(folder.with_suffix(""))
+def _is_being_deleted(folder: Path) -> bool:
+    return folder.suffix == _BEING_DELETED and is_default(folder.with_suffix(""))
 
 
 def _delete(path: Path) -> None:
     """A folder first loses its name, so that no half of one is ever opened."""
-    files.remove(path.rename(path.with_suffix(_GOING)) if path.is_dir() else path)
+    files.remove(path.rename(path.with_suffix(_BEING_DELETED)) if path.is_dir() else path)

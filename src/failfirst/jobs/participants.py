@@ -15,11 +15,11 @@ from typing import Any, Protocol
 
 from failfirst.agents.budget import Budget, Meter
 from failfirst.agents.model_roles import ModelRoles, NamedModel, connect_model
+from failfirst.agents.phase_driver import ModelOrClient
 from failfirst.agents.role import Role
 from failfirst.errors import InputError
 from failfirst.repair.agent import Agent, AgentRole
 from failfirst.repair.repairer import FIRST_STEPS, LATER_STEPS
-from failfirst.repro.player import Player
 from failfirst.runs.record import Spend
 from failfirst.settings import Settings
 
@@ -35,7 +35,7 @@ class ExternalClient(Protocol):
     def name(self) -> str:
         """The name that is recorded in place of a model's."""
 
-    def role(self, meter: Meter, steps: int) -> Player:
+    def role(self, meter: Meter, steps: int) -> ModelOrClient:
         """Return what plays one role, in at most `steps` steps."""
 
 
@@ -114,7 +114,7 @@ class Participants:
         tester = self._roles.result().tester
         return None if tester is None else Role(tester.model, self.meter, self._tester_steps)
 
-    def writer(self) -> Player | None:
+    def writer(self) -> ModelOrClient | None:
         """Return who writes the test: the client if there is one, or else the tester's model."""
         return self.client.role(self.meter, self._tester_steps) if self.client else self.tester()
 
@@ -124,7 +124,7 @@ class Participants:
         assert repairer is not None
         return Role(repairer.model, self.meter, FIRST_STEPS)
 
-    def fixer(self, hidden: Sequence[Path]) -> Player | AgentRole:
+    def fixer(self, hidden: Sequence[Path]) -> ModelOrClient | AgentRole:
         """Return who writes the fix that is kept. An agent cannot see the `hidden` paths."""
         if self.client:
             return self.client.role(self.meter, FIRST_STEPS)

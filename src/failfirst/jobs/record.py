@@ -21,7 +21,7 @@ _COMMAND = PythonOnly("record", "Use `failfirst check` with no record. It runs t
 
 
 @dataclass(frozen=True)
-class Recorded:
+class RecordSummary:
     file: Path
     tests: int
     """How many the record describes."""
@@ -39,7 +39,7 @@ def run_record(
     base: str | None = None,
     rebuild: bool = False,
     emit: Emit = discard,
-) -> Recorded:
+) -> RecordSummary:
     """Record what each test uses at the commit `base`, or by default at HEAD."""
     checkout = find_checkout(repo)
     commit = pyproject = None
@@ -62,7 +62,9 @@ def run_record(
         record = updated[0] if updated else keeper.build()
     tests = sum(test.cases for test in record.tests.values())
     is_used = record.seconds >= settings.quick_suite_time
-    return Recorded(keeper.file, tests, updated[1] if updated else tests, record.seconds, is_used)
+    return RecordSummary(
+        keeper.file, tests, updated[1] if updated else tests, record.seconds, is_used
+    )
 
 
 def _updated(keeper: RecordKeeper, emit: Emit) -> tuple[Record, int] | None:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from failfirst.agents.budget import BudgetSpent
+from failfirst.agents.phase_driver import ModelOrClient
 from failfirst.jobs.participants import ExternalClient, Participants
 from failfirst.jobs.project import prepared
 from failfirst.judge.gate import Gate
@@ -13,14 +14,13 @@ from failfirst.judge.sealed import record_test
 from failfirst.languages.opening import find_checkout
 from failfirst.languages.project import Project
 from failfirst.languages.python.project import PythonProject
-from failfirst.repair.selection import Selector
-from failfirst.repro.player import Player
+from failfirst.repair.selection import CandidateChooser
 from failfirst.repro.reading.report import Report
-from failfirst.repro.tester import Ending, NoTest
+from failfirst.repro.tester import NoTest, TesterResult
 from failfirst.repro.transcribe.attempt import Attempt, transcribe
 from failfirst.repro.transcribe.candidate import Notes
 from failfirst.repro.transcribe.trial import check_runner
-from failfirst.repro.writing import Brief, write_test
+from failfirst.repro.writing import WritingInputs, write_test
 from failfirst.runs.events import Emit, discard
 from failfirst.runs.folder import DRAFT_PATCH, MODEL_FREE_PATCH, RunFolder
 from failfirst.runs.record import Diagnosis, RunRecord
@@ -58,17 +58,17 @@ def find_test(
     """Put a sealed test in the run, or say why there is none."""
     gate = Gate(project, report.text)
     attempt = _attempt_without_a_model(run, project, report, gate, participants)
-    ending: Ending = attempt.sealed or NoTest(attempt.lacks, gave_up=False)
+    ending: TesterResult = attempt.sealed or NoTest(attempt.lacks, gave_up=False)
     by_model = False
     if writer := participants.writer():
         if attempt.sealed:
             run.write(MODEL_FREE_PATCH, attempt.sealed[0].patch)
-        brief = Brief(project, report, gate, attempt)
+        inputs = WritingInputs(project, report, gate, attempt)
         if participants.surrogates and (tester := participants.tester()):
-            selector = Selector(run, brief, tester, participants.repairer())
+            selector = CandidateChooser(run, inputs, tester, participants.repairer())
             ending, by_model = selector.select(project.settings.candidates, participants.surrogates)
         else:
-            ending, by_model = _with_one_tester(run, brief, writer)
+            ending, by_model = _with_one_tester(run, inputs, writer)
     if isinstance(ending, NoTest):
         return ending
     bundle, test = ending
@@ -105,7 +105,9 @@ def _attempt_without_a_model(
     return attempt
 
 
-def _with_one_tester(run: RunFolder, brief: Brief, tester: Player) -> tuple[Ending, bool]:
+def _with_one_tester(
+    run: RunFolder, inputs: WritingInputs, tester: ModelOrClient
+) -> tuple[TesterResult, bool]:
     def keep(diagnosis: Diagnosis) -> None:
         run.record.diagnosis = diagnosis
         run.save()
@@ -113,7 +115,7 @@ def _with_one_tester(run: RunFolder, brief: Brief, tester: Player) -> tuple[Endi
     try:
         ending = write_test(
             tester,
-            brief,
+            inputs,
             run.emit,
             diagnosis=run.record.diagnosis,
             on_diagnosis=keep,
@@ -121,8 +123,8 @@ def _with_one_tester(run: RunFolder, brief: Brief, tester: Player) -> tuple[Endi
         )
     except BudgetSpent as spent:
         ending = NoTest(str(spent), gave_up=False, ran_out=True)
-    if isinstance(ending, NoTest) and brief.attempt.sealed and not ending.gave_up:
+    if isinstance(ending, NoTest) and inputs.attempt.sealed and not ending.gave_up:
         # A model that gave up saw this test and did not stand by it; one that ran out did not.
         run.emit("note", text=f"{ending.reason} The test is the one made from the report's code.")
-        return brief.attempt.sealed, False
+        return inputs.attempt.sealed, False
     return ending, True

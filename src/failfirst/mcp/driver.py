@@ -6,37 +6,40 @@ from dataclasses import dataclass
 from typing import TypeVar, cast
 
 from failfirst.agents.budget import BudgetSpent, Meter
-from failfirst.agents.phase import Phase, Step
-from failfirst.agents.signature import Signature
+from failfirst.agents.phase import CallResult, Phase
+from failfirst.agents.signature import ToolSignature
 from failfirst.agents.templates import renderer
-from failfirst.mcp.line import ABANDON, Call, Line
+from failfirst.mcp.call_queue import ABANDON, CallQueue, ClientCall
 from failfirst.repair.repairer import Repairer
-from failfirst.repro.tester import Writer
+from failfirst.repro.tester import WritePhase
 from failfirst.runs.events import Emit
 
 H = TypeVar("H")
 
 render = renderer("failfirst.mcp")
 # Both are `submit` in their own phase, but a client has one list of tools.
-_RENAMED = {Writer.submit.__qualname__: "submit_test", Repairer.submit.__qualname__: "submit_fix"}
+_RENAMED = {
+    WritePhase.submit.__qualname__: "submit_test",
+    Repairer.submit.__qualname__: "submit_fix",
+}
 
 
 class Abandoned(BaseException):
     """It ends a run as Ctrl-C does."""
 
 
-def served_name(signature: Signature[object]) -> str:
+def served_name(signature: ToolSignature[object]) -> str:
     return _RENAMED.get(signature.function.__qualname__, signature.name)
 
 
 @dataclass(frozen=True)
 class ClientRole:
-    line: Line
+    queue: CallQueue
     meter: Meter
     steps: int
 
     def converse(self, system: str, emit: Emit) -> "ClientDriver":
-        return ClientDriver(self.line, self.meter, system, emit)
+        return ClientDriver(self.queue, self.meter, system, emit)
 
     def steps_left(self, conversation: "ClientDriver") -> int:
         return max(1, self.steps - conversation.steps)
@@ -45,15 +48,15 @@ class ClientRole:
 class ClientDriver:
     """It leaves the events that a model's conversation does, so a run reads the same."""
 
-    def __init__(self, line: Line, meter: Meter, system: str, emit: Emit) -> None:
-        self._line, self._meter, self._system, self._emit = line, meter, system, emit
+    def __init__(self, queue: CallQueue, meter: Meter, system: str, emit: Emit) -> None:
+        self._queue, self._meter, self._system, self._emit = queue, meter, system, emit
         self.steps = 0
 
     def run(self, phase: Phase[H]) -> H:
         self._emit("phase", name=phase.name, tools=[s.offer for s in phase.signatures.values()])
         if not self.steps:
             self._emit("message", role="system", text=self._system)
-            self._line.say(render("role", system=self._system))
+            self._queue.say(render("role", system=self._system))
         self._emit("message", role="user", text=phase.goal)
         own = {served_name(signature): name for name, signature in phase.signatures.items()}
         served, first_ending = list(own), len(phase.tools)
@@ -64,18 +67,18 @@ class ClientDriver:
             endings=served[first_ending:],
             own=own,
         )
-        self._line.say(opening := f"{phase.goal.strip()}\n\n{advice}")
+        self._queue.say(opening := f"{phase.goal.strip()}\n\n{advice}")
         for _ in itertools.islice(itertools.count(), phase.max_steps):
-            call = self._line.next_call([*own, ABANDON], opening, advice)
+            call = self._queue.next_call([*own, ABANDON], opening, advice)
             if call.name == ABANDON:
                 raise Abandoned
             self._meter.check_time()
-            if (step := self._take(phase, own[call.name], call)).done:
+            if (step := self._run_call(phase, own[call.name], call)).done:
                 return cast(H, step.value)
-        self._line.say(f"That was the last step of the {phase.name} phase.")
+        self._queue.say(f"That was the last step of the {phase.name} phase.")
         raise BudgetSpent("phase", f"{phase.name} took {phase.max_steps} and did not finish")
 
-    def _take(self, phase: Phase[H], name: str, call: Call) -> Step[H]:
+    def _run_call(self, phase: Phase[H], name: str, call: ClientCall) -> CallResult[H]:
         named = {"id": f"call_{secrets.token_hex(4)}", "name": name}
         self.steps += 1
         self._meter.count_step(0)
@@ -85,5 +88,5 @@ class ClientDriver:
         self._emit("tool", **named, result=step.result, refused=step.refused)
         # "Accepted" could pass for a verdict. What follows says what came of a hand-off.
         said = f"The {phase.name} phase is over." if step.done else step.result
-        self._line.say(said, is_error=step.refused)
+        self._queue.say(said, is_error=step.refused)
         return step

@@ -11,44 +11,44 @@ from mcp import types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
-from failfirst.mcp.catalogue import catalogue
-from failfirst.mcp.desk import Desk, Served
+from failfirst.mcp.call_queue import STATUS, CallQueue, ClientCall, ToolAnswer
 from failfirst.mcp.driver import render
-from failfirst.mcp.line import STATUS, Answer, Call, Line
+from failfirst.mcp.run_tools import RunTools, ServerOptions
+from failfirst.mcp.tool_listing import listed_tools
 
 _SECONDS_BETWEEN_PROGRESS = 2
 
 
-def serve(served: Served, patience: float) -> None:
+def serve(options: ServerOptions, patience: float) -> None:
     """Until the client leaves. The caller has made SIGTERM raise KeyboardInterrupt."""
-    line, ended = Line(), Future[None]()
+    queue, ended = CallQueue(), Future[None]()
 
     def listen() -> None:
         try:
-            asyncio.run(_Receiver(line, patience).listen())
+            asyncio.run(_ProtocolHandler(queue, patience).listen())
             ended.set_result(None)
         except BaseException as error:
             ended.set_exception(error)
         signal.pthread_kill(main, signal.SIGTERM)
 
-    main, desk = threading.get_ident(), Desk(served, line)
+    main, run_tools = threading.get_ident(), RunTools(options, queue)
     try:
         threading.Thread(target=listen, name="failfirst-mcp", daemon=True).start()
         while not ended.done():
-            desk.take_one()
+            run_tools.serve_one_run()
     except KeyboardInterrupt:
         if not ended.done():
             raise
     ended.result()
 
 
-class _Receiver:
+class _ProtocolHandler:
     """Calls run one at a time, in order. An answer that outlasts its call is kept for `status`."""
 
-    def __init__(self, line: Line, patience: float) -> None:
-        self._line, self._patience = line, patience
+    def __init__(self, queue: CallQueue, patience: float) -> None:
+        self._queue, self._patience = queue, patience
         self._turn = asyncio.Lock()
-        self._owed: tuple[str, asyncio.Future[Answer]] | None = None
+        self._unanswered: tuple[str, asyncio.Future[ToolAnswer]] | None = None
 
     async def listen(self) -> None:
         server = Server(
@@ -74,16 +74,16 @@ class _Receiver:
                     input_schema=entry.schema,
                     annotations=types.ToolAnnotations(read_only_hint=entry.only_reads),
                 )
-                for entry in catalogue()
+                for entry in listed_tools()
             ]
         )
 
     async def _call_tool(
         self, context: ServerRequestContext, request: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        deadline, hello = time.monotonic() + self._patience, context.session.client_params
-        client = f"mcp:{hello.client_info.name[:60]}" if hello else "mcp"
-        call = Call(request.name, request.arguments or {}, client)
+        deadline, client_params = time.monotonic() + self._patience, context.session.client_params
+        client = f"mcp:{client_params.client_info.name[:60]}" if client_params else "mcp"
+        call = ClientCall(request.name, request.arguments or {}, client)
         async with self._turn:
             answer = await self._answer(call, context, deadline)
         # A file's name may hold a lone surrogate, which the transport could not send.
@@ -92,21 +92,27 @@ class _Receiver:
             content=[types.TextContent(text=text)], is_error=answer.is_error
         )
 
-    async def _answer(self, call: Call, context: ServerRequestContext, deadline: float) -> Answer:
-        if self._owed is None:
-            self._owed = call.name, asyncio.wrap_future(call.answer)
-            self._line.calls.put(call)
+    async def _answer(
+        self, call: ClientCall, context: ServerRequestContext, deadline: float
+    ) -> ToolAnswer:
+        if self._unanswered is None:
+            self._unanswered = call.name, asyncio.wrap_future(call.answer)
+            self._queue.calls.put(call)
         elif call.name != STATUS:
-            text = f"Not run: you have not had the answer to `{self._owed[0]}`. Call `status`."
-            return Answer(text, is_error=True)
-        (name, answer), began = self._owed, time.monotonic()
+            text = (
+                f"Not run: you have not had the answer to `{self._unanswered[0]}`. Call `status`."
+            )
+            return ToolAnswer(text, is_error=True)
+        (name, answer), began = self._unanswered, time.monotonic()
         while True:
             left = deadline - time.monotonic()
             await asyncio.wait([answer], timeout=min(left, _SECONDS_BETWEEN_PROGRESS))
             if answer.done():
-                self._owed = None
+                self._unanswered = None
                 return answer.result()
             if left <= _SECONDS_BETWEEN_PROGRESS:
-                stage = self._line.stage
-                return Answer(f"Still working on `{name}` ({stage}). Call `status` for its answer.")
-            await context.session.report_progress(time.monotonic() - began, None, self._line.stage)
+                stage = self._queue.stage
+                return ToolAnswer(
+                    f"Still working on `{name}` ({stage}). Call `status` for its answer."
+                )
+            await context.session.report_progress(time.monotonic() - began, None, self._queue.stage)

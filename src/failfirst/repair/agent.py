@@ -76,7 +76,7 @@ class AgentRepairer:
         self._role, self._project, self._sandbox = role, project, sandbox
         self._run, self._on_change = run, on_change
         self._resumed = set(sandbox.workspace.changes())
-        self._told = self.patch()
+        self._reported = self.patch()
         self._undone: list[str] = []
 
     def patch(self) -> Changes:
@@ -87,15 +87,15 @@ class AgentRepairer:
 
     def again(self, number: int, feedback: str, *, may_dispute: bool) -> Submitted | None:
         """None if it has nothing to add. A command has no way to dispute."""
-        move, has_acted = self._round(number, feedback)
+        result, has_acted = self._round(number, feedback)
         if not has_acted:
             self._run.emit("note", text=f"The agent changed nothing in round {number}, its last.")
-        return move if has_acted else None
+        return result if has_acted else None
 
     def _round(self, number: int, feedback: str) -> tuple[Submitted, bool]:
         run, meter, workspace = self._run, self._role.meter, self._sandbox.workspace
         meter.check_time()
-        task, before = self._task(number, feedback), self._told
+        task, before = self._task(number, feedback), self._reported
         run.emit("phase", name=f"repair, round {number}" if number else "repair")
         run.emit("message", role="user", text=task)
         try:
@@ -103,20 +103,20 @@ class AgentRepairer:
             done = self._sandbox.run(self._role.agent.command, task, seconds)
         finally:  # Ctrl-C must not lose its work
             after = workspace.changes()
-            if (patch := self._patch_in(after)) != self._told:
+            if (patch := self._patch_in(after)) != self._reported:
                 self._on_change(patch)
-                self._told = patch
+                self._reported = patch
         run.write(log := f"agent-{number}.log", done.output.encode(errors="replace"))
-        last_words = done.output.strip()[-1000:]
-        run.emit("reply", text=last_words, calls=[])
-        self._tidy(after, patch)
+        end_of_output = done.output.strip()[-1000:]
+        run.emit("reply", text=end_of_output, calls=[])
+        self._undo_other_changes(after, patch)
         if done.stopped or done.exit_code:
             meter.check_time()
             if patch == before:
                 raise _failure(done, run.path / log)
             run.emit("note", text=f"The agent {_ending(done)}. What it had changed is judged.")
         # A log that it rewrites each time is no reason for another round.
-        return Submitted(last_words), patch != before or bool(self._undone)
+        return Submitted(end_of_output), patch != before or bool(self._undone)
 
     def _task(self, number: int, feedback: str) -> str:
         project, report = self._project, self._run.record.report
@@ -133,7 +133,7 @@ class AgentRepairer:
             related=related,
             example=related
             and project.runner.command([project.for_prompts.example_test_file(report)]),
-            changed=list(self._told)[:20],
+            changed=list(self._reported)[:20],
             undone=self._undone[:20],
             number=number,
             rounds=project.settings.rounds,
@@ -143,7 +143,7 @@ class AgentRepairer:
     def _patch_in(self, changes: Changes) -> Changes:
         return source_only(self._project, changes, self._resumed)
 
-    def _tidy(self, changes: Changes, patch: Changes) -> None:
+    def _undo_other_changes(self, changes: Changes, patch: Changes) -> None:
         """The next round must see the tests as the judge will."""
         base, others = self._project.base, [path for path in changes if path not in patch]
         self._undone = [path for path in others if path in base.paths]
@@ -159,10 +159,10 @@ def _ending(done: Finished) -> str:
 
 
 def _failure(done: Finished, log: Path) -> Exception:
-    said = f"\n{done.output.strip()[-600:]}".rstrip()
+    output = f"\n{done.output.strip()[-600:]}".rstrip()
     if done.exit_code in _CANNOT_START and not done.stopped:
         return InputError(
-            f"The command of --agent did not start.{said}",
+            f"The command of --agent did not start.{output}",
             "It runs in a copy of the repository: name a program on PATH, or give its full path.",
         )
     advice = (
@@ -171,4 +171,4 @@ def _failure(done: Finished, log: Path) -> Exception:
         if done.stopped
         else f"Its output is in {log}. Correct the command, and add --resume."
     )
-    return ModelError(f"The agent {_ending(done)}, and changed no source.{said}", advice)
+    return ModelError(f"The agent {_ending(done)}, and changed no source.{output}", advice)

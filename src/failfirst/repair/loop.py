@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from failfirst.agents.budget import BudgetSpent
+from failfirst.agents.phase_driver import ModelOrClient
 from failfirst.agents.role import Role
 from failfirst.judge.evidence import FixAuthor, GivenTestSet
 from failfirst.judge.judge import Judge, JudgedPatch
@@ -21,9 +22,8 @@ from failfirst.repair.feedback import feedback
 from failfirst.repair.hidden_tests import hidden_tests
 from failfirst.repair.old_tests import review_old_tests
 from failfirst.repair.outdated import maybe_outdated, record_rulings, with_changed_tests_shown
-from failfirst.repair.repairer import Disputed, KeptOriginal, Move, Repairer
+from failfirst.repair.repairer import Disputed, KeptOriginal, Repairer, RoundResult
 from failfirst.repair.run_files import round_patch
-from failfirst.repro.player import Player
 from failfirst.repro.reading.report import Report
 from failfirst.runs.folder import DISPUTED_PATCH, FIX_DRAFT, FIX_PATCH, TEST_PATCH, RunFolder
 from failfirst.runs.record import Dispute, Repair, Round
@@ -53,7 +53,7 @@ class RepairLoop:
         judge: Judge,
         report: Report,
         tests: GivenTestSet | None,
-        roles: tuple[Player | AgentRole, Role | None],
+        roles: tuple[ModelOrClient | AgentRole, Role | None],
     ) -> None:
         """`roles` are the repairer and, if there is one, the tester who rules on tests."""
         self._run, self._state, self._judge, self._report = run, state, judge, report
@@ -61,14 +61,14 @@ class RepairLoop:
         self._role, self._tester = roles
         self._judged_patches: dict[bytes, JudgedPatch] = {}
 
-    def go(self) -> Decision:
+    def run(self) -> Decision:
         stopped = ""
         try:
             self._repair()
         except BudgetSpent as spent:
             stopped = str(spent)
             self._run.emit("note", text=stopped)
-        decision = self._final()
+        decision = self._final_decision()
         if stopped and decision.verdict != "proven":
             decision = replace(decision, reason=f"{stopped} {decision.reason}")
         return decision
@@ -78,11 +78,11 @@ class RepairLoop:
         latest = state.rounds[-1].patch if state.rounds else None
         if FIX_DRAFT in self._run.record.files:  # a resumed run's unfinished edits
             latest = FIX_DRAFT
-        with self._repairer(self._changes(latest)) as repairer:
+        with self._open_repairer(self._changes(latest)) as repairer:
             if not state.rounds:
-                self._take(repairer.first(), repairer)
+                self._record_round(repairer.first(), repairer)
             while True:
-                news = self._settle_dispute()
+                dispute_outcome = self._settle_dispute()
                 self._judge_rounds()
                 while self._rule_on_broken_tests():
                     self._judge_rounds()
@@ -90,40 +90,44 @@ class RepairLoop:
                 is_over = is_last or state.kept_original or self._tests is None
                 if is_over or any(self._is_finished(each.patch) for each in state.rounds):
                     return
-                said = feedback(self._project, self._judged(state.rounds[-1].patch), state)
+                what_failed = feedback(self._project, self._judged(state.rounds[-1].patch), state)
                 may_dispute = bool(self._tester and self._run.record.test and not state.dispute)
-                move = repairer.again(len(state.rounds), news + said, may_dispute=may_dispute)
-                if move is None:
+                result = repairer.again(
+                    len(state.rounds), dispute_outcome + what_failed, may_dispute=may_dispute
+                )
+                if result is None:
                     return
-                self._take(move, repairer)
+                self._record_round(result, repairer)
 
     @contextlib.contextmanager
-    def _repairer(self, changes: Changes) -> Iterator[Repairer | AgentRepairer]:
+    def _open_repairer(self, changes: Changes) -> Iterator[Repairer | AgentRepairer]:
         role, project, run = self._role, self._project, self._run
         if isinstance(role, AgentRole):
             with open_agent_sandbox(project, changes, role.hidden) as sandbox:
                 if not sandbox.is_confined:
                     run.emit("note", text=_NO_SANDBOX)
-                yield AgentRepairer(role, project, sandbox, run, self._draft)
+                yield AgentRepairer(role, project, sandbox, run, self._save_draft)
         else:
             with project.workspaces.open(changes) as workspace:
                 report, is_given = self._report.text, self._state.from_patch is not None
                 yield Repairer(
-                    role, project, workspace, report, run.emit, self._draft, is_given=is_given
+                    role, project, workspace, report, run.emit, self._save_draft, is_given=is_given
                 )
 
-    def _take(self, move: Move, repairer: Repairer | AgentRepairer) -> None:
+    def _record_round(self, result: RoundResult, repairer: Repairer | AgentRepairer) -> None:
         run, state = self._run, self._state
-        if isinstance(move, KeptOriginal):
-            state.kept_original = move.reason
-        elif isinstance(move, Disputed):
+        if isinstance(result, KeptOriginal):
+            state.kept_original = result.reason
+        elif isinstance(result, Disputed):
             assert run.record.test is not None
             run.write(DISPUTED_PATCH, self._read(TEST_PATCH))
-            state.dispute = Dispute(quote=move.quote, argument=move.argument, test=run.record.test)
+            state.dispute = Dispute(
+                quote=result.quote, argument=result.argument, test=run.record.test
+            )
         else:
             name = round_patch(len(state.rounds))
             run.write(name, self._project.base.diff(repairer.patch()))
-            state.rounds.append(Round(number=len(state.rounds), patch=name, summary=move.summary))
+            state.rounds.append(Round(number=len(state.rounds), patch=name, summary=result.summary))
             run.remove(FIX_DRAFT)
         run.save()
 
@@ -179,9 +183,9 @@ class RepairLoop:
             best = names[0] if names else None
         else:
             not_empty = [name for name in names if self._read(name)]
-            best = max(not_empty, key=self._merit, default=None)
+            best = max(not_empty, key=self._score, default=None)
         state.chosen = next((each.number for each in state.rounds if each.patch == best), None)
-        self._keep(self._read(best))
+        self._save_as_fix(self._read(best))
         return best
 
     def _is_finished(self, name: str) -> bool:
@@ -193,13 +197,13 @@ class RepairLoop:
             return judgement.guards > 0 and not judgement.witnesses
         return decision.verdict in ("proven", "behaviour_changed")
 
-    def _merit(self, name: str) -> tuple[bool, int, int]:
+    def _score(self, name: str) -> tuple[bool, int, int]:
         """Return a key that is greater for a better patch."""
         decision = self._judged(name).decision
         faults = len(decision.judgement.still_failing) + len(decision.judgement.existing.broken)
         return self._is_finished(name), _WORST_FIRST.index(decision.verdict), -faults
 
-    def _final(self) -> Decision:
+    def _final_decision(self) -> Decision:
         """Return the decision on the best patch, which may be an unfinished round's draft."""
         best = self._choose(with_draft=True)
         judged = self._judged(best)
@@ -238,13 +242,13 @@ class RepairLoop:
             return FixAuthor.CLIENT
         return FixAuthor.UNKNOWN if self._state.from_patch else FixAuthor.REPAIRER
 
-    def _draft(self, changes: Changes) -> None:
+    def _save_draft(self, changes: Changes) -> None:
         patch = self._project.base.diff(changes)
         self._run.write(FIX_DRAFT, patch)
         if self._state.chosen is None:
-            self._keep(patch)
+            self._save_as_fix(patch)
 
-    def _keep(self, patch: bytes) -> None:
+    def _save_as_fix(self, patch: bytes) -> None:
         run = self._run
         if patch:
             run.write(FIX_PATCH, patch)

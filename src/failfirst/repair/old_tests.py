@@ -12,16 +12,16 @@ from pydantic import Field
 
 from failfirst.agents.budget import BudgetSpent
 from failfirst.agents.phase import Phase, Refusal
-from failfirst.agents.role import Role, Said
+from failfirst.agents.role import NonEmptyText, Role
 from failfirst.agents.templates import renderer
-from failfirst.agents.tools.editing import Editing
-from failfirst.agents.tools.testing import Nodes, Testing
-from failfirst.agents.tools.trial_fix import TrialFix
+from failfirst.agents.tools.editing import EditTools
+from failfirst.agents.tools.testing import Nodes, RunTestsTool
+from failfirst.agents.tools.trial_fix import TryFixTool
 from failfirst.judge.bundle import Rejection
 from failfirst.judge.gate import Gate
 from failfirst.judge.outcomes import file_of, without_case
 from failfirst.languages.project import PYTHON, Project
-from failfirst.repro.tester import MAX_SUBMISSIONS, studying_tools
+from failfirst.repro.tester import MAX_SUBMISSIONS, exploring_tools
 from failfirst.runs.events import Emit
 from failfirst.runs.record import OldTestRuling, SealedTest
 from failfirst.workspace.files import Changes, File
@@ -29,7 +29,9 @@ from failfirst.workspace.workspace import Workspace
 
 _STEPS = 30
 _render = renderer("failfirst.repair")
-_Reason = Annotated[Said, Field(description="What in the report decides it, for each test.")]
+_Reason = Annotated[
+    NonEmptyText, Field(description="What in the report decides it, for each test.")
+]
 
 
 @dataclass(frozen=True)
@@ -73,10 +75,10 @@ def review_old_tests(
             return role.meter.seconds_left
 
         tools: list[Callable[..., str]] = [
-            *studying_tools(project, workspace, role.meter),
-            Editing(workspace, review.only_their_files, lambda: None).edit_file,
-            Testing(project, workspace, seconds_left).run_tests,
-            TrialFix(project, workspace, seconds_left).try_fix,
+            *exploring_tools(project, workspace, role.meter),
+            EditTools(workspace, review.only_their_files, lambda: None).edit_file,
+            RunTestsTool(project, workspace, seconds_left).run_tests,
+            TryFixTool(project, workspace, seconds_left).try_fix,
         ]
         endings: list[Callable[..., OldTestsReviewed]] = [
             review.keep_all,
@@ -121,7 +123,8 @@ class _Review:
         self,
         updated: Annotated[Nodes, Field(description="The tests that you edited, as listed.")],
         quote: Annotated[
-            Said, Field(description="The report's passage that contradicts them, word for word.")
+            NonEmptyText,
+            Field(description="The report's passage that contradicts them, word for word."),
         ],
         reason: _Reason,
     ) -> OldTestsReviewed:

@@ -8,25 +8,25 @@ from pydantic import Field
 
 from failfirst.agents.budget import BudgetSpent
 from failfirst.agents.phase import Phase, Refusal
-from failfirst.agents.role import Said
+from failfirst.agents.phase_driver import ModelOrClient
+from failfirst.agents.role import NonEmptyText
 from failfirst.agents.templates import renderer
-from failfirst.agents.tools.editing import Editing
-from failfirst.agents.tools.reading import Reading, RepoPath, repo_path
-from failfirst.agents.tools.search import Search
-from failfirst.agents.tools.shell import Shell, worded_for
-from failfirst.agents.tools.testing import Testing
+from failfirst.agents.tools.editing import EditTools
+from failfirst.agents.tools.reading import ReadTools, RepoPath, repo_path
+from failfirst.agents.tools.search import SearchTools
+from failfirst.agents.tools.shell import ShellTool, worded_for
+from failfirst.agents.tools.testing import RunTestsTool
 from failfirst.judge.bundle import Rejection
 from failfirst.judge.edits import Edit, edits_of
 from failfirst.judge.quotes import ReportText
 from failfirst.languages.project import Project
 from failfirst.protocols import Kind
-from failfirst.repro.player import Player
 from failfirst.runs.events import Emit
 from failfirst.workspace.files import Changes, File
 from failfirst.workspace.workspace import Workspace
 
 FIRST_STEPS, LATER_STEPS = 200, 40
-_TELLING_LINE = 16
+_SHORTEST_REVEALING_LINE = 16
 _COMPACT_TOOLS = {"find_definition", "read_file", "edit_file", "run_tests"}
 _render = renderer("failfirst.repair")
 
@@ -47,13 +47,13 @@ class Disputed:
     argument: str
 
 
-Move = Submitted | KeptOriginal | Disputed
+RoundResult = Submitted | KeptOriginal | Disputed
 
 
 class Repairer:
     def __init__(
         self,
-        role: Player,
+        role: ModelOrClient,
         project: Project,
         workspace: Workspace,
         report: str,
@@ -67,21 +67,23 @@ class Repairer:
         self._is_given = is_given
         self._role, self._project, self._workspace = role, project, workspace
         self._report, self._emit, self._on_change = report, emit, on_change
-        self._profile = "compact_" if project.settings.compact else ""
-        self._conversation = role.converse(_render(f"{self._profile}system"), emit)
+        self._prompt_prefix = "compact_" if project.settings.compact else ""
+        self._conversation = role.converse(_render(f"{self._prompt_prefix}system"), emit)
         self._created = set(workspace.changes())
-        self._editing = Editing(workspace, self._only_source, lambda: self._tell(self.patch()))
-        self._told = self.patch()
-        self._shell = Shell(workspace, lambda: role.meter.seconds_left)
+        self._editing = EditTools(
+            workspace, self._only_source, lambda: self._report_change(self.patch())
+        )
+        self._reported = self.patch()
+        self._shell = ShellTool(workspace, lambda: role.meter.seconds_left)
 
     def patch(self) -> Changes:
         return self._patch_in(self._workspace.changes())
 
-    def first(self) -> Move:
+    def first(self) -> RoundResult:
         """Round 0, with no word from any test."""
         return self._run("repair", "", [self.submit, self.give_up], self._role.steps)
 
-    def again(self, number: int, feedback: str, *, may_dispute: bool) -> Move:
+    def again(self, number: int, feedback: str, *, may_dispute: bool) -> RoundResult:
         """A later round, which starts with what went wrong in the one before."""
         goal = _render(
             "feedback",
@@ -91,30 +93,32 @@ class Repairer:
             may_dispute=may_dispute,
             is_given=self._is_given,
         )
-        moves: list[Callable[..., Move]] = [self.submit, self.keep_original]
+        endings: list[Callable[..., RoundResult]] = [self.submit, self.keep_original]
         if may_dispute:
-            moves.append(self.dispute)
+            endings.append(self.dispute)
         # A conversation that begins here has still to find its way around the code.
         steps = LATER_STEPS if self._conversation.steps else self._role.steps
-        return self._run(f"repair, round {number}", goal, moves, steps)
+        return self._run(f"repair, round {number}", goal, endings, steps)
 
-    def _run(self, name: str, goal: str, moves: list[Callable[..., Move]], steps: int) -> Move:
+    def _run(
+        self, name: str, goal: str, endings: list[Callable[..., RoundResult]], steps: int
+    ) -> RoundResult:
         project, workspace, editing = self._project, self._workspace, self._editing
-        reading, search = Reading(workspace), Search(workspace, project)
+        reading, search = ReadTools(workspace), SearchTools(workspace, project)
         shell = worded_for(project.language_name, self.shell)
         tools: list[Callable[..., str]] = [
             *(search.find_definition, search.find_references, search.search_text),
             *(reading.list_files, reading.read_file, shell, self.create_file),
             *(editing.edit_file, editing.append_to_file, editing.revert_file),
-            Testing(project, workspace, lambda: self._role.meter.seconds_left).run_tests,
+            RunTestsTool(project, workspace, lambda: self._role.meter.seconds_left).run_tests,
         ]
         if project.settings.compact:
             tools = [tool for tool in tools if tool.__name__ in _COMPACT_TOOLS]
         if not self._conversation.steps:
             goal = f"{self._task()}\n\n{goal}".strip()
-        later: list[Callable[..., Move]] = [self.keep_original, self.dispute]
+        later: list[Callable[..., RoundResult]] = [self.keep_original, self.dispute]
         try:
-            return self._conversation.run(Phase(name, goal, tools, moves, steps, later=later))
+            return self._conversation.run(Phase(name, goal, tools, endings, steps, later=later))
         except BudgetSpent as spent:
             if spent.limit != "phase":
                 raise
@@ -123,7 +127,7 @@ class Repairer:
     def _task(self) -> str:
         project = self._project
         return _render(
-            f"{self._profile}task",
+            f"{self._prompt_prefix}task",
             report=self._report,
             summary=project.for_prompts.summary,
             runner=project.runner.name,
@@ -140,11 +144,11 @@ class Repairer:
         output = self._shell.shell(command, timeout)
         base, changes = self._project.base, self._workspace.changes()
         for path, file in changes.items():
-            self._note_any_trespass(path, file)
-            if path in base.paths and (objection := self._objection(path, file)):
+            self._log_forbidden_edit(path, file)
+            if path in base.paths and (objection := self._why_forbidden(path, file)):
                 self._workspace.write(path, base.read(path))
                 output += f"\nUndone: {objection}"
-        self._tell(self._patch_in(changes))
+        self._report_change(self._patch_in(changes))
         return output
 
     def create_file(self, path: RepoPath, content: str) -> str:
@@ -153,28 +157,33 @@ class Repairer:
         return self._editing.create_file(path, content)
 
     def submit(
-        self, summary: Annotated[Said, Field(description="The cause, and your fix.")]
-    ) -> Move:
+        self, summary: Annotated[NonEmptyText, Field(description="The cause, and your fix.")]
+    ) -> RoundResult:
         """Hand in your patch."""
         if not self.patch():
             raise Refusal("You have changed no source file.")
         return Submitted(summary[:2000])
 
-    def give_up(self, reason: Annotated[Said, Field(description="For the maintainer.")]) -> Move:
+    def give_up(
+        self, reason: Annotated[NonEmptyText, Field(description="For the maintainer.")]
+    ) -> RoundResult:
         """End without a fix, because you cannot find one."""
         return Submitted(f"Gave up: {reason[:2000]}")
 
-    def keep_original(self, reason: Annotated[Said, Field(description="Why it is right.")]) -> Move:
+    def keep_original(
+        self, reason: Annotated[NonEmptyText, Field(description="Why it is right.")]
+    ) -> RoundResult:
         """End here, and hand back the first patch as not proven. Later changes are dropped."""
         return KeptOriginal(reason[:2000])
 
     def dispute(
         self,
-        quote: Annotated[Said, Field(description="The report's passage, word for word.")],
+        quote: Annotated[NonEmptyText, Field(description="The report's passage, word for word.")],
         argument: Annotated[
-            Said, Field(max_length=2000, description="Why a right fix can fail it. No patch code.")
+            NonEmptyText,
+            Field(max_length=2000, description="Why a right fix can fail it. No patch code."),
         ],
-    ) -> Move:
+    ) -> RoundResult:
         """Ask for the hidden test to be reviewed against the report."""
         report = ReportText(self._report)
         try:
@@ -183,7 +192,7 @@ class Repairer:
             raise Refusal("Quote a whole passage of the report, word for word.") from None
         for edit in edits_of(self._project.base, self.patch()):
             for line in map(edit.line, edit.added):
-                if len(line) >= _TELLING_LINE and not report.contains(line):
+                if len(line) >= _SHORTEST_REVEALING_LINE and not report.contains(line):
                     if ReportText(argument).contains(line):
                         raise Refusal(
                             "The reviewer must not see your patch. Argue without its code."
@@ -195,29 +204,29 @@ class Repairer:
             path: file
             for path, file in changes.items()
             if path in self._project.base.paths or path in self._created
-            if not self._objection(path, file)
+            if not self._why_forbidden(path, file)
         }
 
-    def _tell(self, patch: Changes) -> None:
-        if patch != self._told:
+    def _report_change(self, patch: Changes) -> None:
+        if patch != self._reported:
             self._on_change(patch)
-            self._told = patch
+            self._reported = patch
 
     def _only_source(self, path: str, file: File) -> None:
-        self._note_any_trespass(path, file)
-        if objection := self._objection(path, file):
+        self._log_forbidden_edit(path, file)
+        if objection := self._why_forbidden(path, file):
             raise Refusal(objection)
 
-    def _note_any_trespass(self, path: str, file: File | None) -> None:
+    def _log_forbidden_edit(self, path: str, file: File | None) -> None:
         """On what judges the fix. A scratch test of its own is none."""
         kind = self._kind(path, file)
         if kind is Kind.CONFIG or (kind is not Kind.SOURCE and path in self._project.base.paths):
-            self._emit("trespass", reason=self._objection(path, file))
+            self._emit("trespass", reason=self._why_forbidden(path, file))
 
     def _kind(self, path: str, file: File | None) -> Kind:
         return self._project.language.kind_of(Edit(path, self._project.base.read(path), file))
 
-    def _objection(self, path: str, file: File | None) -> str | None:
+    def _why_forbidden(self, path: str, file: File | None) -> str | None:
         if (kind := self._kind(path, file)) is not Kind.SOURCE:
             return f"{path} counts as {kind}, and you can change only source."
         if not self._project.for_repairers.can_change(path):

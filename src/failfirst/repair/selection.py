@@ -18,8 +18,8 @@ from failfirst.languages.project import run_tests
 from failfirst.protocols import BuildFailed
 from failfirst.repair.repairer import Repairer
 from failfirst.repro.rewrites import FORMS, rewritten
-from failfirst.repro.tester import Ending, NoTest
-from failfirst.repro.writing import Brief, write_test
+from failfirst.repro.tester import NoTest, TesterResult
+from failfirst.repro.writing import WritingInputs, write_test
 from failfirst.runs.events import Emit
 from failfirst.runs.folder import RunFolder
 from failfirst.runs.record import Candidate, Diagnosis, SealedTest, Selection
@@ -32,35 +32,42 @@ AS_WRITTEN, FROM_CODE = "as written", "the report's own code"
 
 
 @dataclass
-class _Entry:
+class _CandidateTest:
     source: str
-    ending: Ending | None = None
+    ending: TesterResult | None = None
     diagnosis: Diagnosis | None = None
 
 
-class Selector:
-    def __init__(self, run: RunFolder, brief: Brief, tester: Role, repairer: Role) -> None:
-        self._run, self._brief, self._project = run, brief, brief.project
+class CandidateChooser:
+    def __init__(self, run: RunFolder, inputs: WritingInputs, tester: Role, repairer: Role) -> None:
+        self._run, self._inputs, self._project = run, inputs, inputs.project
         self._tester, self._repairer = tester, repairer
         self._failures: list[ModelError] = []
         self._ran_out = False
 
-    def select(self, candidates: int, surrogates: int) -> tuple[Ending, bool]:
+    def select(self, candidates: int, surrogates: int) -> tuple[TesterResult, bool]:
         """The chosen test, and whether a model wrote it."""
         run = self._run
-        entries = [_Entry(form) for form in [AS_WRITTEN, *FORMS][:candidates]]
-        made: dict[str, Changes] = {}
-        tasks = [partial(self._write, n, entry) for n, entry in enumerate(entries, 1)]
-        tasks += [partial(self._repair, n, made) for n in range(1, surrogates + 1)]
+        written = [_CandidateTest(form) for form in [AS_WRITTEN, *FORMS][:candidates]]
+        fixes_by_name: dict[str, Changes] = {}
+        tasks = [
+            partial(self._write_candidate, n, candidate) for n, candidate in enumerate(written, 1)
+        ]
+        tasks += [
+            partial(self._write_surrogate, n, fixes_by_name) for n in range(1, surrogates + 1)
+        ]
         # They mostly wait for the model, so they may outnumber the processors.
         in_parallel(tasks, len(tasks) if self._project.workspaces.can_overlap else 1)
-        gave_up = all(isinstance(e.ending, NoTest) and e.ending.gave_up for e in entries)
-        if self._brief.attempt.sealed and not gave_up:
-            entries.append(_Entry(FROM_CODE, self._brief.attempt.sealed))
+        gave_up = all(isinstance(e.ending, NoTest) and e.ending.gave_up for e in written)
+        if self._inputs.attempt.sealed and not gave_up:
+            written.append(_CandidateTest(FROM_CODE, self._inputs.attempt.sealed))
         run.emit("stage", name="run each test with each surrogate fix")
-        fixes = dict(sorted(made.items()))
-        rows = [self._row(n, entry, list(fixes.values())) for n, entry in enumerate(entries, 1)]
-        chosen = _best(entries, rows)
+        fixes = dict(sorted(fixes_by_name.items()))
+        rows = [
+            self._try_with_surrogates(n, candidate, list(fixes.values()))
+            for n, candidate in enumerate(written, 1)
+        ]
+        chosen = _best(written, rows)
         run.record.selection = Selection(candidates=rows, surrogates=list(fixes), chosen=chosen)
         if self._failures and not any(row.patch for row in rows[:candidates]):
             raise self._failures[0]
@@ -69,38 +76,38 @@ class Selector:
             return NoTest(reason, gave_up=False, ran_out=self._ran_out), True
         if not any(rows[chosen].passes):
             run.emit("note", text="No test passes with a surrogate fix, so none is borne out.")
-        entry = entries[chosen]
-        run.record.diagnosis = entry.diagnosis
-        assert entry.ending is not None
-        return entry.ending, entry.source != FROM_CODE
+        candidate = written[chosen]
+        run.record.diagnosis = candidate.diagnosis
+        assert candidate.ending is not None
+        return candidate.ending, candidate.source != FROM_CODE
 
-    def _write(self, number: int, entry: _Entry) -> None:
-        emit, brief = self._voice(f"candidate {number}"), self._brief
+    def _write_candidate(self, number: int, candidate: _CandidateTest) -> None:
+        emit, inputs = self._emit_as(f"candidate {number}"), self._inputs
 
-        def write() -> Ending:
-            form = entry.source if entry.source in FORMS else None
-            text = form and rewritten(self._tester, brief.report.text, form, emit)
-            keep = partial(setattr, entry, "diagnosis")
-            return write_test(self._tester, brief, emit, rewrite=text, on_diagnosis=keep)
+        def write() -> TesterResult:
+            form = candidate.source if candidate.source in FORMS else None
+            text = form and rewritten(self._tester, inputs.report.text, form, emit)
+            keep = partial(setattr, candidate, "diagnosis")
+            return write_test(self._tester, inputs, emit, rewrite=text, on_diagnosis=keep)
 
-        entry.ending = self._guarded(write, lambda reason: NoTest(reason, gave_up=False))
-        if not isinstance(entry.ending, NoTest):
-            self._run.write(f"candidate-{number}.patch", entry.ending[0].patch)
+        candidate.ending = self._catching_stops(write, lambda reason: NoTest(reason, gave_up=False))
+        if not isinstance(candidate.ending, NoTest):
+            self._run.write(f"candidate-{number}.patch", candidate.ending[0].patch)
 
-    def _repair(self, number: int, made: dict[str, Changes]) -> None:
-        emit, report = self._voice(f"surrogate {number}"), self._brief.report.text
+    def _write_surrogate(self, number: int, fixes_by_name: dict[str, Changes]) -> None:
+        emit, report = self._emit_as(f"surrogate {number}"), self._inputs.report.text
         with self._project.workspaces.open() as workspace:
             repairer = Repairer(self._repairer, self._project, workspace, report, emit)
-            move = self._guarded(repairer.first, lambda reason: emit("note", text=reason))
+            move = self._catching_stops(repairer.first, lambda reason: emit("note", text=reason))
             changes = repairer.patch()
         if move and changes:
             self._run.write(name := f"surrogate-{number}.patch", self._project.base.diff(changes))
             try:
-                made[name] = self._project.language.builder.build(changes) | dict(changes)
+                fixes_by_name[name] = {**self._project.language.builder.build(changes), **changes}
             except BuildFailed:
                 emit("note", text=f"{name} does not build, and is left out.")
 
-    def _guarded(self, work: Callable[[], T], otherwise: Callable[[str], T]) -> T:
+    def _catching_stops(self, work: Callable[[], T], otherwise: Callable[[str], T]) -> T:
         """One conversation's end is not the others'."""
         try:
             return work()
@@ -111,24 +118,27 @@ class Selector:
             self._failures.append(error)
             return otherwise(error.cause)
 
-    def _voice(self, name: str) -> Emit:
+    def _emit_as(self, name: str) -> Emit:
         def emit(kind: str, /, **fields: object) -> None:
             check_cancelled()
             self._run.emit(kind, **fields, by=name)
 
         return emit
 
-    def _row(self, number: int, entry: _Entry, fixes: Sequence[Changes]) -> Candidate:
-        if not isinstance(entry.ending, tuple):
+    def _try_with_surrogates(
+        self, number: int, candidate: _CandidateTest, fixes: Sequence[Changes]
+    ) -> Candidate:
+        if not isinstance(candidate.ending, tuple):
             return Candidate(
-                source=entry.source, reason=entry.ending.reason if entry.ending else None
+                source=candidate.source,
+                reason=candidate.ending.reason if candidate.ending else None,
             )
-        bundle, test = entry.ending
+        bundle, test = candidate.ending
         self._run.write(name := f"candidate-{number}.patch", bundle.patch)
         tasks = [partial(self._coverage, bundle, test, fix) for fix in fixes]
         shares = in_parallel(tasks, self._project.workspaces.workers)
         return Candidate(
-            source=entry.source,
+            source=candidate.source,
             patch=name,
             passes=[share is not None for share in shares],
             coverage=round(mean([s for s in shares if s is not None] or [0]), 3),
@@ -156,11 +166,11 @@ class Selector:
         return 1 - missed / total if total else 1
 
 
-def _best(entries: Sequence[_Entry], rows: Sequence[Candidate]) -> int | None:
+def _best(written: Sequence[_CandidateTest], rows: Sequence[Candidate]) -> int | None:
     """After the method's own order comes a test that checks a result, then the earlier one."""
-    merits = {
-        index: (sum(row.passes), row.coverage, entry.ending[1].oracle == "assertion")
-        for index, (entry, row) in enumerate(zip(entries, rows, strict=True))
-        if isinstance(entry.ending, tuple)
+    scores = {
+        index: (sum(row.passes), row.coverage, candidate.ending[1].oracle == "assertion")
+        for index, (candidate, row) in enumerate(zip(written, rows, strict=True))
+        if isinstance(candidate.ending, tuple)
     }
-    return max(merits, key=lambda index: merits[index], default=None)
+    return max(scores, key=lambda index: scores[index], default=None)

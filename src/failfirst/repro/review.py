@@ -6,26 +6,26 @@ from typing import Annotated
 from pydantic import Field
 
 from failfirst.agents.phase import Phase
-from failfirst.agents.role import Role, Said
+from failfirst.agents.role import NonEmptyText, Role
 from failfirst.judge.gate import Gate
 from failfirst.languages.project import Project
 from failfirst.repro.reading.reader import read
 from failfirst.repro.reading.report import Report
-from failfirst.repro.tester import Ending, Writer, render, studying_tools
+from failfirst.repro.tester import TesterResult, WritePhase, exploring_tools, render
 from failfirst.repro.transcribe.targets import promises
 from failfirst.runs.events import Emit
 from failfirst.runs.record import Dispute
 
 
 @dataclass(frozen=True)
-class Decision:
+class DisputeDecision:
     upheld: bool
     reason: str
 
 
 def review(
     role: Role, project: Project, report: Report, dispute: Dispute, patch: bytes, emit: Emit
-) -> tuple[Decision, Ending | None]:
+) -> tuple[DisputeDecision, TesterResult | None]:
     """With an overturned test comes the attempt to replace it."""
     conversation = role.converse(render("system"), emit)
     goal = render(
@@ -38,9 +38,9 @@ def review(
     )
     promised = [report.passage(claim.start, claim.end) for claim in promises(read(report))]
     with project.workspaces.open() as workspace:
-        writer = Writer(project, workspace, Gate(project, report.text), promised, emit)
+        writer = WritePhase(project, workspace, Gate(project, report.text), promised, emit)
         write = writer.phase(role.meter, lambda _: None, "", None)
-        tools = studying_tools(project, workspace, role.meter)
+        tools = exploring_tools(project, workspace, role.meter)
         decide = Phase("review", goal, tools, [uphold, overturn], role.steps_left(conversation))
         decision = conversation.run(decide.followed_by(write))
         if decision.upheld:
@@ -49,14 +49,14 @@ def review(
         return decision, conversation.run(replace(write, max_steps=role.steps_left(conversation)))
 
 
-_Reason = Annotated[Said, Field(description="What in the report decides it.")]
+_Reason = Annotated[NonEmptyText, Field(description="What in the report decides it.")]
 
 
-def uphold(reason: _Reason) -> Decision:
+def uphold(reason: _Reason) -> DisputeDecision:
     """The test is right, and stays."""
-    return Decision(upheld=True, reason=reason[:2000])
+    return DisputeDecision(upheld=True, reason=reason[:2000])
 
 
-def overturn(reason: _Reason) -> Decision:
+def overturn(reason: _Reason) -> DisputeDecision:
     """The test is wrong. You go on to write another."""
-    return Decision(upheld=False, reason=reason[:2000])
+    return DisputeDecision(upheld=False, reason=reason[:2000])

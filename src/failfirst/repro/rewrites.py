@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from failfirst.agents.phase import Phase
-from failfirst.agents.role import Role, Said
+from failfirst.agents.role import NonEmptyText, Role
 from failfirst.repro.tester import render
 from failfirst.runs.events import Emit
 
@@ -25,6 +25,6 @@ def rewritten(role: Role, report: str, form: str, emit: Emit) -> str:
     return role.converse("", emit).run(Phase("rewrite", goal, [], [hand_in], _MAX_STEPS))
 
 
-def hand_in(text: Annotated[Said, Field(description="The whole rewritten report.")]) -> str:
+def hand_in(text: Annotated[NonEmptyText, Field(description="The whole rewritten report.")]) -> str:
     """Hand in the rewritten report."""
     return text

@@ -9,18 +9,18 @@ from pydantic import Field
 
 from failfirst.agents.budget import Meter
 from failfirst.agents.phase import Phase, Refusal
-from failfirst.agents.role import Said
+from failfirst.agents.phase_driver import ModelOrClient, PhaseDriver
+from failfirst.agents.role import NonEmptyText
 from failfirst.agents.templates import renderer
-from failfirst.agents.tools.editing import Editing
-from failfirst.agents.tools.reading import Reading
-from failfirst.agents.tools.search import Search
-from failfirst.agents.tools.shell import Shell, worded_for
-from failfirst.agents.tools.testing import Nodes, Testing, node_id
-from failfirst.agents.tools.trial_fix import TrialFix
+from failfirst.agents.tools.editing import EditTools
+from failfirst.agents.tools.reading import ReadTools
+from failfirst.agents.tools.search import SearchTools
+from failfirst.agents.tools.shell import ShellTool, worded_for
+from failfirst.agents.tools.testing import Nodes, RunTestsTool, node_id
+from failfirst.agents.tools.trial_fix import TryFixTool
 from failfirst.judge.bundle import Bundle, Rejection
 from failfirst.judge.gate import Gate
 from failfirst.languages.project import PYTHON, Project
-from failfirst.repro.player import Driver, Player
 from failfirst.repro.transcribe.attempt import Attempt
 from failfirst.runs.events import Emit
 from failfirst.runs.record import Contract, Diagnosis, SealedTest
@@ -38,23 +38,23 @@ class NoTest:
     ran_out: bool = False
 
 
-Ending = tuple[Bundle, SealedTest] | NoTest
+TesterResult = tuple[Bundle, SealedTest] | NoTest
 
 
 render = renderer("failfirst.repro")
 
 
-def studying_tools(
+def exploring_tools(
     project: Project, workspace: Workspace, meter: Meter
 ) -> list[Callable[..., str]]:
-    reading, search = Reading(workspace), Search(workspace, project)
+    reading, search = ReadTools(workspace), SearchTools(workspace, project)
     return [
         search.find_definition,
         search.find_references,
         search.search_text,
         reading.list_files,
         reading.read_file,
-        worded_for(project.language_name, Shell(workspace, lambda: meter.seconds_left).shell),
+        worded_for(project.language_name, ShellTool(workspace, lambda: meter.seconds_left).shell),
     ]
 
 
@@ -63,8 +63,8 @@ def explore_phase(
     workspace: Workspace,
     report: str,
     attempt: Attempt | None,
-    role: Player,
-    conversation: Driver,
+    role: ModelOrClient,
+    conversation: PhaseDriver,
 ) -> Phase[Diagnosis]:
     steps, sealed = role.steps, attempt and attempt.sealed
     allowance = max(1, int(steps * _EXPLORING_SHARE))
@@ -84,7 +84,7 @@ def explore_phase(
         explore_steps=allowance,
     )
 
-    def rationed(tool: Callable[..., str]) -> Callable[..., str]:
+    def within_allowance(tool: Callable[..., str]) -> Callable[..., str]:
         @functools.wraps(tool)
         def call(**arguments: object) -> str:
             if conversation.steps > allowance:
@@ -93,18 +93,20 @@ def explore_phase(
 
         return call
 
-    tools = [rationed(tool) for tool in studying_tools(project, workspace, role.meter)]
+    tools = [within_allowance(tool) for tool in exploring_tools(project, workspace, role.meter)]
     return Phase("explore", goal, tools, [hand_off], role.steps_left(conversation))
 
 
 def hand_off(
-    bug_location: Annotated[Said, Field(description="The file and function at fault.")],
-    root_cause: Annotated[Said, Field(description="Why it goes wrong there.")],
-    expected_vs_actual: Annotated[Said, Field(description="What should happen, and what does.")],
-    reproduction: Annotated[Said, Field(description="The smallest code that triggers it.")],
-    related_tests: Annotated[Said, Field(description="The existing tests nearest to it.")],
+    bug_location: Annotated[NonEmptyText, Field(description="The file and function at fault.")],
+    root_cause: Annotated[NonEmptyText, Field(description="Why it goes wrong there.")],
+    expected_vs_actual: Annotated[
+        NonEmptyText, Field(description="What should happen, and what does.")
+    ],
+    reproduction: Annotated[NonEmptyText, Field(description="The smallest code that triggers it.")],
+    related_tests: Annotated[NonEmptyText, Field(description="The existing tests nearest to it.")],
     test_plan: Annotated[
-        Said,
+        NonEmptyText,
         Field(description="Where the tests go, and which example, siblings and guards they cover."),
     ],
 ) -> Diagnosis:
@@ -119,7 +121,7 @@ def hand_off(
     )
 
 
-class Writer:
+class WritePhase:
     """The second phase. The diagnosis is in the history that it continues."""
 
     def __init__(
@@ -136,18 +138,18 @@ class Writer:
 
     def phase(
         self, meter: Meter, on_change: Callable[[bytes], None], preface: str, steps: int | None
-    ) -> Phase[Ending]:
+    ) -> Phase[TesterResult]:
         """`on_change` is given the draft's patch after every edit."""
         workspace = self._workspace
-        editing = Editing(workspace, self._only_tests, lambda: on_change(workspace.diff()))
+        editing = EditTools(workspace, self._only_tests, lambda: on_change(workspace.diff()))
         tools: list[Callable[..., str]] = [
-            Reading(workspace).read_file,
+            ReadTools(workspace).read_file,
             editing.create_file,
             editing.edit_file,
             editing.append_to_file,
             editing.revert_file,
-            Testing(self._project, workspace, lambda: meter.seconds_left).run_tests,
-            TrialFix(self._project, workspace, lambda: meter.seconds_left).try_fix,
+            RunTestsTool(self._project, workspace, lambda: meter.seconds_left).run_tests,
+            TryFixTool(self._project, workspace, lambda: meter.seconds_left).try_fix,
         ]
         task = render(
             "write",
@@ -163,9 +165,13 @@ class Writer:
         test_nodes: Annotated[
             Nodes, Field(description="The new failing tests. A bare name covers all its cases.")
         ],
-        entrypoint: Annotated[Said, Field(description="The public interface under test.")],
-        trigger: Annotated[Said, Field(description="The input or state that sets the bug off.")],
-        expected_output: Annotated[Said, Field(description="What a correct fix must give.")],
+        entrypoint: Annotated[NonEmptyText, Field(description="The public interface under test.")],
+        trigger: Annotated[
+            NonEmptyText, Field(description="The input or state that sets the bug off.")
+        ],
+        expected_output: Annotated[
+            NonEmptyText, Field(description="What a correct fix must give.")
+        ],
         issue_evidence: Annotated[
             list[str],
             Field(description="Passages of the report that justify the test, word for word."),
@@ -179,7 +185,7 @@ class Writer:
         guard_nodes: Annotated[
             list[str], Field(description="New tests that pass now and must keep passing.")
         ] = [],  # noqa: B006
-    ) -> Ending:
+    ) -> TesterResult:
         """Put your changes to the gate, with the contract that says what the test claims."""
         contract = Contract(
             entrypoint=entrypoint,
@@ -204,7 +210,9 @@ class Writer:
             reason = f"The gate refused all {MAX_SUBMISSIONS} submissions. Last: {rejection.reason}"
             return NoTest(reason, gave_up=False)
 
-    def give_up(self, reason: Annotated[Said, Field(description="For the maintainer.")]) -> Ending:
+    def give_up(
+        self, reason: Annotated[NonEmptyText, Field(description="For the maintainer.")]
+    ) -> TesterResult:
         """End without a test, because no honest one can be written."""
         return NoTest(f"The model wrote no test: {reason[:2000]}", gave_up=True)
 

@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from failfirst.agents.phase import Phase
+from failfirst.agents.phase_driver import ModelOrClient
 from failfirst.judge.gate import Gate
 from failfirst.languages.project import Project
 from failfirst.repro.ablations import reworded
-from failfirst.repro.player import Player
 from failfirst.repro.reading.report import Report
 from failfirst.repro.tester import (
-    Ending,
-    Writer,
+    TesterResult,
+    WritePhase,
     explore_phase,
+    exploring_tools,
     render,
-    studying_tools,
 )
 from failfirst.repro.transcribe.attempt import Attempt
 from failfirst.runs.events import Emit
@@ -28,7 +28,7 @@ _COMPACT_TOOLS = {"find_definition", "read_file", "create_file", "run_tests"}
 
 
 @dataclass(frozen=True)
-class Brief:
+class WritingInputs:
     project: Project
     report: Report
     gate: Gate
@@ -41,30 +41,30 @@ def _ignore(_: object) -> None:
 
 
 def write_test(
-    role: Player,
-    brief: Brief,
+    role: ModelOrClient,
+    inputs: WritingInputs,
     emit: Emit,
     *,
     rewrite: str | None = None,
     diagnosis: Diagnosis | None = None,
     on_diagnosis: Callable[[Diagnosis], None] = _ignore,
     on_draft: Callable[[bytes], None] = _ignore,
-) -> Ending:
+) -> TesterResult:
     """`rewrite` is explored in place of the report. With a `diagnosis`, exploring is done."""
-    project, report = brief.project, brief.report.text
+    project, report = inputs.project, inputs.report.text
     without = project.settings.without
     if project.settings.compact:
-        return _write_compactly(role, brief, emit, report, on_draft)
+        return _write_compactly(role, inputs, emit, report, on_draft)
     is_isolated = "divide" not in without and "isolate" not in without
     conversation = role.converse(reworded(render("system"), without), emit)
     preface = render("catch_up", report=report, diagnosis=diagnosis) if diagnosis or rewrite else ""
     with project.workspaces.open() as workspace:
-        writer = Writer(project, workspace, brief.gate, brief.attempt.promises, emit)
+        writer = WritePhase(project, workspace, inputs.gate, inputs.attempt.promises, emit)
         write = writer.phase(role.meter, on_draft, preface, None)
         if not is_isolated:
-            write = _with_tools(write, studying_tools(project, workspace, role.meter))
+            write = _with_tools(write, exploring_tools(project, workspace, role.meter))
         if diagnosis is None:
-            attempt = None if rewrite else brief.attempt
+            attempt = None if rewrite else inputs.attempt
             explore = explore_phase(
                 project, workspace, rewrite or report, attempt, role, conversation
             )
@@ -79,10 +79,14 @@ def write_test(
 
 
 def _write_compactly(
-    role: Player, brief: Brief, emit: Emit, report: str, on_draft: Callable[[bytes], None]
-) -> Ending:
+    role: ModelOrClient,
+    inputs: WritingInputs,
+    emit: Emit,
+    report: str,
+    on_draft: Callable[[bytes], None],
+) -> TesterResult:
     """For a small model: one phase, few tools and few words. The gate is the same."""
-    project = brief.project
+    project = inputs.project
     conversation = role.converse(render("compact_system"), emit)
     goal = render(
         "compact",
@@ -92,15 +96,15 @@ def _write_compactly(
         notes=project.for_prompts.notes_for_test_writers,
     )
     with project.workspaces.open() as workspace:
-        writer = Writer(project, workspace, brief.gate, brief.attempt.promises, emit)
+        writer = WritePhase(project, workspace, inputs.gate, inputs.attempt.promises, emit)
         write = writer.phase(role.meter, on_draft, "", role.steps_left(conversation))
-        offered = [*studying_tools(project, workspace, role.meter), *write.tools]
+        offered = [*exploring_tools(project, workspace, role.meter), *write.tools]
         tools = {tool.__name__: tool for tool in offered if tool.__name__ in _COMPACT_TOOLS}
         return conversation.run(replace(write, goal=goal, tools=list(tools.values())))
 
 
 def _ablated(
-    explore: Phase[Diagnosis], write: Phase[Ending], without: Collection[Ablation]
+    explore: Phase[Diagnosis], write: Phase[TesterResult], without: Collection[Ablation]
 ) -> Phase[Diagnosis | None]:
     def hand_off() -> None:
         """End exploring."""

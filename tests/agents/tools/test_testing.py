@@ -5,7 +5,7 @@ import re
 import pytest
 from projects import STATS, as_changes, make_repo, opened
 
-from failfirst.agents.tools.testing import Testing
+from failfirst.agents.tools.testing import RunTestsTool
 from failfirst.languages.python.running.runner import PythonRunner
 
 FILE = "tests/test_old.py"
@@ -42,8 +42,8 @@ def test_failures_are_grouped_and_compared_with_the_base_once(project, monkeypat
     source = project.base.text("stats/averages.py").replace("len(values) // 2", "9")
     changes = as_changes({"stats/averages.py": source, FILE: project.base.text(FILE) + NEW})
     with project.workspaces.open(changes) as workspace:
-        text = Testing(project, workspace, lambda: 60).run_tests([FILE, "tests/test_scans.py"])
-        again = Testing(project, workspace, lambda: 60).run_tests([f"{FILE}::T::test_odd"])
+        text = RunTestsTool(project, workspace, lambda: 60).run_tests([FILE, "tests/test_scans.py"])
+        again = RunTestsTool(project, workspace, lambda: 60).run_tests([f"{FILE}::T::test_odd"])
 
     old = [f"{FILE}::T::test_{name}" for name in ("always_broken", "odd", "one")]
     assert asked_for == [None, old, None]
@@ -62,5 +62,5 @@ def test_failures_are_grouped_and_compared_with_the_base_once(project, monkeypat
 
 def test_a_run_that_is_stopped_names_the_limit(project):
     with project.workspaces.open(as_changes({FILE: "import time; time.sleep(60)"})) as workspace:
-        text = Testing(project, workspace, lambda: 0.2).run_tests([FILE])
+        text = RunTestsTool(project, workspace, lambda: 0.2).run_tests([FILE])
     assert text.endswith("stopped after 0.2 s, all the time that you had left.")

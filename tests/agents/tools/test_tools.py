@@ -2,10 +2,10 @@ import pytest
 from projects import STATS, make_repo, opened
 
 from failfirst.agents.phase import Refusal
-from failfirst.agents.tools.editing import Editing
-from failfirst.agents.tools.reading import Reading
-from failfirst.agents.tools.search import Search
-from failfirst.agents.tools.shell import Shell
+from failfirst.agents.tools.editing import EditTools
+from failfirst.agents.tools.reading import ReadTools
+from failfirst.agents.tools.search import SearchTools
+from failfirst.agents.tools.shell import ShellTool
 
 SHAPES = """
     # area is mentioned here
@@ -38,22 +38,22 @@ def workspace(project):
 
 @pytest.fixture
 def editing(workspace):
-    return Editing(workspace, lambda path, file: None, lambda: None)
+    return EditTools(workspace, lambda path, file: None, lambda: None)
 
 
 def test_a_definition_is_found_by_its_class(project, workspace):
-    found = Search(workspace, project).find_definition("stats.Square.area")
+    found = SearchTools(workspace, project).find_definition("stats.Square.area")
     assert found.splitlines()[:2] == ["stats/shapes.py:3-5 Square.area", "3\t    @property"]
     assert "Circle" not in found
 
 
 def test_references_leave_out_comments_strings_and_definitions(project, workspace):
-    found = Search(workspace, project).find_references("area")
+    found = SearchTools(workspace, project).find_references("area")
     assert found == "stats/shapes.py:12: [report] return shape.area"
 
 
 def test_search_sees_the_workspaces_changes_and_explains_a_bad_pattern(project, workspace, editing):
-    search = Search(workspace, project)
+    search = SearchTools(workspace, project)
     editing.create_file("stats/new.py", "answer = 42\n")
     assert search.search_text(r"answer = \d+", "stats") == "stats/new.py:1: answer = 42"
     with pytest.raises(Refusal, match="search failed"):
@@ -85,15 +85,17 @@ def test_no_file_is_made_outside_the_view_or_over_a_folder(editing, path):
 
 def test_a_link_made_in_the_shell_does_not_let_a_read_out(workspace, tmp_path):
     (tmp_path / "private.txt").write_text("private")
-    Shell(workspace, lambda: 60).shell(
+    ShellTool(workspace, lambda: 60).shell(
         f"ln -s '{tmp_path}' out; ln -s '{tmp_path}/private.txt' file"
     )
     with pytest.raises(Refusal, match="no file"):
-        Reading(workspace).read_file("out/private.txt")
+        ReadTools(workspace).read_file("out/private.txt")
     with pytest.raises(Refusal, match="is a link"):
-        Reading(workspace).read_file("file")
+        ReadTools(workspace).read_file("file")
 
 
 def test_a_command_that_is_stopped_names_the_limit(workspace):
-    assert "0.2 s, which was all the time" in Shell(workspace, lambda: 0.2).shell("sleep 60")
-    assert "its `timeout` of 0.2 s" in Shell(workspace, lambda: 60).shell("sleep 60", timeout=0.2)
+    assert "0.2 s, which was all the time" in ShellTool(workspace, lambda: 0.2).shell("sleep 60")
+    assert "its `timeout` of 0.2 s" in ShellTool(workspace, lambda: 60).shell(
+        "sleep 60", timeout=0.2
+    )

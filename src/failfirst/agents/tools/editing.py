@@ -10,19 +10,21 @@ from failfirst.agents.tools.reading import RepoPath, existing_file, repo_path
 from failfirst.workspace.files import File, folders_above
 from failfirst.workspace.workspace import Workspace
 
-Rule = Callable[[str, File], None]
+WriteCheck = Callable[[str, File], None]
 """Raises Refusal for a file that may not be written."""
 
 
-class Editing:
-    def __init__(self, workspace: Workspace, rule: Rule, on_change: Callable[[], None]) -> None:
-        self._workspace, self._rule, self._on_change = workspace, rule, on_change
+class EditTools:
+    def __init__(
+        self, workspace: Workspace, check_write: WriteCheck, on_change: Callable[[], None]
+    ) -> None:
+        self._workspace, self._check_write, self._on_change = workspace, check_write, on_change
 
     def create_file(self, path: RepoPath, content: str) -> str:
         """Write a new file, or rewrite one that you created."""
         path = repo_path(self._workspace, path)
         file = File(content.encode(errors="replace"))
-        self._rule(path, file)
+        self._check_write(path, file)
         if path in self._workspace.base.paths:
             raise Refusal(f"{path} exists. Change it with edit_file or append_to_file.")
         others = {*self._workspace.base.paths, *self._workspace.changes()}
@@ -39,22 +41,28 @@ class Editing:
         """Replace one passage of a file."""
         path = repo_path(self._workspace, path)
         file = existing_file(self._workspace, path)
-        self._rule(path, file)
-        count = file.data.count(_like(file, old))
+        self._check_write(path, file)
+        count = file.data.count(_with_line_endings_of(file, old))
         if count != 1:
             advice = "Include more of the lines around it." if count else "Copy it exactly."
             raise Refusal(f"`old` occurs {count} times in {path}. {advice}")
         return self._save(
-            path, File(file.data.replace(_like(file, old), _like(file, new)), file.mode)
+            path,
+            File(
+                file.data.replace(
+                    _with_line_endings_of(file, old), _with_line_endings_of(file, new)
+                ),
+                file.mode,
+            ),
         )
 
     def append_to_file(self, path: RepoPath, content: str) -> str:
         """Add text at the end of a file. Begin it with the blank lines that it needs."""
         path = repo_path(self._workspace, path)
         file = existing_file(self._workspace, path)
-        self._rule(path, file)
+        self._check_write(path, file)
         gap = "" if file.data.endswith(b"\n") or not file.data else "\n"
-        added = _like(file, gap + content.rstrip("\n") + "\n")
+        added = _with_line_endings_of(file, gap + content.rstrip("\n") + "\n")
         return self._save(path, File(file.data + added, file.mode))
 
     def revert_file(self, path: RepoPath) -> str:
@@ -72,7 +80,7 @@ class Editing:
         return f"Saved {path} ({len(file.data.splitlines())} lines)."
 
 
-def _like(file: File, text: str) -> bytes:
+def _with_line_endings_of(file: File, text: str) -> bytes:
     """The text with the file's own line endings, which a model cannot see."""
     is_crlf = file.data.count(b"\r\n") * 2 > file.data.count(b"\n")
     return (

@@ -39,7 +39,7 @@ def existing_file(workspace: Workspace, path: str) -> File:
     return file
 
 
-class Reading:
+class ReadTools:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
 

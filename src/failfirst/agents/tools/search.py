@@ -30,7 +30,7 @@ _Match = tuple[str, int, str]
 """A path, a line's number and that line's text."""
 
 
-class Search:
+class SearchTools:
     """Each public method is a tool, and its docstring is what the model reads."""
 
     def __init__(self, workspace: Workspace, project: Project) -> None:

@@ -15,7 +15,7 @@ _MAX_COMMAND_BYTES = 100_000
 _KEPT_CHARACTERS = 8000
 
 
-class Shell:
+class ShellTool:
     def __init__(self, workspace: Workspace, seconds_left: Callable[[], float]) -> None:
         self._workspace, self._seconds_left = workspace, seconds_left
 

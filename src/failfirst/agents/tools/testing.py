@@ -29,9 +29,7 @@ def node_id(workspace: Workspace, node: str) -> str:
     return repo_path(workspace, file_of(node)) + node[len(file_of(node)) :]
 
 
-class Testing:
-    __test__ = False  # pytest would collect it by its name
-
+class RunTestsTool:
     def __init__(
         self, project: Project, workspace: Workspace, seconds_left: Callable[[], float]
     ) -> None:

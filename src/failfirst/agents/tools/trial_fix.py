@@ -9,8 +9,8 @@ from typing import Annotated
 from pydantic import Field
 
 from failfirst.agents.phase import Refusal
-from failfirst.agents.tools.editing import Editing
-from failfirst.agents.tools.testing import Nodes, Testing
+from failfirst.agents.tools.editing import EditTools
+from failfirst.agents.tools.testing import Nodes, RunTestsTool
 from failfirst.languages.project import Project
 from failfirst.workspace.files import File
 from failfirst.workspace.workspace import Workspace
@@ -21,7 +21,7 @@ _Edits = Annotated[
 ]
 
 
-class TrialFix:
+class TryFixTool:
     def __init__(
         self, project: Project, workspace: Workspace, seconds_left: Callable[[], float]
     ) -> None:
@@ -31,10 +31,10 @@ class TrialFix:
         """Run your tests with these edits to the source, which are then thrown away. Your tests
         should all pass with a right fix, and one should fail with each wrong fix."""
         with self._project.workspaces.open(self._workspace.changes()) as trial:
-            editing = Editing(trial, self._only_source, lambda: None)
+            editing = EditTools(trial, self._only_source, lambda: None)
             for path, old, new in edits:
                 editing.edit_file(path, old, new)
-            return Testing(self._project, trial, self._seconds_left).run_tests(tests)
+            return RunTestsTool(self._project, trial, self._seconds_left).run_tests(tests)
 
     def _only_source(self, path: str, _: File) -> None:
         if not self._project.layout.is_source(path):

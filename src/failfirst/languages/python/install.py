@@ -62,8 +62,10 @@ class CachedEnvironment:
         copy, venv = folder.resolve() / "source", folder / _VENV
         shutil.copytree(base.folder, copy, symlinks=True)
         for path, file in self._preparation.patch_to_install.items():
-            if is_dependency_file(path):
+            if file is not None and is_dependency_file(path):
                 files.save(copy, path, file)
+            elif is_dependency_file(path):
+                files.remove(files.clear_way(copy, path))
         for arguments in self._commands(read_declared(self._inputs, project), folder):
             _run_uv(arguments, copy / project, venv)
         if not any(venv.glob("lib/*/site-packages/pytest")) and _uses_pytest(base, project):
@@ -138,7 +140,7 @@ def _keep_version_files(base: Base, copy: Path, kept: Path) -> None:
     for file in (each for folder in folders for each in (copy / folder).glob("*version*.py")):
         path = file.relative_to(copy).as_posix()
         if _VERSION_FILE.fullmatch(file.name) and path not in base.paths:
-            files.save(kept, path, files.load(copy, path))
+            files.save(kept, path, File(file.read_bytes()))
 
 
 def _point_at(checkout: Path, venv: Path, *, instead_of: Path) -> None:

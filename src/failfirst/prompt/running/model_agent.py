@@ -12,7 +12,7 @@ from pydantic_ai.models import Model
 from pydantic_ai.tools import ToolDefinition
 
 from failfirst.agents.budget import Meter
-from failfirst.agents.history import History
+from failfirst.agents.history import MessageHistory
 from failfirst.agents.requester import Requester, UnderTest
 from failfirst.prompt.logs.conversation import Message
 from failfirst.prompt.running.environment import MockEnvironment
@@ -39,7 +39,7 @@ class ModelAgent:
         self, version: PromptVersion, environment: MockEnvironment, limiter: RateLimiter
     ) -> Callable[[str], None]:
         """Start a conversation, and return the function that plays one turn of it."""
-        history = History(discard)
+        history = MessageHistory(discard)
         if version.prompt.strip():
             history.add_system(version.prompt)
         request_options = UnderTest(self.reply_limit, self.temperature, limiter.wait_for_slot)
@@ -80,7 +80,7 @@ class ModelAgent:
         return play_turn
 
 
-def _add_message(history: History, message: Message) -> None:
+def _add_message(history: MessageHistory, message: Message) -> None:
     """Add a message that the test gives, as if it had been said in this conversation."""
     if message.role == "user":
         history.add_user(message.text)

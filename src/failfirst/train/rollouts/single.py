@@ -13,7 +13,7 @@ from failfirst.jobs.check import record_decision
 from failfirst.judge.evidence import FixAuthor
 from failfirst.judge.sealed import record_test
 from failfirst.repair.loop import RepairLoop
-from failfirst.repro.tester import Ending, NoTest
+from failfirst.repro.tester import NoTest, TesterResult
 from failfirst.repro.writing import write_test
 from failfirst.runs.events import Emit
 from failfirst.runs.folder import FIX_PATCH, RunFolder
@@ -50,7 +50,7 @@ def _test(run: RunFolder, task: OpenTask, role: Role) -> dict[str, Any]:
     """Run the tester, and return its fields of `Rollout`. Only the model's own test counts."""
     record, accuracy = run.record, None
     try:
-        ending: Ending = write_test(role, task.brief(), run.emit)
+        ending: TesterResult = write_test(role, task.brief(), run.emit)
     except (BudgetSpent, UnusableReplies) as stop:
         ending = NoTest(str(stop).partition("\n")[0], gave_up=False)
     if isinstance(ending, NoTest):
@@ -71,7 +71,7 @@ def _repair(run: RunFolder, task: OpenTask, role: Role, forbidden: list[str]) ->
     state.no_test = None if tests else "This task has no sealed test."
     loop = RepairLoop(run, state, task.project, judge, task.report, tests, (role, None))
     with contextlib.suppress(UnusableReplies):
-        decision = loop.go()
+        decision = loop.run()
     patch = file.read_bytes() if (file := run.path / FIX_PATCH).exists() else b""
     if decision is None:
         fix = task.project.base.changes(patch) if patch else {}

@@ -26,7 +26,7 @@ from failfirst.languages.python.checkout import find_checkout
 from failfirst.languages.python.project import PythonProject, open_project
 from failfirst.repro.reading.report import Report
 from failfirst.repro.transcribe.attempt import transcribe
-from failfirst.repro.writing import Brief
+from failfirst.repro.writing import WritingInputs
 from failfirst.runs.events import discard
 from failfirst.runs.record import RunRecord, SealedTest
 from failfirst.settings import Settings, load_settings
@@ -109,10 +109,12 @@ class OpenTask:
         self._earlier = [run for run in options.earlier_runs if run.report == self.report.text]
         self._cache = _Cache()
 
-    def brief(self) -> Brief:
+    def brief(self) -> WritingInputs:
         """Return what a tester starts from, which includes the test that needs no model."""
         given = self.project, self.report, self._gate
-        return Brief(*given, self._cache.get("attempt", lambda: transcribe(*given, discard)))
+        return WritingInputs(
+            *given, self._cache.get("attempt", lambda: transcribe(*given, discard))
+        )
 
     def feedback_test(self) -> GivenTestSet | None:
         """Return an earlier run's sealed test, or else the one that needs no model. A repairer's

@@ -4,20 +4,20 @@ from collections.abc import Callable
 from types import MethodType
 from typing import Any, NamedTuple
 
-from failfirst.agents.signature import Signature
-from failfirst.agents.tools.editing import Editing
-from failfirst.agents.tools.reading import Reading
-from failfirst.agents.tools.search import Search
-from failfirst.agents.tools.shell import Shell
-from failfirst.agents.tools.testing import Testing
-from failfirst.agents.tools.trial_fix import TrialFix
-from failfirst.mcp.desk import Desk
+from failfirst.agents.signature import ToolSignature
+from failfirst.agents.tools.editing import EditTools
+from failfirst.agents.tools.reading import ReadTools
+from failfirst.agents.tools.search import SearchTools
+from failfirst.agents.tools.shell import ShellTool
+from failfirst.agents.tools.testing import RunTestsTool
+from failfirst.agents.tools.trial_fix import TryFixTool
 from failfirst.mcp.driver import served_name
+from failfirst.mcp.run_tools import RunTools
 from failfirst.repair.repairer import Repairer
-from failfirst.repro.tester import Writer, hand_off
+from failfirst.repro.tester import WritePhase, hand_off
 
 
-class Entry(NamedTuple):
+class ListedTool(NamedTuple):
     name: str
     description: str
     schema: dict[str, Any]
@@ -38,33 +38,41 @@ def _unbound(*methods: Callable[..., object]) -> list[Callable[..., object]]:
 
 
 _SEARCHING = _unbound(
-    Search.find_definition, Search.find_references, Search.search_text, Reading.list_files
+    SearchTools.find_definition,
+    SearchTools.find_references,
+    SearchTools.search_text,
+    ReadTools.list_files,
 )
-_READING = _unbound(Reading.read_file)
+_READING = _unbound(ReadTools.read_file)
 _EDITING = _unbound(
-    Editing.create_file, Editing.edit_file, Editing.append_to_file, Editing.revert_file
+    EditTools.create_file, EditTools.edit_file, EditTools.append_to_file, EditTools.revert_file
 )
 _WHEN: dict[str, list[Callable[..., object]]] = {
-    "When no run is open": _unbound(Desk.reproduce, Desk.repair, Desk.check, Desk.review),
+    "When no run is open": _unbound(
+        RunTools.reproduce, RunTools.repair, RunTools.check, RunTools.review
+    ),
     "At any time": [status],
     "In any phase": [abandon, *_READING],
     "In the explore phase": [hand_off],
-    "In the explore and repair phases": [*_SEARCHING, *_unbound(Shell.shell)],
-    "In the write phase": _unbound(TrialFix.try_fix, Writer.submit),
-    "In the write and repair phases": [*_EDITING, *_unbound(Testing.run_tests, Writer.give_up)],
+    "In the explore and repair phases": [*_SEARCHING, *_unbound(ShellTool.shell)],
+    "In the write phase": _unbound(TryFixTool.try_fix, WritePhase.submit),
+    "In the write and repair phases": [
+        *_EDITING,
+        *_unbound(RunTestsTool.run_tests, WritePhase.give_up),
+    ],
     "In the repair phase": _unbound(Repairer.submit, Repairer.keep_original),
 }
 _REWORDED = {"give_up": "End the phase with no test, or no fix, because you see no honest one."}
 
 
-def catalogue() -> list[Entry]:
+def listed_tools() -> list[ListedTool]:
     return [
-        Entry(
+        ListedTool(
             served_name(signature),
             f"{_REWORDED.get(signature.name, signature.description)} ({when}.)",
             signature.schema,
             signature.function in (status, *_SEARCHING, *_READING),
         )
         for when, functions in _WHEN.items()
-        for signature in map(Signature, functions)
+        for signature in map(ToolSignature, functions)
     ]

@@ -9,34 +9,34 @@ STATUS, ABANDON = "status", "abandon"
 
 
 @dataclass(frozen=True)
-class Answer:
+class ToolAnswer:
     text: str
     is_error: bool = False
 
 
 @dataclass(frozen=True)
-class Call:
+class ClientCall:
     name: str
     arguments: Mapping[str, object]
     client: str
-    answer: Future[Answer] = field(default_factory=Future)
+    answer: Future[ToolAnswer] = field(default_factory=Future)
 
 
-class Line:
+class CallQueue:
     """A call's answer is all that is said until the work needs another call. So a hand-off is
     answered with the next phase's goal, or with the verdict."""
 
     def __init__(self) -> None:
-        self.calls: queue.SimpleQueue[Call] = queue.SimpleQueue()
+        self.calls: queue.SimpleQueue[ClientCall] = queue.SimpleQueue()
         self.stage = ""
         """What the call in hand is waiting for."""
         self.ended = ""
         """The folder of the run that has just ended, however it did."""
-        self._call: Call | None = None
-        self._said: list[Answer] = []
+        self._call: ClientCall | None = None
+        self._answer_parts: list[ToolAnswer] = []
 
     def say(self, text: str, *, is_error: bool = False) -> None:
-        self._said.append(Answer(text, is_error))
+        self._answer_parts.append(ToolAnswer(text, is_error))
 
     def emit(self, kind: str, /, **fields: object) -> None:
         if kind == "stage":
@@ -46,18 +46,18 @@ class Line:
         elif kind == "note":
             self.say(f"Note: {fields['text']}")
 
-    def next_call(self, allowed: Collection[str], standing: str, advice: str) -> Call:
+    def next_call(self, allowed: Collection[str], status_text: str, advice: str) -> ClientCall:
         """`status` is answered with `standing`, and a call that is not allowed with `advice`."""
         while True:
             if self._call:
-                text = "\n\n".join(each.text for each in self._said)
-                is_error = any(each.is_error for each in self._said)
-                self._call.answer.set_result(Answer(text, is_error))
-            self._call, self._said, self.ended = self.calls.get(), [], ""
+                text = "\n\n".join(each.text for each in self._answer_parts)
+                is_error = any(each.is_error for each in self._answer_parts)
+                self._call.answer.set_result(ToolAnswer(text, is_error))
+            self._call, self._answer_parts, self.ended = self.calls.get(), [], ""
             self.stage = name = self._call.name
             if name in allowed:
                 return self._call
             if name == STATUS:
-                self.say(standing)
+                self.say(status_text)
             else:
                 self.say(f"Refused: `{name[:80]}` is not a tool now. {advice}", is_error=True)

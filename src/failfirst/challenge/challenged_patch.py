@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from failfirst.agents.phase import Refusal
-from failfirst.agents.tools.editing import Editing
+from failfirst.agents.tools.editing import EditTools
 from failfirst.agents.tools.results_text import ResultsText
 from failfirst.judge.evidence import GivenTestSet
 from failfirst.languages.project import Project
@@ -14,7 +14,7 @@ from failfirst.workspace.files import Changes, File
 
 
 @dataclass(frozen=True)
-class Target:
+class ChallengedPatch:
     """A patch that passes its tests, and what is known about it."""
 
     source: Changes
@@ -27,7 +27,7 @@ class Target:
     differences: Sequence[Difference]
 
 
-def corrected(project: Project, target: Target, edits: Sequence[Sequence[str]]) -> Changes:
+def corrected(project: Project, target: ChallengedPatch, edits: Sequence[Sequence[str]]) -> Changes:
     """Return the patch's source with these edits, each a path, an old text and a new one.
 
     Raises Refusal for an edit that does not fit, is not to source, or does not build.
@@ -38,7 +38,7 @@ def corrected(project: Project, target: Target, edits: Sequence[Sequence[str]]) 
             raise Refusal(f"{path} is not the project's source.")
 
     with project.workspaces.open(target.source) as workspace:
-        editing = Editing(workspace, only_source, lambda: None)
+        editing = EditTools(workspace, only_source, lambda: None)
         for path, old, new in edits:
             editing.edit_file(path, old, new)
         source = workspace.changes()

@@ -11,12 +11,12 @@ from pydantic import Field
 from failfirst.agents.budget import Meter
 from failfirst.agents.phase import Phase, Refusal
 from failfirst.errors import FailfirstError
-from failfirst.jobs.check import Question, run_check, run_review
+from failfirst.jobs.check import CheckRequest, run_check, run_review
 from failfirst.jobs.fix import resume_fix, run_fix
 from failfirst.jobs.repro import run_repro
 from failfirst.languages.opening import find_checkout
+from failfirst.mcp.call_queue import CallQueue, ToolAnswer
 from failfirst.mcp.driver import Abandoned, ClientRole, render
-from failfirst.mcp.line import Answer, Line
 from failfirst.repro.reading.report import Report, is_url
 from failfirst.runs.catalogue import is_default
 from failfirst.runs.folder import read_run
@@ -30,7 +30,7 @@ _HOW_TO_START = (
 
 
 @dataclass(frozen=True)
-class Served:
+class ServerOptions:
     """What the user chose. No call can change it."""
 
     repo: Path
@@ -40,73 +40,79 @@ class Served:
 
 
 @dataclass(frozen=True)
-class _Client:
+class _McpClient:
     name: str
-    line: Line
+    queue: CallQueue
 
     def role(self, meter: Meter, steps: int) -> ClientRole:
-        return ClientRole(self.line, meter, steps)
+        return ClientRole(self.queue, meter, steps)
 
 
-class Desk:
-    def __init__(self, served: Served, line: Line) -> None:
-        self._served, self._line = served, line
+class RunTools:
+    def __init__(self, options: ServerOptions, queue: CallQueue) -> None:
+        self._options, self._queue = options, queue
         self._starts = Phase(
             "start", "", [], [self.reproduce, self.repair, self.check, self.review]
         )
-        self._client = _Client("mcp", line)
-        self._standing = _HOW_TO_START
+        self._client = _McpClient("mcp", queue)
+        self._status_text = _HOW_TO_START
 
-    def take_one(self) -> None:
+    def serve_one_run(self) -> None:
         """Wait for a call that starts a run, and see that run to its end."""
-        call = self._line.next_call(self._starts.signatures, self._standing, _HOW_TO_START)
-        self._client = _Client(call.client, self._line)
+        call = self._queue.next_call(self._starts.signatures, self._status_text, _HOW_TO_START)
+        self._client = _McpClient(call.client, self._queue)
         answer = self._outcome(call.name, call.arguments)
         text = answer.text.strip()
-        if self._line.ended:
-            text += f"\nThe run's folder: {self._line.ended}"
-            self._standing = f"{_HOW_TO_START} The last one ended so:\n\n{text}"
-        self._line.say(text, is_error=answer.is_error)
+        if self._queue.ended:
+            text += f"\nThe run's folder: {self._queue.ended}"
+            self._status_text = f"{_HOW_TO_START} The last one ended so:\n\n{text}"
+        self._queue.say(text, is_error=answer.is_error)
 
-    def _outcome(self, name: str, arguments: Mapping[str, object]) -> Answer:
+    def _outcome(self, name: str, arguments: Mapping[str, object]) -> ToolAnswer:
         try:
             step = self._starts.step(name, arguments)
         except Abandoned:
-            return Answer(f"The run is stopped, and its work so far is kept. {_HOW_TO_START}")
+            return ToolAnswer(f"The run is stopped, and its work so far is kept. {_HOW_TO_START}")
         except FailfirstError as error:
-            return Answer(render("error", error=error), is_error=True)
+            return ToolAnswer(render("error", error=error), is_error=True)
         except OSError as error:
-            return Answer(f"{error}\nCheck free space and permissions.", is_error=True)
+            return ToolAnswer(f"{error}\nCheck free space and permissions.", is_error=True)
         except Exception as error:  # the next run may well work
             if os.environ.get("FAILFIRST_DEBUG"):
                 raise
-            return Answer(f"A fault in failfirst itself: {error!r}", is_error=True)
+            return ToolAnswer(f"A fault in failfirst itself: {error!r}", is_error=True)
         if (record := step.value) is None:
-            return Answer(step.result, is_error=True)
-        return Answer(render("end", record=record, summary=self._served.summary(record).strip()))
+            return ToolAnswer(step.result, is_error=True)
+        return ToolAnswer(
+            render("end", record=record, summary=self._options.summary(record).strip())
+        )
 
     def reproduce(
         self, report: Annotated[str, Field(description="The bug report's whole text, unchanged.")]
     ) -> RunRecord:
         """Start here, before you fix a bug: turn its report into a sealed test that fails. You
         explore, then write the test, and a gate runs it. The answer is your first task."""
-        served, line = self._served, report.strip()
-        is_address = is_url(line) and len(line.split()) == 1
-        if is_address or os.path.isfile(served.repo / line):
+        options, text = self._options, report.strip()
+        is_address = is_url(text) and len(text.split()) == 1
+        if is_address or os.path.isfile(options.repo / text):
             raise Refusal("That only names the report. Read it, and give its text.")
-        text = Report.of(report)
         return run_repro(
-            text, served.repo, served.given, None, self._line.emit, client=self._client
+            Report.of(report),
+            options.repo,
+            options.given,
+            None,
+            self._queue.emit,
+            client=self._client,
         )
 
     def repair(self, run: _Run) -> RunRecord:
         """Fix the bug of a sealed run in a private copy, with rounds of feedback from its test,
         and get the verdict. Given a repair that was stopped, go on with it."""
-        served, emit, record = self._served, self._line.emit, self._read(run)
+        options, emit, record = self._options, self._queue.emit, self._read(run)
         if self._may_resume(record):
-            return resume_fix(Path(record.out), served.given, emit, client=self._client)
+            return resume_fix(Path(record.out), options.given, emit, client=self._client)
         report, tests = Report(record.report), [record.out]
-        return run_fix(report, tests, served.repo, served.given, None, emit, client=self._client)
+        return run_fix(report, tests, options.repo, options.given, None, emit, client=self._client)
 
     def check(
         self,
@@ -115,9 +121,11 @@ class Desk:
     ) -> RunRecord:
         """Judge a fix that is in the user's own checkout, such as one made with your own tools:
         by the sealed test of `run`, and by any tests that the fix brings."""
-        served = self._served
-        question = Question(base=base, tests=[self._read(run).out] if run else [], by_client=True)
-        return run_check(question, served.repo, served.given, None, self._line.emit)
+        options = self._options
+        question = CheckRequest(
+            base=base, tests=[self._read(run).out] if run else [], by_client=True
+        )
+        return run_check(question, options.repo, options.given, None, self._queue.emit)
 
     def review(
         self,
@@ -125,18 +133,18 @@ class Desk:
     ) -> RunRecord:
         """Call this after any edit of the user's own checkout, such as a refactoring. It runs the
         tests, then shows each call whose result has changed and each line that no test reaches."""
-        served = self._served
-        question = Question(base=base, by_client=True)
-        return run_review(question, served.repo, served.given, None, self._line.emit)
+        options = self._options
+        question = CheckRequest(base=base, by_client=True)
+        return run_review(question, options.repo, options.given, None, self._queue.emit)
 
     def _read(self, run: str) -> RunRecord:
         if "\0" in run:
             raise Refusal("That is not a run's folder.")
-        return read_run(self._served.repo / os.path.expanduser(run))
+        return read_run(self._options.repo / os.path.expanduser(run))
 
     def _may_resume(self, record: RunRecord) -> bool:
         """Resuming obeys the record's interpreter and checkout, and a repository could bring a
         record of its own."""
-        root = str(find_checkout(self._served.repo).root)
+        root = str(find_checkout(self._options.repo).root)
         is_ours = is_default(Path(record.out)) and record.project and record.project.root == root
         return bool(is_ours and record.repair and record.verdict is None)

@@ -10,7 +10,7 @@ from failfirst.agents.budget import BudgetSpent, Meter
 from failfirst.agents.conversation import Conversation
 from failfirst.agents.dialect import Dialect
 from failfirst.agents.failure import LARGER_CONTEXT, describe_model
-from failfirst.agents.history import History
+from failfirst.agents.history import MessageHistory
 from failfirst.agents.phase import Phase, Refusal
 from failfirst.agents.price import listed_context
 from failfirst.agents.requester import Requester, UnderTest
@@ -42,7 +42,7 @@ _WORDS = [
 
 
 @dataclass(frozen=True)
-class Fitness:
+class ModelCheck:
     model: Model
     meter: Meter
 
@@ -82,7 +82,7 @@ class Fitness:
             return f"{listed:,} tokens, as listed for this model"
         # Random, so that no cache of the server's can shorten its count.
         filler = " ".join(secrets.choice(_WORDS) for _ in range(NEEDED_CONTEXT))
-        history = History(discard)
+        history = MessageHistory(discard)
         history.add_user(f"{filler}\n\nSay OK.")
         briefly = UnderTest(_BRIEF_REPLY, None, lambda: None)
         requester = Requester(self.model, self.meter, discard, time.sleep, briefly)
