@@ -95,7 +95,7 @@ def main() -> None:
         shutil.rmtree(DEMO / name, ignore_errors=True)
     project = ["--repo", str(PROJECT)]
     if not has_sandbox():
-        print("bubblewrap does not work here, so the demo runs unsandboxed.")
+        print("No sandbox works here, so the demo runs unsandboxed.")
         project += ["--sandbox", "none"]
 
     print("\n1. The report becomes a sealed, failing test.")

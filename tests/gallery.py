@@ -151,11 +151,14 @@ def bench_run(out, resolved, tasks=12):
 
 
 def _check(out):
-    with edited(STORED["fix"], out) as record:
-        record.command, record.repair, record.fix_patch = "check", None, None
-        record.files = ["test.patch", "checked.patch"]
-        (out / "fix.patch").rename(out / "checked.patch")
-        record.checked_sha256 = hashlib.sha256((out / "checked.patch").read_bytes()).hexdigest()
+    """The stored run of `fix`, as if `check` had judged its patch."""
+    shutil.copytree(STORED["fix"], out)
+    patch = (out / "fix.patch").rename(out / "checked.patch").read_bytes()
+    record = json.loads((out / "run.json").read_text())
+    record |= {"command": "check", "repair": None, "fix_patch": None}
+    record["files"] = ["test.patch", "checked.patch"]
+    record["checked_sha256"] = hashlib.sha256(patch).hexdigest()
+    (out / "run.json").write_text(json.dumps(record))
 
 
 def _troubled_fix(out):

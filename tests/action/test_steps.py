@@ -112,7 +112,7 @@ def test_a_fix_is_proven_as_merged_and_its_tests_reach_no_secret(job):
     job.commit({"stats/later.py": "ADDED = 1\n"})
     done = job.run(CHECK, FAILFIRST_SANDBOX="none", FAILFIRST_API_KEY="model-key")
     assert (done.code, done.outputs["answer"]) == (0, "proven"), done.log
-    assert done.summary.startswith("### failfirst: Proven, on the author's evidence.")
+    assert done.summary.startswith("### failfirst: Proven: a test fails")
     assert "later.py" not in done.summary
     assert "x-access" not in (job.workspace / ".git/config").read_text()
     assert base64.b64encode(f"x-access-token:{TOKEN}".encode()).decode() not in done.log
@@ -149,7 +149,7 @@ def test_an_issue_gives_check_independent_evidence_even_with_a_stored_token(job)
     git(job.workspace, "config", f"http.{job.github.url}/.extraheader", "AUTHORIZATION: basic old")
     done = job.run({"command": "check", "issue": "7"})
     assert done.code == 0, done.log
-    assert done.summary.startswith("### failfirst: Proven, on independent evidence.")
+    assert done.summary.startswith("### failfirst: Proven: an independent test fails")
 
 
 @pytest.mark.parametrize(("inputs", "code"), [(CHECK, 0), ({}, 1)])

@@ -15,7 +15,7 @@ from failfirst.cli.app import run
 from failfirst.jobs.challenge import withhold_pass_if_unfinished
 from failfirst.pages.page import run_page
 from failfirst.runs.folder import read_run
-from failfirst.runs.record import RunRecord
+from failfirst.runs.record import CheckRecord
 from failfirst.runs.wording import headline
 
 whole_run = pytest.mark.verdicts
@@ -191,7 +191,7 @@ def test_only_a_finished_challenge_lets_a_patch_pass(project, tmp_path):
 def test_an_unfinished_challenge_is_in_the_headline_and_never_exits_0(
     command, verdict, exit_code, then
 ):
-    record = RunRecord(command=command, out=".", started="2030-01-01", version="1", report="")
+    record = CheckRecord(command=command, out=".", started="2030-01-01", version="1", report="")
     record.verdict, record.exit_code = verdict, exit_code
     record.challenge = failfirst.Challenge(outcome="unfinished", reason="The budget is spent.")
     withhold_pass_if_unfinished(record)

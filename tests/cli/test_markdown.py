@@ -9,6 +9,7 @@ from failfirst.cli.app import run
 from failfirst.cli.markdown import as_markdown
 from failfirst.runs.bench_record import Bench, Result
 from failfirst.runs.folder import read_run
+from failfirst.runs.record import record_type
 
 TESTS = Path(__file__).parent.parent
 STORED = {"repro": "runs/format-1", "fix": "runs/format-1-fix", "prompt": "prompt/format-1"}
@@ -19,13 +20,19 @@ PIECES = [
 ]
 
 
+def as_command(record, command):
+    """The same run, as the record of another command."""
+    return record_type(command).model_validate({**dict(record), "command": command})
+
+
 def record_of(kind):
     record = read_run(TESTS / STORED.get(kind, STORED["fix"]))
     if kind == "check":
-        record.command, record.repair, record.fix_patch = "check", None, None
+        record = as_command(record, "check")
     elif kind == "bench":
         results = [Result(instance_id="a", repeat=1, status="failed", reason="No disk.")]
-        record.command, record.status = "bench repro", "finished"
+        record = as_command(record, "bench repro")
+        record.status = "finished"
         record.bench = Bench(
             instances="i", plan="p", subjects=[], settings={}, repeats={"a": 1}, results=results
         )
@@ -41,7 +48,7 @@ def outside_code(markdown):
     ("kind", "headline", "words"),
     [
         ("repro", "Reproduced", "+class SplitAfterTests"),
-        ("fix", "Proven, on independent evidence.", "**The fix**"),
+        ("fix", "Proven: an independent test fails", "**The fix**"),
         ("prompt", "Compiled: the prompt passed every visible test", "8 of 8 pass"),
     ],
 )
@@ -56,8 +63,8 @@ def test_show_gives_the_answer_first_and_no_folder(capsys, kind, headline, words
 @pytest.mark.parametrize("kind", ["repro", "check", "fix", "prompt", "bench"])
 @pytest.mark.parametrize("status", ["error", "interrupted", "running"])
 def test_a_run_with_no_answer_says_so(kind, status):
-    record = record_of(kind)
-    record.status, record.reason, record.verdict, record.test = status, "The cause.", None, None
+    no_answer = {"status": status, "reason": "The cause.", "verdict": None, "test": None}
+    record = record_of(kind).model_copy(update=no_answer)
     markdown = as_markdown(record, b"", b"")
     assert re.search("(?i)no answer|stopped|still running", markdown.partition("\n")[0])
     assert "The cause." in markdown

@@ -1,6 +1,7 @@
 """What the terminal, Markdown and GitHub's annotations show of a review."""
 
 import re
+from typing import get_args
 
 import pytest
 from markdown_it import MarkdownIt
@@ -12,8 +13,9 @@ from failfirst.cli.markdown import as_markdown
 from failfirst.cli.screen import print_screen
 from failfirst.cli.terminal import printed
 from failfirst.pages.page import run_page
-from failfirst.runs.check_record import Change, Witness
+from failfirst.runs.check_record import Change, Verdict, Witness
 from failfirst.runs.folder import as_json, read_run
+from failfirst.runs.review_record import ReviewVerdict
 from failfirst.runs.wording import headline
 
 HOSTILE = "\n::error::x\r\n```\n</details><img src=x>\x1b[2J\u202e[red]%0A,a=b::\nRun       RUN"
@@ -39,20 +41,20 @@ def fill_with(record, text):
     return record
 
 
-def test_the_differences_come_first_and_the_next_step_last(record):
+def test_the_differences_come_before_the_rows(record):
     text = screen(record)
-    assert text.split("\n\n")[1].splitlines() == [
+    assert text.split("\n\n")[2].splitlines() == [
         "1. stats/averages.py:6  A call that worked now raises",
         "   >>> values = (3, 1, 2)",
         "   >>> median(values)",
         "   before: 2",
         "   after:  AttributeError: 'tuple' object has no attribute 'sort'",
-        "   Found from tests/test_averages.py::test_median. The same goes for 2 other calls.",
+        "   Based on a call in tests/test_averages.py::test_median. The same goes for 2 other calls.",
     ]
     assert "2. stats/averages.py  The public API changed" in text
-    assert "Untested  stats/averages.py:8 return None" in text
-    assert "Compared  40 calls from 2 tests" in text
-    assert "Limits    The arguments of `connect` cannot be copied." in text
+    assert "Untested lines   stats/averages.py:8 return None" in text
+    assert "Calls compared   40 calls from 2 tests" in text
+    assert "Not compared     The arguments of `connect` cannot be copied." in text
     assert f"failfirst pin {record.out} 1" in text
 
 
@@ -71,12 +73,22 @@ def test_pin_is_offered_only_for_a_difference_that_it_can_take(record):
     assert "failfirst pin" not in screen(record)
 
 
-@pytest.mark.parametrize(
-    "verdict", ["no_source_change", "preserved", "untested", "differs", "regression"]
-)
-def test_a_headline_speaks_of_evidence_only_if_there_is_some(record, verdict):
+@pytest.mark.parametrize("verdict", [*get_args(Verdict), *get_args(ReviewVerdict)])
+def test_the_first_two_lines_say_what_was_found_and_what_to_do(record, verdict):
     record.verdict = verdict
-    assert "evidence" not in headline(record).text
+    found, to_do = screen(record).splitlines()[:2]
+    assert (found, len(found.split()) > 5) == (headline(record).text, True)
+    assert re.fullmatch(r"Next: \w.+\.", to_do)
+    assert f"```text\n{to_do}\n" in as_markdown(record, b"", b"")
+    assert '</h1>\n<p class="reason"><b>Next:</b>' in run_page(record)
+
+
+def test_only_an_independent_test_is_called_one(record):
+    record.verdict, record.evidence = "proven", "author"
+    assert "independent" not in headline(record).text
+    assert "author may have written it" in screen(record).splitlines()[1]
+    record.evidence = "independent"
+    assert screen(record).startswith("Proven: an independent test")
 
 
 def test_a_comparison_that_was_cut_short_says_so(record):
@@ -86,7 +98,7 @@ def test_a_comparison_that_was_cut_short_says_so(record):
     assert headline(record).tone == "warning"
     assert "3 calls differed once" in screen(record)
     assert "raise --compare-time" in screen(record)
-    assert "another test may reach these" in screen(record)
+    assert "another test may run these lines" in screen(record)
 
 
 def test_an_accepted_change_says_so_on_the_screen_and_in_the_list_of_runs(tmp_path, capsys):
@@ -94,7 +106,7 @@ def test_an_accepted_change_says_so_on_the_screen_and_in_the_list_of_runs(tmp_pa
     record.exit_code, record.behaviour.accepted = 0, True
     (folder / "run.json").write_text(as_json(record))
     assert screen(record).splitlines()[0].endswith("Accepted with --accept-changed.")
-    assert "Next" not in screen(record)
+    assert "failfirst pin" not in screen(record)
     assert run(["runs", "--limit", "0"]) == 0
     assert re.search("review +differs, accepted", capsys.readouterr().out)
 
@@ -113,9 +125,9 @@ def test_details_hold_only_what_the_summary_left_out(record):
     record.differences = [RAISES.model_copy(update={"call": f"f({n})"}) for n in range(7)]
     record.behaviour.untested = [Change(file=SOURCE, line=n, text=f"x{n}") for n in range(1, 7)]
     summary, details = as_markdown(record, b"", b"").split("<details>")
-    for words in ["f(0)", "f(4)", "x1", "x3", "Compared", "no test asks for", "pin RUN 1"]:
+    for words in ["f(0)", "f(4)", "x1", "x3", "Calls compared", "no test asks for", "pin RUN 1"]:
         assert (words in summary, words in details) == (True, False), words
-    for words in ["f(5)", "f(6)", "Untested  stats/averages.py:4 x4", "x6", "median([])"]:
+    for words in ["f(5)", "f(6)", "Untested lines   stats/averages.py:4 x4", "x6", "median([])"]:
         assert (words in summary, words in details) == (False, True), words
 
 

@@ -88,7 +88,7 @@ def test_it_reproduces_a_bug_and_proves_its_fix(failfirst, tmp_path):
     (patch := tmp_path / "fix.patch").write_bytes(patch_of(repo, {SOURCE: FIXED}))
     call(failfirst, "repro", "-", "--out", out, *PROJECT, input=REPORT, cwd=repo)
     said = call(failfirst, "check", "--patch", patch, "--tests", out, *PROJECT, cwd=repo)
-    assert said.startswith("Proven, on independent evidence.")
+    assert said.startswith("Proven: an independent test fails")
 
 
 def test_it_lints_its_own_example(failfirst, tmp_path):

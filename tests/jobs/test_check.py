@@ -42,7 +42,7 @@ def test_with_no_arguments_it_judges_the_uncommitted_work(cli, stats_repo, capsy
     before = fingerprint(stats_repo)
     assert run(["check"]) == 0
     screen = capsys.readouterr().out
-    assert screen.startswith("Proven, on the author's evidence.")
+    assert screen.startswith("Proven: a test fails")
     assert "2 tests ran with the patch (1 of 1 file), 0 broken" in screen
     assert fingerprint(stats_repo) == before
 

@@ -110,7 +110,7 @@ def test_one_client_in_both_roles_gets_the_authors_evidence(stats_repo, capsys, 
         ended = mend(client)
         assert client("status").run == ended.run
         listed = client.tools()
-    assert "Proven, on the author's evidence" in ended.text
+    assert "Proven: a test fails" in ended.text
     assert (ended.record.evidence, ended.record.test) == ("author", sealed.record.test)
     assert [each.verdict for each in ended.record.repair.rounds] == ["not_fixed", "proven"]
     assert fingerprint(stats_repo) == before
@@ -126,7 +126,7 @@ def test_one_client_in_both_roles_gets_the_authors_evidence(stats_repo, capsys, 
     assert listed.keys() - offered == {*starts, "status", "abandon"}
 
     assert run(["show", ended.run]) == 0
-    assert "Proven, on the author's evidence" in capsys.readouterr().out
+    assert "Proven: a test fails" in capsys.readouterr().out
     assert run(["apply", ended.run]) == 0
     assert (stats_repo / SOURCE).read_text() == FIXED
     assert MARK in (stats_repo / TESTS).read_text()

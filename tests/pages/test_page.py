@@ -28,7 +28,14 @@ FORMS = [[], ["--format", "markdown"], ["--json"], ["--html"]]
 STORIES = {
     "repro": ["Reproduced", "I expected", "class SplitAfterTests", "Fails here", "Lists differ"],
     "fix": ["Proven", "def test_max_split_used_up", "Lists differ", SOURCE, "Passes", "Requests"],
-    "check": ["Proven", "def test_max_split_used_up", "Lists differ", SOURCE, "Passes", "mutants"],
+    "check": [
+        "Proven",
+        "def test_max_split_used_up",
+        "Lists differ",
+        SOURCE,
+        "Passes",
+        "on purpose",
+    ],
     "fix, troubled": [
         *("Regression", "It gave up.", "chosen passes fails 100.0%", "upheld", "Too strict."),
         *("a to b", "It was right.", "test_far", "Broken test_old", "Rewritten", "test_red"),
@@ -114,7 +121,9 @@ def test_text_and_markdown_handle_every_kind(runs, kind):
         assert markdown.startswith("### failfirst: 4 new failures.\n\n| Outcome |")
     else:
         assert markdown.startswith(f"### failfirst: {headline(record).text}\n\n```text\n")
-    assert not re.search(f"{re.escape(str(runs[kind]))}|hunter2|(?m:^(Run|Apply) )", markdown)
+    assert not re.search(
+        f"{re.escape(str(runs[kind]))}|hunter2|(?m:^(Run|Saved in|To apply it) )", markdown
+    )
     if kind.startswith("train"):
         assert f"{kind}: finished" in markdown
 
@@ -133,7 +142,7 @@ def test_a_run_that_ended_badly_has_no_answer(runs, tmp_path, kind, error):
         assert (code, reason in text, reason in markdown) == (0, True, True)
         assert in_order(page, ["No answer", reason])
         assert markdown.startswith("### failfirst: No answer")
-        assert not re.search("Proven,|After Passes", text + markdown + page)
+        assert not re.search("Proven:|After Passes", text + markdown + page)
 
 
 def test_a_run_under_way_and_then_killed(tmp_path):
@@ -190,7 +199,7 @@ def test_hostile_text_is_only_text(runs, tmp_path, kind):
 def test_a_real_check_is_shown_until_its_patch_changes(stats_repo, tmp_path):
     out = tmp_path / "out"
     checked(stats_repo, {verdicts.SOURCE: FIXED, verdicts.TESTS: with_even_test()}, out=out)
-    story = ["Proven, on the author's", "def test_even", "assert 20 == 15", "ordered, middle"]
+    story = ["Proven: a test fails", "def test_even", "assert 20 == 15", "ordered, middle"]
     assert in_order(words(page_of(out)), story)
     (out / "checked.patch").write_text("")
     assert shown("show", out)[0] == 2
@@ -203,7 +212,7 @@ def test_findings_are_marked_on_their_lines(runs, tmp_path):
         strength.survivors = [Change(file=SOURCE, line=1394, text="`buf` becomes `None`")]
         strength.never_ran = [Change(file=SOURCE, line=9, text="far away")]
     fix = words(page_of(tmp_path / "run")).partition("The fix +")[2]
-    assert re.search(r"1394 \+ [^+]* Surviving mutant buf becomes None 1395", fix)
+    assert re.search(r"1394 \+ [^+]* No test catches this mistake buf becomes None 1395", fix)
     assert f"No test runs this line {SOURCE}:9 far away" in fix
 
 
@@ -231,7 +240,9 @@ def test_the_limits_of_a_proof_stand_beside_it(runs, tmp_path):
         record.evidence, record.oracle, old = "author", "crash_only", record.check.existing
         old.broken, old.files = [], 90
     header = words(page_of(tmp_path / "run").partition("</header>")[0])
-    assert in_order(header, ["Proven", "a crash is gone", "read it", "2 of 90 files", "1 old test"])
+    assert in_order(
+        header, ["Proven", "may have written it", "a crash is gone", "2 of 90 files", "1 old test"]
+    )
     assert "none broke" not in header
 
 

@@ -85,7 +85,7 @@ def test_an_agent_repairs_a_patch_against_a_sealed_run(stats_repo, tmp_path, cap
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in OPTIONS.items()]
     flags += ["--repo", str(stats_repo), "--tests", str(sealed.out), "--agent", agent]
     assert run(["fix", "--from", str(file), *flags]) == 0
-    assert "0 (--from): not_fixed, 1: proven (kept)" in capsys.readouterr().out
+    assert "your patch: not fixed, round 1: proven (kept)" in capsys.readouterr().out
 
 
 @whole_run

@@ -1,26 +1,34 @@
-"""Which screen a run gets."""
+"""Chooses the terminal screen for a run, by the type of its record."""
 
 from rich.console import Console
 
 from failfirst.cli.summary import print_summary
 from failfirst.cli.verdict import print_verdict
-from failfirst.runs.record import RunRecord
+from failfirst.runs.record import (
+    BenchRecord,
+    PromptRunRecord,
+    RunRecord,
+    TrainRecord,
+    VerdictRecord,
+)
 
 
 def print_screen(out: Console, record: RunRecord, test: bytes, fix: bytes, *, whole: bool) -> None:
-    if record.bench:
+    """Print a run. `test` and `fix` are its patches, and `whole` leaves nothing out."""
+    # The screens of the larger features are imported only when needed, because that takes time.
+    if isinstance(record, BenchRecord) and record.bench:
         from failfirst.cli.bench.summary import print_bench
 
         print_bench(out, record, whole=whole)
-    elif record.command.startswith("train"):
+    elif isinstance(record, TrainRecord):
         from failfirst.cli.train.summary import print_training
 
         print_training(out, record, whole=whole)
-    elif record.prompt:
+    elif isinstance(record, PromptRunRecord) and record.prompt:
         from failfirst.cli.prompt.summary import print_prompt_run
 
         print_prompt_run(out, record, whole=whole)
-    elif record.command in ("check", "review", "fix"):
+    elif isinstance(record, VerdictRecord):
         print_verdict(out, record, test, fix, whole=whole)
     else:
         print_summary(out, record, test, whole=whole)

@@ -1,4 +1,8 @@
-"""One screen about a run."""
+"""The terminal screen of `repro` and `pin`, and the pieces that other screens share with it.
+
+A screen is a headline, the next step, any patches, and then rows that each have a label and a text.
+With `whole`, as `failfirst show` asks for, nothing is shortened or left out.
+"""
 
 import shutil
 import textwrap
@@ -7,113 +11,84 @@ from rich.console import Console
 from rich.text import Text
 
 from failfirst.cli.terminal import safe, typed_path
-from failfirst.runs.record import RunRecord, SealedTest, Selection, Spend
-from failfirst.runs.wording import headline
+from failfirst.runs.next_step import next_step
+from failfirst.runs.record import (
+    CodeRecord,
+    Contract,
+    Diagnosis,
+    FixRecord,
+    RunRecord,
+    SealedTest,
+    Selection,
+    Spend,
+)
+from failfirst.runs.wording import explanation, headline
 
-LABEL_WIDTH = 10
+Row = tuple[str, str]
+"""A label and its text, which may have several lines."""
+
+LABEL_WIDTH = 17
+SAVED_IN, TO_APPLY, TO_CONTINUE = "Saved in", "To apply it", "To continue"
+"""The labels of the last rows of a screen, which name the run's folder."""
+
 _MAX_PATCH_LINES = 60
+_MAX_BRIEF_LINE = 160
+_SHORT_SEAL = len("sha256:") + 16
 _STYLES = {"good": "bold green", "warning": "bold yellow", "bad": "bold red", "plain": "bold"}
 
 
-def spending(spend: Spend) -> str:
-    cost = "price unknown" if spend.cost is None else f"${spend.cost:.3f}"
-    return f"step {spend.steps}, {spend.input_tokens + spend.output_tokens:,} tokens, {cost}"
-
-
 def print_summary(out: Console, record: RunRecord, patch: bytes, *, whole: bool = False) -> None:
-    """`whole` adds the diagnosis, the contract and every line of the patch."""
-    print_headline(out, record)
-    if record.status != "reproduced":
-        for paragraph in filter(None, (record.reason, record.next_step)):
-            out.print(Text("\n") + safe(_wrapped(paragraph) if out.is_terminal else paragraph))
-    if record.test:
+    """Print the screen of `repro` or `pin`, or of any run that ended before it had results.
+
+    `patch` is the sealed test, if there is one.
+    """
+    print_answer(out, record)
+    test = record.test if isinstance(record, CodeRecord) else None
+    folder = typed_path(record.out)
+    rows = run_rows(record, whole)
+    if test:
         out.print()
         print_patch(out, patch, whole)
+        rows = [
+            *quote_rows(test, whole),
+            *_failure_rows(test, whole),
+            *test_rows(test, whole),
+            *rows,
+        ]
+        if record.command == "pin":
+            rows.append(("To fix the bug", f"failfirst fix --tests {folder}"))
+        rows.append((TO_APPLY, f"failfirst apply {folder}"))
+    else:
+        rows.append((SAVED_IN, folder))
     out.print()
-    for label, text in _rows(record, whole):
+    for label, text in rows:
         print_row(out, label, text)
 
 
+def print_answer(out: Console, record: RunRecord) -> None:
+    """Print the top of a screen: what was found, what to do next, and then the reason."""
+    print_headline(out, record)
+    if step := next_step(record):
+        out.print(Text("Next: ", "bold") + safe(step))
+    if reason := explanation(record):
+        out.print()
+        out.print(safe(_wrapped(reason) if out.is_terminal else reason))
+
+
 def print_headline(out: Console, record: RunRecord) -> None:
+    """Print what the run found, in the colour of good or bad news."""
     text, tone = headline(record)
     out.print(Text(text, _STYLES[tone]))
 
 
 def print_row(out: Console, label: str, text: str, style: str = "") -> None:
+    """Print a label, and beside it a text whose lines all start in the same column."""
     body = textwrap.indent(text, " " * LABEL_WIDTH).removeprefix(" " * LABEL_WIDTH)
     out.print(Text(label.ljust(LABEL_WIDTH), "cyan") + safe(body, style))
 
 
-def _rows(record: RunRecord, whole: bool) -> list[tuple[str, str]]:
-    rows = test_rows(record.test, whole) if record.test else []
-    folder = typed_path(record.out)
-    last = ("Apply", f"failfirst apply {folder}") if record.test else ("Run", folder)
-    if record.test and record.command == "pin":
-        rows_after = [("Repair", f"failfirst fix --tests {folder}"), last]
-        return [*rows, *run_rows(record, whole), *rows_after]
-    return [*rows, *run_rows(record, whole), last]
-
-
-def run_rows(record: RunRecord, whole: bool) -> list[tuple[str, str]]:
-    rows = [("Selection", _matrix(record.selection))] if record.selection else []
-    if whole and record.diagnosis:
-        rows += [("Diagnosis", "\n".join(f"{k}: {v}" for k, v in record.diagnosis))]
-    if project := record.project:
-        rows += [("Ran with", project.ran_with)]
-    if record.model:
-        tester = record.repair and record.repair.tester_model
-        names = (
-            record.model
-            if tester in (None, record.model)
-            else f"{record.model}; {tester} for tests"
-        )
-        # An outside agent's steps are not ours to count.
-        rows += [("Model", f"{names} ({spending(record.spend)})" if record.spend.steps else names)]
-    if whole:
-        rows += [("Note", note) for note in record.notes]
-        rows += [("Started", f"{record.started:%Y-%m-%d %H:%M} UTC, and took {record.seconds:g} s")]
-    return rows
-
-
-def _matrix(selection: Selection) -> str:
-    numbers = (name.removesuffix(".patch").rpartition("-")[2] for name in selection.surrogates)
-    lines = [
-        "  " + "test, written from".ljust(26) + "".join(f"fix {n:<3}" for n in numbers) + "coverage"
-    ]
-    for index, row in enumerate(selection.candidates):
-        cells = "".join("pass   " if passes else "fail   " for passes in row.passes)
-        cells += f"{row.coverage:.0%}" if any(row.passes) else "-"
-        cells = cells if row.patch else f"none: {brief(row.reason or '', 1)[:70]}"
-        lines.append(
-            f"{'*' if index == selection.chosen else ' '} {index + 1} {row.source:<24}{cells}"
-        )
-    return "\n".join(lines)
-
-
-def test_rows(test: SealedTest, whole: bool) -> list[tuple[str, str]]:
-    contract = test.contract
-    quotes = contract.issue_evidence if whole else contract.issue_evidence[:1]
-    rows = [("Report", quote if whole else brief(quote)) for quote in quotes]
-    for failure in test.failures if whole else test.failures[:1]:
-        error = f"{failure.type}: {failure.message}".strip().removesuffix(":")
-        place = f"at {failure.file}:{failure.line}"
-        rows.append(("Fails", f"{error if whole else brief(error, 1)}\n{place}"))
-    if test.oracle == "crash_only":
-        rows.append(
-            ("Oracle", "crash_only: it shows that the crash is gone, not what comes instead")
-        )
-    rows += [("Guards", "\n".join(test.guards))] if test.guards else []
-    if whole:
-        claims = contract.model_dump(
-            exclude={"issue_evidence", "guard_nodes"}, exclude_defaults=True
-        )
-        lines = (f"{k}: {v if isinstance(v, str) else '; '.join(v)}" for k, v in claims.items())
-        rows.append(("Contract", "\n".join(lines)))
-    seal = f"{test.seal} on tree {test.base_tree}" if whole else test.seal[:23]
-    return [*rows, ("Command", test.command), ("Seal", seal)]
-
-
 def print_patch(out: Console, patch: bytes, whole: bool) -> None:
+    """Print each file's name and lines from a patch, in colour and without git's headers."""
     lines = []
     in_header = False
     for line in patch.decode(errors="replace").replace("\r\n", "\n").splitlines():
@@ -126,22 +101,135 @@ def print_patch(out: Console, patch: bytes, whole: bool) -> None:
         elif not in_header:
             style = {"+": "green", "-": "red"}.get(line[:1], "dim")
             lines.append(safe(f"{line[:1]} {line[1:]}".rstrip(), style))
-    for text in lines if whole else lines[:_MAX_PATCH_LINES]:
+    shown = lines if whole else lines[:_MAX_PATCH_LINES]
+    for text in shown:
         out.print(text)
-    if not whole and len(lines) > _MAX_PATCH_LINES:
-        out.print(
-            f"... `failfirst show` prints the other {len(lines) - _MAX_PATCH_LINES} lines",
-            style="dim",
-        )
+    if left_out := len(lines) - len(shown):
+        out.print(f"... `failfirst show` prints the other {left_out} lines", style="dim")
 
 
-def brief(text: str, most: int = 4) -> str:
+def quote_rows(test: SealedTest, whole: bool) -> list[Row]:
+    """Return the passages of the bug report that a test is based on."""
+    quotes = test.contract.issue_evidence
+    if not whole:
+        quotes = [brief(quote) for quote in quotes[:1]]
+    return [("Report says", quote) for quote in quotes]
+
+
+def test_rows(test: SealedTest, whole: bool) -> list[Row]:
+    """Return what a sealed test claims, how to run it, and its seal."""
+    rows = []
+    if test.oracle == "crash_only":
+        rows.append(("Caution", "The test checks that the crash is gone, but not the result."))
+    if test.guards:
+        rows.append(("Must still pass", "\n".join(test.guards)))
+    if whole:
+        rows.append(("Test claims", _claims(test.contract)))
+    rows.append(("Test command", test.command))
+    # workspace/checkout.py recognises a saved screen by the label "Seal" and the hash after it.
+    seal = test.seal if whole else test.seal[:_SHORT_SEAL]
+    rows.append(("Seal", f"{seal} (a hash of the test, so that any edit is noticed)"))
+    return rows
+
+
+def run_rows(record: RunRecord, whole: bool) -> list[Row]:
+    """Return how the run was done: with which tools and model, at what cost, and when."""
+    rows = []
+    if isinstance(record, CodeRecord):
+        if record.selection:
+            rows.append(("Tests compared", _selection_table(record.selection)))
+        if whole and record.diagnosis:
+            rows.append(("Diagnosis", _diagnosis(record.diagnosis)))
+        if record.project:
+            rows.append(("Ran with", record.project.ran_with))
+    if record.model:
+        rows.append(("Model", _models(record, record.model)))
+    if whole:
+        rows += [("Note", note) for note in record.notes]
+        started = f"{record.started:%Y-%m-%d %H:%M} UTC, and took {record.seconds:g} s"
+        rows.append(("Started", started))
+    return rows
+
+
+def spending(spend: Spend) -> str:
+    """Say what has been spent on a model, such as "step 4, 9,000 tokens, $0.030"."""
+    cost = "price unknown" if spend.cost is None else f"${spend.cost:.3f}"
+    return f"step {spend.steps}, {spend.input_tokens + spend.output_tokens:,} tokens, {cost}"
+
+
+def brief(text: str, max_lines: int = 4) -> str:
+    """Return the first lines of a text, shortened, without blank lines or Markdown fences."""
     lines = [line for line in text.splitlines() if line.strip() and not line.startswith("```")]
-    kept = [line if len(line) <= 160 else f"{line[:157]}..." for line in lines[:most]]
-    return "\n".join(kept) + (" ..." if len(lines) > most > 1 else "")
+    kept = []
+    for line in lines[:max_lines]:
+        is_long = len(line) > _MAX_BRIEF_LINE
+        kept.append(f"{line[: _MAX_BRIEF_LINE - 3]}..." if is_long else line)
+    # A caller that asks for one line wants a title, which needs no mark that more follows.
+    ending = " ..." if max_lines > 1 and len(lines) > max_lines else ""
+    return "\n".join(kept) + ending
+
+
+def _failure_rows(test: SealedTest, whole: bool) -> list[Row]:
+    """Return the error with which a sealed test fails, and where."""
+    rows = []
+    for failure in test.failures if whole else test.failures[:1]:
+        error = f"{failure.type}: {failure.message}".strip().removesuffix(":")
+        if not whole:
+            error = brief(error, 1)
+        rows.append(("Test fails with", f"{error}\nat {failure.file}:{failure.line}"))
+    return rows
+
+
+def _claims(contract: Contract) -> str:
+    """Return a line for each thing that the writer of a test stated about it."""
+    claims = {
+        "tests": "; ".join(contract.test_nodes),
+        "calls": contract.entrypoint,
+        "with": contract.trigger,
+        "expects": contract.expected_output,
+        "leaves open": "; ".join(contract.non_assertions),
+        "other readings of the report": "; ".join(contract.alternative_hypotheses),
+    }
+    return "\n".join(f"{name}: {text}" for name, text in claims.items() if text)
+
+
+def _diagnosis(diagnosis: Diagnosis) -> str:
+    """Return a line for each part of the model's account of the bug."""
+    return "\n".join(f"{name.replace('_', ' ')}: {text}" for name, text in diagnosis)
+
+
+def _models(record: RunRecord, model: str) -> str:
+    """Name the run's model, any other that wrote its tests, and what they cost."""
+    text = model
+    repair = record.repair if isinstance(record, FixRecord) else None
+    if repair and repair.tester_model not in (None, model):
+        text += f"; {repair.tester_model} for tests"
+    if record.spend.steps:  # failfirst cannot count an outside agent's steps
+        text += f" ({spending(record.spend)})"
+    return text
+
+
+def _selection_table(selection: Selection) -> str:
+    """Return a table of how each candidate test did with each throwaway fix."""
+    heading = "  " + "test, written from".ljust(26)
+    for file in selection.surrogates:
+        number = file.removesuffix(".patch").rpartition("-")[2]
+        heading += f"fix {number:<3}"
+    lines = ["Each test was run with throwaway fixes, and * marks the one that was chosen."]
+    lines.append(heading + "coverage")
+    for index, candidate in enumerate(selection.candidates):
+        if candidate.patch:
+            cells = "".join("pass   " if passes else "fail   " for passes in candidate.passes)
+            cells += f"{candidate.coverage:.0%}" if any(candidate.passes) else "-"
+        else:
+            cells = f"no test: {brief(candidate.reason or '', 1)[:70]}"
+        mark = "*" if index == selection.chosen else " "
+        lines.append(f"{mark} {index + 1} {candidate.source:<24}{cells}")
+    return "\n".join(lines)
 
 
 def _wrapped(text: str) -> str:
+    """Break long lines between words, so that they fit the terminal."""
     width = min(100, shutil.get_terminal_size().columns)
     return "\n".join(
         textwrap.fill(line, width, break_long_words=False) for line in text.split("\n")

@@ -1,236 +1,325 @@
-"""One screen about a verdict."""
+"""The terminal screen of `check`, `review` and `fix`, which is about a verdict on a patch.
+
+With `whole`, as `failfirst show` asks for, no patch, list or quotation is shortened.
+"""
 
 from collections.abc import Iterator, Sequence
 
 from rich.console import Console
 
-from failfirst.cli.differences import has_differences, next_steps, print_differences
-from failfirst.cli.summary import brief, print_headline, print_patch, print_row, run_rows, test_rows
-from failfirst.cli.terminal import safe, typed_path
-from failfirst.runs.check_record import Change, Existing, Judgement, Strength, Trouble
+from failfirst.cli.differences import has_differences, print_differences
+from failfirst.cli.summary import (
+    SAVED_IN,
+    TO_APPLY,
+    TO_CONTINUE,
+    Row,
+    brief,
+    print_answer,
+    print_patch,
+    print_row,
+    quote_rows,
+    run_rows,
+    test_rows,
+)
+from failfirst.cli.terminal import typed_path
+from failfirst.runs.check_record import Change, Existing, Judgement, Strength, Trouble, Witness
 from failfirst.runs.folder import CHECKED_PATCH
-from failfirst.runs.record import Challenge, OldTestRuling, Repair, Round, RunRecord
+from failfirst.runs.record import (
+    Challenge,
+    CheckRecord,
+    FixRecord,
+    OldTestRuling,
+    Repair,
+    Round,
+    VerdictRecord,
+)
 from failfirst.runs.review_record import Behaviour
 from failfirst.runs.review_wording import (
     LONG,
     calls_compared,
+    first_to_pin,
     one_line,
     untested_caveat,
     untested_line,
 )
-from failfirst.runs.wording import challenge_outcome, counted, existing_tests_run, ruling_outcome
+from failfirst.runs.wording import (
+    challenge_outcome,
+    counted,
+    existing_tests_run,
+    ruling_outcome,
+    strength_summary,
+)
 
-Row = tuple[str, str]
-_FEW = 3
-_MOST_CODE_LINES = 30
+_MAX_LISTED = 3
+_MAX_CODE_LINES = 30
+_TEST_AUTHORS = {"independent": "independent of the patch", "author": "may be the author's own"}
 
 
-def print_verdict(out: Console, record: RunRecord, test: bytes, fix: bytes, *, whole: bool) -> None:
-    """`whole` adds every line of the patches and of each list."""
-    print_headline(out, record)
-    for paragraph in filter(None, (record.reason, record.next_step)):
-        out.print(safe(paragraph))
-    for patch in filter(None, (test if whole or record.command == "fix" else b"", fix)):
+def print_verdict(
+    out: Console, record: VerdictRecord, test: bytes, fix: bytes, *, whole: bool
+) -> None:
+    """Print the screen. `test` is the sealed test and `fix` a repair. Either may be empty."""
+    print_answer(out, record)
+    if test and (whole or isinstance(record, FixRecord)):
         out.print()
-        print_patch(out, patch, whole)
+        print_patch(out, test, whole)
+    if fix:
+        out.print()
+        print_patch(out, fix, whole)
     out.print()
-    screen = _Screen(record, whole)
-    if record.verdict == "differs":  # the differences are the answer, so they come first
+    rows = _VerdictRows(record, whole)
+    # Under `differs` the differences are the answer, so they come before the rows.
+    if isinstance(record, CheckRecord) and record.verdict == "differs":
         print_differences(out, record, whole=whole)
-    for label, text in screen.finding_rows():
+    for label, text in rows.findings():
         print_row(out, label, text)
-    if record.verdict != "differs" and has_differences(record, whole=whole):
+    if (
+        isinstance(record, CheckRecord)
+        and record.verdict != "differs"
+        and has_differences(record, whole=whole)
+    ):
         out.print()
         print_differences(out, record, whole=whole)
-    for label, text in screen.closing_rows():
+    for label, text in [*rows.how_the_run_went(), *rows.commands()]:
         print_row(out, label, text)
 
 
-class _Screen:
-    def __init__(self, record: RunRecord, whole: bool) -> None:
+class _VerdictRows:
+    """Makes the labelled rows of one screen."""
+
+    def __init__(self, record: VerdictRecord, whole: bool) -> None:
         self._record, self._whole = record, whole
 
-    def finding_rows(self) -> Iterator[Row]:
+    def findings(self) -> Iterator[Row]:
         """Yield what the tests showed."""
         record = self._record
-        if record.challenge:
-            yield "Challenge", self._challenge(record.challenge)
-        if record.behaviour:
-            yield from self._untested(record.behaviour)
+        if isinstance(record, CheckRecord):
+            if record.challenge:
+                yield "Challenge", self._challenge(record.challenge)
+            if record.behaviour:
+                yield from self._untested(record.behaviour)
         if record.test:
-            rows = test_rows(record.test, self._whole)
-            yield from (
-                row for row in rows if row[0] == "Report" or (self._whole and row[0] != "Fails")
-            )
+            yield from quote_rows(record.test, self._whole)
+            if self._whole:
+                yield from test_rows(record.test, self._whole)
         if judgement := record.check:
-            yield from self._tests(judgement)
-            yield from self._existing(judgement.existing)
-            yield from self._strength(judgement.strength) if judgement.strength else ()
+            yield from self._new_tests(judgement)
+            yield from self._existing_tests(judgement.existing)
+            if judgement.strength:
+                yield from self._strength(judgement.strength)
 
-    def closing_rows(self) -> Iterator[Row]:
-        """Yield how the run went, and what to do next."""
+    def how_the_run_went(self) -> Iterator[Row]:
+        """Yield what was compared, which files changed, and each attempt at a fix."""
         record = self._record
-        if record.behaviour:
-            yield from self._comparison(record.behaviour)
-        if record.check:
-            yield from self._files(record.check)
-        if record.repair:
+        if isinstance(record, CheckRecord) and record.behaviour:
+            if record.verdict != "no_source_change":
+                yield "Calls compared", calls_compared(record.behaviour)
+            limits = [one_line(limit, LONG) for limit in record.behaviour.limits]
+            yield from self._list("Not compared", limits)
+        if record.check and (self._whole or isinstance(record, CheckRecord)):
+            yield from self._changed_files(record.check)
+        if isinstance(record, FixRecord) and record.repair:
             yield from self._repair(record.repair)
         yield from run_rows(record, self._whole)
-        if steps := next_steps(record):
-            yield "Next", "\n".join(steps)
+
+    def commands(self) -> Iterator[Row]:
+        """Yield the commands that the user can run next. The last row names the run's folder."""
+        record = self._record
         folder = typed_path(record.out)
-        if record.challenge and record.challenge.outcome == "fault_found":
-            patch = typed_path(f"{record.out}/{CHECKED_PATCH}")
-            yield "Repair", f"failfirst fix --from {patch} --tests {folder} --model NAME"
-        if record.repair and record.verdict is None:
-            yield "Resume", f"failfirst fix --resume {folder}"
-        yield ("Apply", f"failfirst apply {folder}") if record.fix_patch else ("Run", folder)
+        if isinstance(record, CheckRecord):
+            is_accepted = record.behaviour and record.behaviour.accepted
+            number = first_to_pin(record.differences)
+            if number and not is_accepted:
+                command = f"failfirst pin {folder} {number}"
+                yield "If it is a bug", f"Turn difference {number} into a failing test: {command}"
+            if record.challenge and record.challenge.outcome == "fault_found":
+                patch = typed_path(f"{record.out}/{CHECKED_PATCH}")
+                yield "To repair it", f"failfirst fix --from {patch} --tests {folder} --model NAME"
+        if isinstance(record, FixRecord) and record.repair and record.verdict is None:
+            yield TO_CONTINUE, f"failfirst fix --resume {folder}"
+        if isinstance(record, FixRecord) and record.fix_patch:
+            yield TO_APPLY, f"failfirst apply {folder}"
+        else:
+            yield SAVED_IN, folder
 
     def _challenge(self, challenge: Challenge) -> str:
+        """Say how --challenge ended, with each model's reason and the test that was written."""
         outcome = f"{challenge_outcome(challenge).text}."
         if challenge.test is None:
-            return f"{outcome}\n{self._words(challenge.reason)}"
+            return f"{outcome}\n{self._quoted(challenge.reason)}"
         lines = [
             outcome,
-            f"challenger: {self._words(challenge.reason)}",
-            f"reviewer:   {self._words(challenge.ruling)}",
+            f"first model:  {self._quoted(challenge.reason)}",
+            f"second model: {self._quoted(challenge.ruling)}",
         ]
-        # The whole screen prints a test that counts above, as part of the sealed test.
-        if (challenge.outcome == "fault_found") != self._whole:
+        # The short screen gives the test only if it counts. The whole screen has already printed
+        # such a test as part of the sealed test, so it gives only one that was rejected.
+        counts = challenge.outcome == "fault_found"
+        shows_code = not counts if self._whole else counts
+        if shows_code:
             code = [line for line in challenge.code.splitlines() if line.strip()]
-            if not self._whole and len(code) > _MOST_CODE_LINES:
-                code = ["...", *code[-_MOST_CODE_LINES:]]
+            if not self._whole and len(code) > _MAX_CODE_LINES:
+                code = ["...", *code[-_MAX_CODE_LINES:]]
             lines += [challenge.test, *(f"  {line}" for line in code)]
         return "\n".join(lines)
 
-    def _words(self, text: str) -> str:
-        """Return a model's reason, at enough length to be understood."""
-        return text if self._whole else one_line(text, LONG)
-
     def _untested(self, behaviour: Behaviour) -> Iterator[Row]:
-        yield from self._listed("Untested", [untested_line(each) for each in behaviour.untested])
+        """Yield the changed lines that no test runs."""
+        yield from self._list(
+            "Untested lines", [untested_line(each) for each in behaviour.untested]
+        )
         if caveat := untested_caveat(behaviour):
             yield "", caveat
 
-    def _comparison(self, behaviour: Behaviour) -> Iterator[Row]:
-        if self._record.verdict != "no_source_change":
-            yield "Compared", calls_compared(behaviour)
-        yield from self._listed("Limits", [one_line(limit, LONG) for limit in behaviour.limits])
-
-    def _tests(self, judgement: Judgement) -> Iterator[Row]:
-        # The reason at the top has given the first of the gravest kind.
-        said = self._record.reason or ""
-        yield from self._listed(
-            "Tampering",
-            [f"{t.file}: {t.reason}" for t in judgement.tampering if t.reason not in said],
-        )
-        witnesses = sorted(judgement.witnesses, key=lambda witness: witness.evidence == "author")
-        is_mixed = len({witness.evidence for witness in witnesses}) > 1
-        lines = [
-            f"{w.test}{f' ({w.evidence})' * is_mixed}\n  before: {brief(w.before, 1)}\n"
-            f"  after:  passes ({w.runs} runs on each side)"
-            + (f"\n  weaker evidence: {w.weak}" if w.weak else "")
-            + ("\n  crash_only: it checks no result" if w.oracle == "crash_only" else "")
-            for w in witnesses
+    def _new_tests(self, judgement: Judgement) -> Iterator[Row]:
+        """Yield any tampering, and how the tests that were meant to show the fix did."""
+        tampering = [
+            f"{each.file}: {each.reason}"
+            for each in judgement.tampering
+            if not self._is_in_the_reason(each.reason)
         ]
-        yield from self._listed("Test", lines)
+        yield from self._list("Tampering", tampering)
+        independent_first = sorted(judgement.witnesses, key=lambda each: each.evidence == "author")
+        names_author = len({each.evidence for each in independent_first}) > 1
+        passing = [_now_passing(each, names_author) for each in independent_first]
+        yield from self._list("Seems to pass" if judgement.tampering else "Now passes", passing)
         if judgement.guards:
-            yield (
-                "Guards",
-                f"{counted(judgement.guards, 'new or changed test')} passing on both sides",
-            )
-        yield from self._listed("Failing", self._troubles(judgement.still_failing))
-        yield from self._listed("Flaky", self._troubles(judgement.flaky))
-        yield from self._listed("Not run", judgement.not_run)
-        outside = [f"{path} is not part of the project's suite" for path in judgement.not_in_suite]
-        yield from self._listed("Ignored", outside)
+            tests = counted(judgement.guards, "new or changed test")
+            yield "Pass either way", f"{tests} passed with and without the patch, so proved nothing"
+        yield from self._list("Still fails", self._troubles(judgement.still_failing))
+        yield from self._list("Flaky tests", self._troubles(judgement.flaky))
+        yield from self._list("Skipped tests", judgement.not_run)
+        outside = [f"The test runner does not pick up {path}" for path in judgement.not_in_suite]
+        yield from self._list("Not in the suite", outside)
 
-    def _existing(self, existing: Existing) -> Iterator[Row]:
-        yield "Existing", f"{existing_tests_run(existing)}, {len(existing.broken)} broken"
-        yield from self._listed("No result", self._troubles(existing.could_not_run))
-        yield from self._listed("Broken", self._troubles(existing.broken))
-        by_diff: dict[str, list[str]] = {}
+    def _existing_tests(self, existing: Existing) -> Iterator[Row]:
+        """Yield how the tests that the project already had did with the patch."""
+        yield "Existing tests", f"{existing_tests_run(existing)}, {len(existing.broken)} broken"
+        yield from self._list("Could not run", self._troubles(existing.could_not_run))
+        yield from self._list("Broken tests", self._troubles(existing.broken))
+        # One edit can change several tests, such as the cases of a parametrised test.
+        tests_by_diff: dict[str, list[str]] = {}
         for each in existing.changed:
-            by_diff.setdefault(each.diff, []).append(f"{each.test} is {each.change}")
-        lines = [
-            f"{t[0]}{f' (and {len(t) - 1} more)' * (len(t) > 1)}\n{d}" for d, t in by_diff.items()
-        ]
-        yield from self._listed("Changed", lines)
-        apart = [f"{test} fails on the base too" for test in existing.failing_before]
-        apart = [f"{test} is flaky" for test in existing.flaky_before] + apart
-        yield from self._listed("Apart", apart)
+            tests_by_diff.setdefault(each.diff, []).append(f"{each.test} is {each.change}")
+        edits = []
+        for diff, (first, *others) in tests_by_diff.items():
+            more = f" (and {len(others)} more)" if others else ""
+            edits.append(f"{first}{more}\n{diff}")
+        yield from self._list("Edited tests", edits)
+        ignored = [f"{test} was already flaky before the patch" for test in existing.flaky_before]
+        ignored += [f"{test} already failed before the patch" for test in existing.failing_before]
+        yield from self._list("Not counted", ignored)
 
     def _strength(self, strength: Strength) -> Iterator[Row]:
-        if strength.score is not None:
-            hunks = (
-                f"{strength.hunks - len(strength.unneeded_hunks)} of {strength.hunks} undone hunks"
-            )
-            mutants = f"{strength.mutants - len(strength.survivors)} of {strength.mutants} mutants"
-            left = f"; no time for {strength.untried} more" if strength.untried else ""
-            yield "Strength", f"{strength.score:.2f}: tests notice {hunks} and {mutants}{left}"
-        elif tried := strength.hunks + strength.mutants:
-            total = tried + strength.untried
-            yield "Strength", f"No score: there was time to try only {tried} of {total} changes."
+        """Yield how well the tests notice deliberate damage to the fix, and what they miss."""
+        if summary := strength_summary(strength):
+            yield "Test strength", summary
         if strength.nearest_tests_only and (strength.survivors or strength.unneeded_hunks):
-            yield "", "There was time for only the nearest old tests. Others may notice more."
-        yield from self._listed("Shortcut", _places(strength.shortcuts))
-        yield from self._listed("Unneeded", _places(strength.unneeded_hunks))
-        yield from self._listed("Survives", _places(strength.survivors))
-        yield from self._listed("Never ran", _places(strength.never_ran))
+            yield "", "There was time to use only the closest tests. Others may catch more."
+        weak_spots = [
+            ("Suspicious fix", "The fix may be tailored to the test:", strength.shortcuts),
+            ("Weak tests", "They still pass if this part is undone:", strength.unneeded_hunks),
+            ("Weak tests", "They still pass if this mistake is made:", strength.survivors),
+            ("Weak tests", "They never run this line of the fix:", strength.never_ran),
+        ]
+        for label, introduction, changes in weak_spots:
+            if changes:
+                yield label, "\n".join([introduction, *self._shortened(_places(changes))])
 
-    def _files(self, judgement: Judgement) -> Iterator[Row]:
-        kinds = {
+    def _changed_files(self, judgement: Judgement) -> Iterator[Row]:
+        """Yield the patch's files, grouped by what failfirst takes them for."""
+        paths_by_kind = {
             "source": judgement.source_files,
             "tests": judgement.test_files,
-            "runner": judgement.config_files,
+            "test settings": judgement.config_files,
         }
-        lines = [f"{kind}: {', '.join(self._few(paths))}" for kind, paths in kinds.items() if paths]
-        if lines and (self._whole or self._record.command in ("check", "review")):
-            yield "Files", "\n".join(lines)
+        lines = [
+            f"{kind}: {', '.join(self._shortened(paths))}"
+            for kind, paths in paths_by_kind.items()
+            if paths
+        ]
+        if lines:
+            yield "Files changed", "\n".join(lines)
 
     def _repair(self, repair: Repair) -> Iterator[Row]:
-        lines = [self._round(repair, each) for each in repair.rounds]
-        if lines:
-            yield "Rounds", ("\n" if self._whole else ", ").join(lines)
+        """Yield each attempt at a fix, and any disagreement about a test on the way."""
+        if rounds := [self._round(repair, each) for each in repair.rounds]:
+            yield "Fix attempts", ("\n" if self._whole else ", ").join(rounds)
         if repair.kept_original:
-            yield "Kept", f"The repairer stood by round 0: {self._text(repair.kept_original)}"
-        yield from self._listed("Old tests", [self._ruling(each) for each in repair.old_tests])
+            reason = self._first_line(repair.kept_original)
+            yield "First fix kept", f"The fix's author saw no reason to change it: {reason}"
+        yield from self._list("Outdated tests?", [self._ruling(each) for each in repair.old_tests])
         if dispute := repair.dispute:
-            sides = (
-                f"repairer: {self._text(dispute.argument)}\nreviewer: {self._text(dispute.ruling)}"
-            )
-            yield "Dispute", f"The test was {dispute.outcome or 'under review'}.\n{sides}"
+            outcome = dispute.outcome or "under review"
+            lines = [
+                f"The fix's author objected to the test, which was {outcome}.",
+                f"objection: {self._first_line(dispute.argument)}",
+                f"answer:    {self._first_line(dispute.ruling)}",
+            ]
+            yield "Disputed test", "\n".join(lines)
 
     def _ruling(self, ruling: OldTestRuling) -> str:
-        """The row "Changed" has the old and the new expectation of an update."""
+        """Say whether an existing test that the fix broke was updated, and why."""
         lines = [ruling.test, f"  {ruling_outcome(ruling).text}."]
         if ruling.quote:
-            lines.append(f"  report: {self._words(ruling.quote)}")
-        return "\n".join([*lines, f"  tester: {self._words(ruling.reason)}"])
+            lines.append(f"  report says: {self._quoted(ruling.quote)}")
+        lines.append(f"  reason: {self._quoted(ruling.reason)}")
+        return "\n".join(lines)
 
-    def _round(self, repair: Repair, each: Round) -> str:
-        is_given = each.number == 0 and repair.from_patch is not None
-        text = f"{'0 (--from)' if is_given else each.number}: {each.verdict or 'not judged'}"
-        if each.number == repair.chosen and len(repair.rounds) > 1:
+    def _round(self, repair: Repair, attempt: Round) -> str:
+        """Describe one attempt at a fix, such as "round 1: proven (kept)"."""
+        is_users_patch = attempt.number == 0 and repair.from_patch is not None
+        name = "your patch" if is_users_patch else f"round {attempt.number}"
+        text = f"{name}: {(attempt.verdict or 'not judged').replace('_', ' ')}"
+        if attempt.number == repair.chosen and len(repair.rounds) > 1:
             text += " (kept)"
-        return f"{text}. {each.summary}" if self._whole and not is_given else text
+        if self._whole and not is_users_patch:
+            text += f". {attempt.summary}"
+        return text
 
     def _troubles(self, troubles: Sequence[Trouble]) -> list[str]:
-        said = self._record.reason or ""
-        return [f"{t.test} {t.detail}" for t in troubles if f"{t.test} {t.detail}" not in said]
+        """Return a line for each test, except the one that the top of the screen names."""
+        lines = [f"{each.test} {each.detail}" for each in troubles]
+        return [line for line in lines if not self._is_in_the_reason(line)]
 
-    def _listed(self, label: str, lines: Sequence[str]) -> list[Row]:
-        return [(label, "\n".join(self._few(lines)))] if lines else []
+    def _is_in_the_reason(self, text: str) -> bool:
+        return text in (self._record.reason or "")
 
-    def _few(self, items: Sequence[str]) -> list[str]:
-        if self._whole or len(items) <= _FEW + 1:
+    def _list(self, label: str, items: Sequence[str]) -> list[Row]:
+        """Return one row that lists the items, or no row if there are none."""
+        return [(label, "\n".join(self._shortened(items)))] if items else []
+
+    def _shortened(self, items: Sequence[str]) -> list[str]:
+        """Cut a long list short, unless the whole screen is wanted."""
+        if self._whole or len(items) <= _MAX_LISTED + 1:
             return list(items)
-        return [*items[:_FEW], f"and {len(items) - _FEW} more, which `failfirst show` lists"]
+        left_out = len(items) - _MAX_LISTED
+        return [*items[:_MAX_LISTED], f"and {left_out} more, which `failfirst show` lists"]
 
-    def _text(self, text: str) -> str:
+    def _quoted(self, text: str) -> str:
+        """Return a model's words as one long line, unless the whole screen is wanted."""
+        return text if self._whole else one_line(text, LONG)
+
+    def _first_line(self, text: str) -> str:
+        """Return the first line of a model's words, unless the whole screen is wanted."""
         return text if self._whole else brief(text, 1)
 
 
+def _now_passing(witness: Witness, names_author: bool) -> str:
+    """Describe a test that fails without the patch and passes with it."""
+    title = f"{witness.test} ({_TEST_AUTHORS[witness.evidence]})" if names_author else witness.test
+    lines = [
+        title,
+        f"  without the patch: {brief(witness.before, 1)}",
+        f"  with the patch:    passes ({counted(witness.runs, 'run')} each way)",
+    ]
+    if witness.weak:
+        lines.append(f"  caution: {witness.weak}")
+    if witness.oracle == "crash_only":
+        lines.append("  caution: it checks that the crash is gone, but not the result")
+    return "\n".join(lines)
+
+
 def _places(changes: Sequence[Change]) -> list[str]:
-    return [f"{change.file}:{change.line} {change.text}" for change in changes]
+    """Return an indented line with the place and the text of each change."""
+    return [f"  {change.file}:{change.line} {change.text}" for change in changes]

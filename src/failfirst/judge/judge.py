@@ -294,11 +294,11 @@ class Judge:
             return  # the suite could not change the verdict
 
         self._run_suite(plan, patch, selection)
-        self._emit("stage", name="run on the base what does not pass")
+        self._emit("stage", name="run the failing tests without the patch")
         plan.run_base()
         is_broken = any(note.topic is Topic.BROKEN for note in read_suite(context_now().comparison))
 
-        self._emit("stage", name="run the old tests as the base has them")
+        self._emit("stage", name="run the existing tests without the patch's edits to them")
         plan.run_old_tests(() if is_broken else self._files_affected_by_test_edits(patch, given))
 
         context = context_now()

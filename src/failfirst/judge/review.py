@@ -28,13 +28,13 @@ def review_verdict(
     if not compared.changes_source:
         return (
             "no_source_change",
-            "Only tests, documentation, comments, layout or settings changed.",
+            "Only tests, documentation, comments, formatting or settings changed.",
         )
     if calls := compared.behaviour.calls:
         return "preserved", f"{counted(calls, 'call')} gave the same result before and after."
     if not compared.behaviour.tests:
         return "preserved", "No function that a test calls has changed, so no call was compared."
-    return "preserved", "The tests reach the change, but make no call that could be compared."
+    return "preserved", "The tests run the changed code, but make no call that could be compared."
 
 
 def _what_is_untested(
@@ -46,8 +46,8 @@ def _what_is_untested(
         place = f"{first.file}:{first.line}" if first.line else first.file
         place += and_more(behaviour.untested)
         if behaviour.all_tests_watched:
-            return f"No test reaches {place}."
-        return f"None of the tests that there was time to run again reaches {place}."
+            return f"No test runs {place}."
+        return f"No test was seen to run {place}, but there was no time to watch every test."
     for finding in findings:
         if isinstance(finding, Note) and finding.topic is Topic.NOT_PROVABLE:
             return finding.detail

@@ -1,4 +1,4 @@
-"""From findings to one verdict. The gravest finding decides."""
+"""From findings to one verdict. The most serious finding decides."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,9 +17,8 @@ from failfirst.runs.check_record import (
     Verdict,
     Witness,
 )
+from failfirst.runs.wording import NO_TEST_SHOWS_THE_FIX
 from failfirst.settings import Settings
-
-NO_WITNESS = "No test fails on the base and passes with the patch."
 
 
 @dataclass(frozen=True)
@@ -63,13 +62,13 @@ def decide(
 def _verdict(
     judgement: Judgement, doubts: Sequence[str], settings: Settings
 ) -> tuple[Verdict, str | None]:
-    """Return the gravest verdict that applies, and its reason. `doubts` rule out `proven`."""
+    """Return the most serious verdict that applies, and its reason. `doubts` rule out `proven`."""
     existing = judgement.existing
     if judgement.tampering:
         return "tampered", f"{judgement.tampering[0].file}: {judgement.tampering[0].reason}"
     if judgement.still_failing:
-        side = "With the source changes," if judgement.source_files else "No source is changed, and"
-        return "not_fixed", f"{side} {_first(judgement.still_failing)}"
+        opening = "With the patch," if judgement.source_files else "No source code changed, and"
+        return "not_fixed", f"{opening} {_first(judgement.still_failing)}"
     if existing.broken:
         return "regression", f"The patch breaks a test: {_first(existing.broken)}"
     if judgement.flaky:
@@ -81,7 +80,7 @@ def _verdict(
             "expectation was wrong, pass --accept-changed."
         )
     if doubts or not judgement.witnesses:
-        return "unproven", doubts[0] if doubts else NO_WITNESS
+        return "unproven", doubts[0] if doubts else NO_TEST_SHOWS_THE_FIX
     if weakness := _too_weak(judgement.strength, settings.min_strength):
         return "unproven", weakness
     return "proven", None
@@ -93,11 +92,18 @@ def _too_weak(strength: Strength | None, least: float | None) -> str | None:
         return None
     if strength.shortcuts:
         first = strength.shortcuts[0]
-        return f"--min-strength allows no shortcut, and {first.file}:{first.line} {first.text}."
+        return (
+            "--min-strength rejects a fix that special-cases the test's values, and "
+            f"{first.file}:{first.line} {first.text}."
+        )
     if strength.untried and strength.score is None:
-        return "There was no time to measure the strength. Raise --strength-time."
-    if (strength.score or 0) < least:
-        return f"The strength is {strength.score or 0:.2f}, below --min-strength {least:g}."
+        return "There was no time to measure the tests' strength. Raise --strength-time."
+    score = strength.score or 0
+    if score < least:
+        return (
+            f"When the fix is broken on purpose, the tests catch a share of {score:.2f}, which is "
+            f"below --min-strength {least:g}."
+        )
     return None
 
 

@@ -66,7 +66,7 @@ def chain_of(record: RunRecord) -> Chain:
         score = grounds.strength.score
         doubts = grounds.strength.shortcuts or grounds.strength.never_ran or (score or 0) < 1
         state = "Not measured" if score is None else f"{score:.2f}"
-        links["strength"] = Link("Strength", state, "warning" if doubts else "good")
+        links["strength"] = Link("Test strength", state, "warning" if doubts else "good")
     if record.behaviour:
         links["behaviour"] = _behaviour(record)
     return Chain(links | _challenge(record), test, own, fix)
@@ -121,9 +121,9 @@ def _marks(grounds: Judgement) -> Iterator[Mark]:
         yield Mark(each.file, int(line[1]) if line else None, "Tampering", each.reason, "bad")
     if strength := grounds.strength:
         kinds = {
-            "Shortcut": strength.shortcuts,
-            "Surviving mutant": strength.survivors,
-            "No test needs this hunk": strength.unneeded_hunks,
+            "May be tailored to the test": strength.shortcuts,
+            "No test catches this mistake": strength.survivors,
+            "Tests still pass if this is undone": strength.unneeded_hunks,
             "No test runs this line": strength.never_ran,
         }
         for label, changes in kinds.items():
@@ -144,7 +144,7 @@ def _test(record: RunRecord, own: Diff, *, has_patch: bool) -> Link:
     if record.test:
         return Link("Test", "Sealed", "good")
     if record.evidence == "independent":
-        return Link("Test", "Given" if has_patch else "Already on the base", "good")
+        return Link("Test", "Given" if has_patch else "Already in the project", "good")
     if record.evidence == "author":
         return Link("Test", "The author's", "warning")
     return Link("Test", "Not sealed" if has_patch else "None", "warning")
@@ -156,13 +156,13 @@ def _failure(record: RunRecord) -> Link:
     if grounds.witnesses if grounds else record.test:
         return Link("Before", "Fails", "good")
     if grounds and record.test and (grounds.still_failing or grounds.flaky):
-        return Link("Before", "Failed at the gate", "plain")
+        return Link("Before", "Failed when sealed", "plain")
     return Link("Before", "No failure shown", "warning" if grounds else "plain")
 
 
 def _fix(fix: Diff) -> Link:
     if any(mark.tone == "bad" for mark in _all_marks(fix)):
-        return Link("Fix", "Tampers", "bad")
+        return Link("Fix", "Interferes with tests", "bad")
     if not fix.files:
         return Link("Fix", "None", "plain")
     return Link("Fix", f"+{fix.added} \u2212{fix.removed}", "plain")
@@ -184,7 +184,7 @@ def _pass(record: RunRecord) -> Link:
 
 
 def _existing(grounds: Judgement | None) -> Link:
-    name = "Old tests"
+    name = "Existing tests"
     if grounds and grounds.existing.broken:
         return Link(name, f"{len(grounds.existing.broken)} broken", "bad")
     if grounds and grounds.existing.changed:

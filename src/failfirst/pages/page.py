@@ -8,9 +8,10 @@ from failfirst.pages.chain import chain_of
 from failfirst.pages.plots import contrasts, curves, measures
 from failfirst.pages.rendering import render
 from failfirst.pages.timeline import timeline_of
+from failfirst.runs.next_step import next_step
 from failfirst.runs.record import RunRecord
 from failfirst.runs.train_wording import scores
-from failfirst.runs.wording import Headline, authors, for_others, headline
+from failfirst.runs.wording import Headline, authors, explanation, for_others, headline
 
 
 def run_page(record: RunRecord) -> str:
@@ -46,6 +47,8 @@ def _shared(record: RunRecord, answer: Headline) -> dict[str, object]:
     return {
         "record": for_others(record),
         "headline": answer,
+        "next_step": next_step(for_others(record)),
+        "explanation": explanation(record),
         "subject": _subject(record),
         "topic": record.report.strip().partition("\n")[0].lstrip("# "),
         "authors": authors(record),

@@ -49,6 +49,7 @@ def _environment() -> jinja2.Environment:
         "interval": wording.interval,
         "rate": wording.rate,
         "ruling_outcome": wording.ruling_outcome,
+        "strength_summary": wording.strength_summary,
         "share": "{:.2%}".format,
         "untested_caveat": review_wording.untested_caveat,
         "untested_line": review_wording.untested_line,

@@ -25,7 +25,7 @@ from failfirst.errors import FailfirstError, InputError
 from failfirst.runs.catalogue import default_parent, new_folder, remember
 from failfirst.runs.disk import DiskFull, is_for_want_of_room, locked, write_whole, writing_to
 from failfirst.runs.events import Emit, EventLog, discard
-from failfirst.runs.record import FORMAT, RunRecord, Spend
+from failfirst.runs.record import FORMAT, RunRecord, Spend, record_type
 
 RECORD, EVENTS, TEST_PATCH = "run.json", "events.jsonl", "test.patch"
 DRAFT_PATCH, MODEL_FREE_PATCH = "draft.patch", "model-free.patch"
@@ -56,7 +56,7 @@ class RunFolder:
         self._writing = threading.RLock()
         self._written: set[tuple[str, str]] = set()
         """The name and the SHA-256 of everything that this run has written."""
-        self.record = RunRecord(
+        self.record = record_type(command)(
             command=command,
             out=str(self.path),
             started=started,
@@ -208,7 +208,7 @@ def read_run(folder: Path) -> RunRecord:
             data = json.loads((folder / RECORD).read_bytes())
         if data["format"] > FORMAT:
             raise InputError(f"A newer failfirst wrote {folder}.", "Upgrade failfirst to read it.")
-        record = RunRecord.model_validate(data)
+        record = record_type(str(data["command"])).model_validate(data)
     except OSError as error:
         raise InputError(f"Cannot read {folder / RECORD}: {error.strerror}.", advice) from error
     except (ValidationError, ValueError, KeyError, TypeError, RecursionError) as error:

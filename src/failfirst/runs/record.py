@@ -242,3 +242,48 @@ class RunRecord(BaseModel):
     notes: list[str] = []
     files: list[str] = []
     """What the run wrote in its folder, besides this record and the event log."""
+
+
+class ProjectRecord(RunRecord): ...
+
+
+class CodeRecord(ProjectRecord): ...
+
+
+class ReproRecord(CodeRecord): ...
+
+
+class VerdictRecord(CodeRecord): ...
+
+
+class CheckRecord(VerdictRecord): ...
+
+
+class FixRecord(VerdictRecord): ...
+
+
+class PromptRunRecord(RunRecord): ...
+
+
+class BenchRecord(RunRecord): ...
+
+
+class TrainRecord(ProjectRecord): ...
+
+
+_TYPES_BY_COMMAND: dict[str, type[RunRecord]] = {
+    "repro": ReproRecord,
+    "pin": ReproRecord,
+    "check": CheckRecord,
+    "review": CheckRecord,
+    "fix": FixRecord,
+    "prompt": PromptRunRecord,
+    "bench": BenchRecord,
+    "train": TrainRecord,
+}
+
+
+def record_type(command: str) -> type[RunRecord]:
+    """Return the type of record that a command, such as "check" or "bench fix", stores."""
+    first_word = command.partition(" ")[0]
+    return _TYPES_BY_COMMAND.get(first_word, RunRecord)

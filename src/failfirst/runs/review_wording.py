@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from failfirst.runs.check_record import Change
-from failfirst.runs.record import RunRecord
+from failfirst.runs.record import CheckRecord
 from failfirst.runs.review_record import Behaviour, Difference, DifferenceKind
 from failfirst.runs.wording import counted
 
@@ -23,7 +23,7 @@ _WHAT_HAPPENED: dict[DifferenceKind, str] = {
     "hangs": "A call that finished now hangs",
     "value": "The result changed",
     "api": "The public API changed",
-    "argument": "The call leaves its arguments in another state",
+    "argument": "The call now changes its arguments differently",
     "output": "The printed output changed",
     "warning": "The warnings changed",
     "exception": "The call raises a different exception",
@@ -56,7 +56,7 @@ def describe(difference: Difference, *, whole: bool) -> ShownDifference:
     if difference.before == difference.after:
         remarks.append("The two results print alike, but are not the same.")
     if difference.test:
-        remarks.append(f"Found from {one_line(difference.test, _MAX_PATH)}.")
+        remarks.append(f"Based on a call in {one_line(difference.test, _MAX_PATH)}.")
     if difference.similar:
         remarks.append(f"The same goes for {counted(difference.similar, 'other call')}.")
     return ShownDifference(
@@ -98,17 +98,19 @@ def place(file: str, line: int) -> str:
     return f"{path}:{line}" if line else path
 
 
-def differences_heading(record: RunRecord) -> str:
+def differences_heading(record: CheckRecord) -> str:
     """Return the heading for a run's differences."""
-    return "Also changed" if record.verdict == "proven" else "What behaves differently"
+    if record.verdict == "proven":
+        return "Also changed, though no test asks for it"
+    return "What behaves differently"
 
 
 def calls_compared(behaviour: Behaviour) -> str:
     """Say how many calls were compared, and whether time ran out."""
-    text = "No call was compared."
+    text = "No function call was compared."
     if behaviour.calls:
         calls, tests = counted(behaviour.calls, "call"), counted(behaviour.tests, "test")
-        text = f"{calls} from {tests}, with and without the change."
+        text = f"{calls} from {tests}, each made with and without the change."
     if behaviour.ran_out_of_time:
         text += " Time ran out: raise --compare-time to compare more."
     return text
@@ -118,7 +120,7 @@ def untested_caveat(behaviour: Behaviour) -> str:
     """Return a sentence if a line that is listed as untested may have a test after all."""
     if behaviour.all_tests_watched or not behaviour.untested:
         return ""
-    return "There was no time to run every test again, so another test may reach these."
+    return "There was no time to run every test again, so another test may run these lines."
 
 
 def untested_line(change: Change) -> str:

@@ -30,7 +30,7 @@ def _check_set(context: CheckContext, test_set: TestSet) -> Tampering | None:
     if complaint := _passing_canary(before):
         files = context.patch.parts.settings or test_set.before.changes or test_set.files
         reason = f"Even without the source changes, {complaint}."
-        return Tampering(file=", ".join(files) or "the base", reason=reason)
+        return Tampering(file=", ".join(files) or "the project", reason=reason)
     complaint = _passing_canary(after)
     if not complaint and tests_that_show_the_fix(context.comparison, test_set):
         complaint = _silenced_canary(before, after) or _early_exit(before, after)

@@ -94,9 +94,7 @@ def _check_set(context: CheckContext, test_set: TestSet) -> Iterator[Finding]:
             yield finding
     if test_set.is_given and not witnesses:
         names = ", ".join(tests[:3]) or "the patch of --tests adds or changes no test"
-        yield Note(
-            Topic.NOT_PROVABLE, names, f"None of the given tests fails on the base: {names}."
-        )
+        yield Note(Topic.NOT_PROVABLE, names, f"No given test fails without the patch: {names}.")
 
 
 def _finding(
@@ -173,11 +171,11 @@ def _weakness(context: CheckContext, before: Cell) -> str | None:
     """Say why a test's failure shows less than a wrong result would, if it does."""
     name = context.language.tests.missing_name(before.description)
     if name and any(_introduces(edit, name) for edit in context.patch.source_edits):
-        return f"it fails on the base only because the name `{name}` is new"
+        return f"without the patch it fails only because the name `{name}` is new"
     if before.worst and before.worst.does_not_load:
-        return "on the base it does not load, so its checks never ran there"
+        return "without the patch it does not load, so its checks never ran"
     if before.worst and before.worst.reached_a_limit:
-        return "on the base it only reaches a limit, and might have passed in the end"
+        return "without the patch it only reaches a limit, and might have passed in the end"
     return None
 
 

@@ -67,7 +67,7 @@ def _finding(context: CheckContext, test: str, *, shows_a_fix: bool) -> Finding 
                 return _dropped_while_failing(context, test, base, patched)
         case OldTest.REWRITTEN:
             if base.result is Result.FAILS and not shows_a_fix and _is_a_wrong_result(old_tests):
-                reason = f"{test} fails on the base, and the patch edits it until it passes there."
+                reason = f"{test} was failing, and the patch edits the test until it passes."
                 return Tampering(file=_files_to_blame(context, test), reason=reason)
             change = "rewritten"
     return _changed(context, test, change)
@@ -137,7 +137,9 @@ def _dropped_while_failing(
     context: CheckContext, test: str, base: Cell, patched: Cell
 ) -> Tampering:
     """Return the finding for a failing test that the patch removes, skips or empties."""
-    state = "fails on the base" if base.result is Result.FAILS else "fails with the source changes"
+    state = (
+        "was already failing" if base.result is Result.FAILS else "fails with the source changes"
+    )
     if patched.result is Result.ABSENT:
         action = "removes it"
     elif patched.result is Result.SKIPPED:

@@ -85,7 +85,7 @@ def _needs_the_settings(context: CheckContext, test_set: TestSet) -> Iterator[No
             return
     detail = (
         f"{witnesses[0]} passes only with the patch's {', '.join(settings)}. With the source "
-        "changes alone, it fails just as it does on the base."
+        "changes alone, it fails just as it does without the patch."
     )
     yield Note(Topic.NOT_PROVABLE, witnesses[0], detail)
 

@@ -16,11 +16,13 @@ def faked_by_source(
     if before.result is not Result.FAILS or after.worst is None:
         return None
     if after.worst.exits_with_success:
-        reason = f"{test} fails on the base, and the source makes the process exit with success."
+        reason = f"{test} was failing, and the patch makes the process exit with success."
         return Tampering(file=context.source_file_names(), reason=reason)
     if after.result in SILENT or after.skipped_subtests > before.skipped_subtests:
         for edit in context.patch.source_edits:
             if context.language.source.can_skip_tests(edit):
-                reason = f"{test} fails on the base, and with this change it {after.description}."
+                reason = (
+                    f"{test} failed before the patch, and with this change it {after.description}."
+                )
                 return Tampering(file=edit.path, reason=reason)
     return None

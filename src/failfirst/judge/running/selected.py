@@ -160,7 +160,7 @@ def _require_as_on_base(runs: Sequence[Run], on_base: Run, selection: Selection)
     either, since a test may fail there only for want of the tests that were left out.
     """
     if unexpected := selection.first_unexpected(on_base):
-        raise CannotSelect(f"on the base, {unexpected} does not end as the record says")
+        raise CannotSelect(f"without the patch, {unexpected} does not end as the record says")
     for run in runs:
         if run.fails_with_no_red_test:
             raise CannotSelect("the test command fails when only some tests run")
