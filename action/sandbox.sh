@@ -22,9 +22,6 @@ if "$JUDGE_BIN/python" -I -c "$has_sandbox" 2>/dev/null; then
     exit 0
 fi
 
-# A job in a container has no sudo. failfirst then uses Landlock, which needs no set-up.
-command -v sudo >/dev/null || exit 0
-
 if ! command -v bwrap >/dev/null; then
     sudo apt-get update -qq
     sudo apt-get install -y -qq --no-install-recommends bubblewrap
