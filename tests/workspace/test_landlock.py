@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+import venv
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from verdicts import FIXED, SOURCE, TESTS, with_even_test
 
 from failfirst.cli.app import run
 from failfirst.errors import SetupError
+from failfirst.workspace.files import File
 from failfirst.workspace.landlock import ruleset, syscalls
 from failfirst.workspace.landlock.sandbox import Landlock
 from failfirst.workspace.process import Limits
@@ -352,6 +354,22 @@ def test_a_suite_that_cannot_run_gets_no_verdict(tmp_path, capsys):
     assert "UDP" in capsys.readouterr().out
 
 
+def test_an_editable_install_never_supplies_the_unpatched_code(tmp_path):
+    repo = make_repo(tmp_path / "repo", {".gitignore": ".venv\n", "src/shapes.py": "SIDES = 3\n"})
+    venv.create(repo / ".venv", symlinks=True)
+    [site] = repo.glob(".venv/lib/*/site-packages")
+    write_files(site, {"shapes.pth": f"{repo}/src\n"})
+    script = ["python", "-c", "import shapes; print(shapes.SIDES)"]
+    with opened(repo, sandbox="landlock", python=str(repo / ".venv")) as project:
+        with project.workspaces.open({"src/shapes.py": File(b"SIDES = 4\n")}) as workspace:
+            assert workspace.run(script).output == "4\n"
+            assert (
+                "ModuleNotFoundError" in workspace.run(["env", "-u", "PYTHONPATH", *script]).output
+            )
+            workspace.write("src/shapes.py", None)
+            assert "ModuleNotFoundError" in workspace.run(script).output
+
+
 def test_auto_falls_back_to_it_and_doctor_states_its_limits(
     stats_repo, tmp_path, monkeypatch, capsys
 ):
@@ -399,11 +417,11 @@ test("serves itself", async () => {
 });
 """
 GO_TEST = """package a
-import ("net/http"; "net/http/httptest"; "testing")
+import ("net"; "testing")
 func TestServesItself(t *testing.T) {
-    server := httptest.NewServer(http.NotFoundHandler())
-    defer server.Close()
-    if _, err := http.Get(server.URL); err != nil { t.Fatal(err) }
+    server, err := net.Listen("tcp", "127.0.0.1:0")
+    if err != nil { t.Fatal(err) }
+    if _, err := net.Dial("tcp", server.Addr().String()); err != nil { t.Fatal(err) }
 }
 """
 RUST_TEST = """#[test]

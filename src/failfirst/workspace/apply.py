@@ -16,29 +16,29 @@ _SPARE_BYTES = 2**20
 
 
 def apply_patch(checkout: Checkout, *patches: bytes, bases: Store | None = None) -> bool:
-    """Apply all of the patches or none of them. False means that they were there already.
+    """Apply all of the patches or none of them. Returns False if the checkout had them already.
 
     `bases` holds the files that the patches were made from. They show which of two look-alike
     functions a hunk is about, when the checkout has changed since.
     """
     find_blob = blob_finder(checkout, bases)
     try:
-        lacking = b"".join(_still_to_apply(checkout, patch, find_blob) for patch in patches)
-        if not lacking:
+        remaining = b"".join(_still_to_apply(checkout, patch, find_blob) for patch in patches)
+        if not remaining:
             return False
-        _git_apply(checkout, lacking, "--check")
+        _git_apply(checkout, remaining, "--check")
     except PatchError as error:
         raise InputError(
             f"The patch no longer fits {checkout.root}, so nothing was changed:\n{error}",
             "Undo the changes to those files, or run failfirst again on today's code.",
         ) from error
     # git deletes each file before it writes it anew, so running out of room would lose it.
-    before = {path: files.load(checkout.root, path) for path in touched_by(checkout, lacking)}
-    needed = len(lacking) + sum(len(file.data) for file in before.values() if file)
+    before = {path: files.load(checkout.root, path) for path in touched_by(checkout, remaining)}
+    needed = len(remaining) + sum(len(file.data) for file in before.values() if file)
     if shutil.disk_usage(checkout.root).free < needed + _SPARE_BYTES:
         raise DiskFull(checkout.root)
     try:
-        _git_apply(checkout, lacking)
+        _git_apply(checkout, remaining)
     except PatchError as error:
         raise GitError(str(error)) from error
     # A patch that only makes a file executable applies any number of times.
@@ -46,7 +46,7 @@ def apply_patch(checkout: Checkout, *patches: bytes, bases: Store | None = None)
 
 
 def _still_to_apply(checkout: Checkout, patch: bytes, find_blob: FindBlob) -> bytes:
-    """The patch with each hunk pointed at its own place, or nothing if the checkout has it."""
+    """Return the patch with each hunk pointed at its own place, or b'' if the checkout has it."""
     diffs = parse_diffs(patch)
     if not diffs:
         return b""
@@ -74,16 +74,30 @@ def _still_to_apply(checkout: Checkout, patch: bytes, find_blob: FindBlob) -> by
 def _git_apply(checkout: Checkout, patch: bytes, *options: str) -> None:
     arguments = ["apply", "--whitespace=nowarn", *options]
     try:
-        git(checkout.root, *arguments, stdin=patch, env=_ceiling(checkout), users_config=True)
+        git(
+            checkout.root,
+            *arguments,
+            stdin=patch,
+            env=_without_outer_repository(checkout),
+            users_config=True,
+        )
     except GitError as error:
         raise PatchError(error.complaint) from error
 
 
 def touched_by(checkout: Checkout, patch: bytes) -> list[str]:
-    listing = git(checkout.root, "apply", "--numstat", "-z", stdin=patch, env=_ceiling(checkout))
+    """Return the paths that a patch changes, sorted."""
+    listing = git(
+        checkout.root,
+        "apply",
+        "--numstat",
+        "-z",
+        stdin=patch,
+        env=_without_outer_repository(checkout),
+    )
     return sorted(entry.split("\t", 2)[2] for entry in nul_separated(listing))
 
 
-def _ceiling(checkout: Checkout) -> dict[str, str]:
-    """Without it, a repository further up would make git skip every file."""
+def _without_outer_repository(checkout: Checkout) -> dict[str, str]:
+    """Hide any repository above the checkout. If git found one, it would skip every file."""
     return {"GIT_CEILING_DIRECTORIES": str(checkout.root.parent)}

@@ -19,21 +19,26 @@ _UNFINISHED = "unfinished-"
 
 
 class Archive:
-    """One checkout's store. Nothing prunes it until this is closed, or is itself gone."""
+    """The lasting store of one checkout's bases.
+
+    It holds a lock that keeps `prune_bases` away until `close` is called or the object is
+    collected.
+    """
 
     def __init__(self, checkout: Path) -> None:
-        folder = _parent() / hashlib.sha256(os.fsencode(checkout)).hexdigest()[:16]
+        folder = _bases_folder() / hashlib.sha256(os.fsencode(checkout)).hexdigest()[:16]
         held = contextlib.ExitStack()
         self.close = weakref.finalize(self, held.close)
-        with writing_to(_parent()):
-            _parent().mkdir(parents=True, exist_ok=True)
-            with locked(_parent(), shared=True, wait=True):
+        with writing_to(_bases_folder()):
+            _bases_folder().mkdir(parents=True, exist_ok=True)
+            with locked(_bases_folder(), shared=True, wait=True):
                 if not folder.is_dir():
                     _create(folder)
                 held.enter_context(locked(folder, shared=True, wait=True))
         self.store = Store(folder)
 
     def note_use(self, tree: str) -> None:
+        """Record that a run uses this tree now. Pruning goes by that time."""
         with writing_to(self.store.folder):
             (self.store.folder / "used").mkdir(exist_ok=True)
             (self.store.folder / "used" / tree).touch()
@@ -42,16 +47,19 @@ class Archive:
 def prune_bases(
     needed: Collection[str], before: float, *, dry_run: bool
 ) -> Iterator[tuple[Path, int]]:
-    """Drop each tree that is not needed, and has not been used since `before`. Gives the stores
-    that shrink or go, and by how many bytes. One that is in use is left as it is."""
-    if not _parent().is_dir():
+    """Delete each tree that is not `needed`, and has not been used since the time `before`.
+
+    Yields each store that shrinks or is deleted, with the bytes freed. A store that a run is using
+    is left as it is.
+    """
+    if not _bases_folder().is_dir():
         return
-    with locked(_parent(), wait=True):  # no run can open or create a store meanwhile
-        for folder in sorted(_parent().glob(f"{_UNFINISHED}*")):
+    with locked(_bases_folder(), wait=True):  # no run can open or create a store meanwhile
+        for folder in sorted(_bases_folder().glob(f"{_UNFINISHED}*")):
             yield folder, files.size(folder)
             if not dry_run:
                 files.remove(folder)
-        for folder in sorted(_parent().glob(_HEX * 16)):
+        for folder in sorted(_bases_folder().glob(_HEX * 16)):
             if not folder.is_symlink() and (folder / "objects").is_dir():
                 with contextlib.suppress(BlockingIOError), locked(folder):
                     yield from _prune(Store(folder), needed, before, dry_run)
@@ -60,6 +68,7 @@ def prune_bases(
 def _prune(
     store: Store, needed: Collection[str], before: float, dry_run: bool
 ) -> Iterator[tuple[Path, int]]:
+    """Prune one store, and delete it whole if none of its trees is to be kept."""
     folder = store.folder
     used = {mark.name: mark.stat().st_mtime for mark in folder.glob(f"used/{_HEX * 40}")}
     stale = {tree for tree, when in used.items() if when < before and tree not in needed}
@@ -79,6 +88,7 @@ def _prune(
 
 
 def _create(folder: Path) -> None:
+    """Make an empty store at `folder` in one step, so that no run finds half of one."""
     require_room(folder.parent)
     with tempfile.TemporaryDirectory(prefix=_UNFINISHED, dir=folder.parent) as scratch:
         made = Store.create(Path(scratch, "git")).folder
@@ -89,5 +99,5 @@ def _create(folder: Path) -> None:
                 raise
 
 
-def _parent() -> Path:
+def _bases_folder() -> Path:
     return platformdirs.user_data_path("failfirst") / "bases"

@@ -15,7 +15,7 @@ from failfirst.workspace.archive import Archive
 from failfirst.workspace.checkout import Checkout, list_files
 from failfirst.workspace.files import Changes, File
 from failfirst.workspace.git import git, nul_separated
-from failfirst.workspace.history import rewound
+from failfirst.workspace.history import changes_back_to
 from failfirst.workspace.snapshot import snapshot
 
 MAX_PRODUCT_BYTES = 2**30
@@ -28,15 +28,21 @@ class Origin:
     skip: Collection[Path] = ()
     """Files and folders inside the checkout that are no part of the project."""
     commit: str | None = None
-    """One of the checkout's own."""
+    """Take the files as this commit of the checkout has them."""
     tree: str | None = None
-    """The base of an earlier run."""
+    """Take the base of an earlier run, if this tree is still stored."""
 
 
 AS_IT_STANDS = Origin()
 
 
 class Base:
+    """The project's files before any fix: written out in `folder`, and stored in git as `tree`.
+
+    `paths` are the files of that tree. `products` are the files that git ignores but tests may
+    need, such as compiled modules. They are in `folder` too, but never in a patch.
+    """
+
     def __init__(
         self, checkout: Checkout, scratch: Path, origin: Origin = AS_IT_STANDS, emit: Emit = discard
     ) -> None:
@@ -52,17 +58,21 @@ class Base:
         if self.secrets:
             text = f"Left out new files whose names look like secrets: {', '.join(self.secrets)}."
             emit("note", text=text)
-        older: Changes = {}
+        to_commit: Changes = {}
         if origin.commit:
             # Whoever worked in the checkout could have had git ignore a runner's file of theirs.
             folders = {os.path.dirname(path) for path in listing.files}
             hidden = (p for p in listing.products if os.path.dirname(p) in folders)
             present = [*listing.files, *filter(conventions.is_runner_file, hidden)]
-            older = rewound(checkout.root, origin.commit, present, conventions.source_suffixes)
-        self.later: Changes = {path: files.load(checkout.root, path) for path in older}
+            to_commit = changes_back_to(
+                checkout.root, origin.commit, present, conventions.source_suffixes
+            )
+        self.later: Changes = {path: files.load(checkout.root, path) for path in to_commit}
         """What the checkout has changed since `origin.commit`."""
         commit = origin.tree and lasting.commit_of(origin.tree)
-        commit = commit or lasting.commit_of(snapshot(lasting, checkout.root, listing.files, older))
+        commit = commit or lasting.commit_of(
+            snapshot(lasting, checkout.root, listing.files, to_commit)
+        )
         assert commit is not None
         self._commit = commit
         self.tree = lasting.tree(commit)
@@ -71,35 +81,38 @@ class Base:
         if not base_cache.take(commit, self.folder):
             self._store.check_out(commit, self.folder, conventions.added_caches)
         self.products: set[str] = set()
-        self._copy_products([path for path in listing.products if path not in older], emit)
+        self._copy_products([path for path in listing.products if path not in to_commit], emit)
 
     def close(self) -> None:
-        """Once no workspace is in use."""
+        """Keep the folder for the next run. Call this once no workspace is in use."""
         base_cache.keep(self._commit, self.folder)
         self._archive.close()
 
     def read(self, path: str) -> File | None:
+        """Return a file of the base's tree, or None. A build product gives None too."""
         return files.load(self.folder, path) if path in self.paths else None
 
     def text(self, path: str) -> str:
-        """For searching and showing. An edit works on bytes."""
+        """Return a file as text to search or show. Bad bytes are replaced, so never edit it."""
         file = self.read(path)
         return file.data.decode("utf-8-sig", "replace") if file else ""
 
     def diff(self, changes: Changes) -> bytes:
+        """Return a patch that makes these changes to the base."""
         return self._store.diff(self._commit, changes)
 
     def changes(self, patch: bytes, options: Sequence[str] = ()) -> dict[str, File | None]:
-        """`options` are those of `git apply`."""
+        """Return what a patch makes of each file. `options` are those of `git apply`."""
         return self._store.changes(self._commit, patch, options)
 
     def grep(
         self, changes: Changes, options: Sequence[str], paths: Sequence[str] = ()
     ) -> list[tuple[str, int, str]]:
+        """Search the base plus `changes`. Returns each match's path, line number and text."""
         return self._store.grep(self._commit, changes, options, paths)
 
     def ignored(self, paths: Iterable[str]) -> set[str]:
-        """Those of the paths that the base lacks, and that no commit would pick up."""
+        """Return those of the paths that the base lacks and that a commit would leave out."""
         new = [path for path in paths if path not in self.paths]
         askable = [
             path
@@ -114,10 +127,12 @@ class Base:
         return by_git | {path for path in new if is_test_output(path) or path in self.products}
 
     def add_product(self, path: str, file: File) -> None:
+        """Add a built file, which every workspace made or reset from now on will have."""
         files.save(self.folder, path, file)
         self.products.add(path)
 
     def _copy_products(self, products: list[str], emit: Emit) -> None:
+        """Copy the checkout's ignored files. Over the limit, the largest folders are left out."""
         root = self.checkout.root
         products = [path for path in products if path not in self.paths]
         sizes: Counter[str] = Counter()

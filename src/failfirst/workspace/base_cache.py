@@ -13,7 +13,7 @@ _KEPT = 4
 
 
 def take(commit: str, folder: Path) -> bool:
-    """Move this commit's cached folder to `folder`, for this run alone. False if there is none."""
+    """Move this commit's cached folder to `folder`. Returns False if there is none."""
     try:
         (_cache_folder() / commit).rename(folder)
         # A cache cleaner may have been at it.
@@ -43,6 +43,7 @@ def kept() -> list[Path]:
 
 
 def _clean(folder: Path) -> None:
+    """Delete every file that is not in the commit."""
     git(folder, "--git-dir=.git", "clean", "-ffdxq")
 
 

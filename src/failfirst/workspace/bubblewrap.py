@@ -13,7 +13,13 @@ from pathlib import Path
 
 from failfirst.errors import SetupError
 from failfirst.workspace import files
-from failfirst.workspace.process import Finished, Limits, collect, limited, mortal_group
+from failfirst.workspace.process import (
+    Finished,
+    Limits,
+    collect,
+    temporary_process_group,
+    with_limits,
+)
 from failfirst.workspace.sandbox import Command, Mounts
 from failfirst.workspace.system_paths import SYSTEM_FOLDERS, system_settings
 from failfirst.workspace.views import CopyView, OverlayView, View
@@ -34,7 +40,10 @@ class Bubblewrap:
 
     @classmethod
     def detect(cls, scratch: Path, *, network: bool) -> "Bubblewrap":
-        """Try it for real: the kernel, AppArmor or the file system can each say no."""
+        """Return the sandbox once a trial command has shown that it works, or raise SetupError.
+
+        The kernel or AppArmor can forbid it. If only an overlay fails, views are copies.
+        """
         program = shutil.which("bwrap")
         if program is None:
             install = "Install bubblewrap: `sudo apt install bubblewrap`, or the same with dnf."
@@ -43,7 +52,7 @@ class Bubblewrap:
         if _overlay_works(cls(program, overlay=True, network=network), scratch / "trial"):
             return cls(program, overlay=True, network=network)
         copying = cls(program, overlay=False, network=network)
-        done = _try([*copying._start, "true"])
+        done = _run_trial([*copying._common_arguments, "true"])
         if done.returncode:
             complaint = done.stderr.decode(errors="replace").strip().removesuffix(".")
             raise SetupError(
@@ -69,14 +78,14 @@ class Bubblewrap:
 
     def run(self, mounts: Mounts, command: Command) -> Finished:
         root = self.root(mounts)
-        argv = [*self._start, "--bind", str(mounts.tmp), "/tmp"]
+        argv = [*self._common_arguments, "--bind", str(mounts.tmp), "/tmp"]
         inside = [path for path in mounts.readable if path.is_relative_to(root)]
-        argv += _read_only([path for path in mounts.readable if path not in inside])
-        argv += [*_mounted(mounts.view, root), *_read_only(inside), "--remount-ro", "/"]
+        argv += _mount_read_only([path for path in mounts.readable if path not in inside])
+        argv += [*_mount_view(mounts.view, root), *_mount_read_only(inside), "--remount-ro", "/"]
         # Set inside, so that LD_PRELOAD and the like never apply to bwrap itself.
         argv += [word for pair in command.env.items() for word in ("--setenv", *pair)]
-        script = limited(command.argv, command.cwd, command.limits)
-        return _run_to_the_end(argv, script, command.limits)
+        script = with_limits(command.argv, command.cwd, command.limits)
+        return _run_until_all_ended(argv, script, command.limits)
 
     def remove(self, mounts: Mounts, paths: Sequence[Path]) -> None:
         files.remove_all(paths)
@@ -85,7 +94,8 @@ class Bubblewrap:
         pass
 
     @cached_property
-    def _start(self) -> list[str]:
+    def _common_arguments(self) -> list[str]:
+        """The start of every bwrap command: new namespaces, and the system's folders read-only."""
         argv = [self._program, "--unshare-all", "--unshare-user", "--cap-drop", "ALL"]
         argv += ["--die-with-parent", "--new-session", "--proc", "/proc", "--dev", "/dev"]
         if os.geteuid() == 0:
@@ -105,15 +115,15 @@ class Bubblewrap:
         return argv
 
 
-def _run_to_the_end(bwrap: list[str], argv: list[str], limits: Limits) -> Finished:
-    """Return only once the sandbox's first process, and with it every other, is gone."""
+def _run_until_all_ended(bwrap: list[str], argv: list[str], limits: Limits) -> Finished:
+    """Run `argv` under the `bwrap` command line, and return once all of its processes are gone."""
     # --die-with-parent takes hold only once the sandbox is built. The group covers the building,
     # and the command starts only when we have answered from after it.
     first = 'echo >&0 && read _ && exec </dev/null && "$@"; exit $?'
     # bwrap waits for a first process that is ours, but not for its own.
     argv = ["--as-pid-1", "--", "/bin/sh", "-c", first, "sh", *argv]
     ours, theirs = socket.socketpair()
-    with ours, ours.makefile("rb") as status, mortal_group() as group:
+    with ours, ours.makefile("rb") as status, temporary_process_group() as group:
         with theirs:
             child = subprocess.Popen(
                 [*bwrap, "--json-status-fd", str(theirs.fileno()), *argv],
@@ -142,19 +152,21 @@ def _run_to_the_end(bwrap: list[str], argv: list[str], limits: Limits) -> Finish
     return finished
 
 
-def _try(argv: list[str]) -> "subprocess.CompletedProcess[bytes]":
-    with mortal_group() as group:
+def _run_trial(argv: list[str]) -> "subprocess.CompletedProcess[bytes]":
+    with temporary_process_group() as group:
         return subprocess.run(argv, capture_output=True, process_group=group, check=False)
 
 
-def _mounted(view: View, target: Path) -> list[str]:
+def _mount_view(view: View, target: Path) -> list[str]:
+    """Return bwrap's arguments that mount the view at `target`."""
     if isinstance(view, OverlayView):
         layers = [str(view.base), "--overlay", str(view.folder), str(view.work)]
         return ["--overlay-src", *layers, str(target)]
     return ["--bind", str(view.folder), str(target)]
 
 
-def _read_only(paths: list[Path]) -> list[str]:
+def _mount_read_only(paths: list[Path]) -> list[str]:
+    """Return bwrap's arguments that mount these paths, less those that are visible already."""
     outermost = [p for p in paths if not any(other in p.parents for other in paths)]
     needed = [p for p in outermost if not _in_system(p) or p.is_relative_to(Path.home())]
     return [word for path in needed for word in ("--ro-bind-try", str(path), str(path))]
@@ -165,6 +177,7 @@ def _in_system(path: Path) -> bool:
 
 
 def _overlay_works(sandbox: Bubblewrap, home: Path) -> bool:
+    """Try an overlay in the new folder `home`. Returns True if deleting files works in it."""
     (home / "base/folder").mkdir(parents=True)
     for name in ("ours", "folder/theirs"):
         (home / "base" / name).touch()
@@ -172,8 +185,14 @@ def _overlay_works(sandbox: Bubblewrap, home: Path) -> bool:
         view = OverlayView(home / "base", home)
         view.write("ours", None)
         script = "cd /view && test ! -e ours && rm -r folder && mkdir folder"
-        argv = [*sandbox._start, *_mounted(view, Path("/view")), "/bin/sh", "-c", script]
-        return _try(argv).returncode == 0 and view.read("folder/theirs") is None
+        argv = [
+            *sandbox._common_arguments,
+            *_mount_view(view, Path("/view")),
+            "/bin/sh",
+            "-c",
+            script,
+        ]
+        return _run_trial(argv).returncode == 0 and view.read("folder/theirs") is None
     except OSError:
         return False
     finally:

@@ -23,28 +23,30 @@ _REFERENCE = re.compile(
 )
 # podman reads `dir:name` and the like as a place on this machine.
 _TRANSPORT = re.compile(r"(dir|oci|sif|ostree|tarball|atomic|[a-z]+-(archive|daemon|storage)):")
-_CONFINEMENT = (
+_SAFETY_FLAGS = (
     *("--rm", "--pull=never", "--log-driver=none", "--no-healthcheck", "--init=false"),
     *("--read-only", "--cap-drop=ALL", "--security-opt=no-new-privileges", "--ipc=private"),
     "--stop-timeout=0",  # the first process ignores every signal that can be ignored
     "--security-opt=label=disable",  # SELinux would refuse every mounted folder
 )
-# podman has this limit already, and hands on the user's proxy, whose address may hold a password.
-_OWN_FLAGS = {"docker": "--pids-limit=2048", "podman": "--http-proxy=false"}
+# podman limits processes by default, but passes on the user's proxy, which may hold a password.
+_FLAG_BY_ENGINE = {"docker": "--pids-limit=2048", "podman": "--http-proxy=false"}
 
 
 @dataclass(frozen=True)
 class Image:
+    """A container image, and the engine (podman or docker) that has it."""
+
     name: str
     engine: Path
     id: str
     """Containers start from this, so that a tag which moves cannot change a run."""
     variables: dict[str, str]
-    """Its ENV."""
+    """The environment variables that the image sets with ENV."""
 
     @classmethod
     def find(cls, name: str) -> "Image":
-        """In the first engine that has it. Failing that, the first that answers pulls it."""
+        """Return the image from the first engine that has it, or pull it. Raises SetupError."""
         if len(name) > 400 or not _REFERENCE.fullmatch(name) or _TRANSPORT.match(name):
             raise SetupError(
                 f"{name[:200]!r} is not an image's name.",
@@ -69,6 +71,7 @@ class Image:
 
     @classmethod
     def _inspect(cls, engine: Path, name: str) -> "Image | None":
+        """Return the image if this engine has it."""
         done = ask(engine, "image", "inspect", name)
         if done.returncode:
             return None
@@ -79,14 +82,17 @@ class Image:
     def command(
         self, argv: Sequence[str], options: Sequence[str] = (), *, network: bool = False
     ) -> list[str]:
-        """The command line that runs `argv`, and not the image's entry point, in a container."""
+        """Return the command line that runs `argv` in a container, in place of the entry point."""
         reach = f"--network={'host' if network else 'none'}"
-        flags = [*_CONFINEMENT, _OWN_FLAGS[self.engine.name], reach, *options]
+        flags = [*_SAFETY_FLAGS, _FLAG_BY_ENGINE[self.engine.name], reach, *options]
         return [str(self.engine), "run", *flags, f"--entrypoint={argv[0]}", self.id, *argv[1:]]
 
 
 def bind(source: Path, target: Path, *, writable: bool = False) -> str:
-    fields = ["type=bind", f"source={source}", f"target={target}", *["readonly"] * (not writable)]
+    """Return the engine's option that mounts the host's `source` at `target`."""
+    fields = ["type=bind", f"source={source}", f"target={target}"]
+    if not writable:
+        fields.append("readonly")
     row = io.StringIO()
     csv.writer(row, lineterminator="").writerow(fields)  # a path may hold a comma
     return f"--mount={row.getvalue()}"
@@ -95,6 +101,7 @@ def bind(source: Path, target: Path, *, writable: bool = False) -> str:
 def ask(
     engine: str | Path, *arguments: str, seconds: float = _SECONDS_TO_ANSWER
 ) -> "subprocess.CompletedProcess[bytes]":
+    """Run an engine command. If it does not end in time, that is returned as exit code 1."""
     command = [str(engine), *arguments]
     try:
         return subprocess.run(
@@ -105,12 +112,13 @@ def ask(
 
 
 def complaint(output: bytes) -> str:
-    """The end of what an engine or an image said, fit for a terminal."""
+    """Return the end of an engine's or an image's output as one line that is safe to print."""
     text = output[-2000:].decode(errors="replace")
     return " ".join("".join(c if c.isprintable() else " " for c in text).split())[-500:]
 
 
 def _installed_engines() -> list[Path]:
+    """Return the engines on PATH, or only the one that FAILFIRST_ENGINE names."""
     chosen = os.environ.get("FAILFIRST_ENGINE")
     if chosen and chosen not in ENGINES:
         raise SetupError(f"FAILFIRST_ENGINE is {chosen!r}.", "Set it to podman or docker.")
@@ -124,6 +132,7 @@ def _installed_engines() -> list[Path]:
 
 
 def _first_that_answers(engines: Sequence[Path]) -> Path:
+    """Return the first engine that is running. Raises SetupError if none is."""
     complaints = []
     for engine in engines:
         done = ask(engine, "ps", "--quiet")
@@ -138,6 +147,6 @@ def _first_that_answers(engines: Sequence[Path]) -> Path:
 
 
 def _with_registry(name: str) -> str:
-    """Docker Hub is Docker's default. podman may have none, or may ask."""
+    """Put docker.io before a name that has no registry. podman may have no default, or may ask."""
     first, slash, _ = name.partition("/")
     return name if slash and ("." in first or ":" in first) else f"docker.io/{name}"

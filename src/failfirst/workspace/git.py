@@ -1,4 +1,4 @@
-"""Running git."""
+"""Running git, apart from the user's settings, and decoding what it prints."""
 
 import os
 import subprocess
@@ -9,13 +9,19 @@ from failfirst.errors import SetupError
 
 
 class GitError(SetupError):
+    """git exited with an error. `complaint` is what it printed."""
+
     def __init__(self, complaint: str) -> None:
-        super().__init__(f"git failed: {complaint}", "Mend what git reports, then run again.")
+        super().__init__(f"git failed: {complaint}", "Fix what git reports, then run again.")
         self.complaint = complaint
 
 
 def git_environment(*, users_config: bool = False) -> dict[str, str]:
-    """The user's configuration decides what is ignored, but must not shape our own patches."""
+    """Return the variables to run git with.
+
+    The user's git settings are left out, as they must not shape our patches. Ask for `users_config`
+    to read the user's own checkout, where those settings decide what is ignored.
+    """
     env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     # Without optional locks, git never refreshes the user's index.
     env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
@@ -33,6 +39,7 @@ def git(
     users_config: bool = False,
     accept: tuple[int, ...] = (0,),
 ) -> bytes:
+    """Run git in `folder` and return its output. An exit code not in `accept` is a GitError."""
     try:
         done = subprocess.run(
             # A repository's own configuration could name any program as its file monitor.
@@ -50,8 +57,10 @@ def git(
 
 
 def line(output: bytes) -> str:
+    """Decode git's one-line answer."""
     return os.fsdecode(output.removesuffix(b"\n"))
 
 
 def nul_separated(output: bytes) -> list[str]:
+    """Decode the list that git prints with -z."""
     return [os.fsdecode(item) for item in output.split(b"\0")[:-1]]

@@ -17,7 +17,7 @@ _SUBMODULE = "160000"
 
 
 def branch_point(checkout: Checkout, ref: str) -> str:
-    """The commit at which the checkout's work left `ref`, as a pull request would show it."""
+    """Return the commit at which the checkout's work left `ref`, as in a pull request."""
     if checkout.head() is None:
         raise InputError(
             f"{checkout.root} has no commit to compare with.",
@@ -25,9 +25,9 @@ def branch_point(checkout: Checkout, ref: str) -> str:
         )
     try:
         commit = line(
-            _ask(checkout.root, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+            _git(checkout.root, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
         )
-        return line(_ask(checkout.root, "merge-base", commit, "HEAD"))
+        return line(_git(checkout.root, "merge-base", commit, "HEAD"))
     except (GitError, ValueError) as error:
         raise InputError(
             f"{ref!r} is not a commit that shares history with HEAD in {checkout.root}.",
@@ -36,38 +36,38 @@ def branch_point(checkout: Checkout, ref: str) -> str:
 
 
 def file_at(checkout: Checkout, commit: str, file: Path) -> bytes:
-    """Empty if the commit lacks it."""
+    """Return a file's contents at a commit, or b'' if the commit lacks it."""
     name = f"{commit}:{file.relative_to(checkout.root)}"
-    return _ask(checkout.root, "cat-file", "blob", name, accept=(0, 128))
+    return _git(checkout.root, "cat-file", "blob", name, accept=(0, 128))
 
 
-def rewound(
+def changes_back_to(
     root: Path, commit: str, present: Collection[str], source_suffixes: tuple[str, ...]
 ) -> dict[str, File | None]:
-    """What must change for the `present` files to be the commit's.
+    """Return the changes that turn the checkout's `present` files into those of `commit`.
 
     A file that git filters is left as it is, unless it ends in one of the `source_suffixes`.
     """
-    older: dict[str, File | None] = dict.fromkeys(present)
+    changes: dict[str, File | None] = dict.fromkeys(present)
     differing: dict[str, tuple[str, str]] = {}
-    flags = nul_separated(_ask(root, "ls-files", "-z", "-t"))
+    flags = nul_separated(_git(root, "ls-files", "-z", "-t"))
     sparse = {entry[2:] for entry in flags if entry[0] == "S"}
-    for entry in nul_separated(_ask(root, "ls-tree", "-r", "-z", "--full-tree", commit)):
+    for entry in nul_separated(_git(root, "ls-tree", "-r", "-z", "--full-tree", commit)):
         facts, _, path = entry.partition("\t")
         mode, _, name = facts.split()
         path = files.checked(path)
         if mode == _SUBMODULE:
-            inside = {p.removeprefix(f"{path}/") for p in older if p.startswith(f"{path}/")}
-            older = {p: file for p, file in older.items() if not p.startswith(f"{path}/")}
+            inside = {p.removeprefix(f"{path}/") for p in changes if p.startswith(f"{path}/")}
+            changes = {p: file for p, file in changes.items() if not p.startswith(f"{path}/")}
             if (root / path / ".git").exists():
-                inner = rewound(root / path, name, inside, source_suffixes)
-                older |= {f"{path}/{p}": file for p, file in inner.items()}
-        elif path in older or path not in sparse:
-            now = files.load(root, path) if path in older else None
-            older.pop(path, None)
-            if now is None or (now.mode, _blob_name(now)) != (mode, name):
+                inner = changes_back_to(root / path, name, inside, source_suffixes)
+                changes |= {f"{path}/{p}": file for p, file in inner.items()}
+        elif path in changes or path not in sparse:
+            now = files.load(root, path) if path in changes else None
+            changes.pop(path, None)
+            if now is None or (now.mode, _blob_hash(now)) != (mode, name):
                 differing[path] = mode, name
-    return older | _as_checked_out(root, differing, set(present), source_suffixes)
+    return changes | _as_checked_out(root, differing, set(present), source_suffixes)
 
 
 def _as_checked_out(
@@ -76,46 +76,53 @@ def _as_checked_out(
     present: set[str],
     source_suffixes: tuple[str, ...],
 ) -> dict[str, File | None]:
+    """Return the files that differ from the checkout's, with the line endings that it uses.
+
+    `entries` gives the mode and the blob's hash of each path in the commit.
+    """
     attributes = _attributes(root, entries)
-    setting = line(_ask(root, "config", "core.autocrlf", accept=(0, 1)))
+    setting = line(_git(root, "config", "core.autocrlf", accept=(0, 1)))
     names = "".join(f"{name}\n" for _, name in entries.values())
-    blobs = io.BytesIO(_ask(root, "cat-file", "--batch", stdin=names.encode()))
-    older: dict[str, File | None] = {}
+    blobs = io.BytesIO(_git(root, "cat-file", "--batch", stdin=names.encode()))
+    changes: dict[str, File | None] = {}
     for path, (mode, _) in entries.items():
         size = blobs.readline().split()[-1]
         if not size.isdigit():
             raise InputError(f"This clone lacks the base's {path}.", "Fetch the base in full.")
         data = blobs.read(int(size) + 1)[:-1]
-        now, marks = files.load(root, path) if path in present else None, attributes[path]
+        now = files.load(root, path) if path in present else None
+        attributes_set = attributes[path]
         if (
             now
-            and marks & {"filter", "working-tree-encoding"}
+            and attributes_set & {"filter", "working-tree-encoding"}
             and not path.endswith(source_suffixes)
         ):
             continue  # as with Git LFS, the commit holds something else than the content
-        converts = marks & {"text", "eol"} or setting in ("true", "input")
+        converts = attributes_set & {"text", "eol"} or setting in ("true", "input")
         if now and converts and b"\r\n" in now.data and not re.search(b"[\r\0]", data):
             data = data.replace(b"\n", b"\r\n")
         if File(data, mode) != now:
-            older[path] = File(data, mode)
-    return older
+            changes[path] = File(data, mode)
+    return changes
 
 
 def _attributes(root: Path, paths: Iterable[str]) -> dict[str, set[str]]:
+    """Return the names of the git attributes that are set for each path."""
     found: dict[str, set[str]] = {path: set() for path in paths}
     question = b"".join(os.fsencode(path) + b"\0" for path in found)
-    answer = nul_separated(_ask(root, "check-attr", "-z", "--all", "--stdin", stdin=question))
+    answer = nul_separated(_git(root, "check-attr", "-z", "--all", "--stdin", stdin=question))
     for path, name, value in zip(answer[::3], answer[1::3], answer[2::3], strict=True):
         if value != "unset":
             found[path].add(name)
     return found
 
 
-def _blob_name(file: File) -> str:
+def _blob_hash(file: File) -> str:
     return hashlib.sha1(b"blob %d\0%b" % (len(file.data), file.data)).hexdigest()
 
 
-def _ask(root: Path, *arguments: str, stdin: bytes = b"", accept: tuple[int, ...] = (0,)) -> bytes:
+def _git(root: Path, *arguments: str, stdin: bytes = b"", accept: tuple[int, ...] = (0,)) -> bytes:
+    """Run git in the user's checkout, without the network."""
     # A replacement ref could make any commit stand in for the base.
     env = {"GIT_NO_LAZY_FETCH": "1", "GIT_NO_REPLACE_OBJECTS": "1"}
     return git(root, *arguments, stdin=stdin, env=env, users_config=True, accept=accept)

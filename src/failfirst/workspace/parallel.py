@@ -12,7 +12,8 @@ from typing import TypeVar
 T = TypeVar("T")
 
 # A command notices within a fraction of this. A thread that waits for a model is left behind.
-_SECONDS_TO_WIND_UP = 3
+_SECONDS_TO_STOP = 3
+# One event for each level of parallel work that this thread is inside. Any of them cancels it.
 _stops: ContextVar[tuple[threading.Event, ...]] = ContextVar("stops", default=())
 
 
@@ -21,6 +22,7 @@ class Cancelled(BaseException):
 
 
 def check_cancelled() -> None:
+    """Raise Cancelled if this thread's task has been cancelled. Long waits call this often."""
     if any(stop.is_set() for stop in _stops.get()):
         raise Cancelled
 
@@ -44,11 +46,14 @@ def in_background(task: Callable[[], T]) -> Iterator[Callable[[], T]]:
         yield result.result
     finally:
         stops[-1].set()
-        thread.join(_SECONDS_TO_WIND_UP)
+        thread.join(_SECONDS_TO_STOP)
 
 
 def in_parallel(tasks: Sequence[Callable[[], T]], workers: int) -> list[T]:
-    """The tasks' results, in order."""
+    """Run the tasks in up to `workers` threads, and return their results in order.
+
+    The first error cancels the other tasks, and is raised here.
+    """
     if workers <= 1 or len(tasks) <= 1:
         return [task() for task in tasks]
     stops = (*_stops.get(), threading.Event())
@@ -75,7 +80,7 @@ def in_parallel(tasks: Sequence[Callable[[], T]], workers: int) -> list[T]:
                 raise error
     finally:
         stops[-1].set()
-        deadline = time.monotonic() + _SECONDS_TO_WIND_UP
+        deadline = time.monotonic() + _SECONDS_TO_STOP
         for thread in filter(threading.Thread.is_alive, threads):
             thread.join(max(0, deadline - time.monotonic()))
     return [results[index] for index in range(len(tasks))]

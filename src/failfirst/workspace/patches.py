@@ -26,9 +26,11 @@ _WRITE_IT_AGAIN = "Write it with `git diff --no-color --binary --output=FILE`."
 
 @dataclass(frozen=True)
 class Patch:
+    """A patch as the user gave it, before it is known to apply."""
+
     data: bytes
     name: str
-    """For messages."""
+    """What error messages call it, such as its file's path."""
 
     @classmethod
     def from_file(cls, path: Path) -> "Patch":
@@ -43,6 +45,7 @@ class Patch:
 
     @classmethod
     def from_stream(cls, stream: BinaryIO, name: str) -> "Patch":
+        """Read a patch. Raises InputError if it is too large, in UTF-16, or not a diff."""
         data = stream.read(MAX_BYTES + 1).removeprefix(codecs.BOM_UTF8)
         if len(data) >= MAX_BYTES:
             raise InputError(
@@ -60,7 +63,10 @@ class Patch:
         return cls(data, name)
 
     def changes(self, base: Base) -> Changes | None:
-        """What the patch makes of each file. None if the base has these changes already."""
+        """Return what the patch makes of each file, or None if the base has these changes already.
+
+        Raises InputError if it does not apply.
+        """
         if not self.data.strip():
             return {}
         top_folders = {path.partition("/")[0] for path in base.paths}
@@ -103,7 +109,7 @@ class _Applier:
     """The folder that the patch's paths start from. Empty for the checkout's root."""
 
     def apply_in_any_order(self, orders: list[list[Step]]) -> Changes:
-        """At least one order must apply, and all that do must give the same files."""
+        """Raises PatchError if no order applies, or if two orders give different files."""
         results, errors = [], []
         for steps in orders:
             try:

@@ -168,6 +168,7 @@ def _chosen_by_header(
 
 
 def _offset(match: _Match, hunk: Hunk) -> int:
+    """Return how many lines the match is below the line that the hunk states."""
     stated_line = hunk.new_start if match.is_patched else hunk.old_start
     return match.start + 1 - stated_line
 
@@ -196,6 +197,7 @@ def _common_ending(first: list[bytes], second: list[bytes]) -> int:
 
 
 def _unique(lines: list[bytes]) -> set[bytes]:
+    """Return the lines that occur just once, less blank ones."""
     return {line for line, count in Counter(lines).items() if count == 1 and line.strip()}
 
 
@@ -209,6 +211,7 @@ def _with_crlf(hunk: Hunk) -> Hunk:
 
 
 def _has_hash(data: bytes, abbreviated: str | None) -> bool:
+    """Return True if git's hash of a file with these contents begins with `abbreviated`."""
     if abbreviated is None:
         return False
     blob = b"blob %d\0" % len(data) + data

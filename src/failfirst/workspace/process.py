@@ -27,6 +27,8 @@ ShouldStop = Callable[[], StopReason | None]
 
 @dataclass(frozen=True)
 class Limits:
+    """How long a command may run, and how much memory each of its processes may use."""
+
     seconds: float
     memory_mb: int
     should_stop: ShouldStop | None = None
@@ -35,6 +37,8 @@ class Limits:
 
 @dataclass(frozen=True)
 class Finished:
+    """How a command ended. `stopped` says why failfirst ended it, if it did."""
+
     exit_code: int
     output: str
     """Both streams. Of a long output, the start and the end."""
@@ -45,7 +49,8 @@ class Finished:
     Such a failure says nothing about the code."""
 
 
-def limited(argv: Sequence[str], cwd: Path, limits: Limits) -> list[str]:
+def with_limits(argv: Sequence[str], cwd: Path, limits: Limits) -> list[str]:
+    """Return a command that runs `argv` in `cwd`, with limits on memory and file size."""
     # The data limit counts memory that a process can write. The address-space limit would also
     # count what numerical libraries only reserve.
     caps = (f"-d {limits.memory_mb * 1024}", f"-f {MAX_FILE_BYTES // 512}", "-c 0")
@@ -71,8 +76,8 @@ def start_helper(
 
 
 @contextlib.contextmanager
-def mortal_group() -> Iterator[int]:
-    """A process group that is killed when the block ends, or when this process is killed."""
+def temporary_process_group() -> Iterator[int]:
+    """Give the id of a process group that is killed when the block ends, or when we are killed."""
     watch = ["/bin/sh", "-c", "read _; kill -s KILL -- -$$"]
     with subprocess.Popen(watch, env={}, stdin=subprocess.PIPE, process_group=0) as leader:
         try:
@@ -95,7 +100,10 @@ def collect(
     stop: Callable[[], None],
     should_stop: ShouldStop | None = None,
 ) -> Finished:
-    """Read the child's output until it ends. `stop` must end it and all that it started."""
+    """Read the child's output until it ends or reaches a limit.
+
+    `stop` is called at the end in any case. It must end the child and all that the child started.
+    """
     assert child.stdout is not None
     started = time.monotonic()
     deadline = started + seconds

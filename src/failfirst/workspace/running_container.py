@@ -18,7 +18,7 @@ from failfirst.errors import SetupError
 from failfirst.workspace import process
 from failfirst.workspace.engine import Image, ask, complaint
 from failfirst.workspace.parallel import check_cancelled
-from failfirst.workspace.process import POLL_SECONDS, Finished, ShouldStop, StopReason, limited
+from failfirst.workspace.process import POLL_SECONDS, Finished, ShouldStop, StopReason, with_limits
 from failfirst.workspace.sandbox import Command
 
 # On top of a command's own limit, which is kept inside. An engine under load is slow.
@@ -66,7 +66,7 @@ class RunningContainer:
 
     def run(self, command: Command) -> Finished:
         order = {
-            "argv": [_raw(word) for word in limited(command.argv, command.cwd, command.limits)],
+            "argv": [_raw(word) for word in with_limits(command.argv, command.cwd, command.limits)],
             "env": {_raw(name): _raw(value) for name, value in command.env.items()},
             "seconds": command.limits.seconds,
             "kept_bytes": process.KEPT_BYTES,

@@ -10,17 +10,21 @@ from failfirst.workspace.views import View
 
 @dataclass(frozen=True)
 class Mounts:
+    """The folders that one workspace's commands can reach."""
+
     view: View
     checkout: Path
     """The path that the view stands in for."""
     tmp: Path
     """The command's temporary folder, as the host sees it."""
     readable: tuple[Path, ...]
-    """Mounted read-only, each at its own path. A container moves them."""
+    """Folders that commands may read, each at its own path. Only a container moves them."""
 
 
 @dataclass(frozen=True)
 class Command:
+    """One command to run. `cwd` is a path as the command sees it, and `env` is all that it gets."""
+
     argv: Sequence[str]
     cwd: Path
     env: Mapping[str, str]

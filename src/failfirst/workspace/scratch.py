@@ -17,27 +17,28 @@ _SHORT_PREFIX = "ff-"
 
 @contextlib.contextmanager
 def scratch_folder() -> Iterator[Path]:
+    """Give a private folder that is deleted on leaving. First deletes those of killed runs."""
     for other in abandoned():
         with contextlib.suppress(OSError):  # a killed run's last command may still be at it
             _remove(other)
     with contextlib.ExitStack() as held:
-        with writing_to(_parent()):
-            _parent().mkdir(parents=True, exist_ok=True)
-            with locked(_parent(), shared=True, wait=True):
-                folder = Path(tempfile.mkdtemp(dir=_parent())).resolve()
+        with writing_to(_scratch_root()):
+            _scratch_root().mkdir(parents=True, exist_ok=True)
+            with locked(_scratch_root(), shared=True, wait=True):
+                folder = Path(tempfile.mkdtemp(dir=_scratch_root())).resolve()
                 held.enter_context(locked(folder))
         held.callback(_remove, folder)
         require_room(folder)
-        with writing_to(_parent()):
+        with writing_to(_scratch_root()):
             yield folder
 
 
 def abandoned() -> Iterator[Path]:
-    """Each is the caller's alone until it asks for the next."""
-    if not _parent().is_dir():
+    """Yield the scratch folders that no run is using, holding each one's lock in turn."""
+    if not _scratch_root().is_dir():
         return
-    with locked(_parent(), wait=True):  # so that none is new, and not yet locked by its owner
-        folders = [f for f in _parent().iterdir() if f.is_dir() and not f.is_symlink()]
+    with locked(_scratch_root(), wait=True):  # so that none is new, and not yet locked by its owner
+        folders = [f for f in _scratch_root().iterdir() if f.is_dir() and not f.is_symlink()]
     for folder in folders:
         with contextlib.suppress(OSError), locked(folder):  # it is in use, or gone
             yield folder
@@ -72,5 +73,5 @@ def _remove(scratch: Path) -> None:
     remove(scratch)
 
 
-def _parent() -> Path:
+def _scratch_root() -> Path:
     return platformdirs.user_cache_path("failfirst") / "scratch"

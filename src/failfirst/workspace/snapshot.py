@@ -20,12 +20,13 @@ MAX_BYTES = 2 * 2**30
 _SETTLED_NS = 3 * 10**9
 
 Stamps = dict[str, list[int] | None]
+"""Each file's mode, inode, size and times. None means that the file must be read again."""
 
 
 def snapshot(store: Store, root: Path, paths: Sequence[str], instead: Changes) -> str:
-    """The tree of these files, with `instead` put over them."""
+    """Store the files at `paths`, with `instead` put over them. Returns the tree's hash."""
     stamps = _stamps(root, paths) | dict.fromkeys(instead)
-    parent, known = _recall(store)
+    parent, known = _last_snapshot(store)
     gone = ((path, None) for path in known if path not in stamps)
     stale = [path for path, stamp in stamps.items() if stamp is None or stamp != known.get(path)]
     if parent and not stale and known.keys() == stamps.keys():
@@ -41,6 +42,7 @@ def snapshot(store: Store, root: Path, paths: Sequence[str], instead: Changes) -
 
 
 def _stamps(root: Path, paths: Sequence[str]) -> Stamps:
+    """Return each file's stamp. Raises InputError if the files are too many or too large."""
     settled = time.time_ns() - _SETTLED_NS
     found = {}
     for path in paths[: MAX_FILES + 1]:
@@ -61,7 +63,8 @@ def _stamps(root: Path, paths: Sequence[str]) -> Stamps:
     }
 
 
-def _recall(store: Store) -> tuple[str | None, Stamps]:
+def _last_snapshot(store: Store) -> tuple[str | None, Stamps]:
+    """Return the last snapshot's commit and its files' stamps, or nothing if it is gone."""
     try:
         tree, stamps = json.loads((store.folder / "stamps.json").read_bytes())
     except (OSError, ValueError):

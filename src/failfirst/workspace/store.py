@@ -1,4 +1,4 @@
-"""failfirst's own git objects."""
+"""A bare git repository of failfirst's own. It holds bases, and makes and applies patches."""
 
 import os
 import re
@@ -23,6 +23,8 @@ class PatchError(ValueError):
 
 
 class Store:
+    """The git objects in `folder`. Where a method takes `base`, that is the hash of a commit."""
+
     def __init__(self, folder: Path) -> None:
         self.folder, self._packs = folder, folder / "objects/pack"
 
@@ -33,13 +35,16 @@ class Store:
         return cls(folder)
 
     def extended(self, folder: Path) -> "Store":
-        """A store that reads this one, and keeps what is added to it in `folder`."""
+        """Return a store that reads this one, and keeps what is added to it in `folder`."""
         alternates = Store.create(folder).folder / "objects/info/alternates"
         alternates.write_bytes(os.fsencode(self.folder / "objects"))
         return Store(folder)
 
     def commit(self, files: Iterable[tuple[str, File | None]], parent: str | None = None) -> str:
-        """Record files. With the date fixed, the same files always give the same commit."""
+        """Commit these files on top of `parent`, and return the commit's hash. None deletes a file.
+
+        The author and date are fixed, so the same files always give the same commit.
+        """
         # Spooled, so that only one file is in memory at a time.
         with writing_to(self.folder), tempfile.TemporaryFile(dir=self.folder) as stream:
             stream.write(b"commit refs/new\nmark :1\n")
@@ -74,10 +79,11 @@ class Store:
         return line(done.stdout)
 
     def tree(self, commit: str) -> str:
+        """Return the hash of a commit's tree."""
         return line(self._git("rev-parse", f"{commit}^{{tree}}"))
 
     def has(self, tree: str) -> bool:
-        """Whole, with every file."""
+        """Return True if the tree is here, with every one of its files."""
         if not _NAME.fullmatch(tree):  # it may come from a run's record
             return False
         try:
@@ -87,7 +93,7 @@ class Store:
         return True
 
     def commit_of(self, tree: str) -> str | None:
-        """A commit of a tree that an earlier run stored, if it is still here."""
+        """Return a commit of a tree that was stored earlier, or None if the tree is gone."""
         header = f"tree {tree}\nauthor {_NOBODY}\ncommitter {_NOBODY}\n\nbase"
         if not self.has(tree):
             return None
@@ -112,14 +118,15 @@ class Store:
         git(folder, "reset", "-q", "--hard", commit)
 
     def diff(self, base: str, changes: Changes) -> bytes:
-        changed = self._changed(base, changes)
+        """Return a patch that makes these changes to `base`, binary files included."""
+        changed = self._commit_with(base, changes)
         return self._git("diff-tree", "-r", "-p", "--binary", "--no-renames", base, changed)
 
     def grep(
         self, base: str, changes: Changes, options: Sequence[str], paths: Sequence[str]
     ) -> list[tuple[str, int, str]]:
-        """Path, line number and text of each match."""
-        commit = self._changed(base, changes)
+        """Search `base` plus `changes`. Returns the path, line number and text of each match."""
+        commit = self._commit_with(base, changes)
         command = ["--git-dir=.", "grep", "-I", "-n", "-z", *options, commit, "--", *paths]
         rows = git(self.folder, *command, accept=(0, 1)).split(b"\n")
         fields = (row.split(b"\0", 2) for row in rows if row.count(b"\0") >= 2)
@@ -135,7 +142,7 @@ class Store:
     def changes(
         self, base: str, patch: bytes, options: Sequence[str] = ()
     ) -> dict[str, File | None]:
-        """What the patch makes of each file that it touches."""
+        """Return what the patch makes of each file that it touches, or raise PatchError."""
         with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
             index = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
             self._git("read-tree", base, env=index)
@@ -160,8 +167,8 @@ class Store:
     def changes_after(
         self, base: str, earlier: Changes, patch: bytes, options: Sequence[str] = ()
     ) -> dict[str, File | None]:
-        """What the patch makes of each file that it touches, once `earlier` has been made."""
-        return self.changes(self._changed(base, earlier), patch, options)
+        """Like `changes`, for a patch that is applied after the changes `earlier`."""
+        return self.changes(self._commit_with(base, earlier), patch, options)
 
     def blob(self, name: str) -> bytes | None:
         """The contents of the file with this hash, which may be abbreviated, if it is here."""
@@ -171,14 +178,17 @@ class Store:
             return None
 
     def size_of(self, trees: Collection[str]) -> int:
-        """In bytes on the disk."""
+        """Return the bytes that these trees and their files take on the disk."""
         listing = ["rev-list", "--objects", "--no-object-names", "--stdin"]
         names = self._git(*listing, stdin=_lines(trees))
         sizes = self._git("cat-file", "--batch-check=%(objectsize:disk)", stdin=names)
         return sum(map(int, sizes.split()))
 
     def keep_only(self, trees: Collection[str]) -> None:
-        """Nothing else may be using the store. A kill at any point loses none of these."""
+        """Delete all objects but those of these trees. Nothing else may be using the store.
+
+        If this is killed at any point, none of these trees is lost.
+        """
         packing = ["pack-objects", "-q", "--revs", "--window=0", str(self._packs / "pack")]
         name = line(self._git(*packing, stdin=_lines(trees)))
         # An index goes before its pack: git ignores a pack that has none.
@@ -186,7 +196,8 @@ class Store:
         for file in (*old, *self.folder.glob("objects/??/*")):
             file.unlink()
 
-    def _changed(self, base: str, changes: Changes) -> str:
+    def _commit_with(self, base: str, changes: Changes) -> str:
+        """Return a commit that holds `base` plus `changes`."""
         # Deletions go first, so that a file can take the place of a folder.
         ordered = sorted(changes.items(), key=lambda change: change[1] is not None)
         return self.commit(ordered, parent=base) if changes else base

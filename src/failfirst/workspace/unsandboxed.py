@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from failfirst.workspace import files, supervisor
-from failfirst.workspace.process import Finished, collect, limited, start_helper
+from failfirst.workspace.process import Finished, collect, start_helper, with_limits
 from failfirst.workspace.sandbox import Command, Mounts
 from failfirst.workspace.scratch import short_folder
 from failfirst.workspace.views import CopyView, View
@@ -38,7 +38,7 @@ class Unsandboxed:
 
     def run(self, mounts: Mounts, command: Command) -> Finished:
         limits = command.limits
-        order = [limited(command.argv, command.cwd, limits), dict(command.env)]
+        order = [with_limits(command.argv, command.cwd, limits), dict(command.env)]
         child = start_helper([supervisor.__file__, json.dumps(order)])
         assert child.stdin is not None
         return collect(child, limits.seconds, child.stdin.close, limits.should_stop)

@@ -22,6 +22,11 @@ _CANNOT_EXECUTE = 126  # as a shell says it
 
 
 class Workspace:
+    """A private, writable view of the base, with a temporary folder. Get one from `WorkspacePool`.
+
+    Paths are relative to the checkout's root. One that could lead elsewhere raises UnsafePath.
+    """
+
     def __init__(self, base: Base, sandbox: Sandbox, environment: Environment, home: Path) -> None:
         self.base = base
         self._sandbox, self._environment = sandbox, environment
@@ -38,16 +43,21 @@ class Workspace:
         return self._view.read(files.checked(path))
 
     def write(self, path: str, file: File | None) -> None:
+        """Put a file at `path`, or with None, delete it."""
         path = files.checked(path)
         self._view.write(path, file, self._remove)
         self.written.add(path)
 
     def apply(self, changes: Changes) -> None:
+        """Make the changes. Deletions go first, so that a file can take the place of a folder."""
         for path, file in sorted(changes.items(), key=lambda change: change[1] is not None):
             self.write(path, file)
 
     def changes(self, *, products: bool = False) -> dict[str, File | None]:
-        """How the view differs from the base. The view's own .git is never consulted."""
+        """Return how the view differs from the base. With `products`, include ignored files.
+
+        The view's own .git is never consulted, since a command could have changed it.
+        """
         touched = {path for path in self._view.touched() if ".git" not in path.lower().split("/")}
         if not products:
             touched -= self.base.ignored(touched - self.written)
@@ -55,15 +65,17 @@ class Workspace:
         return {path: file for path, file in now.items() if file != self.base.read(path)}
 
     def diff(self) -> bytes:
+        """Return the view's changes as a patch for the base."""
         return self.base.diff(self.changes())
 
     def reset(self) -> None:
+        """Undo every change to the view, and empty the temporary folder."""
         self._view.reset(self._remove)
         self.written.clear()
         self._clear_tmp()
 
     def hand_over(self, name: str, data: bytes) -> tuple[Path, Path]:
-        """Put a file outside the view. Return its path for us, and its path for commands."""
+        """Put a file in the temporary folder. Returns its path for us and for commands."""
         self._remove(files.in_the_way(self._mounts.tmp, name))
         files.save(self._mounts.tmp, name, File(data))
         return self._mounts.tmp / name, self._sandbox.tmp(self._mounts) / name
@@ -101,6 +113,7 @@ class Workspace:
         return finished
 
     def _variables(self, import_path: Sequence[Path], env: Mapping[str, str]) -> dict[str, str]:
+        """Return all of a command's environment variables. `env` holds the command's own."""
         environment, tmp = self._environment, self._sandbox.tmp(self._mounts)
         found = environment.inherited_variables() | {
             "PATH": SYSTEM_PATH,

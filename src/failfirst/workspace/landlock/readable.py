@@ -25,7 +25,8 @@ def readable_paths(mounts: Mounts) -> list[str]:
     ours = platformdirs.user_data_path("failfirst"), platformdirs.user_cache_path("failfirst")
     private = [path.resolve() for path in (Path.home(), mounts.checkout, *ours)]
     private.append(mounts.tmp.parent)  # it holds the other workspaces
-    wanted = [*SYSTEM_FOLDERS, *system_settings(), *_KERNEL_VIEWS, *_NAME_LOOKUP, *mounts.readable]
+    system = [*SYSTEM_FOLDERS, *system_settings(), *_KERNEL_VIEWS, *_NAME_LOOKUP]
+    wanted = [*map(Path, system), *mounts.readable]
     resolved = dict.fromkeys(Path(os.path.realpath(path)) for path in wanted)
     return [str(part) for path in resolved for part in _without(path, private)]
 

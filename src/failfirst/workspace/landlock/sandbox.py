@@ -14,7 +14,7 @@ from failfirst.workspace import files
 from failfirst.workspace.landlock import ruleset, syscalls
 from failfirst.workspace.landlock.readable import readable_paths
 from failfirst.workspace.landlock.refusals import explain_failure
-from failfirst.workspace.process import Finished, Limits, collect, limited, start_helper
+from failfirst.workspace.process import Finished, Limits, collect, start_helper, with_limits
 from failfirst.workspace.sandbox import Command, Mounts
 from failfirst.workspace.scratch import short_folder
 from failfirst.workspace.views import CopyView, View
@@ -73,7 +73,7 @@ class Landlock:
     def run(self, mounts: Mounts, command: Command) -> Finished:
         shared_memory = Path(tempfile.mkdtemp(dir=self._scratch)).resolve()
         order = {  # a `launcher.Order`. That module can be imported only on Linux.
-            "argv": limited(command.argv, command.cwd, command.limits),
+            "argv": with_limits(command.argv, command.cwd, command.limits),
             "env": {**_VARIABLES, **command.env},
             "abi": self._abi,
             "network": self._network,

@@ -56,8 +56,6 @@ class SocketCalls:
         copy = socket.socket(family, type_and_flags, protocol)
         if family in _INTERNET and not self._network:
             copy.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
-            # Otherwise the last command's closed connections would block its port for a minute.
-            copy.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         self._copies[os.fstat(copy.fileno()).st_ino] = copy
         call.give(copy.fileno(), type_and_flags)
 
@@ -76,11 +74,13 @@ class SocketCalls:
     def _bind(self, call: PausedCall) -> None:
         """Binding reaches nobody, and Landlock decides where a Unix socket's file may be made."""
         address = _address(call)
-        is_internet = _family(address) in _INTERNET
-        if not is_internet or _port(address):
+        is_fixed_port = _family(address) in _INTERNET and _port(address) != 0
+        if is_fixed_port or _family(address) == socket.AF_UNIX:
             self._close_abandoned_copies()  # one of them may still hold this address
-        if is_internet:
+        if is_fixed_port and not self._network:
             self._require_no_other_listener(_port(address))
+            # Otherwise the last command's closed connections would block the port for a minute.
+            self._copy(_inode(call)).setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         call.resume()
 
     def _listen(self, call: PausedCall) -> None:
@@ -139,7 +139,7 @@ class SocketCalls:
         return address
 
     def _require_no_other_listener(self, port: int) -> None:
-        if port and not self._network and _tcp_listeners(port) - self._listening:
+        if not self._network and _tcp_listeners(port) - self._listening:
             self.taken_ports.add(port)
             raise error(errno.EADDRINUSE)
 
