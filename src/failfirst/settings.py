@@ -19,7 +19,9 @@ Ablation = Literal["divide", "protocol", "isolate"]
 Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 # A checkout is untrusted: it may describe itself, and it may only tighten a limit.
-_DESCRIPTIONS = {"runner", "test_command", "env", "build", "source_paths", "test_paths"}
+_DESCRIPTIONS = {
+    *("runner", "test_command", "junit_report", "env", "build", "source_paths", "test_paths"),
+}
 _LIMITS = {"timeout", "max_memory", "max_steps", "max_tokens", "max_cost", "max_time"}
 
 
@@ -31,6 +33,7 @@ class Settings(BaseSettings):
     python: str | None = None
     runner: RunnerName | None = None
     test_command: str | None = None
+    junit_report: str | None = None
     env: dict[str, str] = {}
     build: str | None = None
     source_paths: list[str] = []

@@ -53,7 +53,8 @@ def reviewed(repo, edits, *differences, applied=True):
     checkout = find_checkout(repo)
     settings, _ = load_settings(repo, {})
     with RunFolder(None, "review", "") as stored:
-        with prepared(stored, checkout, settings, AS_IT_STANDS, []) as project:
+        with prepared(stored, checkout, settings, AS_IT_STANDS, []) as opened:
+            project = opened.project
             patch = project.base.diff(as_changes(edits))
         stored.write(CHECKED_PATCH, patch)
         record = stored.record

@@ -30,6 +30,7 @@ class Options(TypedDict, total=False):
     python: StrPath | None
     runner: RunnerName | None
     test_command: str | None
+    junit_report: str | None
     env: Mapping[str, str] | None
     build: str | None
     install: bool | None

@@ -15,6 +15,7 @@ def doctor(
     python: options.Python = None,
     runner: options.RunnerChoice = None,
     test_command: options.TestCommand = None,
+    junit_report: options.JunitReport = None,
     env: options.Env = None,
     build: options.Build = None,
     install: options.Install = False,

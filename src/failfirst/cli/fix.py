@@ -59,6 +59,7 @@ def fix(
     python: options.Python = None,
     runner: options.RunnerChoice = None,
     test_command: options.TestCommand = None,
+    junit_report: options.JunitReport = None,
     env: options.Env = None,
     build: options.Build = None,
     install: options.Install = False,

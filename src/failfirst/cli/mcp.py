@@ -34,6 +34,7 @@ def mcp(
     python: options.Python = None,
     runner: options.RunnerChoice = None,
     test_command: options.TestCommand = None,
+    junit_report: options.JunitReport = None,
     env: options.Env = None,
     build: options.Build = None,
     install: options.Install = False,

@@ -64,6 +64,10 @@ RunnerChoice = Annotated[
 TestCommand = Annotated[
     str | None, in_panel(_PROJECT, "Runs the tests whose ids are added to it.", "COMMAND")
 ]
+JunitReport = Annotated[
+    str | None,
+    in_panel(_PROJECT, "For --runner junit: the file or folder that the command writes.", "PATH"),
+]
 Env = Annotated[
     list[str] | None,
     in_panel(_PROJECT, "Set a variable for tests, or pass yours on.", "NAME[=VALUE]"),

@@ -142,6 +142,8 @@ def run_rows(record: RunRecord, whole: bool) -> list[Row]:
             rows.append(("Diagnosis", _diagnosis(record.diagnosis)))
         if record.project:
             rows.append(("Ran with", record.project.ran_with))
+        if record.project and record.project.rests_on:
+            rows.append(("Rests on", record.project.rests_on))
     if record.model:
         rows.append(("Model", _models(record, record.model)))
     if whole:

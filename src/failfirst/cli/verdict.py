@@ -104,6 +104,8 @@ class _VerdictRows:
                 yield from test_rows(record.test, self._whole)
         if judgement := record.check:
             yield from self._new_tests(judgement)
+            if judgement.suites:
+                yield "Test suites", "\n".join(suite.summary for suite in judgement.suites)
             yield from self._existing_tests(judgement.existing)
             if judgement.strength:
                 yield from self._strength(judgement.strength)

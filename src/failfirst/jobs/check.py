@@ -1,4 +1,5 @@
-"""`check` and `review` from end to end."""
+"""`check` and `review`: judging a patch that someone else wrote, and storing the verdict in a
+run."""
 
 import functools
 import hashlib
@@ -19,6 +20,7 @@ from failfirst.judge.evidence import FixAuthor, GivenTestSet
 from failfirst.judge.judge import Judge, JudgedPatch
 from failfirst.judge.review import review_verdict
 from failfirst.judge.verdict import Decision
+from failfirst.languages.mixed.repository import Subject
 from failfirst.languages.opening import find_checkout
 from failfirst.languages.project import Project
 from failfirst.repro.reading.report import Report
@@ -35,7 +37,8 @@ from failfirst.workspace.patches import Patch
 
 @dataclass(frozen=True)
 class CheckRequest:
-    """Is this fix proven?"""
+    """The patch to judge, and the evidence to judge it by. With no `patch`, it is the checkout's
+    work since `base`."""
 
     patch: Patch | None = None
     base: str | None = None
@@ -44,9 +47,9 @@ class CheckRequest:
     files: Sequence[Path] = ()
     """Where the patch and the report were read from."""
     by_client: bool = False
-    """An MCP client asks, about its own fix."""
+    """True if an MCP client is asking about a fix of its own."""
     challenge: bool = False
-    """A model is to look for a test that the patch fails."""
+    """Whether a model is to look for a test that the patch fails."""
 
 
 def run_check(
@@ -56,7 +59,11 @@ def run_check(
     out: Path | None,
     emit: Emit = discard,
 ) -> RunRecord:
-    """Raises FailfirstError, after recording it, when there is no verdict."""
+    """Decide whether a fix is proven, and return the run's record.
+
+    `given` holds the settings that the user passed, and `out` is the run's folder, if they chose
+    one. Raises FailfirstError, after recording it, when there is no verdict.
+    """
     return _run("check", request, repo, given, out, emit)
 
 
@@ -67,7 +74,8 @@ def run_review(
     out: Path | None,
     emit: Emit = discard,
 ) -> RunRecord:
-    """Like `run_check`, but says what the change does in place of `unproven`."""
+    """Like `run_check`, but where that would say `unproven`, say whether the change alters
+    behaviour."""
     return _run("review", request, repo, given, out, emit)
 
 
@@ -79,6 +87,7 @@ def _run(
     out: Path | None,
     emit: Emit,
 ) -> RunRecord:
+    """Do what the two commands share: open the project, gather the tests, judge, and record."""
     checkout, report = find_checkout(repo), request.report
     tests = GivenTests.read(request.tests)
     commit = pyproject = None
@@ -101,7 +110,9 @@ def _run(
     with RunFolder(out, command, stated.text if stated else "", emit) as run:
         run.record.model = participants.tester_name if participants else None
         read_patch = functools.cache(lambda base: _patch_to_judge(base, request))
-        with prepared(run, checkout, settings, Origin(skip, commit), notes, read_patch) as project:
+        origin, subject = Origin(skip, commit), Subject(read_test_files=tests.files)
+        with prepared(run, checkout, settings, origin, notes, read_patch, subject) as opened:
+            project, judge = opened.project, opened.judge
             patch = read_patch(project.base)
             run.write(CHECKED_PATCH, checked := project.base.diff(patch))
             run.record.checked_sha256 = hashlib.sha256(checked).hexdigest()
@@ -116,7 +127,6 @@ def _run(
             if request.by_client:
                 author = FixAuthor.CLIENT
                 note_what_a_client_may_read(run)
-            judge = Judge(project, run.emit)
             judged = judge.judge(patch, given_tests, author)
             decision = judge.with_strength(judged)
             is_reviewed = command == "review" and decision.verdict == "unproven"
@@ -151,6 +161,7 @@ def _compare(
 def _record_review(
     record: RunRecord, verdict: ReviewVerdict, reason: str, accept_changed: bool
 ) -> None:
+    """Store `review`'s own verdict, with the status and exit code that follow from it."""
     is_fine = verdict in ("no_source_change", "preserved")
     if record.behaviour and accept_changed and not is_fine:
         record.behaviour.accepted = True
@@ -160,6 +171,7 @@ def _record_review(
 
 
 def record_decision(run: RunFolder, decision: Decision) -> None:
+    """Store the judge's decision in the run's record, with its status and exit code."""
     record, is_proven = run.record, decision.verdict == "proven"
     record.status = "proven" if is_proven else "not_proven"
     record.exit_code = 0 if is_proven else 1
@@ -186,6 +198,7 @@ def _with_advice(decision: Decision) -> Decision:
 
 
 def note_what_a_client_may_read(run: RunFolder) -> None:
+    """Warn, once, that an MCP client could have read a test that was meant to be hidden from it."""
     text = (
         "The repairer is an MCP client. failfirst does not show it the test, but cannot know what "
         "it reads with tools of its own."
@@ -195,6 +208,7 @@ def note_what_a_client_may_read(run: RunFolder) -> None:
 
 
 def adopt_test(run: RunFolder, earlier: RunRecord, patch: Patch) -> None:
+    """Make an earlier run's sealed test this run's own. `patch` is that test's patch."""
     run.write(TEST_PATCH, patch.data)
     record = run.record
     record.test, record.method = earlier.test, earlier.method
@@ -202,6 +216,8 @@ def adopt_test(run: RunFolder, earlier: RunRecord, patch: Patch) -> None:
 
 
 def _patch_to_judge(base: Base, request: CheckRequest) -> Changes:
+    """Return the changes of --patch, or else the checkout's since the base. Raises InputError if
+    there are none."""
     if request.patch is None:
         if not base.later:
             raise InputError(

@@ -1,4 +1,5 @@
-"""`fix` from end to end, and again from where it stopped."""
+"""`fix`: getting a test for a report, and then a patch that passes it. `--resume` continues a run
+that stopped."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -18,6 +19,7 @@ from failfirst.jobs.participants import ExternalClient, Participants
 from failfirst.jobs.project import prepared
 from failfirst.jobs.repro import find_test
 from failfirst.judge.judge import Judge
+from failfirst.languages.mixed.repository import Subject
 from failfirst.languages.opening import PatchReader, find_checkout
 from failfirst.languages.project import PYTHON, Project
 from failfirst.repair.agent import Agent
@@ -33,8 +35,8 @@ from failfirst.workspace.base import Origin
 
 # Values may be secrets, and a run's folder is not trusted to weaken the sandbox or to install.
 _NEVER_STORED = {"env", "sandbox", "image", "allow_network", "install", "install_from_patch"}
-# The user means whatever their --tests rewrite. If the tester updates an old test, or the fix edits
-# a doctest, `repair.outdated` gives `behaviour_changed` all the same.
+# If the user's --tests change an old test, that is intended. If the tester updates one, or the fix
+# edits a doctest, `repair.outdated` still gives the verdict `behaviour_changed`.
 _ALWAYS = {"accept_changed": True}
 # bubblewrap takes a limited number of arguments.
 _MOST_RUNS_HIDDEN = 200
@@ -52,7 +54,11 @@ def run_fix(
     agent: Agent | None = None,
     client: ExternalClient | None = None,
 ) -> RunRecord:
-    """Raises FailfirstError, after recording it, when there is no verdict."""
+    """Start a new run, and return its record once there is a verdict.
+
+    `tests` are the values of --tests. `start` is --from, and `agent` is --agent. Raises
+    FailfirstError, after recording it, when there is no verdict.
+    """
     checkout, own = find_checkout(repo), GivenTests.read(tests)
     if len(own.sealed) + len(own.patches) + bool(own.nodes) > 1:
         raise InputError("`fix` takes one set of tests.", "Give one run, one patch, or test ids.")
@@ -60,9 +66,10 @@ def run_fix(
     participants = Participants(settings, given, fixing=True, agent=agent, client=client)
     skip = [*own.paths, start.file] if start and start.file else own.paths
     with RunFolder(out, "fix", report.text, emit) as run:
-        with prepared(run, checkout, settings, Origin(skip), notes, _reader_of(start)) as project:
+        origin, subject = Origin(skip), Subject(report.text, own.files)
+        with prepared(run, checkout, settings, origin, notes, _reader_of(start), subject) as opened:
+            project, judge = opened.project, opened.judge
             state = Repair(settings={}, variables=sorted(given.get("env") or ()))
-            judge = Judge(project, run.emit)
             fix = take_starting_patch(run, state, project, start.patch) if start else {}
             if tests:
                 take_own_tests(run, state, project, judge, own, fix)
@@ -79,7 +86,8 @@ def resume_fix(
     agent: Agent | None = None,
     client: ExternalClient | None = None,
 ) -> RunRecord:
-    """Go on with a run that stopped. `start` may be given again, but need not be."""
+    """Continue the run in `folder` with its stored settings, overridden by `given`. If it began
+    with --from, `start` may repeat that patch, but need not."""
     earlier = read_run(folder)
     state, stored_project = earlier.repair, earlier.project
     if state is None or stored_project is None:
@@ -101,7 +109,8 @@ def resume_fix(
             "The run had --agent, whose command is not stored.",
             "Give it again, or name a model to go on with.",
         )
-    checkout = find_checkout(Path(stored_project.root, stored_project.folder))
+    opened_in = stored_project.opened_in or stored_project.folder
+    checkout = find_checkout(Path(stored_project.root, opened_in))
     stored = {key: value for key, value in state.settings.items() if key not in _NEVER_STORED}
     if given.get("model"):  # another model is not at the old one's address
         stored = {k: v for k, v in stored.items() if not k.endswith(("_model", "_base_url"))}
@@ -116,18 +125,16 @@ def resume_fix(
     participants = Participants(settings, given, fixing=True, agent=agent, client=client)
     participants.earlier = earlier.spend
     with RunFolder(folder, "fix", earlier.report, emit, earlier) as run:
-        with prepared(
-            run, checkout, settings, Origin(tree=stored_project.base_tree), notes, _reader_of(start)
-        ) as project:
+        origin, subject = Origin(tree=stored_project.base_tree), Subject(resumed=stored_project)
+        with prepared(run, checkout, settings, origin, notes, _reader_of(start), subject) as opened:
+            project = opened.project
             if project.base.tree != stored_project.base_tree:
                 run.record.project = stored_project
                 raise InputError(
                     "The run's base is no longer stored, and the checkout has changed since.",
                     "Start a new run. `--tests` can take this run's test.",
                 )
-            _fix(
-                run, state, project, Judge(project, run.emit), Report(earlier.report), participants
-            )
+            _fix(run, state, project, opened.judge, Report(earlier.report), participants)
     return run.record
 
 
@@ -144,6 +151,8 @@ def _fix(
     report: Report,
     participants: Participants,
 ) -> None:
+    """Write a test unless the run has one, repair, and record the verdict. New and resumed runs
+    both come here."""
     record = run.record
     state.settings = _storable(project)
     state.by_agent = participants.agent is not None
@@ -190,6 +199,7 @@ def _other_runs(run: RunFolder) -> list[Path]:
 
 
 def _storable(project: Project) -> dict[str, Any]:
+    """Return the settings that --resume should reuse."""
     chosen = project.settings.model_dump(mode="json", exclude_unset=True, exclude=_NEVER_STORED)
     if project.language_name == PYTHON:
         chosen["python"] = project.program

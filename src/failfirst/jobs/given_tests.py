@@ -23,14 +23,19 @@ from failfirst.workspace.patches import Patch
 
 @dataclass
 class GivenTests:
+    """The values of --tests, sorted by what they are. `nodes` are the ids of tests and test
+    files."""
+
     sealed: list[tuple[RunRecord, Patch]] = field(default_factory=list)
     patches: list[Patch] = field(default_factory=list)
     nodes: list[str] = field(default_factory=list)
     paths: list[Path] = field(default_factory=list)
-    """Of the patches, which are no part of the project even if they lie in it."""
+    """Where the patches are. They are left out of the base, even if they lie in the checkout."""
 
     @classmethod
     def read(cls, arguments: Sequence[str]) -> "GivenTests":
+        """Sort the values of --tests, and read the runs and patches among them. Raises
+        InputError."""
         given = cls()
         for argument in arguments:
             path = Path(argument).expanduser()
@@ -45,8 +50,19 @@ class GivenTests:
 
     @property
     def report(self) -> Report | None:
-        """A sealed run keeps the report that its test is about, so that need not be given again."""
+        """The report that a sealed run's test was written from, so that it need not be given
+        again."""
         return next((Report.of(record.report) for record, _ in self.sealed if record.report), None)
+
+    def files(self, base: Base) -> set[str]:
+        """Return the files that the tests are in, as far as the base alone can tell."""
+        files = {path for record, _ in self.sealed if record.test for path in record.test.files}
+        files.update(path for given in self.patches for path in given.changes(base) or {})
+        for node in self.nodes:
+            folders = (base.checkout.root, base.checkout.project, Path.cwd())
+            paths = [os.path.relpath(each / file_of(node), base.checkout.root) for each in folders]
+            files.add(next((path for path in paths if path in base.paths), paths[0]))
+        return files
 
     def resolve(self, project: Project, patch: Changes) -> list[GivenTestSet]:
         """Return the tests as the judge takes them. An id may name a test that `patch` adds."""
@@ -73,6 +89,8 @@ class GivenTests:
         return found
 
     def _add_run(self, record: RunRecord, path: Path) -> None:
+        """Add a run's sealed test. `path` is what the user typed, which may be the run's
+        test.patch."""
         if record.test:
             self.sealed.append((record, Patch(sealed_patch(record), f"The test of {record.out}")))
         elif path.name == TEST_PATCH:
@@ -88,6 +106,8 @@ class GivenTests:
 
 
 def _from_root(base: Base, patch: Changes, node: str) -> str:
+    """Return a test's id with its path from the checkout's root. The user may have written it from
+    there, from the project's folder, or from the current one."""
     checkout, file = base.checkout, file_of(node)
     for folder in (checkout.root, checkout.project, Path.cwd()):
         path = os.path.relpath(folder / file, checkout.root)

@@ -4,7 +4,15 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from failfirst.languages.opening import PatchReader, PythonOnly, open_project, open_python_project
+from failfirst.languages.junit.support import rests_on
+from failfirst.languages.mixed.repository import Subject
+from failfirst.languages.opening import (
+    Opened,
+    PatchReader,
+    PythonOnly,
+    open_checkout,
+    open_python_project,
+)
 from failfirst.languages.project import PYTHON, Project
 from failfirst.languages.python.project import PythonProject
 from failfirst.runs import record
@@ -22,12 +30,13 @@ def prepared(
     origin: Origin,
     notes: Sequence[str],
     read_patch: PatchReader | None = None,
-) -> Iterator[Project]:
+    subject: Subject | None = None,
+) -> Iterator[Opened]:
     """Open the checkout's project for a run. `notes` are shown to the user first."""
     origin = _begin(run, origin, notes)
-    with open_project(checkout, settings, origin, run.emit, read_patch) as project:
-        _record_project(run, project, origin)
-        yield project
+    with open_checkout(checkout, settings, origin, run.emit, read_patch, subject) as opened:
+        _record_project(run, checkout, opened.project, origin)
+        yield opened
 
 
 @contextlib.contextmanager
@@ -42,7 +51,7 @@ def prepared_python(
     """Like `prepared`, for a command that works only in Python."""
     origin = _begin(run, origin, notes)
     with open_python_project(checkout, settings, origin, run.emit, command) as project:
-        _record_project(run, project, origin)
+        _record_project(run, checkout, project, origin)
         yield project
 
 
@@ -54,8 +63,9 @@ def _begin(run: RunFolder, origin: Origin, notes: Sequence[str]) -> Origin:
     return replace(origin, skip={*origin.skip, run.path})
 
 
-def _record_project(run: RunFolder, project: Project, origin: Origin) -> None:
-    checkout, is_python = project.base.checkout, project.language_name == PYTHON
+def _record_project(run: RunFolder, checkout: Checkout, project: Project, origin: Origin) -> None:
+    """Store the checkout, the base, the toolchain and the sandbox in the run's record."""
+    is_python = project.language_name == PYTHON
     run.record.project = record.Project(
         root=str(checkout.root),
         folder=project.folder,
@@ -68,5 +78,7 @@ def _record_project(run: RunFolder, project: Project, origin: Origin) -> None:
         language=project.language_name,
         toolchain=project.program,
         toolchain_version=project.version,
+        opened_in=checkout.project.relative_to(checkout.root).as_posix(),
+        rests_on=rests_on(project.settings),
     )
     run.save()

@@ -1,4 +1,5 @@
-"""`repro` from end to end."""
+"""`repro`: turning a bug report into a sealed failing test. `fix` and `check --report` use
+`find_test` too."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,6 +12,7 @@ from failfirst.jobs.project import prepared
 from failfirst.judge.gate import Gate
 from failfirst.judge.seal import marked_as_by_client
 from failfirst.judge.sealed import record_test
+from failfirst.languages.mixed.repository import Subject
 from failfirst.languages.opening import find_checkout
 from failfirst.languages.project import Project
 from failfirst.languages.python.project import PythonProject
@@ -37,15 +39,17 @@ def run_repro(
     *,
     client: ExternalClient | None = None,
 ) -> RunRecord:
-    """Raises FailfirstError, after recording it, when there is no answer either way."""
+    """Write a test for the report, and return the run's record, which says whether there is one.
+    Raises FailfirstError, after recording it, when there is no answer either way."""
     checkout = find_checkout(repo)
     settings, notes = load_settings(checkout.project, given)
     participants = Participants(settings, given, client=client)
     with RunFolder(out, "repro", report.text, emit) as run:
         record = run.record
         record.model = participants.tester_name
-        with prepared(run, checkout, settings, AS_IT_STANDS, notes) as project:
-            if no_test := find_test(run, project, report, participants):
+        subject = Subject(report.text)
+        with prepared(run, checkout, settings, AS_IT_STANDS, notes, subject=subject) as opened:
+            if no_test := find_test(run, opened.project, report, participants):
                 record.status, record.exit_code, record.reason = "not_reproduced", 1, no_test.reason
             else:
                 record.status, record.exit_code = "reproduced", 0
@@ -55,7 +59,11 @@ def run_repro(
 def find_test(
     run: RunFolder, project: Project, report: Report, participants: Participants
 ) -> NoTest | None:
-    """Put a sealed test in the run, or say why there is none."""
+    """Store a sealed test in the run and return None, or else return why there is none.
+
+    The report's own code is tried first. If there is a model, it then writes the test, and is shown
+    what that first attempt found.
+    """
     gate = Gate(project, report.text)
     attempt = _attempt_without_a_model(run, project, report, gate, participants)
     ending: TesterResult = attempt.sealed or NoTest(attempt.lacks, gave_up=False)
@@ -108,6 +116,9 @@ def _attempt_without_a_model(
 def _with_one_tester(
     run: RunFolder, inputs: WritingInputs, tester: ModelOrClient
 ) -> tuple[TesterResult, bool]:
+    """Have one tester write the test. Returns the result, and False if that is the test from the
+    report's own code, because the tester made none."""
+
     def keep(diagnosis: Diagnosis) -> None:
         run.record.diagnosis = diagnosis
         run.save()

@@ -127,6 +127,9 @@ class LoadError:
     """A fixture is set-up or clean-up that the tests of a class or a file share."""
     is_compile_error: bool = False
     """Whether a compiler refused the code, so that none of it ran."""
+    is_inconclusive: bool = False
+    """Whether the tests may have run and passed for all that is known, as when a report is missing.
+    Such an error counts against a patch, and never shows that a test fails without it."""
 
 
 @dataclass(frozen=True)

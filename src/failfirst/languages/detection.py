@@ -1,22 +1,31 @@
-"""Choosing which project of a checkout to test, and so which language.
+"""Finding the projects of a checkout, and so their languages and test suites.
 
-The choice is made from the base, so a patch cannot pick the test suite that judges it.
+They are found from the base, so a patch cannot pick the test suites that judge it.
 """
 
+import posixpath
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from failfirst.errors import InputError
+from failfirst.languages.junit.support import JUnitSupport
+from failfirst.languages.project import PYTHON
 from failfirst.languages.python import checkout as python
 from failfirst.languages.registry import LANGUAGES
 from failfirst.languages.toolchain import LanguageSupport
 from failfirst.settings import Settings
 from failfirst.workspace.base import Base
+from failfirst.workspace.conventions import Conventions
 
 _PYTHON_RUNNERS = ("pytest", "unittest", "django", "sympy")
 _PYTHON_TEST_FILE = re.compile(r"(^|/)(test[^/]*|[^/]*_test)\.py$")
+# An application often has one of these in place of a pyproject.toml.
+_PYTHON_APPLICATION_FILES = ("requirements.txt", "pytest.ini")
+_SAMPLES = re.compile(
+    r"(^|/)(examples?|samples?|demos?|templates?|_*fixtures?_*|testdata|vendor|third[_-]party)/"
+)
 
 
 @dataclass(frozen=True)
@@ -27,44 +36,119 @@ class DetectedProject:
     """None for Python, which is built in."""
     folder: str
     """The project's top folder, from the checkout's root."""
+    has_tests: bool = field(default=True, compare=False)
 
     @property
     def language_name(self) -> str:
-        return self.support.name if self.support else "Python"
+        return self.support.name if self.support else PYTHON
+
+    @property
+    def conventions(self) -> Conventions:
+        return self.support.conventions if self.support else python.CONVENTIONS
+
+    @property
+    def label(self) -> str:
+        """Such as "Go in services/api"."""
+        place = "the top folder" if self.folder == "." else self.folder
+        return f"{self.language_name} in {place}"
+
+    def holds(self, path: str) -> bool:
+        """Return True if the path is in the project's folder, whichever project it belongs to."""
+        return is_inside(path, self.folder)
 
 
-def choose_project(base: Base, settings: Settings) -> DetectedProject:
-    """Return the project to test at the folder that the user gave.
+@dataclass(frozen=True)
+class Projects:
+    """The projects of one checkout."""
 
-    --runner settles the language. Otherwise a folder that declares a Python project and has Python
-    tests is Python, whatever else it holds. Otherwise the language with the most files there wins.
+    included: Sequence[DetectedProject]
+    """Those whose suites may run. There is at least one, and the outermost come first."""
+    excluded: Mapping[DetectedProject, str] = field(default_factory=dict)
+    """Those that the user's --repo or --runner rules out, each with a clause that says which."""
+
+
+def find_projects(base: Base, settings: Settings) -> Projects:
+    """Return the projects in the folder that the user gave, or else the one around that folder.
+
+    A checkout that has no test suite in another language is one Python project.
     """
     here = base.checkout.project.relative_to(base.checkout.root).as_posix()
-    in_python = DetectedProject(None, here)
+    if settings.runner in JUnitSupport.runners:
+        return Projects([DetectedProject(JUnitSupport(), here)])
+    found = [DetectedProject(each, top) for each in LANGUAGES for top in each.find_projects(base)]
+    if found:
+        found = _outermost_first([*_python_projects(base, here), *found], base)
+
     if settings.runner in _PYTHON_RUNNERS:
-        return in_python
-    if settings.runner:
+        included = [DetectedProject(None, here)]
+    elif settings.runner:
         support = _language_of_runner(settings.runner)
-        return _only(_projects_at(here, support, base) or [DetectedProject(support, here)])
+        in_language = [project for project in found if project.support is support]
+        included = _reached_from(here, in_language) or [DetectedProject(support, here)]
+    else:
+        included = _reached_from(here, found) or [DetectedProject(None, here)]
 
-    paths_here = [path for path in base.paths if _is_inside(path, here)]
-    has_python_tests = any(map(_PYTHON_TEST_FILE.search, paths_here))
-    if has_python_tests and python.declares_project(_reader(base, here)):
-        return in_python
-    by_language = [found for s in LANGUAGES if (found := _projects_at(here, s, base))]
-    if has_python_tests or not by_language:
-        by_language.insert(0, [in_python])
+    excluded = {}
+    for project in found:
+        if project not in included and (project.support or included[0].support):
+            is_here = is_inside(project.folder, here)
+            why = f"--runner is {settings.runner}" if is_here else f"it is outside {here}"
+            excluded[project] = why
+    return Projects(included, excluded)
 
-    def count_files(projects: list[DetectedProject]) -> int:
-        support = projects[0].support
-        suffixes = (support.conventions if support else python.CONVENTIONS).source_suffixes
-        return sum(path.endswith(suffixes) for path in paths_here)
 
-    largest = max(by_language, key=count_files)
-    if largest[0].support is None or _is_inside(here, largest[0].folder):
-        return _only(largest)
-    # The folder itself is no project, so nothing says which of those inside it is meant.
-    return _only([project for found in by_language for project in found if project.support])
+def is_inside(path: str, folder: str) -> bool:
+    """Return True if `path` is the folder itself, or is below it."""
+    return folder in (".", path) or path.startswith(f"{folder}/")
+
+
+def _reached_from(here: str, projects: Sequence[DetectedProject]) -> list[DetectedProject]:
+    """Return the projects inside a folder and, unless one is at its top, the nearest around it."""
+    inside = [project for project in projects if is_inside(project.folder, here)]
+    around = [project for project in projects if project.holds(here)]
+    nearest = [project for project in around if project.folder == around[-1].folder]
+    return list(dict.fromkeys([*nearest, *inside]))
+
+
+def _outermost_first(projects: list[DetectedProject], base: Base) -> list[DetectedProject]:
+    """Of projects in one folder, a declared Python project that has tests comes first, and then the
+    one with the most files."""
+
+    def rank(project: DetectedProject) -> tuple[int, bool, int]:
+        is_python = project.support is None and project.has_tests
+        is_declared = is_python and python.declares_project(_reader(base, project.folder))
+        suffixes = project.conventions.source_suffixes
+        size = sum(project.holds(path) for path in base.paths if path.endswith(suffixes))
+        return len(PurePosixPath(project.folder).parts), not is_declared, -size
+
+    return sorted(projects, key=rank)
+
+
+def _python_projects(base: Base, here: str) -> list[DetectedProject]:
+    """Return the Python projects of a checkout that has other languages too.
+
+    One pytest run covers all that is below its folder, so no project is inside another.
+    """
+    paths = [path for path in base.paths if not _SAMPLES.search(path.removeprefix(here))]
+    tests = list(filter(_PYTHON_TEST_FILE.search, paths))
+
+    def has_tests(folder: str) -> bool:
+        return any(is_inside(test, folder) for test in tests)
+
+    names = (*python.CONVENTIONS.project_markers, *_PYTHON_APPLICATION_FILES)
+    tops = set()
+    for path in paths:
+        folder, name = posixpath.dirname(path) or ".", posixpath.basename(path)
+        if name in names and has_tests(folder):
+            if name in _PYTHON_APPLICATION_FILES or python.declares_project(_reader(base, folder)):
+                tops.add(folder)
+    has_code = any(path.endswith(".py") and is_inside(path, here) for path in paths)
+    if has_code and python.declares_project(_reader(base, here)):
+        tops = {here, *(top for top in tops if not is_inside(here, top))}
+    if tests and not tops:
+        tops = {here if has_tests(here) else "."}
+    outermost = (top for top in tops if not any(is_inside(top, other) for other in tops - {top}))
+    return [DetectedProject(None, top, has_tests(top)) for top in sorted(outermost)]
 
 
 def _language_of_runner(runner: str) -> LanguageSupport:
@@ -72,28 +156,6 @@ def _language_of_runner(runner: str) -> LanguageSupport:
         if runner in support.runners:
             return support
     raise InputError(f"No language has the runner `{runner}`.", "Leave --runner out.")
-
-
-def _projects_at(here: str, support: LanguageSupport, base: Base) -> list[DetectedProject]:
-    """Return the innermost project that holds the folder `here`, or else all those inside it."""
-    folders = support.find_projects(base)
-    around = [folder for folder in folders if _is_inside(here, folder)]
-    if around:
-        return [DetectedProject(support, max(around, key=lambda f: len(PurePosixPath(f).parts)))]
-    return [DetectedProject(support, folder) for folder in folders if _is_inside(folder, here)]
-
-
-def _only(projects: list[DetectedProject]) -> DetectedProject:
-    if len(projects) > 1:
-        names = ", ".join(f"{project.folder} ({project.language_name})" for project in projects)
-        raise InputError(
-            f"This folder holds several projects: {names}.", "Give one of them as --repo."
-        )
-    return projects[0]
-
-
-def _is_inside(path: str, folder: str) -> bool:
-    return folder in (".", path) or path.startswith(f"{folder}/")
 
 
 def _reader(base: Base, folder: str) -> Callable[[str], bytes | None]:

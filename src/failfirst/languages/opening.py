@@ -3,19 +3,22 @@
 import contextlib
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-from failfirst.errors import InputError
-from failfirst.languages.common.project import prepare_project
-from failfirst.languages.detection import DetectedProject, choose_project
+from failfirst.errors import FailfirstError, InputError
+from failfirst.judge.judge import Judge
+from failfirst.languages.detection import DetectedProject, find_projects
+from failfirst.languages.junit.support import JUnitSupport
+from failfirst.languages.mixed.judging import judge_for
+from failfirst.languages.mixed.repository import Repository, Subject
 from failfirst.languages.project import Project
 from failfirst.languages.python import checkout as python
 from failfirst.languages.python.dependencies import is_dependency_change
 from failfirst.languages.python.environment import choose_python_sandbox
-from failfirst.languages.python.project import PythonProject, prepare_python_project
+from failfirst.languages.python.project import PythonProject
 from failfirst.languages.registry import LANGUAGES
 from failfirst.languages.toolchain import Preparation
 from failfirst.runs.events import Emit, discard
@@ -39,6 +42,42 @@ def find_checkout(folder: Path) -> Checkout:
     return replace(checkout, conventions=python.CONVENTIONS)
 
 
+@dataclass(frozen=True)
+class Opened:
+    """An open checkout."""
+
+    project: Project
+    """In a mixed repository, the one that the command is about."""
+    judge: Judge
+    """In a mixed repository, it runs the other projects' suites too."""
+
+
+@contextlib.contextmanager
+def open_checkout(
+    checkout: Checkout,
+    settings: Settings,
+    origin: Origin = AS_IT_STANDS,
+    emit: Emit = discard,
+    read_patch: PatchReader | None = None,
+    subject: Subject | None = None,
+) -> Iterator[Opened]:
+    """Record the base, choose its main project, and make that ready to test.
+
+    Give `read_patch` if the command has a patch. Every workspace is removed on leaving.
+    """
+    subject = subject or Subject()
+    with _repository(checkout, settings, origin, emit, read_patch) as (repository, patch):
+        main = repository.choose_main(subject, patch)
+        others = [each.label for each in repository.projects.included if each != main]
+        if others and not patch:
+            text = (
+                f"This run works on the {main.label}. To work on another project "
+                f"({', '.join(others)}), give its folder as --repo."
+            )
+            emit("note", text=text)
+        yield Opened(repository.prepared(main), judge_for(repository, main, emit))
+
+
 @contextlib.contextmanager
 def open_project(
     checkout: Checkout,
@@ -47,15 +86,9 @@ def open_project(
     emit: Emit = discard,
     read_patch: PatchReader | None = None,
 ) -> Iterator[Project]:
-    """Record the base, choose its project, and make that ready to test.
-
-    Give `read_patch` if the command has a patch. Every workspace is removed on leaving.
-    """
-    with _choosing(checkout, settings, origin, emit, read_patch) as (chosen, preparation):
-        if chosen.support is None:
-            yield prepare_python_project(preparation)
-        else:
-            yield prepare_project(chosen.support, preparation)
+    """Like `open_checkout`, for a command that judges no patch."""
+    with open_checkout(checkout, settings, origin, emit, read_patch) as opened:
+        yield opened.project
 
 
 @dataclass(frozen=True)
@@ -78,10 +111,21 @@ def open_python_project(
     checkout: Checkout, settings: Settings, origin: Origin, emit: Emit, command: PythonOnly
 ) -> Iterator[PythonProject]:
     """Like `open_project`, but raises InputError for a project in another language."""
-    with _choosing(checkout, settings, origin, emit, None) as (chosen, preparation):
+    with _repository(checkout, settings, origin, emit, None) as (repository, _):
+        chosen = repository.projects.included[0]
         if chosen.support is not None:
             raise command.error(chosen.language_name)
-        yield prepare_python_project(preparation)
+        project = repository.prepared(chosen)
+        assert isinstance(project, PythonProject)
+        yield project
+
+
+def looks_like_python(folder: Path) -> bool:
+    """Guess, without opening it, whether the project at `folder` is Python. True when unsure."""
+    try:
+        return find_checkout(folder).conventions is python.CONVENTIONS
+    except FailfirstError:
+        return True
 
 
 def source_suffixes() -> tuple[str, ...]:
@@ -90,15 +134,19 @@ def source_suffixes() -> tuple[str, ...]:
 
 
 @contextlib.contextmanager
-def _choosing(
+def _repository(
     checkout: Checkout,
     settings: Settings,
     origin: Origin,
     emit: Emit,
     read_patch: PatchReader | None,
-) -> Iterator[tuple[DetectedProject, Preparation]]:
-    """Start the sandbox and record the base. Gives the project, and what preparing it takes."""
-    if any(settings.runner in support.runners for support in LANGUAGES):
+) -> Iterator[tuple[Repository, Changes]]:
+    """Start the sandbox and record the base. Gives its projects, and the command's patch."""
+    if settings.runner in JUnitSupport.runners:
+        checkout = replace(checkout, conventions=JUnitSupport.conventions)
+    elif settings.junit_report:
+        raise InputError("--junit-report is only for --runner junit.", "Add that, or leave it out.")
+    elif any(settings.runner in support.runners for support in LANGUAGES):
         checkout = replace(checkout, conventions=_conventions_of_all_languages())
     if settings.install_from_patch:
         settings = settings.model_copy(update={"install": True})
@@ -106,23 +154,26 @@ def _choosing(
         with contextlib.closing(choose_python_sandbox(settings, scratch)) as sandbox:
             base = Base(checkout, scratch, origin, emit)
             patch = read_patch(base) if read_patch else {}
-            chosen = choose_project(base, settings)
-            if note := _note_on_dependencies(chosen, base, patch, settings):
+            projects = find_projects(base, settings)
+            if note := _note_on_dependencies(projects.included, base, patch, settings):
                 emit("note", text=note)
             to_install = patch if settings.install_from_patch else {}
-            yield (
-                chosen,
-                Preparation(base, chosen.folder, settings, sandbox, scratch, emit, to_install),
-            )
+            here = checkout.project.relative_to(checkout.root).as_posix()
+            preparation = Preparation(base, here, settings, sandbox, scratch, emit, to_install)
+            yield Repository(projects, preparation), patch
         base.close()
 
 
 def _note_on_dependencies(
-    chosen: DetectedProject, base: Base, patch: Changes, settings: Settings
+    projects: Sequence[DetectedProject], base: Base, patch: Changes, settings: Settings
 ) -> str | None:
     """Return what to tell the user if the patch asks for other libraries than the base does."""
-    is_change = chosen.support.is_dependency_change if chosen.support else is_dependency_change
-    files = ", ".join(path for path in sorted(patch) if is_change(base, path, patch))
+    changed: set[str] = set()
+    for project in projects:
+        support = project.support
+        is_change = support.is_dependency_change if support else is_dependency_change
+        changed.update(path for path in patch if is_change(base, path, patch))
+    files = ", ".join(sorted(changed))
     if not files:
         return None
     if settings.install_from_patch:

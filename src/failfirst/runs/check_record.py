@@ -81,6 +81,23 @@ class Strength(BaseModel):
     shortcuts: list[Change] = []
 
 
+class Suite(BaseModel, frozen=True):
+    """The test suite of one project, in a repository that has several."""
+
+    folder: str
+    language: str
+    ran: bool
+    reason: str
+    """Why it ran, or why it was left out. It follows the word "because"."""
+
+    @property
+    def summary(self) -> str:
+        """Such as "Go in api: ran, because api/main.go is one of its files"."""
+        place = "the top folder" if self.folder == "." else self.folder
+        outcome = "ran" if self.ran else "left out"
+        return f"{self.language} in {place}: {outcome}, because {self.reason}"
+
+
 class Judgement(BaseModel):
     source_files: list[str]
     test_files: list[str]
@@ -96,3 +113,5 @@ class Judgement(BaseModel):
     tampering: list[Tampering] = []
     existing: Existing = Existing()
     strength: Strength | None = None
+    suites: list[Suite] = []
+    """Empty unless the repository has several."""

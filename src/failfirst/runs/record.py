@@ -81,12 +81,17 @@ class Project(BaseModel, frozen=True):
     toolchain: str = ""
     """The path of the interpreter or compiler. Older runs have only `python`."""
     toolchain_version: str = ""
+    opened_in: str | None = None
+    """The folder that the user gave. In a mixed repository, it may hold `folder` and others."""
+    rests_on: str | None = None
+    """Set if the results were read from a file that the project's own command wrote."""
 
     @property
     def ran_with(self) -> str:
         """The runner, the language with its version, and the sandbox, for a person to read."""
         version = self.toolchain_version or self.python_version
-        return f"{self.runner}, {self.language} {version}, {self.sandbox}"
+        language = f"{self.language} {version}".strip()
+        return f"{self.runner}, {language}, {self.sandbox}"
 
 
 class Spend(BaseModel, frozen=True):

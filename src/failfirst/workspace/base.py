@@ -1,11 +1,12 @@
 """The base: the code before any fix, frozen in a private folder when the run begins."""
 
 import contextlib
+import copy
 import os
 import shutil
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from failfirst.runs.disk import writing_to
@@ -82,6 +83,13 @@ class Base:
             self._store.check_out(commit, self.folder, conventions.added_caches)
         self.products: set[str] = set()
         self._copy_products([path for path in listing.products if path not in to_commit], emit)
+
+    def seen_from(self, folder: str) -> "Base":
+        """Return this base with another of the checkout's folders as the project. The two share
+        all their files, and only this one is to be closed."""
+        other = copy.copy(self)
+        other.checkout = replace(self.checkout, project=self.checkout.root / folder)
+        return other
 
     def close(self) -> None:
         """Keep the folder for the next run. Call this once no workspace is in use."""

@@ -64,6 +64,16 @@ class Workspace:
         now = {path: self._view.read(path) for path in sorted(touched)}
         return {path: file for path, file in now.items() if file != self.base.read(path)}
 
+    def touched_files(self) -> dict[str, Path]:
+        """Return each plain file that has been written since the last reset, with its path on the
+        host. Unlike `changes`, this reads none of them."""
+        touched = self._view.touched()
+        return {
+            path: Path(entry)
+            for path, entry in files.walk(self._view.folder)
+            if path in touched and entry.is_file(follow_symlinks=False)
+        }
+
     def diff(self) -> bytes:
         """Return the view's changes as a patch for the base."""
         return self.base.diff(self.changes())

@@ -47,6 +47,8 @@ def read_new_test(before: Cell, after: Cell) -> NewTest:
 
 def _is_certain(cell: Cell) -> bool:
     """Return True if a failure cannot be chance: it was repeated, or the test does not load."""
+    if any(each.error and each.error.is_inconclusive for each in cell.counted):
+        return False
     return len(cell.counted) > 1 or (cell.worst is not None and cell.worst.does_not_load)
 
 

@@ -101,7 +101,8 @@ class CommonGateRules:
         self._check_environment(test, failure)
         function = without_case(test)
         definition = self.tests.definitions(file_of(test), file, [function]).get(function)
-        if definition is not None and not definition.calls:
+        is_parsed = self.rules.grammar(file_of(test)) is not None
+        if is_parsed and definition is not None and not definition.calls:
             raise Rejection(
                 "unconditional",
                 f"{test} calls none of the project's code, so no fix could make it pass.",

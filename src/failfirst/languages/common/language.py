@@ -59,6 +59,8 @@ class CommonLanguage:
             path, kind = edit.path, self.kind_of(edit)
             if not self.layout.is_named_by_user(path):
                 kind = kinds_in_patch.get(path, kind)
+                if kind is Kind.SOURCE and self.rules.holds_tests(edit, collected):
+                    kind = Kind.TEST
             if path in loaded_by_settings and not self.layout.is_forced_source(path):
                 kind = Kind.CONFIG
             if kind is Kind.SOURCE:

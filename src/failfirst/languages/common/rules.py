@@ -57,6 +57,11 @@ class LanguageRules(ABC):
         `#[cfg(test)] mod name;` does for name.rs."""
         return {}
 
+    def holds_tests(self, edit: Edit, collected: Collection[str]) -> bool:
+        """Return True if a file that looks like source is really tests, going by the ids that the
+        runner has `collected`. This is for languages in which `mix` cannot part the two."""
+        return False
+
     def loaded_by_settings(self, patch: Changes) -> Collection[str]:
         """Return the files of a patch that its own settings have the runner load, such as a new
         set-up file. They count as settings, whatever they are called."""

@@ -135,8 +135,9 @@ def _read_files(base: Base, settings: Settings, interpreter: Interpreter) -> Pyt
         raise InputError(
             f"Found no Python package or module in {base.checkout.project}, and no test suite in "
             "another language.",
-            "Give the project's folder as --repo, or name its test runner with --runner. If it is "
-            "Python and all compiled, build it in place.",
+            "Give the project's folder as --repo, or name its test runner with --runner. Any "
+            "runner that writes JUnit XML works with --runner junit --test-command 'CMD {junit}'. "
+            "If the project is Python and all compiled, build it in place.",
         )
     return PythonFiles(base, folder, layout, packages)
 

@@ -1,0 +1,131 @@
+"""The projects of one base. Each is prepared only when a command first needs it."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from failfirst.errors import InputError
+from failfirst.judge.edits import is_prose
+from failfirst.languages.common.project import prepare_project
+from failfirst.languages.detection import DetectedProject, Projects
+from failfirst.languages.mixed.affected import AffectedSuites
+from failfirst.languages.mixed.owners import Owners, is_code_of
+from failfirst.languages.project import Project
+from failfirst.languages.python.project import prepare_python_project
+from failfirst.languages.related import code_words, rank_by_words
+from failfirst.languages.toolchain import Preparation
+from failfirst.runs import record
+from failfirst.settings import Settings, load_settings
+from failfirst.workspace.base import Base
+
+# These describe one project, and would be wrong for another.
+_OF_ONE_PROJECT = ("test_command", "build")
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What a command is about. It decides in which project a model writes its test or fix."""
+
+    report: str = ""
+    read_test_files: Callable[[Base], Collection[str]] = lambda _: ()
+    """Returns the files of the tests that the user gave."""
+    resumed: record.Project | None = None
+    """The project of the run that is being resumed."""
+
+
+class Repository:
+    """Holds the projects that `detection.find_projects` found."""
+
+    def __init__(self, projects: Projects, preparation: Preparation) -> None:
+        """`preparation` is for the folder that the user gave."""
+        self.projects = projects
+        self.base = preparation.base
+        self.settings = preparation.settings
+        self._preparation = preparation
+        self._prepared: dict[DetectedProject, Project] = {}
+
+    @cached_property
+    def owners(self) -> Owners:
+        return Owners([*self.projects.included, *self.projects.excluded], self.base.paths)
+
+    @cached_property
+    def affected(self) -> AffectedSuites:
+        projects = [*self.projects.included, *self.projects.excluded]
+        return AffectedSuites(self.base, projects, self.owners)
+
+    def choose_main(self, subject: Subject, changed: Collection[str]) -> DetectedProject:
+        """Return the project that has the given tests, or else the changed files, or else the code
+        that the report is closest to."""
+        included = self.projects.included
+        if len(included) == 1:
+            return included[0]
+        if earlier := subject.resumed:
+            for project in included:
+                if (project.folder, project.language_name) == (earlier.folder, earlier.language):
+                    return project
+        code = [path for path in changed if not is_prose(path)]
+        for paths in (subject.read_test_files(self.base), code):
+            owners = set(map(self.owners.of, paths))
+            if project := next((each for each in included if each in owners), None):
+                return project
+        return self._closest_to(subject.report) if subject.report else included[0]
+
+    def prepared(self, project: DetectedProject) -> Project:
+        """Return a project, ready for test runs. Raises SetupError or InputError."""
+        if project not in self._prepared:
+            preparation = self._preparation_for(project)
+            if project.support is None:
+                self._prepared[project] = prepare_python_project(preparation)
+            else:
+                self._prepared[project] = prepare_project(project.support, preparation)
+        return self._prepared[project]
+
+    def _closest_to(self, report: str) -> DetectedProject:
+        """A file that the report names, as a stack trace does, counts for most."""
+        owner_of_code = {
+            path: owner
+            for path in sorted(self.base.paths)
+            if (owner := self.owners.of(path)) in self.projects.included
+            if owner and is_code_of(owner, path)
+        }
+        words = " ".join(code_words(report)) or report
+        ranked = rank_by_words(
+            self.base, list(owner_of_code), words, lambda path: PurePosixPath(path).name in report
+        )
+        return owner_of_code[ranked[0]] if ranked else self.projects.included[0]
+
+    def _preparation_for(self, project: DetectedProject) -> Preparation:
+        preparation = replace(self._preparation, folder=project.folder)
+        if self._prepared:
+            scratch = preparation.scratch / f"project-{len(self._prepared)}"
+            scratch.mkdir(exist_ok=True)
+            preparation = replace(preparation, scratch=scratch)
+        here = self._preparation.folder
+        if project.folder != here and project.support is None:
+            preparation = replace(preparation, base=self.base.seen_from(project.folder))
+        is_first = project == self.projects.included[0]
+        if is_first and (project.holds(here) or len(self.projects.included) == 1):
+            return preparation
+        return replace(preparation, settings=self._settings_for(project))
+
+    def _settings_for(self, project: DetectedProject) -> Settings:
+        """Return the settings for a project other than the one that the user's flags describe.
+        It may describe itself, in the base's pyproject.toml of its own folder."""
+        given = self.settings.model_dump(exclude_unset=True)
+        describing = [key for key in _OF_ONE_PROJECT if given.get(key)]
+        if describing and not self.projects.included[0].holds(self._preparation.folder):
+            names = ", ".join(each.label for each in self.projects.included)
+            raise InputError(
+                f"--{describing[0].replace('_', '-')} could be meant for any of: {names}.",
+                "Give one of them as --repo, or put the setting in its own pyproject.toml.",
+            )
+        settings = self.settings.model_copy(update=dict.fromkeys(_OF_ONE_PROJECT))
+        pyproject = self.base.read(f"{project.folder}/pyproject.toml")
+        if pyproject is None or project.folder == self._preparation.folder:
+            return settings
+        for key in _OF_ONE_PROJECT:
+            given.pop(key, None)
+        folder = self.base.checkout.root / project.folder
+        own = load_settings(folder, given, pyproject.data)[0]
+        return own.model_copy(update={"install": settings.install})
