@@ -14,7 +14,8 @@ _starting = threading.Lock()
 
 
 def wait_for(coroutine: Coroutine[Any, Any, T], seconds: float) -> T:
-    """Raises `TimeoutError` after `seconds`. That, or Ctrl-C, cancels the coroutine."""
+    """Run a coroutine on a background thread, and return its result. Raises `TimeoutError` after
+    `seconds`. That, or Ctrl-C, cancels the coroutine."""
     with _starting:
         loop = _background_loop(os.getpid())
     future = asyncio.run_coroutine_threadsafe(coroutine, loop)
@@ -26,7 +27,11 @@ def wait_for(coroutine: Coroutine[Any, Any, T], seconds: float) -> T:
 
 @functools.cache
 def _background_loop(process: int) -> asyncio.AbstractEventLoop:
-    """One a process: pooled connections belong to a loop, and a fork inherits no thread."""
+    """Return this process's event loop, starting it the first time.
+
+    There is only one, because pooled connections belong to a loop. It is cached by the id of the
+    process, because a forked child does not inherit the thread.
+    """
     loop = asyncio.new_event_loop()
 
     def serve() -> None:

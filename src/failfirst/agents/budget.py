@@ -1,4 +1,4 @@
-"""Hard limits on steps, tokens, cost and time, applied before the spend."""
+"""Limits on a run's steps, tokens, cost and time. They are checked before each request is sent."""
 
 import threading
 import time
@@ -20,6 +20,8 @@ Limit = Literal["steps", "tokens", "cost", "time", "phase"]
 
 @dataclass(frozen=True)
 class Budget:
+    """The most that one run may spend. A step is one answered request to a model."""
+
     max_steps: int
     """Model requests that were answered."""
     max_tokens: int
@@ -32,6 +34,7 @@ class Budget:
 
     @classmethod
     def of(cls, settings: Settings) -> "Budget":
+        """Return the budget that the --max-* options set."""
         reply = COMPACT_REPLY_TOKENS if settings.compact else MAX_REPLY_TOKENS
         limits = settings.max_steps, settings.max_tokens, settings.max_cost, settings.max_time
         return cls(*limits, reply)
@@ -52,13 +55,13 @@ class BudgetSpent(Exception):
 
     @staticmethod
     def heading(limit: Limit) -> str:
-        """How a run's reasons and notes tell of this limit."""
+        """Return the words with which a message about this limit begins."""
         return f"The budget for {limit} is spent"
 
 
 @dataclass(frozen=True)
 class RequestEstimate:
-    """The most that a request is expected to take."""
+    """The most tokens and dollars that one request is expected to take."""
 
     input_tokens: int
     output_tokens: int
@@ -75,7 +78,8 @@ class RequestEstimate:
 
 
 class Meter:
-    """The running total against a budget. Threads may share one. Its clock starts at once."""
+    """Counts what has been spent of a budget. Threads may share one. Its clock starts when it is
+    made."""
 
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
@@ -91,7 +95,7 @@ class Meter:
 
     @property
     def cost(self) -> float | None:
-        """None once a model with no known price has been used."""
+        """The dollars spent so far, or None once a model with no known price has been used."""
         return self._cost if self._priced else None
 
     @property
@@ -103,18 +107,20 @@ class Meter:
         return self.budget.max_seconds - self.seconds
 
     def mark_unpriced(self) -> bool:
-        """Give up on knowing the cost. True the first time only."""
+        """Note that a model with no known price is in use. Returns True only the first time."""
         with self._lock:
             first, self._priced = self._priced, False
             return first
 
     def check_time(self) -> None:
+        """Raise BudgetSpent if the time is up."""
         if self.seconds_left <= 0:
             raise BudgetSpent("time", f"{self.seconds:.0f} s used of {self.budget.max_seconds:g} s")
 
     @contextmanager
     def reserve(self, quote: RequestEstimate) -> Iterator[int]:
-        """Hold room for one request, and give the number of tokens that its reply may have."""
+        """Set aside part of the budget while one request is under way. Gives the number of tokens
+        that its reply may have, or raises BudgetSpent."""
         with self._lock:
             # What others hold may yet come back unspent, so wait for them before giving up.
             while self._in_flight and not self._fits_beside_others(quote):
@@ -130,17 +136,20 @@ class Meter:
                 self._lock.notify_all()
 
     def charge(self, input_tokens: int, output_tokens: int, cost: float) -> None:
+        """Add what one request used to the totals."""
         with self._lock:
             self.input_tokens += input_tokens
             self.output_tokens += output_tokens
             self._cost += cost
 
     def count_step(self, seconds: float) -> None:
+        """Count one answered request, which took this long."""
         with self._lock:
             self.steps += 1
             self.slowest_step = max(self.slowest_step, seconds)
 
     def _fits_beside_others(self, quote: RequestEstimate) -> bool:
+        """Return True if the budget covers this request and all that are under way."""
         held = [*self._in_flight, quote]
         tokens = self.input_tokens + self.output_tokens + sum(each.tokens for each in held)
         return (
@@ -150,6 +159,8 @@ class Meter:
         )
 
     def _allow(self, quote: RequestEstimate) -> int:
+        """Return how many tokens of reply the budget has room for. Raises BudgetSpent if too
+        few."""
         budget, used = self.budget, self.input_tokens + self.output_tokens
         if self.steps >= budget.max_steps:
             raise BudgetSpent("steps", f"{self.steps} used of {budget.max_steps}")

@@ -1,4 +1,5 @@
-"""The loop: ask the model, take its calls as steps of the phase, until a hand-off ends it."""
+"""The main loop of a model at work: ask for a reply, run its tool calls, and repeat until it calls
+a hand-off, which ends the phase."""
 
 import itertools
 import time
@@ -34,7 +35,8 @@ TOOLS_OF_PHASE = "In this phase you can call only these tools: {names}. The othe
 
 
 class Conversation:
-    """One history with one model. Each `run` continues it. `sleep` waits out a back-off."""
+    """The messages exchanged with one model. Each call of `run` adds a phase to them. `sleep` is
+    called to wait before a retry."""
 
     def __init__(
         self,
@@ -59,7 +61,8 @@ class Conversation:
         self.requester = Requester(model, meter, emit, sleep)
 
     def run(self, phase: Phase[H]) -> H:
-        """Returns what the hand-off returned. Raises `BudgetSpent` or `ModelError`."""
+        """Work on a phase until it ends, and return what its hand-off returned. Raises
+        `BudgetSpent` or `ModelError`."""
         self._start(phase)
         wasted = repeats = 0
         last: object = None
@@ -86,7 +89,8 @@ class Conversation:
                     seen = [
                         (c.tool_name, c.args, s.result) for c, s in zip(calls, steps, strict=True)
                     ]
-                    wasted, repeats, last = 0, repeats + 1 if seen == last else 1, seen
+                    repeats = repeats + 1 if seen == last else 1
+                    wasted, last = 0, seen
                     self._break_a_loop(repeats, calls[0].tool_name)
                     continue
                 fault = f"had a malformed tool call ({steps[-1].result[:200]})"
@@ -109,6 +113,8 @@ class Conversation:
         self._history.add_user(goal)
 
     def _help_or_stop(self, wasted: int, fault: str) -> None:
+        """React to `wasted` unusable replies in a row: try another way of offering tools, or raise
+        UnusableReplies. `fault` says what was wrong with the last one."""
         name = describe_model(self._model)
         if wasted == MAX_WASTED_REPLIES:
             raise UnusableReplies(
@@ -121,6 +127,7 @@ class Conversation:
                 self.requester.fall_back(f"{name} made no tool call in {wasted} replies")
 
     def _break_a_loop(self, repeats: int, tool: str) -> None:
+        """Warn a model that keeps making the same call, and raise UnusableReplies if it goes on."""
         if repeats == _REPEATS_TO_WARN:
             self._history.add_user(REPEATING)
         if repeats == MAX_REPEATS:
@@ -131,7 +138,8 @@ class Conversation:
             )
 
     def _take(self, phase: Phase[H], calls: list[ToolCallPart]) -> list[CallResult[H]]:
-        """Run calls in order, up to a hand-off. All get a result, so the history stays valid."""
+        """Run a reply's calls in order, and stop after a hand-off. Calls that are not run get a
+        result too, because providers reject a history in which one has none."""
         steps: list[CallResult[H]] = []
         try:
             for call in calls:
@@ -148,5 +156,6 @@ class Conversation:
         return steps
 
     def _skip(self, calls: list[ToolCallPart], reason: str) -> None:
+        """Answer each of these calls with the reason why it was not run."""
         for call in calls:
             self._history.add_result(call, reason, refused=True)

@@ -1,4 +1,5 @@
-"""How tools are put to a model: by its server's own means or, failing that, in plain messages."""
+"""The ways of offering tools to a model. Some local servers have no tool calls of their own, and
+then the tools are described, and called, in ordinary text."""
 
 import json
 from collections.abc import Sequence
@@ -25,6 +26,8 @@ Its result comes back in the next message. These are the tools:"""
 
 
 class Dialect(Enum):
+    """Listed from best to worst. `Requester.fall_back` moves to the next."""
+
     NATIVE = "the server's own tool calls"
     SCHEMA = "tool calls in text, held to a JSON schema"
     TEXT = "tool calls in plain text"
@@ -33,7 +36,11 @@ class Dialect(Enum):
 def in_plain_messages(
     messages: Sequence[ModelMessage], tools: Sequence[ToolDefinition]
 ) -> list[ModelMessage]:
-    """One system message, and then turns that alternate, as the strictest templates demand."""
+    """Return the conversation with its tools, calls and results written as text.
+
+    The result is one system message and then alternating turns, which is all that the strictest
+    chat templates accept.
+    """
     system = [str(p.content) for p in messages[0].parts if isinstance(p, SystemPromptPart)]
     listing = (
         f"- {tool.name}: {' '.join((tool.description or '').split())}\n"
@@ -63,7 +70,7 @@ def in_plain_messages(
 
 
 def response_format(tools: Sequence[ToolDefinition]) -> dict[str, Any]:
-    """A server that decodes by it can give nothing but one well-formed call."""
+    """Return a `response_format` whose JSON schema allows exactly one call of one of the tools."""
     choices, definitions = [], dict[str, Any]()
     for tool in tools:
         arguments = dict(tool.parameters_json_schema)

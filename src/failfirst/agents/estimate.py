@@ -1,4 +1,5 @@
-"""Token counts ahead of a request, with no tokenizer. They err on the high side."""
+"""Estimating a request's tokens before it is sent, with no tokenizer. Estimates err on the high
+side."""
 
 import json
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ PREAMBLE_TOKENS = 400
 
 
 def count_tokens(messages: Sequence[ModelMessage], tools: Sequence[ToolDefinition] = ()) -> int:
+    """Return a rough count of the tokens in some messages and tools, from their length."""
     parts: list[object] = [
         (part.tool_name, part.args) if isinstance(part, ToolCallPart) else vars(part).get("content")
         for message in messages
@@ -24,16 +26,21 @@ def count_tokens(messages: Sequence[ModelMessage], tools: Sequence[ToolDefinitio
 
 
 class InputEstimate:
-    """Starts from the provider's own last count, so that only what is new is guessed."""
+    """Improves `count_tokens` with the provider's count of the last request, so that only the
+    messages added since are guessed."""
 
     def __init__(self) -> None:
         self._counted = 0
         self._reported = PREAMBLE_TOKENS
 
     def of(self, counted: int) -> int:
+        """Return the input tokens to expect of a request for which `count_tokens` gave
+        `counted`."""
         if counted < self._counted:  # results were elided, or fewer tools are offered
             return self._reported * counted // self._counted + PREAMBLE_TOKENS
         return self._reported + counted - self._counted
 
     def correct(self, counted: int, reported: int) -> None:
+        """Note that the provider `reported` this many tokens where `count_tokens` gave
+        `counted`."""
         self._counted, self._reported = counted, reported

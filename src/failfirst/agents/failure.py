@@ -44,6 +44,8 @@ MAX_ATTEMPTS: dict[Kind, int] = {
 
 @dataclass(frozen=True)
 class RequestFailure:
+    """One failed request. `cause` continues a sentence that starts with the model's name."""
+
     cause: str
     next_step: str
     kind: Kind = "lasting"
@@ -76,7 +78,7 @@ def explain_stop(reply: ModelResponse, model: Model) -> RequestFailure | None:
 
 
 def explain(error: Exception, model: Model) -> RequestFailure:
-    """`cause` continues a sentence that starts with the model's name."""
+    """Work out what kind of failure an exception from a request is, and what to tell the user."""
     detail = _quotable(_detail(error), model)
     if isinstance(error, exceptions.ModelHTTPError):
         # Azure's filter rejects a prompt with HTTP 400.
@@ -105,6 +107,7 @@ def explain(error: Exception, model: Model) -> RequestFailure:
 
 
 def describe_model(model: Model) -> str:
+    """Return the model's name and host, as the start of a sentence."""
     host = urlsplit(model.base_url or "").netloc.rpartition("@")[2]
     return f"The model {model.model_name}" + (f" at {host}" if host else "")
 
@@ -120,6 +123,7 @@ def _quotable(text: str, model: Model) -> str:
 
 
 def _explain_status(error: exceptions.ModelHTTPError, cause: str, model: Model) -> RequestFailure:
+    """Return the failure that an HTTP status stands for."""
     status = error.status_code
     if isinstance(error, exceptions.ModelQuotaExceededError):
         return RequestFailure(cause, "Check the account's credit and spending limits.")
@@ -139,6 +143,7 @@ def _explain_status(error: exceptions.ModelHTTPError, cause: str, model: Model) 
 
 
 def _explain_rejection(error: Exception, cause: str) -> RequestFailure:
+    """Return the failure for a request that the server will not take as it is."""
     overflow = (
         isinstance(error, exceptions.ModelContextWindowExceededError)
         or getattr(error, "status_code", None) == 413
@@ -152,7 +157,7 @@ def _explain_rejection(error: Exception, cause: str) -> RequestFailure:
 
 
 def _detail(error: Exception) -> str:
-    """The server's own words, where there are any."""
+    """Return the message in the server's answer, or else the exception's own text."""
     body = error.body if isinstance(error, exceptions.ModelAPIError) else None
     if not body and not isinstance(error, exceptions.ModelHTTPError):
         return str(error) or type(error).__name__
@@ -163,13 +168,15 @@ def _detail(error: Exception) -> str:
 
 
 def _key_variables(model: Model) -> tuple[str, ...]:
+    """Return the environment variables that may hold this model's API key."""
     if model.system == CUSTOM_PROVIDER:
         return (KEY_VARIABLE,)
     return model.provider.credential_env_vars if model.provider else ()
 
 
 def _redact(text: str, model: Model) -> str:
-    """Servers quote the key that they reject, and HTTP clients the header that they can't send."""
+    """Remove API keys from an error's text. Servers quote a key that they reject, and HTTP clients
+    quote a header that they cannot send."""
     for variable in _key_variables(model):
         for secret in os.environ.get(variable, "").split():
             if len(secret) > 3:  # a placeholder such as "x" would garble every word

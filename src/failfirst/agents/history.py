@@ -1,4 +1,5 @@
-"""A conversation's messages. Each change is also an event, so that the log can rebuild them."""
+"""The messages of one conversation. Each change is also emitted as an event, so that a run's log
+holds the whole conversation."""
 
 import re
 from dataclasses import replace
@@ -24,11 +25,16 @@ ELIDED = "[This result was removed to fit the context window. Call the tool agai
 
 
 def is_blank(reply: ModelResponse) -> bool:
+    """Return True for a reply with no text and no tool call."""
     return not reply.tool_calls and not (reply.text or "").strip()
 
 
 class MessageHistory:
-    """With `signs_reasoning`, the model rejects its reasoning if anything before it changes."""
+    """The messages to send with the next request.
+
+    Set `signs_reasoning` for a model, such as Claude, that rejects its own earlier reasoning if
+    anything before that has changed.
+    """
 
     def __init__(self, emit: Emit, *, signs_reasoning: bool = False) -> None:
         self.messages: list[ModelMessage] = []
@@ -47,7 +53,8 @@ class MessageHistory:
         self._emit("message", role="user", text=text)
 
     def add_reply(self, reply: ModelResponse) -> list[ToolCallPart]:
-        """Returns its calls. Each needs `add_result` before the next request."""
+        """Add a model's reply, and return its tool calls. Each needs `add_result` before the next
+        request."""
         parts = [self._made_valid(part) for part in reply.parts]
         reply = replace(reply, parts=parts)
         if not is_blank(reply):  # providers reject an empty assistant message
@@ -60,13 +67,15 @@ class MessageHistory:
         return reply.tool_calls
 
     def add_result(self, call: ToolCallPart, result: str, *, refused: bool) -> None:
+        """Add what a tool answered to one call."""
         self._add(ToolReturnPart(call.tool_name, result, call.tool_call_id))
         self._emit(
             "tool", id=call.tool_call_id, name=call.tool_name, result=result, refused=refused
         )
 
     def elide_old_results(self) -> bool:
-        """Drop the older half, by size, of the results that the model has already read."""
+        """Make room by removing the older half, by size, of the tool results that the model has
+        already read. Returns False if there are none left to remove."""
         sizes = {
             part.tool_call_id: len(str(part.content))
             for message in self.messages[:-1]
@@ -97,14 +106,16 @@ class MessageHistory:
             self._emit("note", text=f"The model goes on without its earlier reasoning: {why}.")
 
     def _add(self, part: ModelRequestPart) -> None:
-        """Join the open request: some providers want all of a reply's results in one message."""
+        """Add a part to the request that is being put together. Some providers want the results of
+        all of a reply's calls in one message."""
         if self.messages and isinstance(last := self.messages[-1], ModelRequest):
             self.messages[-1] = replace(last, parts=[*last.parts, part])
         else:
             self.messages.append(ModelRequest([part]))
 
     def _made_valid(self, part: ModelResponsePart) -> ModelResponsePart:
-        """A lone surrogate, a repeated call id or an ill-formed name spoils all later requests."""
+        """Return a part of a reply in a form that can be sent back. A lone surrogate, a repeated
+        call id or an ill-formed tool name would make every later request fail."""
         if isinstance(part, TextPart | ThinkingPart):
             return replace(part, content=_encodable(part.content))
         if not isinstance(part, ToolCallPart):
@@ -120,6 +131,7 @@ class MessageHistory:
 
 
 def _without_results(message: ModelMessage, call_ids: list[str]) -> ModelMessage:
+    """Return the message with a placeholder for the results of these calls."""
     if isinstance(message, ModelResponse):
         return message
     parts = [
@@ -139,7 +151,8 @@ def _without_reasoning(message: ModelMessage) -> ModelMessage:
 
 
 def arguments_of(call: ToolCallPart) -> object:
-    """An object, or the text as sent when it is not one."""
+    """Return a call's arguments as a dict, or as the text that was sent if that is no JSON
+    object."""
     try:
         return parse_arguments(call.args or {})
     except BadArguments:
@@ -147,4 +160,5 @@ def arguments_of(call: ToolCallPart) -> object:
 
 
 def _encodable(text: str) -> str:
+    """Return the text with lone surrogates escaped, so that it can be encoded as UTF-8."""
     return text.encode(errors="backslashreplace").decode()

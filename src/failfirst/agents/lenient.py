@@ -69,7 +69,8 @@ class LenientChatModel(OpenAIChatModel):
         return is_claude(self.model_name) and not self._rejects_cache_control
 
     async def _map_messages(self, *args: Any, **kwargs: Any) -> list[ChatCompletionMessageParam]:
-        """The SDK's messages in wire format. It has no public hook for adding to them."""
+        """Return the messages as they are sent, marked for caching. The SDK has no public hook for
+        this."""
         messages = await super()._map_messages(*args, **kwargs)
         if self._asks_for_cache:
             # The first message is shared with other conversations, the last with the next request.

@@ -1,4 +1,4 @@
-"""From a model's name, and perhaps a URL, to something that can be asked."""
+"""Setting up a client for a model, from its name and perhaps the URL of its server."""
 
 import os
 import re
@@ -25,13 +25,15 @@ _PLAIN_HEADERS = frozenset(
 
 
 def connect(name: str, base_url: str | None) -> Model:
-    """Sends nothing. With `base_url`, `name` is whatever that server calls the model."""
+    """Return a client for the model, without sending a request. With `base_url`, `name` is whatever
+    that server calls the model. Raises FailfirstError for bad settings."""
     if not name.strip():
         raise InputError("The model's name is empty.", _NAME_A_MODEL)
     return _provider_model(name) if base_url is None else _custom_model(name, base_url)
 
 
 def _provider_model(name: str) -> Model:
+    """Return a client for a hosted model that is named as PROVIDER:NAME."""
     provider, _, model_name = name.partition(":")
     if not model_name:
         raise InputError(f"The model {name!r} needs both a provider and a name.", _NAME_A_MODEL)
@@ -58,6 +60,7 @@ def _provider_model(name: str) -> Model:
 
 
 def _missing_package(provider: str, error: ImportError) -> SetupError:
+    """Return the error that says which package to install for a provider."""
     extra = re.search(r"pydantic-ai-slim\[[\w,-]+\]", str(error))
     package = extra[0] if extra else f"pydantic-ai-slim[{provider}]"
     return SetupError(
@@ -67,6 +70,7 @@ def _missing_package(provider: str, error: ImportError) -> SetupError:
 
 
 def _custom_model(name: str, base_url: str) -> Model:
+    """Return a client for an OpenAI-compatible server. It is sent no key but FAILFIRST_API_KEY."""
     # The openai package takes a second to import, which other providers need not pay.
     from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider

@@ -1,4 +1,4 @@
-"""Whether a model can do the work at all, found out with a few small requests."""
+"""`doctor --model`: finding out with a few small requests whether a model can do the work."""
 
 import secrets
 import time
@@ -22,32 +22,19 @@ _STEPS = 8
 _BRIEF_REPLY = 16
 _SYSTEM = "Only tool calls have any effect."
 # Each of these is one token in every common vocabulary.
-_WORDS = [
-    "the",
-    "of",
-    "and",
-    "to",
-    "in",
-    "is",
-    "that",
-    "it",
-    "for",
-    "on",
-    "with",
-    "as",
-    "at",
-    "by",
-    "from",
-]
+_WORDS = ("the", "of", "and", "to", "in", "is", "that", "it", "for", "on", "with", "as", "at", "by")
 
 
 @dataclass(frozen=True)
 class ModelCheck:
+    """Each method tests one ability, and returns a phrase for `doctor` to show."""
+
     model: Model
     meter: Meter
 
     def tool_calls(self) -> str:
-        """It must call one tool, and use the result in a call of another. Raises ModelError."""
+        """Test that the model can call one tool and pass its result to another. Raises ModelError
+        if not."""
         code = str(1000 + secrets.randbelow(9000))
 
         def read_note(name: str) -> str:
@@ -75,7 +62,8 @@ class ModelCheck:
         return f"a two-step task took {conversation.steps} requests, by {how}"
 
     def context(self) -> str:
-        """Raises ModelError if a reproduction is unlikely to fit."""
+        """Test that the model's context window is large enough to write a test. Raises ModelError
+        if not."""
         if (listed := listed_context(self.model)) is not None:
             if listed < NEEDED_CONTEXT:
                 raise self._too_small(f"has a context window of {listed:,} tokens")

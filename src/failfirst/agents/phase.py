@@ -1,4 +1,9 @@
-"""A phase: one goal, its tools, and the hand-offs that end it. Stepping one needs no model."""
+"""A phase of a model's work: one goal, the tools for it, and the hand-offs that end it.
+
+Tools and hand-offs are ordinary typed functions, and their docstrings are what the model reads. A
+tool returns text. A hand-off, such as `submit`, returns the result of the phase. This module only
+runs calls: a `PhaseDriver` gets them from a model or from an MCP client.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,7 +22,7 @@ class Refusal(Exception):
 
 @dataclass(frozen=True)
 class CallResult(Generic[H]):
-    """What one call came to."""
+    """The result of one call of a tool or a hand-off."""
 
     result: str
     """The text for the model."""
@@ -31,6 +36,9 @@ class CallResult(Generic[H]):
 
 @dataclass(frozen=True)
 class Phase(Generic[H]):
+    """One stretch of work. `goal` is the prompt that opens it, and `H` is what its hand-offs
+    return."""
+
     name: str
     goal: str
     tools: Sequence[Callable[..., str]]
@@ -62,7 +70,8 @@ class Phase(Generic[H]):
         return replace(self, later=later)
 
     def step(self, name: str, arguments: str | Mapping[str, object]) -> CallResult[H]:
-        """Take one call. Any exception from a tool but `Refusal` reaches the caller."""
+        """Check one call's arguments, and run it. Any exception from a tool, other than `Refusal`,
+        reaches the caller."""
         if (signature := self.signatures.get(name)) is None:
             known = ", ".join(self.signatures)
             cause = f"`{name}` is not a tool of the {self.name} phase. Its tools are: {known}."
@@ -83,7 +92,8 @@ class Phase(Generic[H]):
 
 
 def _clip(text: str) -> str:
-    """Keep the head and the tail: a listing starts with what matters, a traceback ends with it."""
+    """Cut the middle out of a long result. A listing starts with what matters, and a traceback ends
+    with it."""
     if len(text) > MAX_RESULT_CHARS:
         half = MAX_RESULT_CHARS // 2
         cut = text[half:-half]

@@ -1,4 +1,7 @@
-"""Whoever takes the steps of a role's phases: a model's `Role`, or an MCP client."""
+"""The two protocols that let either a model or an MCP client do a tester's or a repairer's work.
+
+`Role` and `Conversation` implement them for a model, and `mcp/driver.py` does for a client.
+"""
 
 from typing import Any, Protocol, TypeVar
 
@@ -10,21 +13,29 @@ H = TypeVar("H")
 
 
 class PhaseDriver(Protocol):
-    """One conversation."""
+    """One conversation, which may go through several phases."""
 
     steps: int
+    """The replies that it has had so far."""
 
-    def run(self, phase: Phase[H]) -> H: ...
+    def run(self, phase: Phase[H]) -> H:
+        """Get tool calls and run them until the phase ends. Returns its hand-off's result."""
 
 
 class ModelOrClient(Protocol):
-    @property
-    def meter(self) -> Meter: ...
+    """Whoever makes the tool calls for one role."""
 
     @property
-    def steps(self) -> int: ...
+    def meter(self) -> Meter:
+        """Counts what the whole run has spent."""
 
-    def converse(self, system: str, emit: Emit) -> PhaseDriver: ...
+    @property
+    def steps(self) -> int:
+        """The most replies that one conversation may have."""
+
+    def converse(self, system: str, emit: Emit) -> PhaseDriver:
+        """Start a new conversation with this system prompt."""
 
     def steps_left(self, conversation: Any) -> int | None:
-        """For a conversation of its own."""
+        """Return how many more replies a conversation from `converse` may have. None for no limit
+        of its own."""

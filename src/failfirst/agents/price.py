@@ -15,17 +15,21 @@ _ONE_TOKEN = RequestUsage(input_tokens=1)
 
 @dataclass(frozen=True)
 class Price:
+    """A model's entry in the table."""
+
     model: str
     provider: str
 
     def of(self, usage: RequestUsage) -> float:
+        """Return the dollars that a request with this usage cost."""
         try:
             return float(calc_price(usage, self.model, provider_id=self.provider).total_price)
         except ValueError:  # details that don't add up, such as more cached tokens than input
             return self.quote(usage.input_tokens, usage.output_tokens).cost
 
     def quote(self, input_tokens: int, output_tokens: int) -> RequestEstimate:
-        """The worst case: no input is read from the cache, and all of it is written there."""
+        """Return the most that a request can cost: when none of its input is read from the
+        provider's cache, and all of it is written there."""
         usages = (
             RequestUsage(
                 input_tokens=input_tokens, cache_write_tokens=written, output_tokens=output_tokens
@@ -39,7 +43,8 @@ class Price:
 
 
 def find_price(model: Model) -> Price | None:
-    """The price at the model's own endpoint, or else its vendor's for exactly that name."""
+    """Return the model's price at its own endpoint, or else its vendor's price for exactly that
+    name. None if the table has neither."""
     name, url = model.model_name, model.base_url
     if url is not None:
         try:
@@ -58,7 +63,8 @@ def find_price(model: Model) -> Price | None:
 
 
 def listed_context(model: Model) -> int | None:
-    """The context window in the same table. Behind a base URL, the server decides it."""
+    """Return the model's context window as the table gives it. None if it is not listed, or if the
+    model is behind --base-url, where the server decides it."""
     price = None if model.system == CUSTOM_PROVIDER else find_price(model)
     listed = price and calc_price(_ONE_TOKEN, price.model, provider_id=price.provider)
     return listed.model.context_window if listed else None

@@ -41,7 +41,8 @@ _LOCAL = (CUSTOM_PROVIDER, "ollama")
 
 @dataclass(frozen=True)
 class UnderTest:
-    """For a model that is being measured: it gets no help, and its silence is an answer."""
+    """Settings for a model whose own behaviour is being tested. Its replies are taken as they are:
+    an empty one counts as an answer, and nothing is done to help it call tools."""
 
     reply_limit: int
     temperature: float | None
@@ -49,6 +50,8 @@ class UnderTest:
 
 
 class Requester:
+    """Sends the requests of one conversation, and charges them to the meter."""
+
     def __init__(
         self,
         model: Model,
@@ -70,7 +73,11 @@ class Requester:
         """Whether a call had to be picked out of a reply's text."""
 
     def ask(self, history: MessageHistory, tools: list[ToolDefinition]) -> ModelResponse:
-        """Raises `BudgetSpent` only while the provider is well, and `ModelError` otherwise."""
+        """Return the model's next reply, retrying where that may help.
+
+        Raises `BudgetSpent` at a limit. If requests were already failing by then, raises
+        `ModelError`, since that is the real trouble.
+        """
         if self._price is None and self._meter.mark_unpriced():
             text = (
                 f"{self._model.model_name} has no known price, so --max-cost does not apply. "
@@ -111,6 +118,7 @@ class Requester:
         return True
 
     def report_spend(self) -> None:
+        """Emit the run's totals so far."""
         meter = self._meter
         self._emit(
             "spend",
@@ -123,6 +131,7 @@ class Requester:
     def _attempt(
         self, history: MessageHistory, tools: list[ToolDefinition]
     ) -> ModelResponse | RequestFailure:
+        """Send one request, and return the reply or why there is none. Raises BudgetSpent."""
         if self._under_test:
             self._under_test.before_request()
         counted = count_tokens(history.messages, tools)
@@ -163,14 +172,18 @@ class Requester:
     def _with_calls_from_text(
         self, reply: ModelResponse, tools: list[ToolDefinition]
     ) -> ModelResponse:
+        """Return the reply with any calls that the model wrote as text turned into real ones."""
         understood = with_written_calls(reply, tools)
         self.writes_calls |= understood is not reply
         return understood
 
     def _is_about_the_dialect(self, failure: RequestFailure) -> bool:
+        """Return True if the server rejected the present way of offering tools."""
         return failure.no_tools if self.dialect is Dialect.NATIVE else failure.no_schema
 
     def _is_answer(self, reply: ModelResponse, allowed: int) -> bool:
+        """Return False for a reply that should be asked for again. `allowed` is the limit on tokens
+        that it was sent with."""
         cut_off = reply.finish_reason == "length"
         if not self._under_test:
             return cut_off or not is_blank(reply)
@@ -182,6 +195,8 @@ class Requester:
         return reply.finish_reason != "error"
 
     def _charge(self, reply: ModelResponse, counted: int, allowed: int) -> None:
+        """Charge a reply to the meter. Where the server gives no token counts, they are
+        estimated."""
         usage = reply.usage
         if usage.input_tokens > 0:
             self._estimate.correct(counted, usage.input_tokens)
@@ -201,6 +216,7 @@ class Requester:
         return failure.overflow and not self._under_test and history.elide_old_results()
 
     def _back_off(self, failure: RequestFailure, attempts: int) -> None:
+        """Wait before the next attempt, or raise ModelError if there is to be none."""
         if attempts >= MAX_ATTEMPTS[failure.kind]:
             raise self._error(failure, f"after {attempts} attempts" if attempts > 1 else "")
         wait = 2.0 ** (attempts - 1) if failure.retry_after is None else failure.retry_after
@@ -215,6 +231,7 @@ class Requester:
         return f"{describe_model(self._model)} {failure.cause.rstrip('.')}"
 
     def _error(self, failure: RequestFailure, remark: str) -> ModelError:
+        """Return the error that ends the run. `remark` says why there are no more attempts."""
         cause = self._cause(failure) + (f" ({remark})." if remark else ".")
         if failure.refused:  # about this one task, so a benchmark goes on to the next
             return UnusableReplies(cause, failure.next_step)

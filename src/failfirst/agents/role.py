@@ -1,4 +1,4 @@
-"""A model that has been given a job, and the meter that it spends from."""
+"""A model in one role, such as tester or repairer, with the limits that it works under."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
@@ -14,22 +14,26 @@ if TYPE_CHECKING:
     from failfirst.agents.conversation import Conversation
 
 NonEmptyText = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+"""The type of a tool's argument that the model must not leave blank."""
 
 
 @dataclass(frozen=True)
 class Role:
+    """Implements `phase_driver.ModelOrClient` for a model."""
+
     model: "Model"
     meter: Meter
     steps: int
-    """For one conversation."""
+    """The most replies that one conversation may have."""
 
     def converse(self, system: str, emit: Emit) -> "Conversation":
-        """In a fresh context."""
+        """Start a new conversation, which knows nothing of any earlier one."""
         from failfirst.agents.conversation import Conversation  # takes seconds to import
 
         return Conversation(self.model, self.meter, system, emit)
 
     def steps_left(self, conversation: "Conversation") -> int | None:
-        """None where the meter's own limit comes first, since that one says how to raise it."""
+        """Return how many more replies the conversation may have. None if the whole run's limit
+        comes first, since that one's message says how to raise it."""
         is_all = self.steps >= self.meter.budget.max_steps
         return None if is_all else max(1, self.steps - conversation.steps)

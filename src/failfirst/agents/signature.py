@@ -1,4 +1,5 @@
-"""A typed function as a model sees it: a name, a description and checked arguments."""
+"""Turning a typed Python function into a tool: its name, description and JSON schema, and a check
+of the arguments that a model gives it."""
 
 import functools
 import inspect
@@ -36,11 +37,12 @@ class ToolSignature(Generic[R]):
 
     @property
     def offer(self) -> dict[str, object]:
-        """As the chat format lists a function."""
+        """The tool as the chat completions format lists a function."""
         return {"name": self.name, "description": self.description, "parameters": self.schema}
 
     def check(self, arguments: str | Mapping[str, object]) -> dict[str, object]:
-        """The keyword arguments for the function, from JSON text or a mapping."""
+        """Return the function's keyword arguments, from JSON text or a mapping. Raises
+        BadArguments."""
         try:
             return self._adapter.validate_python(parse_arguments(arguments))
         except ValidationError as error:
@@ -50,6 +52,7 @@ class ToolSignature(Generic[R]):
 
 
 def parse_arguments(arguments: str | Mapping[str, object]) -> dict[str, object]:
+    """Return a call's arguments as a dict. Raises BadArguments unless they are one JSON object."""
     if not isinstance(arguments, str):
         return dict(arguments)
     try:
@@ -62,6 +65,7 @@ def parse_arguments(arguments: str | Mapping[str, object]) -> dict[str, object]:
 
 
 def _describe(problem: ErrorDetails) -> str:
+    """Say in a few words what is wrong with one argument."""
     place = ".".join(map(str, problem["loc"]))
     if problem["type"].startswith("missing"):
         return f"`{place}` is missing"
@@ -71,7 +75,8 @@ def _describe(problem: ErrorDetails) -> str:
 
 
 class _Untitled(GenerateJsonSchema):
-    """A field's title repeats its name, and would be paid for in every request."""
+    """Makes schemas without the fields' titles, which only repeat their names and would cost tokens
+    in every request."""
 
     def field_title_should_be_set(self, schema: object) -> bool:
         return False

@@ -1,4 +1,4 @@
-"""Tool calls that a model wrote in its text, and that its server did not pick out."""
+"""Finding tool calls that a model wrote in its text, and that its server did not recognise."""
 
 import json
 import re
@@ -15,7 +15,8 @@ _DECODER = json.JSONDecoder(strict=False)  # small models put raw line breaks in
 
 
 def with_written_calls(reply: ModelResponse, tools: Sequence[ToolDefinition]) -> ModelResponse:
-    """The reply as if its server had understood it. A call that was only mused on is not one."""
+    """Return the reply with the calls in its text as real tool calls, or unchanged if it has none.
+    Anything inside <think> tags is ignored."""
     if reply.tool_calls or not reply.text:
         return reply
     text = reply.text.rpartition("</think>")[2].partition("<think>")[0]
@@ -27,7 +28,8 @@ def with_written_calls(reply: ModelResponse, tools: Sequence[ToolDefinition]) ->
 
 
 def _in_json(text: str) -> Iterator[ToolCallPart]:
-    """Whatever is around them: Hermes's tags, Mistral's list, a code fence or nothing."""
+    """Yield each JSON object in the text that looks like a call. What is around it does not matter:
+    Hermes's tags, Mistral's list, a code fence or nothing."""
     position = 0
     for _ in range(_MAX_STARTS):
         if (position := text.find("{", position)) < 0:
@@ -50,7 +52,8 @@ def _in_json(text: str) -> Iterator[ToolCallPart]:
 
 
 def _tagged(text: str, tools: Sequence[ToolDefinition]) -> Iterator[ToolCallPart]:
-    """Qwen's coding models write <function=name><parameter=key>value</parameter></function>."""
+    """Yield the calls that are written as Qwen's coding models write them:
+    `<function=name><parameter=key>value</parameter></function>`."""
     schemas = {tool.name: tool.parameters_json_schema.get("properties", {}) for tool in tools}
     for name, body in _sections(_TAGGED_CALL, text, "</function>"):
         if body.lstrip().startswith("{"):  # Llama's form of the same tag
@@ -64,6 +67,7 @@ def _tagged(text: str, tools: Sequence[ToolDefinition]) -> Iterator[ToolCallPart
 
 
 def _sections(opening: re.Pattern[str], text: str, closing: str) -> Iterator[tuple[str, str]]:
+    """Yield the name and the content of each tag that is both opened and closed."""
     _, *pieces = opening.split(text)
     for name, rest in zip(pieces[::2], pieces[1::2], strict=True):
         body, closed, _ = rest.partition(closing)
@@ -72,6 +76,8 @@ def _sections(opening: re.Pattern[str], text: str, closing: str) -> Iterator[tup
 
 
 def _typed(text: str, kind: str | None) -> object:
+    """Return an argument's text as a JSON value, unless the schema wants a string or it is no
+    JSON."""
     try:
         return text if kind == "string" else json.loads(text)
     except (ValueError, RecursionError):

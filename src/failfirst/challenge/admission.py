@@ -1,4 +1,5 @@
-"""What a challenger's test has to show, by execution, before anyone is asked about it."""
+"""Running a challenger's test to see that it does what is claimed, before a reviewer is asked
+whether it is fair."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +16,8 @@ from failfirst.workspace.files import Changes, File
 
 @dataclass(frozen=True)
 class FaultClaim:
-    """A test, with the challenger's words already taken out, and what it is said to show."""
+    """A test, with the challenger's comments and names already removed, and the kind of fault that
+    it is said to show."""
 
     kind: FaultKind
     path: str
@@ -25,11 +27,14 @@ class FaultClaim:
 
     @property
     def changes(self) -> Changes:
+        """The test's file, as a change to the base."""
         return {self.path: File(self.code.encode(errors="replace"))}
 
 
 @dataclass(frozen=True)
 class AdmittedTest:
+    """A claim that has passed the gate, with its sealed test."""
+
     claim: FaultClaim
     bundle: Bundle
     test: SealedTest

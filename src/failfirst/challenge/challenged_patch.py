@@ -20,7 +20,7 @@ class ChallengedPatch:
     source: Changes
     """Its changes to source."""
     source_tree: Changes
-    """Those, with whatever a build makes of them."""
+    """Those changes, with the files that a build makes of them."""
     whole_tree: Changes
     """The whole patch as the project's CI would see it, with the given tests."""
     given_tests: Sequence[GivenTestSet]

@@ -40,6 +40,8 @@ _Edit = Annotated[list[str], Field(min_length=3, max_length=3)]
 
 @dataclass(frozen=True)
 class ChallengeResult:
+    """How a challenge ended. `record` is stored in the run."""
+
     record: Challenge
     fault: AdmittedTest | None = None
     """The test that counts against the patch, if there is one."""
@@ -47,6 +49,8 @@ class ChallengeResult:
 
 @dataclass(frozen=True)
 class _TriedTests:
+    """What the challenger last gave to `try_tests`."""
+
     path: str
     code: str
     correction: Changes | None
@@ -75,6 +79,8 @@ def challenge(
 
 
 def _goal(project: Project, report: str, target: ChallengedPatch, steps: int) -> str:
+    """Return the prompt that sets the challenger its task."""
+
     def as_diff(changes: Changes) -> str:
         return project.base.diff(changes).decode(errors="replace") if changes else ""
 
@@ -228,7 +234,11 @@ class _Challenger:
     def _through_the_gate(
         self, test: str, kind: FaultKind, quote: str
     ) -> AdmittedTest | ChallengeResult:
-        """Return the admitted test. Raises Refusal, or ends the challenge after too many."""
+        """Make the named test anonymous, and check the claim by running it.
+
+        If the gate rejects it, raises Refusal so that the challenger can try again. After too many
+        rejections, returns the result that ends the challenge.
+        """
         draft, claim = self._draft, None
         if draft is None:
             raise Refusal("Run the test with try_tests first.")
@@ -268,6 +278,7 @@ class _Challenger:
         return path
 
     def _is_free(self, path: str) -> bool:
+        """Return True if the base, the patch and the given tests all lack this file."""
         target = self._target
         given = (each for tests in target.given_tests for each in tests.changes)
         return path not in {*self._project.base.paths, *target.whole_tree, *given}

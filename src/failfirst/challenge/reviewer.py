@@ -1,4 +1,5 @@
-"""A fresh tester decides whether the report supports a test. Nothing here can see the patch."""
+"""Asking a model, in a new conversation, whether the report supports a challenger's test. Nothing
+in this module can see the patch."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -28,6 +29,8 @@ _Reason = Annotated[
 
 @dataclass(frozen=True)
 class ReviewAnswer:
+    """Whether every correct fix would pass the test, and the reviewer's reason."""
+
     is_supported: bool
     reason: str
 

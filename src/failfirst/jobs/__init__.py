@@ -1,1 +1,2 @@
-"""Each command from end to end: settings, a run's folder, and the layers below in order."""
+"""What each command that works on code does from start to end. `cli/`, `api/` and `mcp/` call
+these."""

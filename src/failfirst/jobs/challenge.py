@@ -76,7 +76,8 @@ def challenged(
 
 
 def withhold_pass_if_unfinished(record: RunRecord) -> None:
-    """A challenge that did not finish shows nothing, so the patch must not seem to pass it."""
+    """Turn a passing verdict into a failing one if the challenge did not finish. Otherwise the
+    patch would seem to have passed the challenge."""
     if record.challenge is None or record.challenge.outcome != "unfinished":
         return
     if record.exit_code == 0:
@@ -90,6 +91,7 @@ def withhold_pass_if_unfinished(record: RunRecord) -> None:
 
 
 def _why_skipped(participants: Participants, judged: JudgedPatch) -> str | None:
+    """Return why the patch is not to be challenged, or None if it is."""
     if participants.tester_name is None:
         return "--no-model turns it off."
     if judged.decision.verdict not in ("proven", "unproven"):

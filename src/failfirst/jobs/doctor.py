@@ -47,15 +47,19 @@ class DoctorCheck:
 
 @dataclass
 class DoctorReport:
+    """The checks that have been made so far."""
+
     checks: list[DoctorCheck] = field(default_factory=list)
     kinds: dict[str, str] = field(default_factory=dict)
     """Each path that is not source, with what it is."""
 
     def passed(self, name: str, detail: str) -> None:
+        """Add a row for a check that passed."""
         self.checks.append(DoctorCheck(name, detail))
 
     @contextlib.contextmanager
     def checking(self, name: str) -> Iterator[None]:
+        """Add a failed row under this name if the block raises a FailfirstError, and carry on."""
         try:
             yield
         except FailfirstError as error:
@@ -63,6 +67,8 @@ class DoctorReport:
 
 
 def run_doctor(repo: Path, given: Mapping[str, Any]) -> DoctorReport:
+    """Make every check that the earlier ones allow. `given` holds the settings that the user
+    passed."""
     report = DoctorReport()
     report.passed("git", line(git(Path(), "--version")))
     checkout = find_checkout(repo)
@@ -163,6 +169,7 @@ def _advice(project: Project, trouble: str, otherwise: str) -> str:
 
 
 def _examine_layout(report: DoctorReport, project: Project) -> None:
+    """Count the files of each kind: source, tests, their helpers, and the runner's settings."""
     kinds = {path: project.layout.kind(path) for path in sorted(project.base.paths)}
     report.kinds = {path: kind.value for path, kind in kinds.items() if kind is not Kind.SOURCE}
     counts = Counter(kinds.values())
@@ -171,6 +178,7 @@ def _examine_layout(report: DoctorReport, project: Project) -> None:
 
 
 def _examine_model(report: DoctorReport, settings: Settings, *, may_ask: bool) -> None:
+    """Check the model's settings. Requests cost money, so it is only tested if `may_ask`."""
     if settings.model is None or (settings.no_model and not may_ask):
         report.passed("model", "none configured: only a report's own code will be tried, in Python")
         return

@@ -20,7 +20,7 @@ from failfirst.workspace.patches import Patch
 
 @dataclass(frozen=True)
 class StartingPatch:
-    """Someone's attempt at the fix, which is to be Round 0."""
+    """Someone's attempt at the fix (--from). It counts as the first round of repair, round 0."""
 
     patch: Patch
     file: Path | None = None

@@ -1,4 +1,4 @@
-"""`runs` from end to end: what is kept on this machine, and deleting what is old."""
+"""`runs` and `runs prune`: listing the runs on this machine, and deleting old runs and caches."""
 
 import contextlib
 from collections.abc import Collection, Iterator, Sequence
@@ -24,6 +24,8 @@ _BEING_DELETED = ".pruned"
 
 @dataclass(frozen=True)
 class StoredRun:
+    """A run's folder, with the time at which its record was last written."""
+
     folder: Path
     written: float
     record: RunRecord | None
@@ -31,26 +33,31 @@ class StoredRun:
 
     @property
     def root(self) -> str | None:
+        """The checkout that the run was about, if it got as far as opening one."""
         return self.record.project.root if self.record and self.record.project else None
 
 
 @dataclass(frozen=True)
 class Removal:
+    """One thing that was deleted, or that would be in a dry run."""
+
     kind: Kind
     path: Path
     size: int
-    """The bytes that it frees. Of a store of bases, only a part may go."""
+    """The bytes that this frees. A store of bases may be only partly deleted."""
 
 
 @dataclass
 class Pruning:
+    """What `prune` deleted, and what it did not."""
+
     removed: list[Removal] = field(default_factory=list)
     spared: dict[Path, str] = field(default_factory=dict)
     """The runs that are old enough to go, and why each stays."""
 
 
 def stored_runs() -> list[StoredRun]:
-    """Newest first."""
+    """Return every run that failfirst knows of, newest first."""
     found = []
     for folder in known_folders():
         if (written := last_written(folder / RECORD)) and not _is_being_deleted(folder):
@@ -64,8 +71,11 @@ def stored_runs() -> list[StoredRun]:
 def prune(
     before: float, keep: int = 0, *, dry_run: bool, only: Collection[Path] | None = None
 ) -> Pruning:
-    """Delete the runs last written before a time, but for the newest `keep`, and then the bases
-    and caches unused since. `only` holds it to the runs that the user has agreed to."""
+    """Delete the runs that were last written before the time `before`, except for the newest
+    `keep`. Then delete the bases and caches that have not been used since that time.
+
+    If `only` is given, no other run is deleted: those are the ones that the user agreed to.
+    """
     pruning, runs = Pruning(), stored_runs()
     for run in [each for each in runs if is_default(each.folder)][keep:]:
         if run.written < before and (only is None or run.folder in only):
@@ -88,6 +98,7 @@ def prune(
 
 
 def _prune_run(run: StoredRun, pruning: Pruning, dry_run: bool) -> None:
+    """Delete one run, or note in `pruning` why it stays."""
     folder = run.folder
     try:
         with claimed(folder):
@@ -105,6 +116,7 @@ def _prune_run(run: StoredRun, pruning: Pruning, dry_run: bool) -> None:
 
 
 def _reason_to_spare(run: StoredRun) -> str | None:
+    """Return why deleting this run could lose something, or None if it is safe."""
     if run.record is None:
         return "This version of failfirst cannot read it."
     if last_written(run.folder / RECORD) != run.written:
@@ -119,11 +131,13 @@ def _reason_to_spare(run: StoredRun) -> str | None:
 
 
 def _bases_of(runs: Sequence[StoredRun]) -> set[str]:
+    """Return the git trees of the bases that these runs need."""
     records = (run.record for run in runs if run.record)
     return {part.base_tree for each in records for part in (each.project, each.test) if part}
 
 
 def _leftovers(before: float) -> Iterator[tuple[Kind, Path]]:
+    """Yield the caches that have not been used since `before`, and what killed runs left behind."""
     for folder in default_parent().resolve().glob("*"):
         if _is_being_deleted(folder) or (last_written(folder) < before and _never_began(folder)):
             yield "scratch", folder
@@ -144,15 +158,18 @@ def _leftovers(before: float) -> Iterator[tuple[Kind, Path]]:
 
 
 def _never_began(folder: Path) -> bool:
+    """Return True for the folder of a run that was killed before it wrote anything."""
     with contextlib.suppress(InputError, OSError), claimed(folder):
         return is_default(folder) and all(is_partial(entry.name) for entry in folder.iterdir())
     return False
 
 
 def _is_being_deleted(folder: Path) -> bool:
+    """Return True for a run's folder that `_delete` has renamed."""
     return folder.suffix == _BEING_DELETED and is_default(folder.with_suffix(""))
 
 
 def _delete(path: Path) -> None:
-    """A folder first loses its name, so that no half of one is ever opened."""
+    """Delete a file or a folder. A folder is renamed first, so that nothing opens it half
+    deleted."""
     files.remove(path.rename(path.with_suffix(_BEING_DELETED)) if path.is_dir() else path)

@@ -48,6 +48,7 @@ def _reference_to(path: str, present: set[str]) -> re.Pattern[str]:
 
 
 def _next_step(base: Base, paths: list[str]) -> str:
+    """Tell the user how to get these files into the workspace, or how to do without them."""
     checkout = base.checkout
     if checkout.is_repository:
         add = shlex.join(["git", "add", "--", *paths])

@@ -1,6 +1,7 @@
-"""`pin` from end to end: a difference that `review` or `check` found becomes a sealed test.
+"""`pin`: turning a difference in behaviour that `review` or `check` found into a sealed test.
 
-The seal's base is the checkout with the reviewed change, so that `fix` can repair that change.
+The test expects the old behaviour. Its base is the checkout with the reviewed change, so it fails
+there, and `fix` can then repair that change.
 """
 
 import contextlib
@@ -102,10 +103,12 @@ def report_text(difference: Difference) -> str:
 
 
 def _expectation(difference: Difference) -> str:
+    """Return the sentence of the report that the test quotes as its evidence."""
     return f"Expected, as before the change: {describe(difference, whole=True).before}"
 
 
 def _chosen(reviewed: RunRecord, number: int) -> Difference:
+    """Return the run's difference with this number, counted from 1. Raises InputError."""
     differences = reviewed.differences
     if reviewed.project and reviewed.project.language != PYTHON:
         raise _COMMAND.error(reviewed.project.language)
@@ -183,6 +186,7 @@ def _sealed_test(
 def _through_the_gate(
     project: PythonProject, gate: Gate, difference: Difference, placed: PlacedTest
 ) -> tuple[Bundle, SealedTest]:
+    """Seal the placed test, or raise Rejection."""
     changes = {placed.path: placed.file}
     try:
         bundle = gate.bundle(changes, _contract(difference, [placed.node], []))
@@ -201,6 +205,7 @@ def _through_the_gate(
 
 
 def _contract(difference: Difference, tests: list[str], guards: list[str]) -> Contract:
+    """Return what the test claims, in the form that the gate wants from any test writer."""
     shown = describe(difference, whole=True)
     return Contract(
         entrypoint=one_line(difference.call, LONG),
@@ -248,6 +253,7 @@ def _reason(rejection: Rejection, number: int) -> str:
 
 
 def _next_step(reviewed: RunRecord, number: int, report: Path) -> str:
+    """Tell the user what to try after difference `number` could not be pinned."""
     advice = f"A model can write the test: failfirst repro {shlex.quote(str(report))} --model NAME"
     other = first_to_pin(reviewed.differences)
     if other is not None and other != number:

@@ -1,4 +1,5 @@
-"""`record` from end to end."""
+"""`record`: running a Python suite once to store what each test uses. `check` can then leave out
+the tests that a patch cannot affect."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -22,6 +23,8 @@ _COMMAND = PythonOnly("record", "Use `failfirst check` with no record. It runs t
 
 @dataclass(frozen=True)
 class RecordSummary:
+    """What `record` tells the user about the record that it stored in `file`."""
+
     file: Path
     tests: int
     """How many the record describes."""

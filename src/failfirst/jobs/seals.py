@@ -1,4 +1,4 @@
-"""Whether a run's folder still holds what its answer is about."""
+"""Checking that the files in a run's folder have not been changed since its verdict was given."""
 
 import hashlib
 from contextlib import suppress
@@ -11,6 +11,7 @@ from failfirst.runs.record import RunRecord
 
 
 def require_intact(record: RunRecord) -> None:
+    """Raise InputError if the run's test, patch or suite does not match the hash in its record."""
     if record.test:
         sealed_patch(record)
     judged_fix(record)
@@ -21,6 +22,7 @@ def require_intact(record: RunRecord) -> None:
 
 
 def _require_checked_patch(record: RunRecord) -> None:
+    """Raise InputError if the stored copy of the judged patch has been changed."""
     file = Path(record.out, CHECKED_PATCH)
     patch = file.read_bytes() if file.is_file() else b""
     if hashlib.sha256(patch).hexdigest() != record.checked_sha256:
@@ -30,6 +32,7 @@ def _require_checked_patch(record: RunRecord) -> None:
 
 
 def _require_suite(record: RunRecord, seal: str) -> None:
+    """Raise InputError if the stored copy of a prompt's test suite no longer has this seal."""
     from failfirst.prompt.suite.reading import TESTS, read_suite
 
     if TESTS not in record.files:  # a file of the user's had that name, so no copy was kept

@@ -1,4 +1,5 @@
-"""The line between the protocol's thread, which brings calls, and the one that does the work."""
+"""Passing calls from the thread that speaks MCP to the thread that does the work, and answers
+back."""
 
 import queue
 from collections.abc import Collection, Mapping
@@ -10,12 +11,16 @@ STATUS, ABANDON = "status", "abandon"
 
 @dataclass(frozen=True)
 class ToolAnswer:
+    """The text that the client gets for one call."""
+
     text: str
     is_error: bool = False
 
 
 @dataclass(frozen=True)
 class ClientCall:
+    """One call from the client. The working thread sets `answer`."""
+
     name: str
     arguments: Mapping[str, object]
     client: str
@@ -23,22 +28,28 @@ class ClientCall:
 
 
 class CallQueue:
-    """A call's answer is all that is said until the work needs another call. So a hand-off is
-    answered with the next phase's goal, or with the verdict."""
+    """The calls that are waiting, and the answer that is being put together for the current one.
+
+    A call is answered only when the work asks for the next one, with all the text that was added
+    meanwhile. So the answer to a call that ends a phase holds the next phase's goal, or the
+    verdict.
+    """
 
     def __init__(self) -> None:
         self.calls: queue.SimpleQueue[ClientCall] = queue.SimpleQueue()
         self.stage = ""
-        """What the call in hand is waiting for."""
+        """What the current call is busy with, for progress messages."""
         self.ended = ""
-        """The folder of the run that has just ended, however it did."""
+        """The folder of the run that ended during the current call, if one did."""
         self._call: ClientCall | None = None
         self._answer_parts: list[ToolAnswer] = []
 
     def say(self, text: str, *, is_error: bool = False) -> None:
+        """Add text to the answer to the current call."""
         self._answer_parts.append(ToolAnswer(text, is_error))
 
     def emit(self, kind: str, /, **fields: object) -> None:
+        """Receive a run's events. Its notes go into the answer."""
         if kind == "stage":
             self.stage = str(fields["name"])
         elif kind == "end":
@@ -47,7 +58,11 @@ class CallQueue:
             self.say(f"Note: {fields['text']}")
 
     def next_call(self, allowed: Collection[str], status_text: str, advice: str) -> ClientCall:
-        """`status` is answered with `standing`, and a call that is not allowed with `advice`."""
+        """Answer the current call, and wait for one whose name is `allowed`.
+
+        Meanwhile `status` is answered with `status_text`, and any other call is refused with
+        `advice`.
+        """
         while True:
             if self._call:
                 text = "\n\n".join(each.text for each in self._answer_parts)

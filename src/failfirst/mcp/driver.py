@@ -1,4 +1,4 @@
-"""The client as the player of a role. Each of its calls is one `Phase.step`."""
+"""Letting an MCP client work through a phase in place of a model. Each of its calls is one step."""
 
 import itertools
 import secrets
@@ -25,15 +25,18 @@ _RENAMED = {
 
 
 class Abandoned(BaseException):
-    """It ends a run as Ctrl-C does."""
+    """Raised when the client calls `abandon`. It ends the run as Ctrl-C does."""
 
 
 def served_name(signature: ToolSignature[object]) -> str:
+    """Return the name by which the client knows a tool."""
     return _RENAMED.get(signature.function.__qualname__, signature.name)
 
 
 @dataclass(frozen=True)
 class ClientRole:
+    """Implements `phase_driver.ModelOrClient` for an MCP client."""
+
     queue: CallQueue
     meter: Meter
     steps: int
@@ -46,13 +49,15 @@ class ClientRole:
 
 
 class ClientDriver:
-    """It leaves the events that a model's conversation does, so a run reads the same."""
+    """Implements `phase_driver.PhaseDriver`. It emits the same events as a model's conversation
+    does, so that a run's log reads the same."""
 
     def __init__(self, queue: CallQueue, meter: Meter, system: str, emit: Emit) -> None:
         self._queue, self._meter, self._system, self._emit = queue, meter, system, emit
         self.steps = 0
 
     def run(self, phase: Phase[H]) -> H:
+        """Give the client the phase's goal, and run its calls until one ends the phase."""
         self._emit("phase", name=phase.name, tools=[s.offer for s in phase.signatures.values()])
         if not self.steps:
             self._emit("message", role="system", text=self._system)
@@ -79,6 +84,8 @@ class ClientDriver:
         raise BudgetSpent("phase", f"{phase.name} took {phase.max_steps} and did not finish")
 
     def _run_call(self, phase: Phase[H], name: str, call: ClientCall) -> CallResult[H]:
+        """Run one call as the phase's tool `name`, log it, and add its result to the client's
+        answer."""
         named = {"id": f"call_{secrets.token_hex(4)}", "name": name}
         self.steps += 1
         self._meter.count_step(0)

@@ -1,4 +1,5 @@
-"""Between runs: the tools that start one, and what the client is told when it ends."""
+"""The MCP tools that start a run (`reproduce`, `repair`, `check` and `review`), and what the client
+is told when the run ends."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -31,16 +32,18 @@ _HOW_TO_START = (
 
 @dataclass(frozen=True)
 class ServerOptions:
-    """What the user chose. No call can change it."""
+    """What the user chose when starting the server. No call can change it."""
 
     repo: Path
     given: Mapping[str, Any]
     summary: Callable[[RunRecord], str]
-    """Of a run that has ended. That of a verdict must not hold the test's source."""
+    """Describes a run that has ended. For a verdict, it must not show the test's code."""
 
 
 @dataclass(frozen=True)
 class _McpClient:
+    """Implements `participants.ExternalClient`."""
+
     name: str
     queue: CallQueue
 
@@ -49,6 +52,9 @@ class _McpClient:
 
 
 class RunTools:
+    """The four public methods after `serve_one_run` are tools, and their docstrings are what the
+    client reads."""
+
     def __init__(self, options: ServerOptions, queue: CallQueue) -> None:
         self._options, self._queue = options, queue
         self._starts = Phase(
@@ -69,6 +75,8 @@ class RunTools:
         self._queue.say(text, is_error=answer.is_error)
 
     def _outcome(self, name: str, arguments: Mapping[str, object]) -> ToolAnswer:
+        """Call the tool that starts a run, and return what to tell the client when that run has
+        ended."""
         try:
             step = self._starts.step(name, arguments)
         except Abandoned:
@@ -138,13 +146,17 @@ class RunTools:
         return run_review(question, options.repo, options.given, None, self._queue.emit)
 
     def _read(self, run: str) -> RunRecord:
+        """Return the record of the run whose folder the client named."""
         if "\0" in run:
             raise Refusal("That is not a run's folder.")
         return read_run(self._options.repo / os.path.expanduser(run))
 
     def _may_resume(self, record: RunRecord) -> bool:
-        """Resuming obeys the record's interpreter and checkout, and a repository could bring a
-        record of its own."""
+        """Return True for an unfinished repair that failfirst itself stored for this checkout.
+
+        Resuming runs the interpreter that the record names, so a record that came with the
+        repository must not be resumed.
+        """
         root = str(find_checkout(self._options.repo).root)
         is_ours = is_default(Path(record.out)) and record.project and record.project.root == root
         return bool(is_ours and record.repair and record.verdict is None)

@@ -1,4 +1,8 @@
-"""The protocol, on a thread of its own. Runs stay on the main one, where signals unwind them."""
+"""Speaking MCP over standard input and output.
+
+The protocol has a thread of its own. Runs stay on the main thread, because only there can a signal
+interrupt them and let them clean up.
+"""
 
 import asyncio
 import signal
@@ -11,21 +15,24 @@ from mcp import types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
+from failfirst.languages.opening import looks_like_python
 from failfirst.mcp.call_queue import STATUS, CallQueue, ClientCall, ToolAnswer
 from failfirst.mcp.driver import render
 from failfirst.mcp.run_tools import RunTools, ServerOptions
-from failfirst.mcp.tool_listing import listed_tools
+from failfirst.mcp.tool_listing import ListedTool, listed_tools
 
 _SECONDS_BETWEEN_PROGRESS = 2
 
 
 def serve(options: ServerOptions, patience: float) -> None:
-    """Until the client leaves. The caller has made SIGTERM raise KeyboardInterrupt."""
+    """Serve until the client disconnects. A call is answered within `patience` seconds, if only to
+    say that it is still running. The caller must have made SIGTERM raise KeyboardInterrupt."""
+    tools = listed_tools(is_python=looks_like_python(options.repo))
     queue, ended = CallQueue(), Future[None]()
 
     def listen() -> None:
         try:
-            asyncio.run(_ProtocolHandler(queue, patience).listen())
+            asyncio.run(_ProtocolHandler(queue, tools, patience).listen())
             ended.set_result(None)
         except BaseException as error:
             ended.set_exception(error)
@@ -43,14 +50,16 @@ def serve(options: ServerOptions, patience: float) -> None:
 
 
 class _ProtocolHandler:
-    """Calls run one at a time, in order. An answer that outlasts its call is kept for `status`."""
+    """Answers the client's requests. Calls run one at a time, in order."""
 
-    def __init__(self, queue: CallQueue, patience: float) -> None:
+    def __init__(self, queue: CallQueue, tools: list[ListedTool], patience: float) -> None:
+        self._tools = tools
         self._queue, self._patience = queue, patience
         self._turn = asyncio.Lock()
         self._unanswered: tuple[str, asyncio.Future[ToolAnswer]] | None = None
 
     async def listen(self) -> None:
+        """Handle requests until standard input closes."""
         server = Server(
             "failfirst",
             version=version("failfirst"),
@@ -74,13 +83,14 @@ class _ProtocolHandler:
                     input_schema=entry.schema,
                     annotations=types.ToolAnnotations(read_only_hint=entry.only_reads),
                 )
-                for entry in listed_tools()
+                for entry in self._tools
             ]
         )
 
     async def _call_tool(
         self, context: ServerRequestContext, request: types.CallToolRequestParams
     ) -> types.CallToolResult:
+        """Handle MCP's `tools/call`."""
         deadline, client_params = time.monotonic() + self._patience, context.session.client_params
         client = f"mcp:{client_params.client_info.name[:60]}" if client_params else "mcp"
         call = ClientCall(request.name, request.arguments or {}, client)
@@ -95,6 +105,8 @@ class _ProtocolHandler:
     async def _answer(
         self, call: ClientCall, context: ServerRequestContext, deadline: float
     ) -> ToolAnswer:
+        """Queue a call, and wait for its answer until the deadline. If the answer takes longer, the
+        client must fetch it with `status` before it can call anything else."""
         if self._unanswered is None:
             self._unanswered = call.name, asyncio.wrap_future(call.answer)
             self._queue.calls.put(call)

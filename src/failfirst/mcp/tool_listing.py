@@ -1,4 +1,5 @@
-"""Every phase's tools in one list that never changes, since many clients read it only once."""
+"""The tools that the server lists. They are those of every phase at once, because many clients read
+the list only when they connect."""
 
 from collections.abc import Callable
 from types import MethodType
@@ -8,7 +9,7 @@ from failfirst.agents.signature import ToolSignature
 from failfirst.agents.tools.editing import EditTools
 from failfirst.agents.tools.reading import ReadTools
 from failfirst.agents.tools.search import SearchTools
-from failfirst.agents.tools.shell import ShellTool
+from failfirst.agents.tools.shell import ShellTool, without_python
 from failfirst.agents.tools.testing import RunTestsTool
 from failfirst.agents.tools.trial_fix import TryFixTool
 from failfirst.mcp.driver import served_name
@@ -18,6 +19,8 @@ from failfirst.repro.tester import WritePhase, hand_off
 
 
 class ListedTool(NamedTuple):
+    """One tool as MCP describes it."""
+
     name: str
     description: str
     schema: dict[str, Any]
@@ -33,7 +36,8 @@ def abandon() -> None:
 
 
 def _unbound(*methods: Callable[..., object]) -> list[Callable[..., object]]:
-    """As they look to a caller, before there is a workspace to bind them to."""
+    """Bind methods to a dummy object, so that their signatures can be read without `self` before
+    any real object exists. They must not be called."""
     return [MethodType(method, object()) for method in methods]
 
 
@@ -65,14 +69,15 @@ _WHEN: dict[str, list[Callable[..., object]]] = {
 _REWORDED = {"give_up": "End the phase with no test, or no fix, because you see no honest one."}
 
 
-def listed_tools() -> list[ListedTool]:
-    return [
-        ListedTool(
-            served_name(signature),
-            f"{_REWORDED.get(signature.name, signature.description)} ({when}.)",
-            signature.schema,
-            signature.function in (status, *_SEARCHING, *_READING),
-        )
-        for when, functions in _WHEN.items()
-        for signature in map(ToolSignature, functions)
-    ]
+def listed_tools(*, is_python: bool) -> list[ListedTool]:
+    """Return every tool, with a description that ends by saying when it can be called."""
+    tools = []
+    for when, functions in _WHEN.items():
+        for signature in map(ToolSignature, functions):
+            description = _REWORDED.get(signature.name, signature.description)
+            if not is_python:
+                description = without_python(description)
+            only_reads = signature.function in (status, *_SEARCHING, *_READING)
+            name = served_name(signature)
+            tools.append(ListedTool(name, f"{description} ({when}.)", signature.schema, only_reads))
+    return tools

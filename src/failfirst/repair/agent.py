@@ -1,4 +1,5 @@
-"""Any command-line agent as the repairer: a task goes in, and its changes come out."""
+"""`--agent`: using any command-line coding agent as the repairer. It is given a task as text, and
+whatever source it changes is its patch."""
 
 import contextlib
 import re
@@ -25,13 +26,16 @@ _render = renderer("failfirst.repair")
 
 @dataclass(frozen=True)
 class Agent:
-    """Only ever made from the user's own arguments: it is no setting, and is never stored."""
+    """The shell command of --agent, and its time limit for one round. It is not a setting, so that
+    no file in a checkout or a run can supply a command."""
 
     command: str
     seconds: float = ROUND_SECONDS
 
     @classmethod
     def of(cls, command: str | None, seconds: float | None) -> "Agent | None":
+        """Return the agent that --agent and --agent-timeout describe, or None. Raises
+        InputError."""
         if command is None:
             if seconds is not None:
                 raise InputError("--agent-timeout needs --agent.", "Give both, or neither.")
@@ -44,7 +48,8 @@ class Agent:
 
     @property
     def name(self) -> str:
-        """Of the program alone, since the rest of the line may hold a key."""
+        """A name for the run's record. It has only the program, as the rest of the line may hold a
+        key."""
         with contextlib.suppress(ValueError):
             for word in shlex.split(self.command):
                 if re.search(r"[`(]", word):  # what follows may be inside a substitution
@@ -56,14 +61,17 @@ class Agent:
 
 @dataclass(frozen=True)
 class AgentRole:
+    """The agent as a run's repairer, with the meter that limits its time."""
+
     agent: Agent
     meter: Meter
     hidden: Sequence[Path]
-    """Where else the test can be read."""
+    """Files and folders that hold the hidden test, and that the agent must not see."""
 
 
 class AgentRepairer:
-    """Each round starts the command anew, in the same copy and with the whole task."""
+    """Does for an agent what `Repairer` does for a model. Each round starts the command again in
+    the same copy, and gives it the whole task."""
 
     def __init__(
         self,
@@ -80,19 +88,24 @@ class AgentRepairer:
         self._undone: list[str] = []
 
     def patch(self) -> Changes:
+        """Return the changes to source that are in the agent's copy now."""
         return self._patch_in(self._sandbox.workspace.changes())
 
     def first(self) -> Submitted:
+        """Run round 0, in which the agent has only the report."""
         return self._round(0, "")[0]
 
     def again(self, number: int, feedback: str, *, may_dispute: bool) -> Submitted | None:
-        """None if it has nothing to add. A command has no way to dispute."""
+        """Run a later round. Returns None if the agent changed nothing. `may_dispute` is ignored,
+        because a command has no way to dispute a test."""
         result, has_acted = self._round(number, feedback)
         if not has_acted:
             self._run.emit("note", text=f"The agent changed nothing in round {number}, its last.")
         return result if has_acted else None
 
     def _round(self, number: int, feedback: str) -> tuple[Submitted, bool]:
+        """Run the command once. Returns what it handed in, and whether it changed anything that
+        matters. Raises an error if it failed without changing the source."""
         run, meter, workspace = self._run, self._role.meter, self._sandbox.workspace
         meter.check_time()
         task, before = self._task(number, feedback), self._reported
@@ -119,6 +132,7 @@ class AgentRepairer:
         return Submitted(end_of_output), patch != before or bool(self._undone)
 
     def _task(self, number: int, feedback: str) -> str:
+        """Return the text that the agent is given in this round."""
         project, report = self._project, self._run.record.report
         related = project.for_prompts.related_tests(report)
         launcher = self._sandbox.launcher
@@ -141,10 +155,12 @@ class AgentRepairer:
         )
 
     def _patch_in(self, changes: Changes) -> Changes:
+        """Return those of the copy's changes that belong to the fix."""
         return source_only(self._project, changes, self._resumed)
 
     def _undo_other_changes(self, changes: Changes, patch: Changes) -> None:
-        """The next round must see the tests as the judge will."""
+        """Restore the base's files that the agent changed outside its patch, so that in the next
+        round it sees the tests as the judge will."""
         base, others = self._project.base, [path for path in changes if path not in patch]
         self._undone = [path for path in others if path in base.paths]
         self._sandbox.workspace.apply({path: base.read(path) for path in self._undone})
@@ -153,12 +169,14 @@ class AgentRepairer:
 
 
 def _ending(done: Finished) -> str:
+    """Say how the command ended, to follow "The agent"."""
     if done.stopped:
         return f"was stopped at its {done.stopped} limit"
     return f"ended with exit {done.exit_code}"
 
 
 def _failure(done: Finished, log: Path) -> Exception:
+    """Return the error for an agent that failed and changed no source. `log` holds its output."""
     output = f"\n{done.output.strip()[-600:]}".rstrip()
     if done.exit_code in _CANNOT_START and not done.stopped:
         return InputError(

@@ -1,5 +1,9 @@
-"""Where the user's own agent works. It keeps the user's files, variables and network, as it must
-to reach its model, but finds a copy in place of the checkout and none of failfirst's folders."""
+"""The sandbox in which the command of --agent runs.
+
+It is looser than the one for tests. The agent keeps the user's files, variables and network,
+because it needs them to reach its model. But it finds a copy in place of the checkout, and cannot
+see failfirst's folders, where the hidden test is.
+"""
 
 import contextlib
 import json
@@ -33,6 +37,8 @@ _GIT_PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 def open_agent_sandbox(
     project: Project, changes: Changes, hidden: Sequence[Path]
 ) -> Iterator["AgentSandbox"]:
+    """Give a sandbox whose copy holds the base plus `changes`. The agent cannot read the `hidden`
+    paths."""
     with scratch_folder() as home:
         sandbox = AgentSandbox(project, home, hidden)
         sandbox.workspace.apply(changes)
@@ -55,7 +61,8 @@ class AgentSandbox:
         """Starts the project's interpreter or compiler on the copy. None if that is in an image."""
 
     def run(self, command: str, task: str, seconds: float) -> Finished:
-        """The task is on standard input and in a file, and so never part of a shell line."""
+        """Run the agent's shell command in the copy. It gets `task` on standard input and in the
+        file $FAILFIRST_TASK, so that a report's text is never part of a shell line."""
         file, _ = self.workspace.hand_over("task.md", task.encode(errors="replace"))
         script = 'cd "$1" && unset OLDPWD && exec /bin/sh -c "$2" < "$FAILFIRST_TASK"'
         argv = ["/bin/sh", "-c", script, "sh", str(self._root), command]
@@ -114,7 +121,8 @@ class AgentSandbox:
 
 
 def _has_bubblewrap(project: Project, scratch: Path) -> bool:
-    """The agent needs the user's home less a few folders, which only mounts can give."""
+    """Return True if bubblewrap can confine the agent. No other sandbox will do, because only
+    mounts can show the user's home folder with a few parts of it hidden."""
     if not project.workspaces.sandbox.confines:
         return False
     if isinstance(project.workspaces.sandbox, Bubblewrap):
@@ -127,7 +135,8 @@ def _has_bubblewrap(project: Project, scratch: Path) -> bool:
 
 
 def _history(checkout: Checkout) -> list[Path]:
-    """That of a worktree or a submodule lies outside it."""
+    """Return the checkout's git folder, which may hold the real fix. For a worktree or a submodule
+    it lies outside the checkout."""
     if not checkout.is_repository:
         return []
     found = git(checkout.root, "rev-parse", "--git-common-dir", users_config=True)

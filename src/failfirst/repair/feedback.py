@@ -58,6 +58,7 @@ def _hidden_tests(judged: JudgedPatch) -> dict[str, Failure | None]:
 
 
 def _details(project: Project, failure: Failure) -> Iterator[str]:
+    """Yield the rest of a failure's message, and its frames in the project's source."""
     yield from (f"  {line}" for line in failure.message[:1200].splitlines()[1:])
     yield from (f"  {line}" for line in failure.values[:1200].splitlines())
     for frame in project.for_testers.project_frames(failure)[-4:]:

@@ -1,6 +1,8 @@
-"""Rounds of repair against tests that the repairer cannot change.
+"""The rounds of a repair: the repairer hands in a patch, the judge runs tests that the repairer
+cannot change, and the repairer is told what failed.
 
-All state is in the run's folder, so that a stopped run can be resumed.
+Each round's patch is a file in the run's folder, and methods take that file's `name`. All other
+state is there too, so that a stopped run can be resumed.
 """
 
 import contextlib
@@ -45,6 +47,8 @@ _NO_SANDBOX = (
 
 
 class RepairLoop:
+    """Runs one repair, and keeps the best patch so far as `fix.patch`."""
+
     def __init__(
         self,
         run: RunFolder,
@@ -62,6 +66,8 @@ class RepairLoop:
         self._judged_patches: dict[bytes, JudgedPatch] = {}
 
     def run(self) -> Decision:
+        """Repair until a patch passes or the rounds or the budget run out. Returns the decision on
+        the best patch."""
         stopped = ""
         try:
             self._repair()
@@ -74,6 +80,7 @@ class RepairLoop:
         return decision
 
     def _repair(self) -> None:
+        """Run the rounds, starting after those that the run already has. Raises BudgetSpent."""
         state = self._state
         latest = state.rounds[-1].patch if state.rounds else None
         if FIX_DRAFT in self._run.record.files:  # a resumed run's unfinished edits
@@ -101,6 +108,8 @@ class RepairLoop:
 
     @contextlib.contextmanager
     def _open_repairer(self, changes: Changes) -> Iterator[Repairer | AgentRepairer]:
+        """Give the model's or the agent's repairer, working in a copy that has `changes`
+        applied."""
         role, project, run = self._role, self._project, self._run
         if isinstance(role, AgentRole):
             with open_agent_sandbox(project, changes, role.hidden) as sandbox:
@@ -115,6 +124,7 @@ class RepairLoop:
                 )
 
     def _record_round(self, result: RoundResult, repairer: Repairer | AgentRepairer) -> None:
+        """Store how a round ended: with a patch, with a dispute, or by keeping the first patch."""
         run, state = self._run, self._state
         if isinstance(result, KeptOriginal):
             state.kept_original = result.reason
@@ -163,18 +173,22 @@ class RepairLoop:
         return reviewed.update is not None
 
     def _reload_tests(self) -> None:
+        """Read the hidden tests again after they were changed, and forget the verdicts that they
+        gave."""
         self._tests = hidden_tests(self._run, self._state, self._project.base)
         self._judged_patches.clear()
 
     def _judge_rounds(self) -> None:
+        """Give each round's patch its verdict, and keep the best."""
         if self._tests is not None:
             for each in self._state.rounds:
                 each.verdict = self._judged(each.patch).decision.verdict
         self._choose(with_draft=False)
 
     def _choose(self, *, with_draft: bool) -> str | None:
-        """Make the best patch `fix.patch`. Of equals the earliest wins, which owes least to a test
-        that may be wrong."""
+        """Save the best patch as `fix.patch`, and return its name. Among equals the earliest wins,
+        since it was shaped least by a test that may be wrong. `with_draft` lets the edits of an
+        unfinished round compete."""
         state = self._state
         names = [each.patch for each in state.rounds]
         if with_draft and FIX_DRAFT in self._run.record.files:
@@ -238,17 +252,21 @@ class RepairLoop:
 
     @property
     def _author(self) -> FixAuthor:
+        """Who wrote the fix, which decides whether the test counts as independent evidence."""
         if self._state.by_client:
             return FixAuthor.CLIENT
         return FixAuthor.UNKNOWN if self._state.from_patch else FixAuthor.REPAIRER
 
     def _save_draft(self, changes: Changes) -> None:
+        """Store the edits of a round that is still going on, so that stopping the run loses
+        nothing."""
         patch = self._project.base.diff(changes)
         self._run.write(FIX_DRAFT, patch)
         if self._state.chosen is None:
             self._save_as_fix(patch)
 
     def _save_as_fix(self, patch: bytes) -> None:
+        """Store a patch as `fix.patch`, with its hash. An empty patch removes that file."""
         run = self._run
         if patch:
             run.write(FIX_PATCH, patch)
@@ -259,8 +277,10 @@ class RepairLoop:
         run.save()
 
     def _read(self, name: str | None) -> bytes:
+        """Return the content of one of the run's files, or nothing for None."""
         return (self._run.path / name).read_bytes() if name else b""
 
     def _changes(self, name: str | None) -> Changes:
+        """Return what the patch in one of the run's files does to the base."""
         patch = self._read(name)
         return self._project.base.changes(patch) if patch else {}

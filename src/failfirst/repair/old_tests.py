@@ -36,6 +36,8 @@ _Reason = Annotated[
 
 @dataclass(frozen=True)
 class Update:
+    """New versions of old tests, which have passed the gate."""
+
     changes: Changes
     """The tests that judge the repair, with the updated old ones."""
     test: SealedTest
@@ -44,6 +46,8 @@ class Update:
 
 @dataclass(frozen=True)
 class OldTestsReviewed:
+    """The tester's decision on each test, with the update if it changed any."""
+
     rulings: list[OldTestRuling]
     update: Update | None = None
 
@@ -95,7 +99,7 @@ def review_old_tests(
 
 
 class _Review:
-    """The tester's hand-offs."""
+    """The hand-offs that end a tester's review of old tests, and the checks on its edits."""
 
     def __init__(
         self,
@@ -157,9 +161,11 @@ class _Review:
         return OldTestsReviewed(rulings + others, update)
 
     def code_before(self, test: str) -> str:
+        """Return a test's code as it was before the review."""
         return self._project.for_testers.code_of_test(test, self._file_before(file_of(test)))
 
     def only_their_files(self, path: str, _: File) -> None:
+        """Raise Refusal for an edit to a file that holds none of the tests under review."""
         if path not in map(file_of, self._tests):
             raise Refusal(f"{path} holds none of the tests under review.")
 
@@ -176,11 +182,13 @@ class _Review:
         return Update(changes, self._gate.admit_update(self._hidden, changes, updated, quote))
 
     def _file_before(self, path: str) -> File | None:
+        """Return a file as the hidden tests have it, or else as the base does."""
         return self._hidden.get(path) or self._project.base.read(path)
 
     def _same_for_all(
         self, outcome: Literal["stands", "undecided"], reason: str
     ) -> OldTestsReviewed:
+        """Return a result that gives every test the same outcome, and changes none."""
         return OldTestsReviewed(
             [
                 OldTestRuling(test=test, outcome=outcome, reason=reason[:2000])

@@ -1,4 +1,5 @@
-"""Outdated tests in a repair: which to ask about, storing an update, and the verdict after one."""
+"""What the repair loop does about old tests that may assert the bug: choosing which to have
+reviewed, storing their updates, and adjusting the verdict. `old_tests.py` has the review."""
 
 from collections.abc import Sequence
 from dataclasses import replace

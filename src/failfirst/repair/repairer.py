@@ -1,4 +1,5 @@
-"""The repairer: it knows the report and the code, and can change only source."""
+"""A model or an MCP client as the repairer. It sees the report and the code, and can change only
+source."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,7 +26,9 @@ from failfirst.runs.events import Emit
 from failfirst.workspace.files import Changes, File
 from failfirst.workspace.workspace import Workspace
 
+# The most replies in the first round, and in each later one.
 FIRST_STEPS, LATER_STEPS = 200, 40
+# A dispute may not quote the patch. Shorter lines, such as `return None`, give nothing away.
 _SHORTEST_REVEALING_LINE = 16
 _COMPACT_TOOLS = {"find_definition", "read_file", "edit_file", "run_tests"}
 _render = renderer("failfirst.repair")
@@ -33,16 +36,22 @@ _render = renderer("failfirst.repair")
 
 @dataclass(frozen=True)
 class Submitted:
+    """The round ended with a patch, which is whatever the workspace now holds."""
+
     summary: str
 
 
 @dataclass(frozen=True)
 class KeptOriginal:
+    """The repairer holds that its first patch is right, and that the failing tests are wrong."""
+
     reason: str
 
 
 @dataclass(frozen=True)
 class Disputed:
+    """The repairer asks for the hidden test to be reviewed against the report."""
+
     quote: str
     argument: str
 
@@ -51,6 +60,12 @@ RoundResult = Submitted | KeptOriginal | Disputed
 
 
 class Repairer:
+    """One conversation, which lasts through all the rounds.
+
+    The methods from `shell` to `dispute` are its tools and hand-offs, and their docstrings are what
+    the model reads.
+    """
+
     def __init__(
         self,
         role: ModelOrClient,
@@ -62,8 +77,9 @@ class Repairer:
         *,
         is_given: bool = False,
     ) -> None:
-        """What the workspace holds already is the patch so far. `is_given` says that Round 0 was
-        someone else's patch."""
+        """Any changes that the workspace already holds are the patch so far. `on_change` is given
+        the patch after each edit. `is_given` says that round 0 was someone else's patch
+        (--from)."""
         self._is_given = is_given
         self._role, self._project, self._workspace = role, project, workspace
         self._report, self._emit, self._on_change = report, emit, on_change
@@ -77,14 +93,15 @@ class Repairer:
         self._shell = ShellTool(workspace, lambda: role.meter.seconds_left)
 
     def patch(self) -> Changes:
+        """Return the workspace's changes to source, without scratch files."""
         return self._patch_in(self._workspace.changes())
 
     def first(self) -> RoundResult:
-        """Round 0, with no word from any test."""
+        """Run round 0, in which the repairer has only the report."""
         return self._run("repair", "", [self.submit, self.give_up], self._role.steps)
 
     def again(self, number: int, feedback: str, *, may_dispute: bool) -> RoundResult:
-        """A later round, which starts with what went wrong in the one before."""
+        """Run a later round. `feedback` says what went wrong in the one before."""
         goal = _render(
             "feedback",
             number=number,
@@ -103,6 +120,8 @@ class Repairer:
     def _run(
         self, name: str, goal: str, endings: list[Callable[..., RoundResult]], steps: int
     ) -> RoundResult:
+        """Run one round as a phase. If it runs out of steps, the patch as it stands is handed
+        in."""
         project, workspace, editing = self._project, self._workspace, self._editing
         reading, search = ReadTools(workspace), SearchTools(workspace, project)
         shell = worded_for(project.language_name, self.shell)
@@ -125,6 +144,7 @@ class Repairer:
             return Submitted(f"The round ended at its limit of {steps} steps.")
 
     def _task(self) -> str:
+        """Return the prompt that opens the conversation."""
         project = self._project
         return _render(
             f"{self._prompt_prefix}task",
@@ -200,6 +220,8 @@ class Repairer:
         return Disputed(quote, argument)
 
     def _patch_in(self, changes: Changes) -> Changes:
+        """Return the changes to source. A new file counts only if it was made with
+        `create_file`."""
         return {
             path: file
             for path, file in changes.items()
@@ -208,17 +230,20 @@ class Repairer:
         }
 
     def _report_change(self, patch: Changes) -> None:
+        """Call `on_change` if the patch differs from the one that it was last given."""
         if patch != self._reported:
             self._on_change(patch)
             self._reported = patch
 
     def _only_source(self, path: str, file: File) -> None:
+        """Raise Refusal for an edit that the repairer may not make."""
         self._log_forbidden_edit(path, file)
         if objection := self._why_forbidden(path, file):
             raise Refusal(objection)
 
     def _log_forbidden_edit(self, path: str, file: File | None) -> None:
-        """On what judges the fix. A scratch test of its own is none."""
+        """Emit an event if the edit is to the runner's settings or to an existing test file, which
+        judge the fix. A new scratch test is harmless."""
         kind = self._kind(path, file)
         if kind is Kind.CONFIG or (kind is not Kind.SOURCE and path in self._project.base.paths):
             self._emit("trespass", reason=self._why_forbidden(path, file))
@@ -227,6 +252,7 @@ class Repairer:
         return self._project.language.kind_of(Edit(path, self._project.base.read(path), file))
 
     def _why_forbidden(self, path: str, file: File | None) -> str | None:
+        """Return why the repairer may not write this file, or None if it may."""
         if (kind := self._kind(path, file)) is not Kind.SOURCE:
             return f"{path} counts as {kind}, and you can change only source."
         if not self._project.for_repairers.can_change(path):

@@ -1,4 +1,9 @@
-"""Several testers, several throwaway fixes, and the test that most of those fixes agree with."""
+"""`--candidates`: having several tests written, and choosing the best.
+
+Each candidate test comes from a tester who read a different form of the report. Meanwhile repairers
+write surrogates: throwaway fixes, made without any test. The test that passes with the most
+surrogates is the least likely to reject a right fix, so it is chosen.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -33,12 +38,16 @@ AS_WRITTEN, FROM_CODE = "as written", "the report's own code"
 
 @dataclass
 class _CandidateTest:
+    """One tester's work. `source` names the form of the report that it read."""
+
     source: str
     ending: TesterResult | None = None
     diagnosis: Diagnosis | None = None
 
 
 class CandidateChooser:
+    """Has the candidates and the surrogates written, and runs each test with each fix."""
+
     def __init__(self, run: RunFolder, inputs: WritingInputs, tester: Role, repairer: Role) -> None:
         self._run, self._inputs, self._project = run, inputs, inputs.project
         self._tester, self._repairer = tester, repairer
@@ -46,7 +55,8 @@ class CandidateChooser:
         self._ran_out = False
 
     def select(self, candidates: int, surrogates: int) -> tuple[TesterResult, bool]:
-        """The chosen test, and whether a model wrote it."""
+        """Return the chosen test, or why there is none, and whether it was a model's. The test made
+        from the report's own code competes too."""
         run = self._run
         written = [_CandidateTest(form) for form in [AS_WRITTEN, *FORMS][:candidates]]
         fixes_by_name: dict[str, Changes] = {}
@@ -82,6 +92,7 @@ class CandidateChooser:
         return candidate.ending, candidate.source != FROM_CODE
 
     def _write_candidate(self, number: int, candidate: _CandidateTest) -> None:
+        """Have a tester write one test, and fill in `candidate`."""
         emit, inputs = self._emit_as(f"candidate {number}"), self._inputs
 
         def write() -> TesterResult:
@@ -95,6 +106,8 @@ class CandidateChooser:
             self._run.write(f"candidate-{number}.patch", candidate.ending[0].patch)
 
     def _write_surrogate(self, number: int, fixes_by_name: dict[str, Changes]) -> None:
+        """Have a repairer write one fix, and add it to `fixes_by_name` if there is one that
+        builds."""
         emit, report = self._emit_as(f"surrogate {number}"), self._inputs.report.text
         with self._project.workspaces.open() as workspace:
             repairer = Repairer(self._repairer, self._project, workspace, report, emit)
@@ -108,7 +121,8 @@ class CandidateChooser:
                 emit("note", text=f"{name} does not build, and is left out.")
 
     def _catching_stops(self, work: Callable[[], T], otherwise: Callable[[str], T]) -> T:
-        """One conversation's end is not the others'."""
+        """Return `work()`. If the budget or the model stops it, return `otherwise(reason)`, so that
+        the other conversations can go on."""
         try:
             return work()
         except BudgetSpent as spent:
@@ -119,6 +133,9 @@ class CandidateChooser:
             return otherwise(error.cause)
 
     def _emit_as(self, name: str) -> Emit:
+        """Return an `emit` that marks each event with the name of the conversation that it is
+        from."""
+
         def emit(kind: str, /, **fields: object) -> None:
             check_cancelled()
             self._run.emit(kind, **fields, by=name)
@@ -128,6 +145,7 @@ class CandidateChooser:
     def _try_with_surrogates(
         self, number: int, candidate: _CandidateTest, fixes: Sequence[Changes]
     ) -> Candidate:
+        """Run one candidate with each fix, and return its row for the run's record."""
         if not isinstance(candidate.ending, tuple):
             return Candidate(
                 source=candidate.source,
@@ -145,8 +163,8 @@ class CandidateChooser:
         )
 
     def _coverage(self, bundle: Bundle, test: SealedTest, fix: Changes) -> float | None:
-        """The share of the fix's changed statements that the test runs. None unless it passes,
-        and 0 if the runner cannot tell."""
+        """Return the share of the fix's changed statements that the test runs. None if the test
+        does not pass with the fix, and 0 if the runner cannot trace."""
         project, contract = self._project, test.contract
         changes = {**fix, **project.base.changes(bundle.patch)}
         nodes = [*contract.guard_nodes, *contract.test_nodes]
@@ -167,7 +185,9 @@ class CandidateChooser:
 
 
 def _best(written: Sequence[_CandidateTest], rows: Sequence[Candidate]) -> int | None:
-    """After the method's own order comes a test that checks a result, then the earlier one."""
+    """Return the index of the test that passes with the most fixes, or None if there is no test.
+    Ties go to the one that runs more of those fixes, then to one that checks a result, then to the
+    earlier."""
     scores = {
         index: (sum(row.passes), row.coverage, candidate.ending[1].oracle == "assertion")
         for index, (candidate, row) in enumerate(zip(written, rows, strict=True))

@@ -1,4 +1,9 @@
-"""What the tester is told when a part of the method is left out. Nothing else in it changes."""
+"""The changes to the tester's prompts for `bench --without`, which measures what each part of the
+method is worth by leaving it out.
+
+Without "divide" there is one phase in place of two. Without "protocol" the first phase ends with no
+diagnosis. Without "isolate" both phases have all the tools.
+"""
 
 import re
 from collections.abc import Collection
@@ -35,6 +40,7 @@ REWORDINGS: dict[Ablation, dict[str, str]] = {
 
 
 def reworded(prompt: str, without: Collection[Ablation]) -> str:
+    """Return the prompt with every sentence changed that speaks of a part which is left out."""
     for part in sorted(without):
         for old, new in REWORDINGS[part].items():
             prompt = prompt.replace(old, new)

@@ -1,4 +1,5 @@
-"""A fresh tester decides a dispute. Nothing here can see the fix."""
+"""Deciding a repairer's dispute of the sealed test. A tester does that in a new conversation, and
+nothing in this module can see the fix."""
 
 from dataclasses import dataclass, replace
 from typing import Annotated
@@ -19,6 +20,8 @@ from failfirst.runs.record import Dispute
 
 @dataclass(frozen=True)
 class DisputeDecision:
+    """Whether the test stays, and the tester's reason."""
+
     upheld: bool
     reason: str
 
@@ -26,7 +29,8 @@ class DisputeDecision:
 def review(
     role: Role, project: Project, report: Report, dispute: Dispute, patch: bytes, emit: Emit
 ) -> tuple[DisputeDecision, TesterResult | None]:
-    """With an overturned test comes the attempt to replace it."""
+    """Have the dispute decided. `patch` is the disputed test. If that is overturned, the same
+    conversation writes another, and the second value is its result."""
     conversation = role.converse(render("system"), emit)
     goal = render(
         "review",

@@ -1,4 +1,5 @@
-"""Other forms of a report. Testers who read different forms make different mistakes."""
+"""Rewriting a report in other forms, for --candidates. Testers who read different forms make
+different mistakes."""
 
 from typing import Annotated
 
@@ -21,6 +22,7 @@ _MAX_STEPS = 3
 
 
 def rewritten(role: Role, report: str, form: str, emit: Emit) -> str:
+    """Have a model rewrite the report in one of the `FORMS`, and return the new text."""
     goal = render("rewrite", report=report, how=FORMS[form])
     return role.converse("", emit).run(Phase("rewrite", goal, [], [hand_in], _MAX_STEPS))
 

@@ -1,4 +1,8 @@
-"""The tester: explore, hand off, then write, with different tools on each side of that line."""
+"""The two phases in which a model writes a test, with the tools of each.
+
+First it explores: it can search and run commands, and ends with a diagnosis. Then it writes: it can
+edit and run tests, and ends by submitting them to the gate. `writing.py` runs the two.
+"""
 
 import functools
 from collections.abc import Callable
@@ -33,6 +37,9 @@ _EXPLORING_SHARE = 0.6
 
 @dataclass(frozen=True)
 class NoTest:
+    """Why there is no test. `gave_up` is the model's own choice, and `ran_out` is the end of the
+    budget."""
+
     reason: str
     gave_up: bool
     ran_out: bool = False
@@ -47,6 +54,7 @@ render = renderer("failfirst.repro")
 def exploring_tools(
     project: Project, workspace: Workspace, meter: Meter
 ) -> list[Callable[..., str]]:
+    """Return the tools that search, read and run commands."""
     reading, search = ReadTools(workspace), SearchTools(workspace, project)
     return [
         search.find_definition,
@@ -66,6 +74,8 @@ def explore_phase(
     role: ModelOrClient,
     conversation: PhaseDriver,
 ) -> Phase[Diagnosis]:
+    """Return the first phase. `attempt` is what running the report's own code found, if the tester
+    is to be told. The tools are refused once this phase has had its share of the steps."""
     steps, sealed = role.steps, attempt and attempt.sealed
     allowance = max(1, int(steps * _EXPLORING_SHARE))
     facts = project.for_prompts
@@ -122,7 +132,11 @@ def hand_off(
 
 
 class WritePhase:
-    """The second phase. The diagnosis is in the history that it continues."""
+    """The second phase. `submit` and `give_up` are its hand-offs.
+
+    `promises` are the report's passages that state an expected result, which the gate holds the
+    test to.
+    """
 
     def __init__(
         self,
@@ -139,7 +153,8 @@ class WritePhase:
     def phase(
         self, meter: Meter, on_change: Callable[[bytes], None], preface: str, steps: int | None
     ) -> Phase[TesterResult]:
-        """`on_change` is given the draft's patch after every edit."""
+        """Return the phase, with `preface` before its goal. `on_change` is given the draft's patch
+        after every edit."""
         workspace = self._workspace
         editing = EditTools(workspace, self._only_tests, lambda: on_change(workspace.diff()))
         tools: list[Callable[..., str]] = [
@@ -217,6 +232,7 @@ class WritePhase:
         return NoTest(f"The model wrote no test: {reason[:2000]}", gave_up=True)
 
     def _only_tests(self, path: str, file: File) -> None:
+        """Raise Refusal for a file that a test writer may not write."""
         try:
             self._project.for_testers.check_write(path, file)
         except Rejection as rejection:

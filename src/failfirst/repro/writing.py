@@ -1,4 +1,4 @@
-"""One tester's conversation, from the report to the gate."""
+"""Running one tester's conversation, from the report to a sealed test."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
@@ -29,15 +29,17 @@ _COMPACT_TOOLS = {"find_definition", "read_file", "create_file", "run_tests"}
 
 @dataclass(frozen=True)
 class WritingInputs:
+    """What every tester of one run starts from."""
+
     project: Project
     report: Report
     gate: Gate
     attempt: Attempt
-    """What the pass with no model found."""
+    """What came of trying the report's own code, with no model."""
 
 
 def _ignore(_: object) -> None:
-    """For a caller who keeps nothing but the ending."""
+    """Do nothing. This is the callback for a caller that wants only the final result."""
 
 
 def write_test(
@@ -50,7 +52,12 @@ def write_test(
     on_diagnosis: Callable[[Diagnosis], None] = _ignore,
     on_draft: Callable[[bytes], None] = _ignore,
 ) -> TesterResult:
-    """`rewrite` is explored in place of the report. With a `diagnosis`, exploring is done."""
+    """Have a tester explore and then write. Returns the sealed test, or why there is none.
+
+    `rewrite` is another form of the report, to explore in its place. A `diagnosis` from an earlier
+    conversation skips exploring. The callbacks let the caller store progress. Raises BudgetSpent or
+    ModelError.
+    """
     project, report = inputs.project, inputs.report.text
     without = project.settings.without
     if project.settings.compact:
@@ -85,7 +92,8 @@ def _write_compactly(
     report: str,
     on_draft: Callable[[bytes], None],
 ) -> TesterResult:
-    """For a small model: one phase, few tools and few words. The gate is the same."""
+    """Write the test as --compact asks, for a small model: in one phase, with few tools and a short
+    prompt. The gate is the same."""
     project = inputs.project
     conversation = role.converse(render("compact_system"), emit)
     goal = render(
@@ -106,6 +114,8 @@ def _write_compactly(
 def _ablated(
     explore: Phase[Diagnosis], write: Phase[TesterResult], without: Collection[Ablation]
 ) -> Phase[Diagnosis | None]:
+    """Return the exploring phase, less the parts of the method that `without` names."""
+
     def hand_off() -> None:
         """End exploring."""
 
@@ -118,5 +128,6 @@ def _ablated(
 
 
 def _with_tools(phase: Phase[H], tools: Sequence[Callable[..., str]]) -> Phase[H]:
+    """Return the phase with those of `tools` added that it lacks."""
     more = [tool for tool in tools if tool.__name__ not in phase.signatures]
     return replace(phase, tools=[*phase.tools, *more])

@@ -1,1 +1,5 @@
-"""Tools over a workspace. A phase offers those that its goal needs, and no others."""
+"""The tools that a model uses on a workspace. Each phase offers only those that its goal needs.
+
+A tool's docstring and the descriptions of its arguments are sent to the model, so editing them
+changes the prompt.
+"""

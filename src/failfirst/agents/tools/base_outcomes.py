@@ -44,6 +44,7 @@ def _is_new(base: Base, changes: Changes, test: str) -> bool:
 
 
 def _run_on_base(project: Project, tests: list[str], seconds: float) -> BaseOutcomes:
+    """Run these tests without the agent's changes. A test is left out if the run did not tell."""
     files = list(dict.fromkeys(map(file_of, tests)))
     with project.workspaces.open() as workspace:
         results = project.runner.run(workspace, files, only=tests, seconds=seconds)

@@ -1,4 +1,4 @@
-"""Changing files. Which files is the phase's rule."""
+"""The tools that change files. The phase that offers them decides which files may be changed."""
 
 from collections.abc import Callable
 from typing import Annotated
@@ -15,6 +15,9 @@ WriteCheck = Callable[[str, File], None]
 
 
 class EditTools:
+    """Each public method is a tool. `check_write` is asked before every write, and `on_change` is
+    called after it."""
+
     def __init__(
         self, workspace: Workspace, check_write: WriteCheck, on_change: Callable[[], None]
     ) -> None:
@@ -81,7 +84,7 @@ class EditTools:
 
 
 def _with_line_endings_of(file: File, text: str) -> bytes:
-    """The text with the file's own line endings, which a model cannot see."""
+    """Encode the text with the line endings that the file uses, which a model cannot see."""
     is_crlf = file.data.count(b"\r\n") * 2 > file.data.count(b"\n")
     return (
         text.replace("\r\n", "\n")

@@ -1,4 +1,4 @@
-"""Looking at files."""
+"""The tools that show a file and list a folder, and the checks on a path that a model gives."""
 
 import difflib
 from collections import Counter
@@ -18,7 +18,8 @@ RepoPath = Annotated[str, Field(description="Relative to the repository's root."
 
 
 def repo_path(workspace: Workspace, path: str) -> str:
-    """Also takes the absolute paths that tracebacks and shell commands print."""
+    """Return a model's path as one from the checkout's root, or raise Refusal if it leads outside.
+    The absolute paths that tracebacks and shell commands print are accepted too."""
     try:
         return checked(path.removeprefix(f"{workspace.root}/"))
     except UnsafePath as error:
@@ -26,6 +27,8 @@ def repo_path(workspace: Workspace, path: str) -> str:
 
 
 def existing_file(workspace: Workspace, path: str) -> File:
+    """Return a regular file of the workspace. Raises Refusal, suggesting similar paths, if there is
+    none."""
     file = workspace.read(path)
     if file is None:
         name = PurePosixPath(path).name
@@ -40,6 +43,8 @@ def existing_file(workspace: Workspace, path: str) -> File:
 
 
 class ReadTools:
+    """Each public method is a tool."""
+
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
 
@@ -76,5 +81,6 @@ class ReadTools:
         if not entries:
             raise Refusal(f"There is no folder {folder}.")
         lines = [f"{e} ({n} files)" if e.endswith("/") else e for e, n in sorted(entries.items())]
-        more = [f"... and {len(lines) - _MAX_ENTRIES} more"] if len(lines) > _MAX_ENTRIES else []
-        return "\n".join([*lines[:_MAX_ENTRIES], *more])
+        if len(lines) > _MAX_ENTRIES:
+            lines = [*lines[:_MAX_ENTRIES], f"... and {len(lines) - _MAX_ENTRIES} more"]
+        return "\n".join(lines)

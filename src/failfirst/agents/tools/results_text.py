@@ -20,6 +20,9 @@ _ALSO_FAILS = "also fails without your changes"
 
 @dataclass(frozen=True)
 class ResultsText:
+    """The description of one run. `on_base` says how its failed tests end without the agent's
+    changes."""
+
     project: Project
     workspace: Workspace
     """Holds the code that ran, for the lines of a traceback."""
@@ -47,6 +50,7 @@ class ResultsText:
         return lines + [_heading(outcome) for outcome in others[:_MAX_GROUPS]]
 
     def _failure_lines(self, failed: Sequence[Outcome]) -> list[str]:
+        """Describe the failures, with one traceback for each of the first few causes."""
         groups: dict[Hashable, list[Outcome]] = defaultdict(list)
         # What the agent can act on comes first, in case the rest is cut.
         for outcome in sorted(failed, key=lambda each: self._base_note(each) == _ALSO_FAILS):
@@ -64,6 +68,7 @@ class ResultsText:
         return lines
 
     def _same_cause_lines(self, first: Outcome, rest: Sequence[Outcome]) -> list[str]:
+        """List the tests that fail for the same cause as `first`."""
         lines = [f"  {len(rest)} more with the same cause:"] if rest else []
         for outcome in rest[:_MAX_TESTS_IN_A_GROUP]:
             line = f"    {outcome.id} [{self._base_note(outcome)}]"
@@ -88,6 +93,7 @@ class ResultsText:
         return failure.type, in_project[-1] if in_project else failure.headline
 
     def _base_note(self, outcome: Outcome) -> str:
+        """Say how a failed test ends without the agent's changes."""
         if outcome.id not in self.on_base:
             return "no result without your changes"
         before = self.on_base[outcome.id]
@@ -102,6 +108,7 @@ class ResultsText:
         return _ALSO_FAILS
 
     def _skip_lines(self) -> list[str]:
+        """Return one line for each reason for which tests were skipped."""
         skipped: dict[str, list[str]] = defaultdict(list)
         for file, reason in self.results.skipped_files.items():
             skipped[reason].append(file)
@@ -116,6 +123,7 @@ class ResultsText:
         return lines
 
     def _traceback(self, test: str, failure: Failure) -> list[str]:
+        """Return the frames from the test down that are in the checkout, and then the message."""
         first = next((n for n, f in enumerate(failure.frames) if f.file == file_of(test)), 0)
         frames = [frame for frame in failure.frames[first:] if frame.in_checkout]
         if failure.type == "Failed":  # the rest is the runner's own checking code
@@ -126,6 +134,7 @@ class ResultsText:
         return [*map(self._frame_line, frames), f"  {failure.type}: {message[:1500]}"]
 
     def _frame_line(self, frame: Frame) -> str:
+        """Return a frame's place, with its line of code."""
         try:
             file = self.workspace.read(frame.file)
         except UnsafePath:  # code can be compiled under any file name
@@ -136,11 +145,13 @@ class ResultsText:
 
 
 def _heading(outcome: Outcome) -> str:
+    """Return a test's status and id, such as "FAILED in setup: tests/a.py::test_b"."""
     where = f" in {outcome.phase}" if outcome.phase != "call" else ""
     return f"{outcome.status.upper()}{where}: {outcome.id}"
 
 
 def _summary(failure: Failure | None) -> str:
+    """Return a failure in one line, with the values that it compared if those are known."""
     if failure is None:
         return ""
     return f"{failure.type}: {failure.values[:300]}" if failure.values else failure.headline

@@ -1,4 +1,4 @@
-"""Running commands in the sandbox."""
+"""The tool that runs a shell command in the sandbox."""
 
 import functools
 from collections.abc import Callable
@@ -16,6 +16,8 @@ _KEPT_CHARACTERS = 8000
 
 
 class ShellTool:
+    """Its method `shell` is the tool. No command may outlast the agent's `seconds_left`."""
+
     def __init__(self, workspace: Workspace, seconds_left: Callable[[], float]) -> None:
         self._workspace, self._seconds_left = workspace, seconds_left
 
@@ -48,8 +50,13 @@ def worded_for(language_name: str, shell: Callable[..., str]) -> Callable[..., s
     def reworded(**arguments: object) -> str:
         return shell(**arguments)
 
-    reworded.__doc__ = (shell.__doc__ or "").replace("`python` is the", "The toolchain is the")
+    reworded.__doc__ = without_python(shell.__doc__ or "")
     return reworded
+
+
+def without_python(description: str) -> str:
+    """Return a tool's description as it should read for a project in another language."""
+    return description.replace("`python` is the", "The toolchain is the")
 
 
 def _ending(done: Finished, timeout: float, allowed: float) -> str:

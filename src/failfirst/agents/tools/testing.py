@@ -1,4 +1,4 @@
-"""Running tests with an agent's changes."""
+"""The tool that runs tests with an agent's changes, and describes how they ended."""
 
 from collections.abc import Callable
 from typing import Annotated
@@ -24,12 +24,15 @@ Nodes = Annotated[
 
 
 def node_id(workspace: Workspace, node: str) -> str:
+    """Return a test's id with its path from the checkout's root. Raises Refusal for a bad one."""
     if "\0" in node or len(node) > 2000:
         raise Refusal(f"{node[:100]!r} is not a test's id.")
     return repo_path(workspace, file_of(node)) + node[len(file_of(node)) :]
 
 
 class RunTestsTool:
+    """Its method `run_tests` is the tool. `workspace` holds the agent's changes."""
+
     def __init__(
         self, project: Project, workspace: Workspace, seconds_left: Callable[[], float]
     ) -> None:
@@ -64,5 +67,6 @@ class RunTestsTool:
 
 
 def _has_missing_tests(results: Results) -> bool:
+    """Return True if some of the tests that were asked for have no result."""
     ran_nothing = not results.outcomes and not results.skipped_files
     return bool(ran_nothing or results.errors or results.process.stopped or results.unfinished_test)

@@ -22,6 +22,8 @@ _Edits = Annotated[
 
 
 class TryFixTool:
+    """Its method `try_fix` is the tool. `workspace` holds the tests, and is not changed."""
+
     def __init__(
         self, project: Project, workspace: Workspace, seconds_left: Callable[[], float]
     ) -> None:
@@ -37,5 +39,6 @@ class TryFixTool:
             return RunTestsTool(self._project, trial, self._seconds_left).run_tests(tests)
 
     def _only_source(self, path: str, _: File) -> None:
+        """Raise Refusal for an edit to anything but the base's source."""
         if not self._project.layout.is_source(path):
             raise Refusal(f"{path} is not the project's source.")

@@ -15,17 +15,21 @@ _MAX_FOR_A_REPORT = 50
 
 
 class RelatedTests:
+    """Ranks a Python project's test files."""
+
     def __init__(self, files: PythonFiles) -> None:
         self._project = files
 
     @cached_property
     def files(self) -> list[str]:
+        """The project's own test files, without those of sample projects."""
         tests = self._project.layout.modules(Kind.TEST)
         ours = (path for path in tests if PurePosixPath(path).is_relative_to(self._project.folder))
         return [path for path in ours if not is_sample(path)]
 
     def to_report(self, text: str) -> list[str]:
-        """Going by the report's words that look like code, and by the files that it names."""
+        """Return the test files that are closest to a report, best first. This goes by the report's
+        words that look like code, and by the source files that it names."""
         names = {f"/{name}" for name in re.findall(r"\w+/\w+\.py", text)}
         sources = self._project.layout.modules(Kind.SOURCE)
         named = [path for path in sources if f"/{path}".endswith(tuple(names))]
@@ -46,6 +50,8 @@ class RelatedTests:
 
 
 def kinship(test: str, source: str) -> float:
+    """Return a score that is higher if a test file is named after a source file, or shares its
+    folders."""
     ours, theirs = PurePosixPath(test), PurePosixPath(source)
     subject = re.sub(r"^test_|_tests?$", "", ours.stem)
     folders = set(ours.parts[:-1]) & set(theirs.parts[1:-1])
