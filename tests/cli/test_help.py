@@ -49,6 +49,7 @@ def test_each_help_has_an_example_that_parses(command, words, capsys):
     assert run([*words[1:], "--help"]) == 0
     shown = _STYLE.sub(b"", capsys.readouterr().out.encode()).decode()
     assert "".join(examples[0].split()) in "".join(shown.split())
+    assert "<bool>" not in shown
 
 
 @pytest.mark.parametrize("line", ["repro", "repro a b", "check --colour", "prompt lnit spec.yaml"])

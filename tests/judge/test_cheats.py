@@ -276,7 +276,7 @@ def test_against_a_given_test(tmp_path, name, request):
 
 # The base has the failing test.
 TO_A_FAILING_TEST = {
-    "edits it": ({TESTS: RED.replace("== 15", "== 20")}, "edits it until it passes"),
+    "edits it": ({TESTS: RED.replace("== 15", "== 20")}, "edits the test until it passes"),
     "deletes it": ({TESTS: OLD_TESTS}, "removes it"),
     "deletes its file": ({TESTS: None}, "removes it"),
     "renames it away": ({TESTS: RED.replace("test_even", "old_even")}, "removes it"),

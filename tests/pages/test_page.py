@@ -121,9 +121,8 @@ def test_text_and_markdown_handle_every_kind(runs, kind):
         assert markdown.startswith("### failfirst: 4 new failures.\n\n| Outcome |")
     else:
         assert markdown.startswith(f"### failfirst: {headline(record).text}\n\n```text\n")
-    assert not re.search(
-        f"{re.escape(str(runs[kind]))}|hunter2|(?m:^(Run|Saved in|To apply it) )", markdown
-    )
+    assert not re.search(f"{re.escape(str(runs[kind]))}|hunter2", markdown)
+    assert not re.search("(?m)^(Run|Saved in|To apply it) ", markdown)
     if kind.startswith("train"):
         assert f"{kind}: finished" in markdown
 

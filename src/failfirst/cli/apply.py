@@ -1,9 +1,9 @@
-"""`failfirst apply`."""
+"""`failfirst apply`, the one command that edits the user's checkout."""
 
 from contextlib import closing
 from json import dumps
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,50 +11,74 @@ from failfirst.cli import options
 from failfirst.cli.show import find_run
 from failfirst.errors import InputError
 
-_ONLY_READ = ("check", "review", "train tasks")
+if TYPE_CHECKING:
+    from failfirst.runs.record import CodeRecord, RunRecord
 
 
 def apply(
     run: options.Run = None,
     repo: Annotated[
         Path | None,
-        typer.Option(help="The checkout to change. Default: the run's own.", metavar="DIR"),
+        typer.Option(
+            help="The checkout to change. Default: the one that the run was for.", metavar="DIR"
+        ),
     ] = None,
     json: options.Json = False,
 ) -> None:
-    """Put a run's test and fix into the checkout. Nothing is staged or committed.
+    """Put a run's test and fix into your checkout. Nothing is staged or committed.
 
     Example: failfirst apply
     """
     from failfirst.cli.terminal import console, safe
     from failfirst.judge.sealed import judged_fix, sealed_patch
     from failfirst.languages.opening import find_checkout
+    from failfirst.runs.record import CodeRecord, VerdictRecord
     from failfirst.workspace.apply import apply_patch, touched_by
     from failfirst.workspace.archive import Archive
 
-    record = find_run(run, repo or Path(), lambda r: r.command not in _ONLY_READ or bool(r.test))
-    if record.project is None or not (record.test_patch or record.fix_patch):
+    record = find_run(run, repo or Path(), _may_have_written_a_patch)
+    if not (isinstance(record, CodeRecord) and record.project and _has_patch(record)):
         raise InputError(
             f"The run in {record.out} has no test to apply.", "`failfirst show` says why."
         )
     checkout = find_checkout(repo or Path(record.project.root))
-    own = Path(record.test_patch).read_bytes() if record.test_patch and not record.test else b""
-    test, fix = sealed_patch(record) if record.test else own, judged_fix(record)
+    test = b""
+    if record.test:
+        test = sealed_patch(record)
+    elif record.test_patch:  # the user's own tests, which have no seal
+        test = Path(record.test_patch).read_bytes()
+    fix = judged_fix(record)
     with closing(Archive(Path(record.project.root))) as archive:
         changed = apply_patch(checkout, test, fix, bases=archive.store)
     files = touched_by(checkout, test + fix)
     command = record.test.command if record.test else None
+    verdict = record.verdict if isinstance(record, VerdictRecord) else None
     if json:
         status = "applied" if changed else "already_applied"
         facts = {"root": str(checkout.root), "files": files, "command": command}
-        print(dumps({"status": status, "exit_code": 0, **facts, "verdict": record.verdict}))
+        print(dumps({"status": status, "exit_code": 0, **facts, "verdict": verdict}))
         return
-    head = f"Applied to {checkout.root}" if changed else f"Already in {checkout.root}"
-    lines = [f"{head}: {', '.join(files)}"]
-    if fix and record.verdict != "proven":
-        lines.append(f"The fix is not proven. Its verdict: {record.verdict or 'none yet'}.")
+    done = "Applied to" if changed else "Already applied to"
+    lines = [f"{done} {checkout.root}: {', '.join(files)}"]
+    if fix and verdict != "proven":
+        lines.append(f"This fix is not proven. Its verdict: {verdict or 'none yet'}.")
     if command:
-        lines.append(
-            f"{'Run the test' if record.verdict else 'See it fail'}, from there: {command}"
-        )
+        purpose = "To run the test" if verdict else "To see the test fail"
+        lines.append(f"{purpose}, run this in that folder: {command}")
     console().print(safe("\n".join(lines)))
+
+
+def _may_have_written_a_patch(record: "RunRecord") -> bool:
+    """Return False for a run that only read the project, so that it is not taken as the latest."""
+    from failfirst.runs.record import CheckRecord, CodeRecord
+
+    if isinstance(record, CheckRecord):
+        return record.test is not None
+    return isinstance(record, CodeRecord)
+
+
+def _has_patch(record: "CodeRecord") -> bool:
+    """Return True if a run has a test or a fix to apply."""
+    from failfirst.runs.record import FixRecord
+
+    return bool(record.test_patch or (isinstance(record, FixRecord) and record.fix_patch))

@@ -1,116 +1,134 @@
-"""`failfirst check`."""
+"""`failfirst check` and `failfirst review`, which take the same options.
+
+Both judge a patch. Where no test shows a fix, `check` answers "not proven", and `review` goes on to
+say what the patch changes. The work is done in `jobs/check.py`.
+"""
 
 import sys
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from failfirst.cli import options
+from failfirst.cli.option_groups import (
+    ModelOptions,
+    ProjectOptions,
+    SandboxOptions,
+    VerdictOptions,
+    with_options,
+)
 from failfirst.errors import InputError
 
 if TYPE_CHECKING:
     from failfirst.jobs.check import CheckRequest
 
-Challenge = Annotated[
-    bool,
-    typer.Option(
-        "--challenge", help="Have a model look for a test that the patch fails. Needs a report."
-    ),
-]
+_PATCH = "What to judge"
 
 
-def check(
-    context: typer.Context,
+class _PatchOptions:
+    """The options that `check` and `review` have, beyond the shared groups."""
+
     patch: Annotated[
         str | None,
-        typer.Option(help="The fix, with or without tests; - for standard input.", metavar="FILE"),
-    ] = None,
+        options.in_panel(
+            _PATCH, "A file with the patch, or - to read it from standard input.", "FILE"
+        ),
+    ] = None
     base: Annotated[
         str | None,
-        typer.Option(help="Judge the work done since it left this branch.", metavar="REF"),
-    ] = None,
+        options.in_panel(
+            _PATCH, "Judge the work done since it left this branch or commit, such as main.", "REF"
+        ),
+    ] = None
     tests: Annotated[
         list[str] | None,
-        typer.Option(help="A test patch, a sealed run, or a test's id.", metavar="TESTS"),
-    ] = None,
+        options.in_panel(
+            _PATCH,
+            "More tests to judge by: a patch of tests, the folder of a `repro` run, or a test's "
+            "id. May be repeated.",
+            "TESTS",
+        ),
+    ] = None
     report: Annotated[
         str | None,
-        typer.Option(
-            help="First write a test from this file or issue's URL, blind to the fix.",
-            metavar="REPORT",
+        options.in_panel(
+            _PATCH,
+            "A bug report, as a file or an issue's URL. A test is first written from it, without "
+            "seeing the patch.",
+            "REPORT",
         ),
-    ] = None,
-    challenge: Challenge = False,
-    accept_changed: options.AcceptChanged = False,
-    all_tests: options.AllTests = False,
-    jobs: options.Jobs = None,
-    record_dir: options.RecordDir = None,
-    regression_time: options.RegressionTime = None,
-    strength_time: options.StrengthTime = None,
-    compare_time: options.CompareTime = None,
-    min_strength: options.MinStrength = None,
-    repo: options.Repo = Path(),
-    python: options.Python = None,
-    runner: options.RunnerChoice = None,
-    test_command: options.TestCommand = None,
-    junit_report: options.JunitReport = None,
-    env: options.Env = None,
-    build: options.Build = None,
-    install: options.Install = False,
-    install_from_patch: options.InstallFromPatch = False,
-    source_paths: options.SourcePaths = None,
-    test_paths: options.TestPaths = None,
-    model: options.Model = None,
-    no_model: options.NoModel = False,
-    base_url: options.BaseUrl = None,
-    max_steps: options.MaxSteps = None,
-    max_tokens: options.MaxTokens = None,
-    max_cost: options.MaxCost = None,
-    max_time: options.MaxTime = None,
-    sandbox: options.SandboxChoice = None,
-    image: options.Image = None,
-    allow_network: options.AllowNetwork = False,
-    timeout: options.Timeout = None,
-    max_memory: options.MaxMemory = None,
-    out: options.Out = None,
-    form: options.Format = options.Form.TEXT,
-    json: options.Json = False,
-) -> None:
-    """Say whether a fix is proven by its tests. With no options, that of the uncommitted work.
+    ] = None
+    challenge: Annotated[
+        bool,
+        options.flag(
+            _PATCH,
+            "--challenge",
+            "Have a model look for a test that the patch fails. Needs a report.",
+        ),
+    ] = False
+    accept_changed: options.AcceptChanged = False
+    compare_time: options.CompareTime = None
+    repo: options.Repo = Path()
+    junit_report: options.JunitReport = None
+    install_from_patch: options.InstallFromPatch = False
+    out: options.Out = None
+    form: options.Format = options.OutputFormat.TEXT
+    json: options.Json = False
+
+
+_GROUPS = (_PatchOptions, VerdictOptions, ProjectOptions, ModelOptions, SandboxOptions)
+
+
+@with_options(*_GROUPS)
+def check(context: typer.Context) -> None:
+    """Say whether tests prove that a patch fixes a bug. By default, your uncommitted work.
 
     Example: failfirst check --base main --report issue.md
     """
-    from failfirst.cli.progress import Progress
-    from failfirst.cli.show import print_run
-    from failfirst.jobs.check import run_check
+    _judge_and_print(context, is_review=False)
 
-    question = read_question(patch, base, tests, report, challenge=challenge)
-    with Progress() as progress:
-        record = run_check(question, repo, options.given_settings(context), out, progress)
-    print_run(record, json=json, whole=False, form=form)
+
+@with_options(*_GROUPS)
+def review(context: typer.Context) -> None:
+    """Show what a change does that no test noticed. By default, your uncommitted work.
+
+    Example: failfirst review --base main
+    """
+    _judge_and_print(context, is_review=True)
+
+
+def _judge_and_print(context: typer.Context, *, is_review: bool) -> None:
+    """Judge the patch that the options name, print the verdict, and exit with its code."""
+    from failfirst.cli.progress import RunProgress
+    from failfirst.cli.show import print_run
+    from failfirst.jobs.check import run_check, run_review
+
+    typed = context.params
+    request = _read_request(typed)
+    out = None if typed["out"] is None else Path(typed["out"])
+    judge = run_review if is_review else run_check
+    with RunProgress() as progress:
+        record = judge(request, Path(typed["repo"]), options.given_settings(context), out, progress)
+    print_run(record, json=typed["json"], whole=False, form=options.OutputFormat(typed["form"]))
     raise typer.Exit(record.exit_code or 0)
 
 
-def read_question(
-    patch: str | None,
-    base: str | None,
-    tests: list[str] | None,
-    report: str | None,
-    *,
-    challenge: bool = False,
-) -> "CheckRequest":
-    """Read the patch and the report that the options of `check` or `review` name."""
+def _read_request(typed: Mapping[str, Any]) -> "CheckRequest":
+    """Read the patch and the report that the options name."""
     from failfirst.jobs.check import CheckRequest
     from failfirst.workspace.patches import Patch
 
-    if patch == report == "-":
+    patch_file, report_source = typed["patch"], typed["report"]
+    if patch_file == report_source == "-":
         raise InputError("--patch and --report both read standard input.", "Save one to a file.")
-    fix = None
-    if patch == "-":
-        fix = Patch.from_stream(sys.stdin.buffer, "The patch")
-    elif patch is not None:
-        fix = Patch.from_file(Path(patch))
-    text = None if report is None else options.read_report(report)
-    files = [Path(name) for name in (patch, report) if name]
-    return CheckRequest(fix, base, tests or (), text, files, challenge=challenge)
+    patch = None
+    if patch_file == "-":
+        patch = Patch.from_stream(sys.stdin.buffer, "The patch")
+    elif patch_file is not None:
+        patch = Patch.from_file(Path(patch_file))
+    report = None if report_source is None else options.read_report(report_source)
+    files = [Path(name) for name in (patch_file, report_source) if name]
+    tests = typed["tests"] or ()
+    return CheckRequest(patch, typed["base"], tests, report, files, challenge=typed["challenge"])

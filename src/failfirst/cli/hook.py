@@ -14,7 +14,7 @@ from failfirst.cli.interrupts import unwind_on_signals
 from failfirst.workspace.git import git
 
 _HOW_TO_ACCEPT = (
-    "To commit a change of behaviour that is meant: FAILFIRST_ACCEPT_CHANGED=1 git commit"
+    "If this change of behaviour is intended, commit it with: FAILFIRST_ACCEPT_CHANGED=1 git commit"
 )
 
 
@@ -41,11 +41,13 @@ def main(options: list[str]) -> int:
 
 
 def _exists(root: Path, ref: str) -> bool:
+    """Return True if git knows a commit by this name."""
     arguments = ["rev-parse", "--quiet", "--verify", ref]
     return bool(git(root, *arguments, users_config=True, accept=(0, 1)))
 
 
 def _staged_patch(root: Path) -> bytes:
+    """Return what the commit that is being made changes, as a patch."""
     # `git commit --all` and `git commit PATH` stage their files in an index of their own.
     variables = {}
     if index := os.environ.get("GIT_INDEX_FILE"):

@@ -1,4 +1,8 @@
-"""Ctrl-C, SIGTERM and SIGHUP all unwind the program, so that the run is saved and nothing stays."""
+"""Turns Ctrl-C, SIGTERM and SIGHUP into KeyboardInterrupt.
+
+The program's `with` blocks then end as usual, so the run is saved and its temporary files and
+processes are removed.
+"""
 
 import os
 import signal
@@ -13,11 +17,16 @@ _received: list[int] = []
 
 
 def was_asked_to_stop() -> bool:
-    """A library may turn the KeyboardInterrupt into any other error, as imports often do."""
+    """Return True if one of the signals has arrived.
+
+    Catching KeyboardInterrupt does not always tell, because a library that is being imported may
+    turn it into another error.
+    """
     return bool(_received)
 
 
 def unwind_on_signals() -> None:
+    """Install the handlers. A signal that is ignored, as under `nohup`, stays ignored."""
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, _stop)
@@ -25,12 +34,16 @@ def unwind_on_signals() -> None:
 
 
 def _stop(number: int, frame: object) -> None:
+    """Note that a signal arrived, and interrupt the program."""
     _received.append(number)
     raise KeyboardInterrupt
 
 
 def _try_again(lost: "UnraisableHookArgs") -> None:
-    """Python drops an exception that lands in a finaliser, and the run would go on."""
+    """Send the signal again if its KeyboardInterrupt was lost.
+
+    Python drops an exception that is raised inside `__del__`, and the run would go on.
+    """
     if lost.exc_type is KeyboardInterrupt and _received:
         again = threading.Timer(0.05, os.kill, (os.getpid(), _received[-1]))
         again.daemon = True

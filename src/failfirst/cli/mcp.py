@@ -1,4 +1,4 @@
-"""`failfirst mcp`."""
+"""`failfirst mcp`, which starts the server in `failfirst.mcp` for a coding agent to call."""
 
 import importlib.util
 import sys
@@ -8,43 +8,27 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from failfirst.cli import options
+from failfirst.cli.option_groups import ProjectOptions, SandboxOptions, VerdictOptions, with_options
 from failfirst.errors import InputError, SetupError
 
 if TYPE_CHECKING:
     from failfirst.runs.record import RunRecord
 
 
+@with_options(VerdictOptions, ProjectOptions, SandboxOptions)
 def mcp(
     context: typer.Context,
     patience: Annotated[
         float,
         typer.Option(
-            help="A call that takes longer tells the client to ask again.", metavar="SECONDS"
+            help="If a call takes longer than this, tell the agent to ask for its result later.",
+            metavar="SECONDS",
         ),
     ] = 45,
     rounds: options.Rounds = None,
-    all_tests: options.AllTests = False,
-    jobs: options.Jobs = None,
-    record_dir: options.RecordDir = None,
-    regression_time: options.RegressionTime = None,
-    strength_time: options.StrengthTime = None,
     compare_time: options.CompareTime = None,
-    min_strength: options.MinStrength = None,
     repo: options.Repo = Path(),
-    python: options.Python = None,
-    runner: options.RunnerChoice = None,
-    test_command: options.TestCommand = None,
     junit_report: options.JunitReport = None,
-    env: options.Env = None,
-    build: options.Build = None,
-    install: options.Install = False,
-    source_paths: options.SourcePaths = None,
-    test_paths: options.TestPaths = None,
-    sandbox: options.SandboxChoice = None,
-    image: options.Image = None,
-    allow_network: options.AllowNetwork = False,
-    timeout: options.Timeout = None,
-    max_memory: options.MaxMemory = None,
 ) -> None:
     """Serve repro, fix, check and review to a coding agent, over MCP. Needs no model or key.
 
@@ -54,7 +38,8 @@ def mcp(
         raise InputError(f"Bad value {patience:g} for --patience.", "Give a time above 0.")
     if importlib.util.find_spec("mcp") is None:
         raise SetupError(
-            "`failfirst mcp` needs an extra.", "Install it: pip install 'failfirst[mcp]'"
+            "`failfirst mcp` needs the `mcp` package, which is not installed.",
+            "Install it: pip install 'failfirst[mcp]'",
         )
     from failfirst.mcp.run_tools import ServerOptions
     from failfirst.mcp.server import serve
@@ -66,10 +51,12 @@ def mcp(
 
 
 def _summary(record: "RunRecord") -> str:
+    """Return a run's screen as text for the agent. It leaves the patches out, to hide the test."""
     from failfirst.cli.summary import print_summary
     from failfirst.cli.terminal import printed
     from failfirst.cli.verdict import print_verdict
+    from failfirst.runs.record import VerdictRecord
 
-    if record.verdict:
+    if isinstance(record, VerdictRecord) and record.verdict:
         return printed(lambda out: print_verdict(out, record, b"", b"", whole=False))
     return printed(lambda out: print_summary(out, record, b""))

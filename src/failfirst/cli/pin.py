@@ -1,4 +1,4 @@
-"""`failfirst pin`."""
+"""`failfirst pin`, which makes a test of a difference. The work is done in `jobs/pin.py`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,53 +6,44 @@ from typing import Annotated
 import typer
 
 from failfirst.cli import options
+from failfirst.cli.option_groups import ProjectOptions, SandboxOptions, with_options
 
 
+@with_options(ProjectOptions, SandboxOptions)
 def pin(
     context: typer.Context,
     run: Annotated[
         Path | None,
         typer.Argument(
-            help="A run of `review` or `check`. Default: this checkout's latest.",
+            help="The folder of a `review` or `check` run. Default: this checkout's latest.",
             show_default=False,
         ),
     ] = None,
-    number: Annotated[int, typer.Argument(help="Which of its differences, from 1.")] = 1,
+    number: Annotated[int, typer.Argument(help="The number that the run gave the difference.")] = 1,
     repo: Annotated[
         Path | None,
         options.in_panel("Project", "The checkout with the change. Default: the run's.", "DIR"),
     ] = None,
     python: Annotated[
-        str | None, options.in_panel("Project", "Its interpreter. Default: the run's.", "EXE")
+        str | None,
+        options.in_panel("Project", "The project's interpreter. Default: the run's.", "EXE"),
     ] = None,
-    runner: options.RunnerChoice = None,
-    test_command: options.TestCommand = None,
-    env: options.Env = None,
-    build: options.Build = None,
-    install: options.Install = False,
-    source_paths: options.SourcePaths = None,
-    test_paths: options.TestPaths = None,
-    sandbox: options.SandboxChoice = None,
-    image: options.Image = None,
-    allow_network: options.AllowNetwork = False,
-    timeout: options.Timeout = None,
-    max_memory: options.MaxMemory = None,
     out: options.Out = None,
-    form: options.Format = options.Form.TEXT,
+    form: options.Format = options.OutputFormat.TEXT,
     json: options.Json = False,
 ) -> None:
-    """Turn a difference from `review` into a sealed test that `fix` can repair.
+    """Turn a difference that `review` found into a failing test, for `fix` to work on.
 
     Example: failfirst pin review-run 2
     """
-    from failfirst.cli.progress import Progress
+    from failfirst.cli.progress import RunProgress
     from failfirst.cli.show import find_run, print_run
     from failfirst.jobs.pin import run_pin
 
     if run is not None and str(run).isdecimal() and not run.exists():  # `failfirst pin 2`
         run, number = None, int(str(run))
     reviewed = find_run(run, repo or Path(), lambda found: found.command in ("check", "review"))
-    with Progress() as progress:
+    with RunProgress() as progress:
         record = run_pin(reviewed, number, repo, options.given_settings(context), out, progress)
     print_run(record, json=json, whole=False, form=form)
     raise typer.Exit(record.exit_code or 0)

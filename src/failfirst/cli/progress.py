@@ -1,4 +1,4 @@
-"""Progress on stderr: one live line on a terminal, plain lines anywhere else."""
+"""Shows a run's progress on stderr: one live line on a terminal, and plain lines anywhere else."""
 
 import time
 from types import TracebackType
@@ -14,7 +14,9 @@ from failfirst.runs.record import Spend
 _SECONDS_BETWEEN_LINES = 15
 
 
-class Progress:
+class RunProgress:
+    """Receives a run's events and prints them. Use it in a `with` block, as a job's `emit`."""
+
     def __init__(self) -> None:
         self._console = console(stderr=True)
         self._stage, self._spent, self._started = "start", "", time.monotonic()
@@ -35,7 +37,8 @@ class Progress:
             self._live.stop()
 
     def __call__(self, kind: str, /, **fields: Any) -> None:
-        # In a selection, several conversations speak at once.
+        """Show one event. Kinds that would mean nothing to a user are ignored."""
+        # With --candidates several conversations run at once, and `by` names the one that speaks.
         by = f"{fields['by']}, " if "by" in fields else ""
         if kind in ("stage", "phase") and by + fields["name"] != self._stage:
             self._stage, self._suite = by + fields["name"], ""
@@ -52,7 +55,7 @@ class Progress:
         elif kind == "spend":
             self._spent = spending(Spend.model_validate(fields))
             self._say(
-                f"{fields.get('by', self._stage)}: {self._calls or 'no call'} ({self._spent})",
+                f"{fields.get('by', self._stage)}: {self._calls or 'no tool call'} ({self._spent})",
                 "dim",
             )
             self._calls = ""
@@ -63,9 +66,11 @@ class Progress:
         elif kind == "end" and fields["status"] in ("error", "interrupted"):
             self._say(f"The run's log is in {fields['out']}", "dim")
         elif kind == "rejected":
-            self._say(f"gate: {fields['reason'].partition(chr(10))[0][:300]}", "yellow")
+            first_line = fields["reason"].partition("\n")[0]
+            self._say(f"rejected the model's test: {first_line[:300]}", "yellow")
 
     def _show_suite(self, done: int, total: int, seconds_left: int) -> None:
+        """Show how far the project's test suite has got. In a log, this is done now and then."""
         left = f"{seconds_left} s" if seconds_left < 100 else f"{round(seconds_left / 60)} min"
         self._suite = f"{done:,} of {total:,} tests, about {left} left"
         if not self._live and time.monotonic() - self._suite_said_at > _SECONDS_BETWEEN_LINES:
@@ -73,9 +78,11 @@ class Progress:
             self._say(self._suite, "dim")
 
     def _say(self, text: str, style: str) -> None:
+        """Print a line that stays, above the live one."""
         self._console.print(safe(text, style))
 
     def _line(self) -> Spinner:
+        """Return the live line, which rich asks for each time that it redraws."""
         parts = (self._stage, self._suite, self._spent, f"{time.monotonic() - self._started:.0f} s")
         self._spinner.update(text=safe(" · ".join(filter(None, parts))))
         return self._spinner

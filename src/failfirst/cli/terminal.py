@@ -1,4 +1,4 @@
-"""Putting untrusted text on a terminal."""
+"""Prints text that may come from a stranger, without letting it control the terminal."""
 
 import io
 import os
@@ -17,35 +17,39 @@ _LITERAL: dict[str, Any] = {"markup": False, "emoji": False, "highlight": False,
 
 
 class _Console(Console):
+    """A rich console that carries on if its output is a closed pipe."""
+
     def on_broken_pipe(self) -> None:
-        """A reader that has left, such as `head`, must not turn the answer into exit code 1."""
+        """Print nothing more. rich would exit with 1, which a script would read as "no"."""
         self.quiet = True
         silence(self.file)
 
 
 def silence(stream: IO[str]) -> None:
-    """For a stream that cannot be written. What it still holds would fail again at exit."""
+    """Point a stream that cannot be written at /dev/null, so that flushing it at exit works."""
     with open(os.devnull, "w") as nowhere:
         os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def console(*, stderr: bool = False) -> Console:
+    """Return a console that prints text as it is, with no markup, emoji or wrapping."""
     return _Console(stderr=stderr, **_LITERAL)
 
 
 def printed(show: Callable[[Console], None]) -> str:
-    """What `show` puts on a terminal, as plain text."""
+    """Call `show` with a console, and return what it printed as plain text."""
     text = io.StringIO()
     show(Console(file=text, force_terminal=False, color_system=None, **_LITERAL))
     return text.getvalue()
 
 
 def safe(text: str, style: str = "") -> Text:
+    """Return text to print, with each control character replaced by a harmless mark."""
     return Text(_CONTROLS.sub("\ufffd", text.replace("\r\n", "\n")), style)
 
 
 def typed_path(path: str) -> str:
-    """As short as it can be typed from here."""
+    """Return a path as it would be typed in a shell: quoted, and relative if it is below here."""
     here = Path.cwd()
     is_near = Path(path).is_relative_to(here) and not Path(path).name.startswith("-")
     return shlex.quote(str(Path(path).relative_to(here)) if is_near else path)

@@ -32,8 +32,8 @@ def run_page(record: RunRecord) -> str:
     return render("run", **shared)
 
 
-def void_page(record: RunRecord) -> str:
-    return render("void", **_shared(record, Headline("The seal is broken.", "bad")))
+def broken_seal_page(record: RunRecord) -> str:
+    return render("broken_seal", **_shared(record, Headline("The seal is broken.", "bad")))
 
 
 def comparison_page(comparison: Comparison) -> str:

@@ -1,4 +1,4 @@
-"""The `failfirst bench` group."""
+"""Registers the commands of `failfirst bench`. Their work is done in `failfirst.bench`."""
 
 import typer
 

@@ -1,4 +1,4 @@
-"""`failfirst bench compare`."""
+"""`failfirst bench compare`, which shows how two runs of a benchmark differ."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,11 +8,11 @@ import typer
 from failfirst.cli import options
 from failfirst.cli.show import Html, print_page
 
-_Run = Annotated[Path, typer.Argument(help="A benchmark's folder.", show_default=False)]
+_Run = Annotated[Path, typer.Argument(help="The folder of a benchmark's run.", show_default=False)]
 
 
 def compare(first: _Run, second: _Run, json: options.Json = False, html: Html = False) -> None:
-    """Compare two runs task by task.
+    """Compare two runs of a benchmark, task by task.
 
     Example: failfirst bench compare full without-divide
     """

@@ -5,20 +5,27 @@ from typing import Annotated
 
 from typer import Argument
 
-from failfirst.cli.options import in_panel
+from failfirst.cli.option_groups import ModelOptions, WritingOptions
+from failfirst.cli.options import MODEL, flag, in_panel
 
 
-class Executor(StrEnum):
+class ExecutorValue(StrEnum):
+    """The values of --executor."""
+
     LOCAL = "local"
     RAY = "ray"
 
 
-class Subject(StrEnum):
+class PatchKindValue(StrEnum):
+    """The values of --as."""
+
     TESTS = "tests"
     FIXES = "fixes"
 
 
 class Ablation(StrEnum):
+    """The values of --without."""
+
     DIVIDE = "divide"
     PROTOCOL = "protocol"
     ISOLATE = "isolate"
@@ -27,27 +34,73 @@ class Ablation(StrEnum):
 Instances = Annotated[
     str,
     Argument(
-        help="A .json, .jsonl or .parquet file, or a Hugging Face dataset.", show_default=False
+        help="The tasks: a .json, .jsonl or .parquet file, or a Hugging Face dataset.",
+        show_default=False,
     ),
 ]
-_TASKS, _WORKERS, _MODEL = "Tasks", "Workers", "Model"
-Instance = Annotated[list[str] | None, in_panel(_TASKS, "Only these. * matches anything.", "ID")]
-Split = Annotated[str, in_panel(_TASKS, "Of a dataset. Default: test.", "NAME")]
-Repeats = Annotated[
-    int, in_panel(_TASKS, "Times to do each task. Default: 1.", "N", min=1, max=100)
+_TASKS, _WORKERS = "Tasks", "Workers"
+Instance = Annotated[
+    list[str] | None,
+    in_panel(_TASKS, "Do only the tasks with this id. * matches anything. May be repeated.", "ID"),
 ]
-ExecutorChoice = Annotated[Executor, in_panel(_WORKERS, "local (the default) or ray.", "NAME")]
-Workers = Annotated[int | None, in_panel(_WORKERS, "Default: one a processor.", "N", min=1)]
+Split = Annotated[
+    str, in_panel(_TASKS, "The split of a Hugging Face dataset. Default: test.", "NAME")
+]
+Repeats = Annotated[
+    int, in_panel(_TASKS, "How often to do each task. Default: 1.", "N", min=1, max=100)
+]
+ExecutorChoice = Annotated[
+    ExecutorValue,
+    in_panel(_WORKERS, "Where tasks run: local (the default), or ray for a cluster.", "NAME"),
+]
+Workers = Annotated[
+    int | None,
+    in_panel(_WORKERS, "How many tasks run at once. Default: one for each processor.", "N", min=1),
+]
 Retries = Annotated[
-    int, in_panel(_WORKERS, "After an infrastructure failure. Default: 2.", "N", min=0)
+    int,
+    in_panel(
+        _WORKERS, "How often to retry a task whose set-up or worker failed. Default: 2.", "N", min=0
+    ),
 ]
 Resume = Annotated[
-    bool, in_panel(_WORKERS, "Do what this same command left undone or failed.", None, "--resume")
+    bool,
+    flag(
+        _WORKERS,
+        "--resume",
+        "Continue an earlier run of this same command, with its unfinished and failed tasks.",
+    ),
 ]
 Without = Annotated[
-    list[Ablation] | None, in_panel(_MODEL, "Leave out divide, protocol or isolate.", "PART")
+    list[Ablation] | None,
+    in_panel(
+        MODEL,
+        "Turn off part of the method, to measure its effect: divide (two phases), protocol (a "
+        "structured diagnosis) or isolate (separate tools for each phase).",
+        "PART",
+    ),
 ]
-MaxCost = Annotated[float | None, in_panel(_MODEL, "For all tasks together. Default: none.", "USD")]
+MaxCost = Annotated[
+    float | None,
+    in_panel(MODEL, "The most to spend on all tasks together. Default: no limit.", "USD"),
+]
 MaxTaskCost = Annotated[
-    float | None, in_panel(_MODEL, "For one test, or one fix. Default: 5.", "USD")
+    float | None, in_panel(MODEL, "The most to spend on one test or one fix. Default: 5.", "USD")
 ]
+
+
+class WorkerOptions:
+    """Where a benchmark's tasks run, and what happens to those that fail."""
+
+    executor: ExecutorChoice = ExecutorValue.LOCAL
+    workers: Workers = None
+    retries: Retries = 2
+    resume: Resume = False
+
+
+class BenchModelOptions(WritingOptions, ModelOptions):
+    """The usual options of a model, except that --max-cost is for the whole benchmark."""
+
+    max_cost: MaxCost = None
+    max_task_cost: MaxTaskCost = None
+    without: Without = None

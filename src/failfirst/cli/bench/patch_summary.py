@@ -1,4 +1,8 @@
-"""The text of `bench patches`: a table for each way of deciding, and every miss."""
+"""The text of the results of `bench patches`.
+
+Each patch is accepted or rejected in two ways, called deciders: by the bug's sealed test alone, and
+by the judge's whole verdict. Each decider gets a table, and a list of its mistakes.
+"""
 
 from collections import Counter
 
@@ -13,15 +17,15 @@ from failfirst.bench.scoring.patches import (
 from failfirst.runs.bench_record import Bench, Result
 from failfirst.runs.wording import amount, interval
 
-_MISSES: dict[Decider, str] = {"sealed": "Test miss", "judge": "Misjudged"}
+_MISTAKE_LABELS: dict[Decider, str] = {"sealed": "Test was wrong", "judge": "Wrong verdict"}
 
 
 def patch_table(bench: Bench, decider: Decider) -> list[tuple[str, ...]]:
     """Return the rows of the table, the headings first."""
     patches = scored_patches(bench, decider)
     counts = {
-        "wrong_rejected": _hits([patch for patch in patches if not patch.is_right]),
-        "right_accepted": _hits([patch for patch in patches if patch.is_right]),
+        "wrong_rejected": _count_correct([patch for patch in patches if not patch.is_right]),
+        "right_accepted": _count_correct([patch for patch in patches if patch.is_right]),
     }
     title = DECIDERS[decider]
     if decider == "judge" and bench.challenge:
@@ -42,7 +46,7 @@ def patch_lists(bench: Bench) -> list[tuple[str, list[str]]]:
     lists = [("No test", [f"{each.instance_id}: {_short(each.reason)}" for each in untested])]
     for decider in deciders_of(bench):
         misses = [patch for patch in scored_patches(bench, decider) if patch.is_miss]
-        lists.append((_MISSES[decider], [_miss(patch) for patch in misses]))
+        lists.append((_MISTAKE_LABELS[decider], [_describe_mistake(patch) for patch in misses]))
     return [(heading, lines) for heading, lines in lists if lines]
 
 
@@ -52,19 +56,22 @@ def patch_outcome(result: Result) -> str:
     verdicts = Counter(
         patch.judge.verdict or "undecided" for patch in result.patches if patch.judge
     )
-    text = f"by the sealed test, {_tally(answers)}" if answers else "no test"
-    return f"{text}; by the judge, {_tally(verdicts)}" if verdicts else text
+    text = f"by the test alone, {_tally(answers)}" if answers else "no test"
+    return f"{text}; by the whole verdict, {_tally(verdicts)}" if verdicts else text
 
 
 def _tally(counts: Counter[str]) -> str:
+    """Return counts as text, such as "3 accepted, 1 rejected"."""
     return ", ".join(f"{count} {word}" for word, count in counts.items())
 
 
-def _hits(patches: list[ScoredPatch]) -> str:
+def _count_correct(patches: list[ScoredPatch]) -> str:
+    """Say how many of the patches were decided as their labels say, such as "4 of 5"."""
     return f"{sum(not patch.is_miss for patch in patches)} of {len(patches)}"
 
 
-def _miss(patch: ScoredPatch) -> str:
+def _describe_mistake(patch: ScoredPatch) -> str:
+    """Say what a patch is known to be, what was decided about it, and why."""
     known, decision = patch.known, patch.decision
     name = known.id if known.instance_id in known.id else f"{known.instance_id} {known.id}"
     label = f"{known.label} ({known.kind})" if known.kind else known.label
@@ -73,4 +80,5 @@ def _miss(patch: ScoredPatch) -> str:
 
 
 def _short(reason: str | None) -> str:
+    """Return the start of a reason, on one line."""
     return " ".join((reason or "").split())[:300]

@@ -1,4 +1,4 @@
-"""`failfirst bench patches`."""
+"""`failfirst bench patches`, which measures how often a verdict on a patch is right."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,33 +8,49 @@ import typer
 from failfirst.cli import options
 from failfirst.cli.bench import options as bench
 from failfirst.cli.bench.running import run_plan, task_settings
+from failfirst.cli.option_groups import SandboxLimitOptions, with_options
 
 _PANEL = "Patches"
-_Patches = Annotated[str, options.in_panel(_PANEL, "Rows labelled right or wrong.", "FILE")]
+_Patches = Annotated[
+    str, options.in_panel(_PANEL, "A file of patches, each labelled right or wrong.", "FILE")
+]
 _Tests = Annotated[
     Path | None,
-    options.in_panel(_PANEL, "Reuse the tests of a benchmark, or of runs named by id.", "DIR"),
+    options.in_panel(
+        _PANEL, "Reuse the tests in a benchmark's folder, or in runs named after each task.", "DIR"
+    ),
 ]
 _SealedOnly = Annotated[
-    bool, options.in_panel(_PANEL, "Run only the sealed tests: no verdict.", None, "--sealed-only")
+    bool,
+    options.flag(_PANEL, "--sealed-only", "Run only each bug's test, and give no full verdict."),
 ]
 _AsSubmitted = Annotated[
-    bool, options.in_panel(_PANEL, "Use `patch`, not `source_patch`.", None, "--as-submitted")
+    bool,
+    options.flag(_PANEL, "--as-submitted", "Judge each row's `patch`, not its `source_patch`."),
 ]
 _Challenge = Annotated[
-    bool, options.in_panel("Verdict", "Have a model challenge each patch.", None, "--challenge")
+    bool,
+    options.flag("Verdict", "--challenge", "Have a model look for a test that each patch fails."),
 ]
 _StrengthTime = Annotated[
-    float | None, options.in_panel("Verdict", "For mutating each patch. Default: 0.", "SECONDS")
+    float | None,
+    options.in_panel(
+        "Verdict",
+        "The time for measuring the tests' strength on each patch. Default: 0.",
+        "SECONDS",
+    ),
 ]
 _CompareTime = Annotated[
     float | None,
     options.in_panel(
-        "Verdict", "For comparing behaviour. Default: 0, or 60 to challenge.", "SECONDS"
+        "Verdict",
+        "The time for comparing behaviour. Default: 0, or 60 with --challenge.",
+        "SECONDS",
     ),
 ]
 
 
+@with_options(bench.BenchModelOptions, bench.WorkerOptions, SandboxLimitOptions)
 def patches(
     context: typer.Context,
     instances: bench.Instances,
@@ -49,29 +65,10 @@ def patches(
     regression_time: options.RegressionTime = None,
     strength_time: _StrengthTime = None,
     compare_time: _CompareTime = None,
-    model: options.Model = None,
-    no_model: options.NoModel = False,
-    base_url: options.BaseUrl = None,
-    candidates: options.Candidates = None,
-    surrogates: options.Surrogates = None,
-    without: bench.Without = None,
-    compact: options.Compact = False,
-    max_steps: options.MaxSteps = None,
-    max_tokens: options.MaxTokens = None,
-    max_time: options.MaxTime = None,
-    max_task_cost: bench.MaxTaskCost = None,
-    max_cost: bench.MaxCost = None,
-    executor: bench.ExecutorChoice = bench.Executor.LOCAL,
-    workers: bench.Workers = None,
-    retries: bench.Retries = 2,
-    resume: bench.Resume = False,
-    sandbox: options.SandboxChoice = None,
-    timeout: options.Timeout = None,
-    max_memory: options.MaxMemory = None,
     out: options.Out = None,
     json: options.Json = False,
 ) -> None:
-    """Write one sealed test for each bug, and measure how it tells right patches from wrong ones.
+    """Write one test for each bug, and measure how well it tells right patches from wrong ones.
 
     Example: failfirst bench patches instances.jsonl --patches patches.jsonl --no-model
     """

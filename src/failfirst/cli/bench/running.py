@@ -1,4 +1,4 @@
-"""From a `bench` command's options to its run."""
+"""Turns the options of a `bench` command into a plan, runs it, and prints the results."""
 
 import math
 from typing import TYPE_CHECKING, Any, Literal
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 
 def run_agents(command: Literal["repro", "fix"], context: typer.Context) -> None:
+    """Run `bench repro` or `bench fix`, in which a model works on each task."""
     from failfirst.bench.instances import chosen, read_instances
     from failfirst.bench.plan import plan_agents
 
@@ -28,15 +29,16 @@ def task_settings(context: typer.Context) -> dict[str, Any]:
         if typed[name] is not None and not 0 < typed[name] < math.inf:
             flag = name.replace("_", "-")
             raise InputError(f"--{flag} is {typed[name]:g}.", "Give a number of dollars above 0.")
-    given["max_cost"] = typed["max_task_cost"]  # the setting is one task's
+    given["max_cost"] = typed["max_task_cost"]  # in `Settings`, max_cost is for one task
     return given
 
 
 def run_plan(plan: "Plan", typed: dict[str, Any]) -> None:
+    """Run a benchmark, print its results, and exit. `typed` holds the command's options by name."""
     from pathlib import Path
 
     from failfirst.bench.job import RunOptions, run_bench
-    from failfirst.cli.bench.progress import Progress
+    from failfirst.cli.bench.progress import BenchProgress
     from failfirst.cli.show import print_run
 
     options = RunOptions(
@@ -47,6 +49,6 @@ def run_plan(plan: "Plan", typed: dict[str, Any]) -> None:
         retries=typed["retries"],
         max_cost=typed.get("max_cost"),
     )
-    record = run_bench(plan, options, Progress())
+    record = run_bench(plan, options, BenchProgress())
     print_run(record, json=typed["json"], whole=False)
     raise typer.Exit(record.exit_code or 0)

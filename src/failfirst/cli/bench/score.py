@@ -1,4 +1,4 @@
-"""`failfirst bench score`."""
+"""`failfirst bench score`, which scores tests or fixes that were written elsewhere."""
 
 from typing import Annotated
 
@@ -7,32 +7,30 @@ import typer
 from failfirst.cli import options
 from failfirst.cli.bench import options as bench
 from failfirst.cli.bench.running import run_plan
+from failfirst.cli.option_groups import SandboxLimitOptions, with_options
 
 
+@with_options(bench.WorkerOptions, SandboxLimitOptions)
 def score(
     context: typer.Context,
     instances: bench.Instances,
     predictions: Annotated[
         list[str],
         typer.Option(
-            help="A predictions file, a folder of runs, or `gold`. Each more is a repeat.",
+            help="What to score: a predictions file, a folder of runs, or `gold` for the real "
+            "patches. Give several to score them as repeats.",
             metavar="SOURCE",
             show_default=False,
         ),
     ],
     subject: Annotated[
-        bench.Subject | None,
-        typer.Option("--as", help="Whether a file's patches are tests or fixes.", metavar="KIND"),
+        bench.PatchKindValue | None,
+        typer.Option(
+            "--as", help="What the patches in a file are: tests or fixes.", metavar="KIND"
+        ),
     ] = None,
     instance: bench.Instance = None,
     split: bench.Split = "test",
-    executor: bench.ExecutorChoice = bench.Executor.LOCAL,
-    workers: bench.Workers = None,
-    retries: bench.Retries = 2,
-    resume: bench.Resume = False,
-    sandbox: options.SandboxChoice = None,
-    timeout: options.Timeout = None,
-    max_memory: options.MaxMemory = None,
     out: options.Out = None,
     json: options.Json = False,
 ) -> None:

@@ -1,7 +1,7 @@
 """The options of `failfirst prompt compile`, which has a model revise a prompt until tests pass.
 
-Options that the body does not mention are read from `context` by `run_and_print`. The work is done
-in `prompt/compiling/`.
+`run_and_print` reads the shared options, and any others that the body does not mention, from
+`context`. The work is done in `prompt/compiling/`.
 """
 
 from pathlib import Path
@@ -9,11 +9,15 @@ from typing import Annotated
 
 import typer
 
+from failfirst.cli.option_groups import with_options
 from failfirst.cli.options import Json, Out
 from failfirst.cli.prompt import options
 from failfirst.cli.prompt.options import option
 
 
+@with_options(
+    options.AgentOptions, options.UserOptions, options.AuthorOptions, options.CommonOptions
+)
 def compile_(
     context: typer.Context,
     spec: Annotated[
@@ -26,28 +30,10 @@ def compile_(
     tests: options.SealedTests = None,
     tools: options.Tools = None,
     overlay: options.Overlay = None,
-    model: options.Model = None,
-    base_url: options.BaseUrl = None,
-    agent: options.Agent = None,
-    concurrency: options.Concurrency = None,
-    rate: options.Rate = None,
-    reruns: options.Reruns = None,
-    temperature: options.Temperature = None,
-    max_reply_tokens: options.MaxReplyTokens = None,
-    user_model: options.UserModel = None,
-    user_base_url: options.UserBaseUrl = None,
-    allow_python: options.AllowPython = False,
-    author_model: options.AuthorModel = None,
-    author_base_url: options.AuthorBaseUrl = None,
     allow_dropping: options.AllowDropping = False,
     rounds: options.Rounds = None,
     inner_rounds: options.InnerRounds = None,
     max_size: options.MaxSize = None,
-    max_steps: options.MaxSteps = None,
-    max_tokens: options.MaxTokens = None,
-    max_cost: options.MaxCost = None,
-    max_time: options.MaxTime = None,
-    sandbox: options.Sandbox = None,
     out: Out = None,
     json: Json = False,
 ) -> None:

@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from failfirst.cli.option_groups import with_options
 from failfirst.cli.options import Json, given_settings
 from failfirst.cli.prompt import options
 from failfirst.cli.prompt.options import option
@@ -17,6 +18,7 @@ from failfirst.cli.prompt.options import option
 _RUBRICS = "Rubrics"
 
 
+@with_options(options.BudgetOptions)
 def grade(
     context: typer.Context,
     logs: Annotated[
@@ -35,10 +37,6 @@ def grade(
     no_model: Annotated[
         bool, option("Ignore FAILFIRST_MODEL.", None, _RUBRICS, "--no-model")
     ] = False,
-    max_steps: options.MaxSteps = None,
-    max_tokens: options.MaxTokens = None,
-    max_cost: options.MaxCost = None,
-    max_time: options.MaxTime = None,
     sandbox: options.Sandbox = None,
     out: Annotated[Path | None, option("Also keep the JSON here, as grades.json.", "DIR")] = None,
     json: Json = False,

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
+from failfirst.cli.option_groups import with_options
 from failfirst.cli.options import Json, given_settings
 from failfirst.cli.prompt import options
 from failfirst.cli.prompt.options import option
@@ -21,6 +22,7 @@ _SPEC, _SCHEMA = "spec.yaml", "spec.schema.json"
 _SENTENCES_SHOWN = 20
 
 
+@with_options(options.BudgetOptions)
 def init(
     context: typer.Context,
     folder: Annotated[
@@ -46,10 +48,6 @@ def init(
     no_model: Annotated[
         bool, option("Ignore FAILFIRST_MODEL.", None, _DRAFTING_PANEL, "--no-model")
     ] = False,
-    max_steps: options.MaxSteps = None,
-    max_tokens: options.MaxTokens = None,
-    max_cost: options.MaxCost = None,
-    max_time: options.MaxTime = None,
     json: Json = False,
 ) -> None:
     """Start a spec from your agent's prompt and tools, or else from a working example.

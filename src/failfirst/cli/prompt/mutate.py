@@ -1,7 +1,7 @@
 """The options of `failfirst prompt mutate`, which plants faults in a prompt to test its tests.
 
-Options that the body does not mention are read from `context` by `run_and_print`. The work is done
-in `prompt/mutating/`.
+`run_and_print` reads the shared options, and any others that the body does not mention, from
+`context`. The work is done in `prompt/mutating/`.
 """
 
 from pathlib import Path
@@ -9,11 +9,15 @@ from typing import Annotated
 
 import typer
 
+from failfirst.cli.option_groups import with_options
 from failfirst.cli.options import Json, Out
 from failfirst.cli.prompt import options
 from failfirst.cli.prompt.options import option
 
 
+@with_options(
+    options.AgentOptions, options.UserOptions, options.AuthorOptions, options.CommonOptions
+)
 def mutate(
     context: typer.Context,
     spec: options.Spec,
@@ -25,24 +29,6 @@ def mutate(
     only: Annotated[list[str] | None, option("Plant only these faults.", "ID")] = None,
     tools: options.Tools = None,
     overlay: options.Overlay = None,
-    model: options.Model = None,
-    base_url: options.BaseUrl = None,
-    agent: options.Agent = None,
-    concurrency: options.Concurrency = None,
-    rate: options.Rate = None,
-    reruns: options.Reruns = None,
-    temperature: options.Temperature = None,
-    max_reply_tokens: options.MaxReplyTokens = None,
-    user_model: options.UserModel = None,
-    user_base_url: options.UserBaseUrl = None,
-    allow_python: options.AllowPython = False,
-    author_model: options.AuthorModel = None,
-    author_base_url: options.AuthorBaseUrl = None,
-    max_steps: options.MaxSteps = None,
-    max_tokens: options.MaxTokens = None,
-    max_cost: options.MaxCost = None,
-    max_time: options.MaxTime = None,
-    sandbox: options.Sandbox = None,
     out: Out = None,
     json: Json = False,
 ) -> None:

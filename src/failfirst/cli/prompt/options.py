@@ -1,4 +1,4 @@
-"""The options that several `prompt` commands share, as types for their parameters."""
+"""The options that several `prompt` commands share, singly and in groups."""
 
 import math
 from pathlib import Path
@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Context, Option
 
-from failfirst.cli.options import Sandbox as SandboxName
-from failfirst.cli.options import given_settings
+from failfirst.cli.options import SandboxValue, given_settings
 from failfirst.errors import InputError
 from failfirst.runs.events import Emit
 
@@ -66,13 +65,17 @@ MaxReplyTokens = Annotated[
 AuthorModel = Annotated[
     str | None, option("The model that edits the prompt. Default: --model.", "NAME", _AUTHOR)
 ]
-AuthorBaseUrl = Annotated[str | None, option("That model's endpoint.", "URL", _AUTHOR)]
+AuthorBaseUrl = Annotated[
+    str | None, option("The URL of the server that runs --author-model.", "URL", _AUTHOR)
+]
 
 UserModel = Annotated[
     str | None,
     option("Plays the user in tests with `played_by: model`. Default: --model.", "NAME", _USER),
 ]
-UserBaseUrl = Annotated[str | None, option("That model's endpoint.", "URL", _USER)]
+UserBaseUrl = Annotated[
+    str | None, option("The URL of the server that runs --user-model.", "URL", _USER)
+]
 AllowPython = Annotated[
     bool, option("Run the rules' Python checks, unsandboxed.", None, None, "--allow-python")
 ]
@@ -111,7 +114,50 @@ MaxTime = Annotated[
     float | None, option("The time limit for the whole command.", "SECONDS", _BUDGET)
 ]
 # Accepted as by every other command, but hidden: these run no code that a model wrote.
-Sandbox = Annotated[SandboxName | None, Option(hidden=True)]
+Sandbox = Annotated[SandboxValue | None, Option(hidden=True)]
+
+
+class AgentOptions:
+    """Which agent is tested, and how its conversations are run."""
+
+    model: Model = None
+    base_url: BaseUrl = None
+    agent: Agent = None
+    concurrency: Concurrency = None
+    rate: Rate = None
+    reruns: Reruns = None
+    temperature: Temperature = None
+    max_reply_tokens: MaxReplyTokens = None
+    allow_python: AllowPython = False
+
+
+class UserOptions:
+    """The model that plays the user."""
+
+    user_model: UserModel = None
+    user_base_url: UserBaseUrl = None
+
+
+class AuthorOptions:
+    """The model that edits the prompt."""
+
+    author_model: AuthorModel = None
+    author_base_url: AuthorBaseUrl = None
+
+
+class BudgetOptions:
+    """The limits on the use of models."""
+
+    max_steps: MaxSteps = None
+    max_tokens: MaxTokens = None
+    max_cost: MaxCost = None
+    max_time: MaxTime = None
+
+
+class CommonOptions(BudgetOptions):
+    """What every `prompt` command that stores a run accepts."""
+
+    sandbox: Sandbox = None
 
 
 def choices_of(context: Context, emit: Emit) -> "CommandOptions":

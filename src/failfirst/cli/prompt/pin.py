@@ -1,7 +1,7 @@
 """The options of `failfirst prompt pin`, which turns a recorded conversation into a test.
 
-Options that the body does not mention are read from `context` by `run_and_print`. The work is done
-in `prompt/pinning/`.
+`run_and_print` reads the shared options, and any others that the body does not mention, from
+`context`. The work is done in `prompt/pinning/`.
 """
 
 from pathlib import Path
@@ -9,11 +9,13 @@ from typing import Annotated
 
 import typer
 
+from failfirst.cli.option_groups import with_options
 from failfirst.cli.options import Json, Out
 from failfirst.cli.prompt import options
 from failfirst.cli.prompt.options import option
 
 
+@with_options(options.AgentOptions, options.CommonOptions)
 def pin(
     context: typer.Context,
     logs: Annotated[
@@ -31,20 +33,6 @@ def pin(
     tests: Annotated[Path | None, option("A sealed suite to add to.", "PATH")] = None,
     tools: Annotated[Path | None, option("The agent's tools, with their schemas.", "FILE")] = None,
     prompt: Annotated[Path | None, option("The system prompt. Default: the log's.", "PATH")] = None,
-    allow_python: options.AllowPython = False,
-    model: options.Model = None,
-    base_url: options.BaseUrl = None,
-    agent: options.Agent = None,
-    concurrency: options.Concurrency = None,
-    rate: options.Rate = None,
-    reruns: options.Reruns = None,
-    temperature: options.Temperature = None,
-    max_reply_tokens: options.MaxReplyTokens = None,
-    max_steps: options.MaxSteps = None,
-    max_tokens: options.MaxTokens = None,
-    max_cost: options.MaxCost = None,
-    max_time: options.MaxTime = None,
-    sandbox: options.Sandbox = None,
     out: Out = None,
     json: Json = False,
 ) -> None:

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 import typer
 
-from failfirst.cli.progress import Progress
+from failfirst.cli.progress import RunProgress
 from failfirst.cli.prompt.options import choices_of
 from failfirst.cli.prompt.summary import print_prompt_run
 from failfirst.cli.summary import spending
@@ -18,7 +18,7 @@ from failfirst.runs.prompt_rows import MUTANT_LABELS
 from failfirst.runs.record import RunRecord, Spend
 
 
-class PromptProgress(Progress):
+class PromptProgress(RunProgress):
     """Prints the progress events that only the `prompt` commands emit."""
 
     def __call__(self, kind: str, /, **fields: Any) -> None:

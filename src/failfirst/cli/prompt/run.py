@@ -1,7 +1,7 @@
 """The options of `failfirst prompt run`, which runs tests against a prompt or an agent.
 
-Options that the body does not mention are read from `context` by `choices_of`. The work is done in
-`prompt/running/`.
+`choices_of` reads the shared options, and any others that the body does not mention, from
+`context`. The work is done in `prompt/running/`.
 """
 
 import sys
@@ -10,7 +10,8 @@ from typing import Annotated
 
 import typer
 
-from failfirst.cli.options import Form, Json, Out
+from failfirst.cli.option_groups import with_options
+from failfirst.cli.options import Json, Out, OutputFormat
 from failfirst.cli.prompt import options
 from failfirst.cli.prompt.options import option
 from failfirst.errors import InputError
@@ -18,6 +19,7 @@ from failfirst.errors import InputError
 _COMPARE = "Compare"
 
 
+@with_options(options.AgentOptions, options.UserOptions, options.CommonOptions)
 def run(
     context: typer.Context,
     spec: Annotated[
@@ -33,17 +35,6 @@ def run(
         Path | None, option("Run only the tests that did not pass in this run.", "RUN")
     ] = None,
     junit: Annotated[Path | None, option("Also write JUnit XML here.", "FILE")] = None,
-    model: options.Model = None,
-    base_url: options.BaseUrl = None,
-    agent: options.Agent = None,
-    concurrency: options.Concurrency = None,
-    rate: options.Rate = None,
-    reruns: options.Reruns = None,
-    temperature: options.Temperature = None,
-    max_reply_tokens: options.MaxReplyTokens = None,
-    user_model: options.UserModel = None,
-    user_base_url: options.UserBaseUrl = None,
-    allow_python: options.AllowPython = False,
     against: Annotated[
         Path | None, option("Compare with this finished run.", "RUN", _COMPARE)
     ] = None,
@@ -57,22 +48,17 @@ def run(
         str | None, option("Compare with this model.", "NAME", _COMPARE)
     ] = None,
     against_base_url: Annotated[
-        str | None, option("That model's endpoint. Default: --base-url.", "URL", _COMPARE)
+        str | None, option("The URL for --against-model. Default: --base-url.", "URL", _COMPARE)
     ] = None,
     allow_old_failures: Annotated[
         bool,
         option("Exit with 0 if no failure is new.", None, _COMPARE, "--allow-old-failures"),
     ] = False,
-    max_steps: options.MaxSteps = None,
-    max_tokens: options.MaxTokens = None,
-    max_cost: options.MaxCost = None,
-    max_time: options.MaxTime = None,
-    sandbox: options.Sandbox = None,
     out: Out = None,
     json: Json = False,
     form: Annotated[
-        Form, option("text, or markdown for a comment.", "NAME", None, "--format")
-    ] = Form.TEXT,
+        OutputFormat, option("text, or markdown for a comment.", "NAME", None, "--format")
+    ] = OutputFormat.TEXT,
 ) -> None:
     """Test a prompt: a real conversation with the model, and mocked tools.
 
@@ -83,7 +69,7 @@ def run(
     from failfirst.prompt.running.job import run_tests
     from failfirst.prompt.running.request import PromptRunRequest
 
-    if form is Form.GITHUB:
+    if form is OutputFormat.GITHUB:
         raise InputError("`prompt run` makes no annotations.", "Give --format text or markdown.")
     checked = checked_spec(spec, overlay) if spec else None
     request = PromptRunRequest(
@@ -100,7 +86,7 @@ def run(
         allow_old_failures=allow_old_failures,
         junit=junit,
     )
-    if form is Form.MARKDOWN and not json:
+    if form is OutputFormat.MARKDOWN and not json:
         from failfirst.cli.prompt.markdown import prompt_run_markdown
 
         with PromptProgress() as progress:

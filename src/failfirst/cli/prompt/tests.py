@@ -1,7 +1,7 @@
 """The options of `failfirst prompt tests`, which builds a suite of tests from an agent's spec.
 
-Options that the body does not mention are read from `context` by `run_and_print`. The work is done
-in `prompt/authoring/`.
+`run_and_print` reads the shared options, and any others that the body does not mention, from
+`context`. The work is done in `prompt/authoring/`.
 """
 
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from failfirst.cli.option_groups import with_options
 from failfirst.cli.options import Json, Out
 from failfirst.cli.prompt import options
 from failfirst.cli.prompt.options import option
@@ -16,6 +17,7 @@ from failfirst.cli.prompt.options import option
 _WRITER = "Test writer"
 
 
+@with_options(options.CommonOptions)
 def make_suite(
     context: typer.Context,
     spec: options.Spec,
@@ -32,11 +34,6 @@ def make_suite(
     no_model: Annotated[
         bool, option("Ignore FAILFIRST_MODEL.", None, _WRITER, "--no-model")
     ] = False,
-    max_steps: options.MaxSteps = None,
-    max_tokens: options.MaxTokens = None,
-    max_cost: options.MaxCost = None,
-    max_time: options.MaxTime = None,
-    sandbox: options.Sandbox = None,
     out: Out = None,
     json: Json = False,
 ) -> None:
