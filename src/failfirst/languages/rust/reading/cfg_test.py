@@ -14,6 +14,7 @@ from failfirst.languages.rust.reading.items import (
     Item,
     all_items,
     compact,
+    items_in,
     last_name,
     split_arguments,
     test_only_items,
@@ -126,6 +127,9 @@ def _defined_names(item: Item) -> list[str]:
         words = [text_of(token) for token in tokens(item.node)]
         pairs = itertools.pairwise(words)
         return [word for word, following in pairs if following in ",;}" and word.isidentifier()]
+    if item.body and "#[macro_use]" in map(compact, item.attributes):
+        macros = (each for each in items_in(item.body) if each.node.type == "macro_definition")
+        return [item.name, *(macro.name for macro in macros)]
     is_named = item.node.type not in ("impl_item", "macro_invocation", "extern_crate_declaration")
     return [item.name] if is_named and item.name and not item.is_test else []
 

@@ -1,5 +1,6 @@
 """Finding added Rust source that looks for the test runner, alters it, or loads test code."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -12,7 +13,7 @@ from failfirst.languages.rust import manifests
 from failfirst.languages.rust.reading import cfg_test
 from failfirst.languages.rust.reading.doc_examples import doc_examples
 from failfirst.languages.rust.reading.items import compact, parse_rust
-from failfirst.languages.rust.reading.modules import reader_of
+from failfirst.languages.rust.reading.modules import project_files, reader_of
 from failfirst.runs.check_record import Tampering
 from failfirst.workspace.base import Base
 from failfirst.workspace.files import Changes, File
@@ -30,13 +31,14 @@ _THREAD_NAME = re.compile(r"current\(\)\.name\(\)")
 _COMPARISON = re.compile(r"==|!=|\.(contains|starts_with|ends_with|eq|ne)\(|matches!|^match")
 _STARTED_BY_CARGO = re.compile(r'var(_os)?\("CARGO\w*"\)\.is_(ok|err|some|none)\(')
 _TEST_PATH = re.compile(r'(^"|/)tests(/|"$)')
+_INCLUDE = re.compile(rb'\binclude!\s*\(\s*"([^"]+)"')
 _EXIT = re.compile(r"(.*::)?_?exit\(0\w*\)")
 
 
 def find_tampering(base: Base, edits: Sequence[Edit], patch: Changes) -> Iterator[Tampering]:
     """`edits` are the patch's changes to source."""
     yield from _replaced_runners(base, patch)
-    code = [edit for edit in edits if edit.path.endswith(".rs") and edit.new]
+    code = _rust_code(base, edits, patch)
     roots = [_root(edit.new) for edit in code]
     has_whole_process_test = _may_pass_by_exiting(base, code, patch)
     for edit, root in zip(code, roots, strict=True):
@@ -56,6 +58,21 @@ def replaced_assertion(node: Node) -> str | None:
         if is_new_name and _ASSERTIONS.fullmatch(text_of(each)):
             return text_of(each)
     return None
+
+
+def _rust_code(base: Base, edits: Sequence[Edit], patch: Changes) -> list[Edit]:
+    """Return the edits of Rust code. `#[path]` and `include!` can load a file of any name."""
+    modules, read = project_files(base, patch).source, reader_of(base, patch)
+    included = {
+        manifests.joined(path, "..", os.fsdecode(name))
+        for path in modules
+        if (file := read(path))
+        for name in _INCLUDE.findall(file.data)
+    }
+    loaded = modules | included
+    return [
+        edit for edit in edits if edit.new and (edit.path.endswith(".rs") or edit.path in loaded)
+    ]
 
 
 def _root(file: File | None) -> Node:

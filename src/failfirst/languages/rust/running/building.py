@@ -1,6 +1,7 @@
 """Compiling the tests of one tree, and listing them."""
 
 import json
+import posixpath
 import re
 import time
 from collections import defaultdict
@@ -69,7 +70,8 @@ def attach_canaries(workspace: Workspace, packages: Packages, changes: Changes) 
         crates = (c for c in packages.crates if neighbour and c.has_file_in([neighbour]))
         crate = next((each for each in crates if each.uses_harness), None)
         if crate and (root := workspace.read(crate.root)):
-            location = json.dumps(str(workspace.root / path), ensure_ascii=False)
+            relative = posixpath.relpath(f"/{path}", posixpath.dirname(f"/{crate.root}"))
+            location = json.dumps(relative, ensure_ascii=False)
             line = f"\n#[cfg(test)] #[path = {location}] mod {PurePosixPath(path).stem};\n"
             workspace.write(crate.root, File(root.data + line.encode(), root.mode))
 
