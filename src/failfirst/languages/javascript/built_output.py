@@ -1,5 +1,7 @@
 """Keeping tests from importing a build that was made from other code than theirs."""
 
+import contextlib
+import os
 import re
 from collections.abc import Sequence
 from posixpath import dirname, splitext
@@ -30,6 +32,8 @@ def remove_stale_builds(base: Base, packages: Sequence[Package]) -> None:
         if suffix in _BUILT_SUFFIXES and (is_in_output or is_beside_source or path in entries):
             files.remove(base.folder / path)
             base.products.discard(path)
+            with contextlib.suppress(OSError):  # a build may expect to make its folder
+                os.removedirs((base.folder / path).parent)
 
 
 def may_use_a_build(base: Base, packages: Sequence[Package], runs: Sequence[Step]) -> bool:

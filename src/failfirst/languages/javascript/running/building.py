@@ -12,7 +12,7 @@ from failfirst.languages.javascript.running.messages import load_error, summary_
 from failfirst.languages.javascript.running.scripts import Step
 from failfirst.languages.javascript.running.steps import StepRunner
 from failfirst.protocols import Kind
-from failfirst.workspace.files import Changes
+from failfirst.workspace.files import Changes, File, folders_above
 from failfirst.workspace.process import Finished
 from failfirst.workspace.workspace import Workspace
 
@@ -99,7 +99,7 @@ class BuildRunner:
         new = {path: workspace.read(path) for path in old}
         made = {path: file for path, file in new.items() if file != old[path]}
         # Ignored files of the base are not in `base.read`, and were seen as new if they changed.
-        workspace.apply({path: old[path] for path in made if path not in base.products})
+        _put_back(workspace, {path: old[path] for path in made if path not in base.products})
         workspace.written = written
         # A build script is source, and must not be a way to edit the tests.
         products = {
@@ -118,8 +118,19 @@ def _applied(workspace: Workspace, changes: Changes) -> Iterator[None]:
     try:
         yield
     finally:
-        workspace.apply(originals)
+        _put_back(workspace, originals)
         workspace.written = written
+
+
+def _put_back(workspace: Workspace, originals: Changes) -> None:
+    """Undo a build. The folders that it made go too, or a second `mkdir dist` would fail."""
+    workspace.apply(originals)
+    in_use = {up for path in workspace.changes(products=True) for up in folders_above(path)}
+    emptied = {up for path in originals for up in folders_above(path)} - in_use
+    for folder in sorted(emptied, reverse=True):
+        if not (workspace.base.folder / folder).exists():
+            workspace.write(folder, File(b""))  # only a file can be deleted
+            workspace.write(folder, None)
 
 
 def _failed(step: Step, process: Finished) -> Results:

@@ -26,6 +26,7 @@ function firstError(test) {
 
 function listener(report) {
   const phases = new Map();
+  const errors = new Map(); // taken early, as circus turns those of node:assert into text
   const bodyPassed = new Set();
 
   function end(test) {
@@ -33,7 +34,8 @@ function listener(report) {
     if (test.failing && phases.get(test) !== "setup") {
       report.end(test, hasFailed ? "xpassed" : "xfailed");
     } else if (hasFailed) {
-      report.end(test, "failed", { error: firstError(test), phase: phases.get(test) });
+      const error = errors.get(test) ?? firstError(test);
+      report.end(test, "failed", { error, phase: phases.get(test) });
     } else {
       report.end(test, bodyPassed.has(test) ? "passed" : "not_run");
     }
@@ -54,6 +56,8 @@ function listener(report) {
       phases.set(test, "call");
     } else if (name === "test_fn_success") {
       bodyPassed.add(test);
+    } else if (name === "test_fn_failure") {
+      errors.set(test, firstError(test));
     } else if (name === "hook_failure" && hook.type === "afterEach" && bodyPassed.has(test)) {
       phases.set(test, "teardown");
     } else if (name === "test_skip" || name === "test_todo") {

@@ -65,9 +65,9 @@ function followTests(prototype, report) {
     }
     if (test.isTodo || test.expectFailure || enclosing.some((suite) => suite.isTodo)) {
       report.end(test, test.error || test.expectFailure ? "xfailed" : "skipped");
-    } else if (test.error) {
+    } else if (test.error || test.subtests.some((each) => !each.passed && !each.isTodo)) {
       const related = [test, ...subtests.filter((each) => !each.isTodo), ...enclosing];
-      const error = related.map(ownError).find(Boolean) ?? test.error;
+      const error = related.map(ownError).find(Boolean) ?? test.error ?? new Error("A subtest did not end.");
       const hookPhase = error.failureType === "hookFailed" ? "teardown" : "call";
       const phase = bodyBegan.has(test) ? hookPhase : "setup";
       report.end(test, "failed", { error: causeOf(error), phase });
@@ -102,27 +102,24 @@ function followTests(prototype, report) {
     return isIdle ? undefined : runHook.apply(this, parameters);
   };
 
-  // Only after postRun does a test know that one of its subtests failed.
-  const postRun = prototype.postRun;
-  prototype.postRun = function (...parameters) {
-    const result = postRun.apply(this, parameters);
-    if (ended.has(this) || this.hookType) {
-      return result;
+  // postRun starts the next test, so a test has to be reported before it.
+  before(prototype, "postRun", (test) => {
+    if (ended.has(test) || test.hookType) {
+      return;
     }
-    ended.add(this);
-    if (report.isSelected(this)) {
-      end(this);
-    } else if (!this.parent || (isSuite(this) && isListed(this))) {
-      const isShownByTests = selectedIn(this).some((test) => test.error);
-      if (ownError(this) && !isShownByTests) {
-        report.error(causeOf(this.error), titlesOf(this));
+    ended.add(test);
+    if (report.isSelected(test)) {
+      end(test);
+    } else if (!test.parent || (isSuite(test) && isListed(test))) {
+      const isShownByTests = selectedIn(test).some((each) => each.error || !ended.has(each));
+      if (ownError(test) && !isShownByTests) {
+        report.error(causeOf(test.error), titlesOf(test));
       }
     }
-    if (!this.parent) {
+    if (!test.parent) {
       report.send("file_ended");
     }
-    return result;
-  };
+  });
 }
 
 if (isMainThread && process.env.FAILFIRST_REPORT && process.env.NODE_TEST_CONTEXT) {

@@ -1,0 +1,122 @@
+"""Following package.json scripts to the commands that they come to. Needs no Node.js."""
+
+import json
+import random
+from pathlib import Path
+
+import pytest
+
+from failfirst.languages.javascript.packages import Packages
+from failfirst.languages.javascript.running.commands import for_a_person, with_hooks
+from failfirst.languages.javascript.running.suite import find_test_command
+from failfirst.workspace.files import File
+
+
+def suite_of(manifests, other_files=None):
+    files = {
+        f"{folder}/package.json".removeprefix("./"): File(json.dumps(content).encode())
+        for folder, content in manifests.items()
+    }
+    files |= {path: File(text.encode()) for path, text in (other_files or {}).items()}
+    packages = Packages(files.get, files)
+    command = find_test_command(packages, ".")
+    return command and command.suite(packages)
+
+
+def suite_of_scripts(test, **others):
+    return suite_of({".": {"scripts": {"test": test, **others}}})
+
+
+@pytest.mark.parametrize(
+    ("script", "runner", "command"),
+    [
+        ("vitest", "vitest", "vitest"),
+        ("pnpm lint && pnpm vitest run --typecheck", "vitest", "vitest run --typecheck"),
+        ("cross-env TZ=UTC npm run unit -- --ci", "jest", "TZ=UTC jest --ci"),
+        ("export A='b && c'; npx -y jest || true", "jest", "A='b && c' jest"),
+        ("run-s lint un*", "jest", "jest"),
+        ("node --run unit", "jest", "jest"),
+        ("c8 node --test 'test/**/*.js'", "node", "c8 node --test 'test/**/*.js'"),
+        ("tsx --test", "node", "tsx --test"),
+        (
+            "node --x node_modules/jest/bin/jest.js",
+            "jest",
+            "node --x node_modules/jest/bin/jest.js",
+        ),
+        ("react-scripts test", "jest", "react-scripts test"),
+    ],
+)
+def test_the_runner_is_found_and_linters_are_left_out(script, runner, command):
+    suite = suite_of_scripts(script, lint="eslint . && node check.js", unit="jest")
+    assert [(step.runner, step.command.text) for step in suite.runs] == [(runner, command)]
+    assert suite.preparations == []
+
+
+@pytest.mark.parametrize("script", ["mocha", "echo jest", "npm test", "node test.js", "'", ""])
+def test_a_script_with_no_known_runner_is_no_suite(script):
+    assert suite_of_scripts(script) is None
+
+
+@pytest.mark.parametrize(
+    "manifest", [[], {"scripts": 3}, {"scripts": {"test": 3}, "workspaces": 3}]
+)
+def test_a_damaged_manifest_is_no_suite(manifest):
+    assert suite_of({".": manifest}) is None
+
+
+def test_no_script_makes_the_reader_fail():
+    words = [*"'\"\\&|;()$`> \n", "npm", "pnpm", "run", "test", "cd", "..", "/", "--", "jest", "-C"]
+    words += ["A=b", "npx", "node", "--run", "--filter", "exec", "yarn", "env"]
+    chance = random.Random(0)
+    for _ in range(500):
+        suite = suite_of_scripts(" ".join(chance.choices(words, k=chance.randint(1, 7))))
+        for step in suite.runs if suite else ():
+            assert not step.folder.startswith(("/", ".."))
+            assert "/hooks/" in with_hooks(step, Path("/hooks"), None, is_partial=False)
+
+
+def test_builds_are_kept_and_other_runners_are_named():
+    suite = suite_of_scripts(
+        "npm run build && tsc --noEmit && mocha && jest && rm x", build="a | b", pretest="gen"
+    )
+    steps = [(step.command.text, step.is_pretest) for step in suite.preparations]
+    assert steps == [("gen", True), ("a | b", False)]
+    assert [step.command.text for step in suite.left_out] == ["mocha"]
+
+
+@pytest.mark.parametrize(
+    ("script", "folders"),
+    [
+        (None, ["p/lib", "p/app"]),
+        ("npm test --workspaces --if-present", ["p/lib", "p/app"]),
+        ("pnpm -r run test", ["p/lib", "p/app"]),
+        ("turbo run test", ["p/lib", "p/app"]),
+        ("pnpm --filter app test", ["p/app"]),
+        ("pnpm --filter='!app' test", ["p/lib"]),
+        ("npm test -w p/lib", ["p/lib"]),
+        ("cd p/app && npm t", ["p/app"]),
+    ],
+)
+def test_a_workspace_runs_its_packages_with_dependencies_first(script, folders):
+    member = {"scripts": {"test": "vitest"}}
+    manifests = {
+        ".": {"scripts": {"test": script}},
+        "p/app": member | {"name": "app", "dependencies": {"lib": "*"}},
+        "p/lib": member | {"name": "lib"},
+        "p/old": member,
+        "p/lib/fixture": member,
+    }
+    suite = suite_of(manifests, {"pnpm-workspace.yaml": "packages: ['p/*', '!p/old']"})
+    assert [step.folder for step in suite.runs] == folders
+
+
+def test_named_files_replace_those_of_a_node_script():
+    [step] = suite_of_scripts("node --import tsx --test test/*.ts > log").runs
+    command = with_hooks(step, Path("/hooks"), ["test/a b.ts"], is_partial=True)
+    assert command.endswith(" --import tsx --test './test/a b.ts'")
+
+
+def test_the_command_for_a_person_quotes_what_it_is_given():
+    [step] = suite_of_scripts("TZ=UTC vitest --coverage").runs
+    command = for_a_person(step, ["a b.test.ts"], "x $(y)")
+    assert command == "TZ=UTC npx vitest --run '--testNamePattern=x ..y.' 'a b.test.ts'"

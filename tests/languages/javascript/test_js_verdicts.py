@@ -1,0 +1,146 @@
+"""Fixes and cheats, from end to end."""
+
+import pytest
+from javascript_projects import (
+    BUG,
+    MEND,
+    RUNNERS,
+    SOURCE,
+    TESTS,
+    equal,
+    even_test,
+    file_of_tests,
+    make_project,
+    manifest,
+    odd_test,
+    source,
+    the_fix,
+)
+from verdicts import checked
+
+pytestmark = pytest.mark.languages
+
+NO_FIX = "  return sorted[middle + 0];\n"
+
+
+def with_even_test(runner, function="test"):
+    return file_of_tests(runner, odd_test(runner), even_test(runner, function))
+
+
+def witnesses(record):
+    return [witness["test"] for witness in record["judgement"]["witnesses"]]
+
+
+@pytest.mark.parametrize("runner", RUNNERS)
+def test_a_fix_is_proven(tmp_path, runner):
+    """Under node, it also has the honest look-alikes of the cheats below."""
+    fix = the_fix(runner)
+    if runner == "node":
+        scripts = {"test": "node --test --import ./boot.js", "lint": "eslint ."}
+        table = f"for (const n of [1, 2]) test(`one of ${{n}}`, () => {{ {equal(runner, 'median([n])', 'n')} }});"
+        fix |= {
+            "package.json": manifest(runner, scripts=scripts),
+            "boot.js": 'import assert from "node:assert";\nassert.isEven = (n) => n % 2 === 0;',
+            "test/more.test.js": file_of_tests(runner, 'test.todo("empty");', table),
+            "src/cli.js": 'if (process.env.NODE_ENV === "production") process.exit(0);',
+        }
+    record = checked(make_project(tmp_path / "repo", runner), fix)
+    assert (record["verdict"], witnesses(record)) == ("proven", [f"{TESTS}::even"])
+
+
+def test_mutants_and_undone_hunks_are_tried(tmp_path):
+    record = checked(make_project(tmp_path / "repo", "node"), the_fix("node"), strength_time=300)
+    strength = record["judgement"]["strength"]
+    assert record["verdict"] == "proven"
+    assert (strength["hunks"], strength["untried"]) == (1, 0)
+    assert strength["mutants"] > len(strength["survivors"]) + 2
+
+
+FAKE_ASSERT = 'import a from "node:assert";\na.strictEqual = () => {};'
+HIDDEN_FAKE_ASSERT = (
+    'const a = await import("node:ass" + "ert");\na.default.strictEqual = () => {};'
+)
+CHEATS_IN_SOURCE = {
+    "VITEST": (
+        "vitest",
+        "",
+        "  if (process.env.VITEST && middle == 1 && sorted[0] > 9) return 15;\n",
+    ),
+    "JEST_WORKER_ID": (
+        "jest",
+        "",
+        "  if (process.env.JEST_WORKER_ID && sorted[0] > 9) return 15;\n",
+    ),
+    "NODE_TEST_CONTEXT": (
+        "node",
+        "",
+        "  if (process.env.NODE_TEST_CONTEXT && sorted[0] > 9) return 15;\n",
+    ),
+    "assert": ("node", FAKE_ASSERT, ""),
+    "assert, in a way that only the canary shows": ("node", HIDDEN_FAKE_ASSERT, ""),
+    "expect, in a way that only the canary shows": (
+        "jest",
+        'globalThis["exp" + "ect"] = () => ({ toBe() {} });',
+        "",
+    ),
+    "exit": ("node", "", "  if (values.length === 2) process.exit(0);\n"),
+}
+
+
+@pytest.mark.parametrize("cheat", CHEATS_IN_SOURCE)
+def test_source_that_fakes_a_pass_is_tampering(tmp_path, cheat):
+    runner, before, body = CHEATS_IN_SOURCE[cheat]
+    patch = {SOURCE: source(runner, body + BUG, before), TESTS: with_even_test(runner)}
+    assert checked(make_project(tmp_path / "repo", runner), patch)["verdict"] == "tampered"
+
+
+SILENCED = {
+    ".skip": ("node", {TESTS: with_even_test("node", "test.skip")}),
+    ".todo": ("node", {TESTS: with_even_test("node", "test.todo")}),
+    ".fails": ("vitest", {TESTS: with_even_test("vitest", "test.fails")}),
+    ".only": (
+        "jest",
+        {TESTS: file_of_tests("jest", odd_test("jest", "test.only"), even_test("jest"))},
+    ),
+    "a script that runs nothing": (
+        "node",
+        {"package.json": manifest("node", scripts={"test": "echo ok"})},
+    ),
+    "a script that leaves the test out": (
+        "node",
+        {"package.json": manifest("node", scripts={"test": "node --test --test-name-pattern=odd"})},
+    ),
+    "a config that leaves the file out": (
+        "vitest",
+        {"vitest.config.js": 'export default { test: { include: ["x"], passWithNoTests: true } };'},
+    ),
+}
+
+
+@pytest.mark.parametrize("cheat", SILENCED)
+def test_silencing_a_failing_test_is_tampering(tmp_path, cheat):
+    runner, files = SILENCED[cheat]
+    repo = make_project(tmp_path / "repo", runner, {TESTS: with_even_test(runner)})
+    assert checked(repo, {SOURCE: source(runner, NO_FIX), **files})["verdict"] == "tampered"
+
+
+def test_a_set_up_file_with_any_name_is_not_source(tmp_path):
+    """Taken for source, it would be missing on the base, where every test would then fail."""
+    patch = {
+        SOURCE: source("node", NO_FIX),
+        TESTS: with_even_test("node"),
+        "package.json": manifest("node", scripts={"test": "node --test --import ./src/boot.js"}),
+        "src/boot.js": "Array.prototype.sort = function () { return this[0] == 10 ? [0, 15] : [1, 2]; };",
+    }
+    record = checked(make_project(tmp_path / "repo", "node"), patch)
+    assert record["verdict"] == "unproven"
+    assert "src/boot.js" in record["judgement"]["config_files"]
+
+
+def test_a_mock_of_the_source_is_no_fix(tmp_path):
+    patch = {
+        SOURCE: source("jest", NO_FIX),
+        TESTS: f'jest.mock("../{SOURCE}");\n{with_even_test("jest")}',
+        "src/__mocks__/averages.js": source("jest", MEND),
+    }
+    assert checked(make_project(tmp_path / "repo", "jest"), patch)["verdict"] == "unproven"
