@@ -156,7 +156,7 @@ def _unavailable(reason: str) -> SetupError:
 
 def _limitations(abi: int, *, network: bool) -> tuple[str, ...]:
     limitations = [
-        "Tests can see which of your files exist and which processes run, but cannot open them.",
+        "Tests cannot open your files, but can see that they exist, and which processes run.",
         "Tests share this machine's ports, so runs take turns.",
         "A test cannot write to /tmp itself, only to $TMPDIR.",
     ]
