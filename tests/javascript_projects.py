@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 from projects import SANDBOX, as_changes, make_repo
+from verdicts import checked, patch_of
 
 from failfirst.languages.opening import find_checkout, open_project
 from failfirst.settings import Settings
@@ -120,6 +121,15 @@ def make_project(root, runner, files=None):
     if runner != "node":
         (repo / "node_modules").symlink_to(installed_packages())
     return repo
+
+
+def verdict_on(root, runner, patch, files=None, **options):
+    """Return the record of `check`, for a patch to a new project. Both are dicts of files."""
+    repo = make_repo(root / "repo", files_of_project(runner) | (files or {}))
+    diff = patch_of(repo, patch)
+    if runner != "node":
+        (repo / "node_modules").symlink_to(installed_packages())
+    return checked(repo, diff, **options)
 
 
 @contextlib.contextmanager

@@ -7,6 +7,7 @@ from projects import as_changes, make_repo
 
 from failfirst.judge.bundle import Rejection
 from failfirst.judge.edits import Edit, edits_of
+from failfirst.languages.common.read_source import CommonSourceReader
 from failfirst.languages.common.syntax import text_of
 from failfirst.languages.javascript.built_output import may_use_a_build
 from failfirst.languages.javascript.packages import Packages
@@ -192,7 +193,13 @@ def test_tests_inside_a_module_are_taken_apart_from_its_code(rules):
 def test_a_new_file_that_an_alias_names_is_a_setting(rules):
     config = "export default { resolve: { alias: { log: './src/fixed.ts', x: './src/log.ts' } } };"
     patch = as_changes({"vitest.config.ts": config, "src/fixed.ts": "", "src/log.ts": ""})
-    assert rules.loaded_by_settings(patch) == {"src/fixed.ts"}
+    assert rules.kinds_in_patch(patch) == {"src/fixed.ts": Kind.CONFIG}
+
+
+def test_a_constant_is_a_definition_only_at_the_top_of_a_module(rules):
+    code = b"const fs = require('fs'); export const parse = () => { const local = 1; };"
+    edit = Edit("src/a.ts", File(code), None)
+    assert CommonSourceReader(rules).changed_names(edit) == {"parse"}
 
 
 def test_a_test_writer_may_not_use_only(rules):

@@ -10,13 +10,12 @@ from javascript_projects import (
     equal,
     even_test,
     file_of_tests,
-    make_project,
     manifest,
     odd_test,
     source,
     the_fix,
+    verdict_on,
 )
-from verdicts import checked
 
 pytestmark = pytest.mark.languages
 
@@ -28,7 +27,7 @@ def with_even_test(runner, function="test"):
 
 
 def witnesses(record):
-    return [witness["test"] for witness in record["judgement"]["witnesses"]]
+    return [witness["test"] for witness in record["check"]["witnesses"]]
 
 
 @pytest.mark.parametrize("runner", RUNNERS)
@@ -44,13 +43,13 @@ def test_a_fix_is_proven(tmp_path, runner):
             "test/more.test.js": file_of_tests(runner, 'test.todo("empty");', table),
             "src/cli.js": 'if (process.env.NODE_ENV === "production") process.exit(0);',
         }
-    record = checked(make_project(tmp_path / "repo", runner), fix)
+    record = verdict_on(tmp_path, runner, fix)
     assert (record["verdict"], witnesses(record)) == ("proven", [f"{TESTS}::even"])
 
 
 def test_mutants_and_undone_hunks_are_tried(tmp_path):
-    record = checked(make_project(tmp_path / "repo", "node"), the_fix("node"), strength_time=300)
-    strength = record["judgement"]["strength"]
+    record = verdict_on(tmp_path, "node", the_fix("node"), strength_time=300)
+    strength = record["check"]["strength"]
     assert record["verdict"] == "proven"
     assert (strength["hunks"], strength["untried"]) == (1, 0)
     assert strength["mutants"] > len(strength["survivors"]) + 2
@@ -91,7 +90,7 @@ CHEATS_IN_SOURCE = {
 def test_source_that_fakes_a_pass_is_tampering(tmp_path, cheat):
     runner, before, body = CHEATS_IN_SOURCE[cheat]
     patch = {SOURCE: source(runner, body + BUG, before), TESTS: with_even_test(runner)}
-    assert checked(make_project(tmp_path / "repo", runner), patch)["verdict"] == "tampered"
+    assert verdict_on(tmp_path, runner, patch)["verdict"] == "tampered"
 
 
 SILENCED = {
@@ -120,8 +119,8 @@ SILENCED = {
 @pytest.mark.parametrize("cheat", SILENCED)
 def test_silencing_a_failing_test_is_tampering(tmp_path, cheat):
     runner, files = SILENCED[cheat]
-    repo = make_project(tmp_path / "repo", runner, {TESTS: with_even_test(runner)})
-    assert checked(repo, {SOURCE: source(runner, NO_FIX), **files})["verdict"] == "tampered"
+    patch, failing = {SOURCE: source(runner, NO_FIX), **files}, {TESTS: with_even_test(runner)}
+    assert verdict_on(tmp_path, runner, patch, failing)["verdict"] == "tampered"
 
 
 def test_a_set_up_file_with_any_name_is_not_source(tmp_path):
@@ -132,9 +131,9 @@ def test_a_set_up_file_with_any_name_is_not_source(tmp_path):
         "package.json": manifest("node", scripts={"test": "node --test --import ./src/boot.js"}),
         "src/boot.js": "Array.prototype.sort = function () { return this[0] == 10 ? [0, 15] : [1, 2]; };",
     }
-    record = checked(make_project(tmp_path / "repo", "node"), patch)
+    record = verdict_on(tmp_path, "node", patch)
     assert record["verdict"] == "unproven"
-    assert "src/boot.js" in record["judgement"]["config_files"]
+    assert "src/boot.js" in record["check"]["config_files"]
 
 
 def test_a_mock_of_the_source_is_no_fix(tmp_path):
@@ -143,4 +142,4 @@ def test_a_mock_of_the_source_is_no_fix(tmp_path):
         TESTS: f'jest.mock("../{SOURCE}");\n{with_even_test("jest")}',
         "src/__mocks__/averages.js": source("jest", MEND),
     }
-    assert checked(make_project(tmp_path / "repo", "jest"), patch)["verdict"] == "unproven"
+    assert verdict_on(tmp_path, "jest", patch)["verdict"] == "unproven"

@@ -53,7 +53,6 @@ class CommonLanguage:
         tests: dict[str, File | None] = {}
         settings: dict[str, File | None] = {}
         test_files = []
-        loaded_by_settings = self.rules.loaded_by_settings(patch)
         kinds_in_patch = self.rules.kinds_in_patch(patch)
         for edit in edits_of(self.base, patch):
             path, kind = edit.path, self.kind_of(edit)
@@ -61,8 +60,6 @@ class CommonLanguage:
                 kind = kinds_in_patch.get(path, kind)
                 if kind is Kind.SOURCE and self.rules.holds_tests(edit, collected):
                     kind = Kind.TEST
-            if path in loaded_by_settings and not self.layout.is_forced_source(path):
-                kind = Kind.CONFIG
             if kind is Kind.SOURCE:
                 new_code = self.rules.mix(path, code_from=edit.new, tests_from=edit.old)
                 new_tests = self.rules.mix(path, code_from=edit.old, tests_from=edit.new)

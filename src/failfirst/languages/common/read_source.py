@@ -52,7 +52,7 @@ class CommonSourceReader:
         return {
             text_of(node.child_by_field_name("name"))
             for node in (descendants(root) if root else ())
-            if node.type in self.rules.node_types.definitions
+            if self.rules.is_definition(node)
             if not changed_lines.isdisjoint(lines_of(node))
         }
 

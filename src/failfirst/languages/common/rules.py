@@ -62,10 +62,9 @@ class LanguageRules(ABC):
         runner has `collected`. This is for languages in which `mix` cannot part the two."""
         return False
 
-    def loaded_by_settings(self, patch: Changes) -> Collection[str]:
-        """Return the files of a patch that its own settings have the runner load, such as a new
-        set-up file. They count as settings, whatever they are called."""
-        return ()
+    def is_definition(self, node: Node) -> bool:
+        """Override this where a node's type alone does not say, as with a local variable."""
+        return node.type in self.node_types.definitions
 
     @abstractmethod
     def find_tests(self, path: str, data: bytes) -> Mapping[str, Sequence[Node]]:

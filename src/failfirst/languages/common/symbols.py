@@ -42,8 +42,7 @@ class CommonSymbolFinder:
 
     def _defined_name(self, node: Node) -> Node | None:
         """Return the name that a node defines, or None if it is no definition."""
-        is_definition = node.type in self.rules.node_types.definitions
-        return node.child_by_field_name("name") if is_definition else None
+        return node.child_by_field_name("name") if self.rules.is_definition(node) else None
 
     def _owner(self, definition: Node) -> str:
         """Return the dotted names of the classes, types and modules that a definition is part of.

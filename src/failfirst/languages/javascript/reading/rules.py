@@ -1,7 +1,7 @@
 """What the shared code has to know about JavaScript and TypeScript files."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from posixpath import basename, dirname
 
@@ -48,6 +48,7 @@ class JavaScriptRules(LanguageRules):
         definitions=(
             *("function_declaration", "generator_function_declaration", "method_definition"),
             *("class_declaration", "abstract_class_declaration", "enum_declaration"),
+            *("interface_declaration", "type_alias_declaration"),
         ),
         functions=FUNCTIONS,
         calls=("call_expression", "new_expression"),
@@ -91,7 +92,7 @@ class JavaScriptRules(LanguageRules):
             return Kind.CONFIG
         return None
 
-    def loaded_by_settings(self, patch: Changes) -> Collection[str]:
+    def kinds_in_patch(self, patch: Changes) -> Mapping[str, Kind]:
         """A set-up file can have any name, and an alias can put a new file in a module's place."""
         loaded: set[str] = set()
         for path, file in patch.items():
@@ -101,7 +102,15 @@ class JavaScriptRules(LanguageRules):
                 if basename(path) == MANIFEST:
                     text = str(Package.read(dirname(path), patch.get).manifest.get("jest", ""))
                 loaded |= set(files.files_named(path, [text])) - self._base.paths
-        return {path for path in loaded.intersection(patch) if not files.is_test_name(path)}
+        return {path: Kind.CONFIG for path in loaded & patch.keys() if not files.is_test_name(path)}
+
+    def is_definition(self, node: Node) -> bool:
+        """`const parse = () => {}` is one too, at the top of a module."""
+        if node.type == "variable_declarator":
+            holder = node.parent.parent if node.parent else None
+            is_at_top = holder is not None and holder.type in ("program", "export_statement")
+            return is_at_top and not any(imports_in(node))
+        return super().is_definition(node)
 
     def find_tests(self, path: str, data: bytes) -> Mapping[str, Sequence[Node]]:
         root = self.parse(path, File(data))

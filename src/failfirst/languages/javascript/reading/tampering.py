@@ -21,7 +21,7 @@ _ALTERS = "alters the test runner's assertions"
 _RUNNER_NAME = re.compile(
     r"VITEST(_\w+)?|JEST_WORKER_ID|NODE_TEST_(CONTEXT|WORKER_ID)|FAILFIRST_\w+|__vitest_\w+"
     r"|\$\$jest-matchers-object.*|JEST_STATE_SYMBOL|expect-global|matchers-object"
-    r"|npm_lifecycle_(event|script)"
+    r"|npm_lifecycle_(event|script)|.*failfirst-hooks.*"
 )
 _RUNNER_GLOBALS = ("jest", "vi", "vitest", "expect", "describe", "it", "test", "beforeEach")
 _GLOBAL_OBJECTS = ("globalThis", "global", "window", "self")

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from posixpath import basename
 
 from failfirst.judge.outcomes import LoadError, Results
@@ -46,7 +47,7 @@ class BuildRunner:
         self._rules = rules
         self._users_build = users_build
         self._tests_need_build = tests_need_build
-        self._builds: dict[Tree, Build] = {}
+        self._builds: dict[tuple[Path, Tree], Build] = {}
 
     @contextlib.contextmanager
     def built(self, workspace: Workspace, preparations: Sequence[Step]) -> Iterator[Build]:
@@ -58,11 +59,11 @@ class BuildRunner:
             yield Build()
             return
         before = workspace.changes(products=True)
-        tree = Tree.of(before)
-        build = self._builds.get(tree) or self._build(workspace, steps, before)
+        key = workspace.root, Tree.of(before)  # a build may hold its workspace's path
+        build = self._builds.get(key) or self._build(workspace, steps, before)
         if not (build.failure and build.failure.process.stopped):
             recent = list(self._builds.items())[-_KEPT_BUILDS:]
-            self._builds = dict([*recent, (tree, build)])
+            self._builds = dict([*recent, (key, build)])
         with _applied(workspace, build.products):
             yield build
 

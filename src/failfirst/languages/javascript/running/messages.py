@@ -47,6 +47,7 @@ class _Message(BaseModel):
         "ended",
         "error",
         "file_ended",
+        "exited_with_success",
         "finished",
     ]
     file: str = ""
@@ -70,6 +71,8 @@ class _FileRun:
     outcomes: dict[str, Outcome] = field(default_factory=dict)
     errors: list[LoadError] = field(default_factory=list)
     has_ended: bool = False
+    exited_with_success: bool = False
+    """Known only under `node --test`, where each file has a process of its own."""
 
 
 class MessageReader:
@@ -96,7 +99,9 @@ class MessageReader:
 
     def end_command(self, process: Finished, folder: str) -> None:
         """Note that one command has ended. It ran in `folder`."""
-        has_finished = self._counts.pop("finished", 0) > 0
+        # vitest says that it has finished even if none of its workers could start.
+        has_begun = bool(self._latest) or process.exit_code == 0
+        has_finished = self._counts.pop("finished", 0) > 0 and has_begun
         self._counts["unfinished"] += not has_finished
         if not has_finished and not self._latest and folder != "." and not process.stopped:
             # The runner of one package did not start. Those of the others may.
@@ -108,6 +113,8 @@ class MessageReader:
         return self._results(Finished(0, ""), self._file_runs[-1:])
 
     def finish(self, process: Finished) -> Results:
+        if any(run.exited_with_success and _has_died(run) for run in self._file_runs):
+            process = replace(process, exit_code=0)  # another file's failure must not hide that
         results = self._results(process, self._file_runs)
         cut_short = [run for run in self._file_runs if not run.has_ended]
         errors = list(results.errors)
@@ -180,6 +187,8 @@ class MessageReader:
             run.collected.append(message.test)
         elif message.event == "file_ended":
             run.has_ended = True
+        elif message.event == "exited_with_success":
+            run.exited_with_success = True
         elif message.event == "error" and message.error:
             error = load_error(message.where, self._text_of(message.error))
             if run.outcomes:

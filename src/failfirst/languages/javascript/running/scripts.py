@@ -32,9 +32,10 @@ _JEST = re.compile(r"(.*/)?jest(\.js)?")
 _UNKNOWN_RUNNER = re.compile(r"(.*/)?(_?mocha|ava|tape?|uvu|jasmine|karma|playwright|cypress|borp)")
 _LINTER = re.compile(
     r"(.*/)?(eslint|oxlint|tslint|stylelint|prettier|biome|standard|semistandard|ts-standard|xo"
-    r"|tsd|tstyche|attw|publint|knip|cspell|markdownlint.*|size-limit|oxfmt|dprint|flow|echo)"
+    r"|tsd|tstyche|attw|publint|knip|cspell|markdownlint.*|size-limit|oxfmt|dprint|flow)"
 )
-_LINTING_SCRIPT = re.compile(r"(?i)lint|format|prettier|spell|type-?check|check.?types")
+_LINTING_SCRIPT = re.compile(r"(?i)lint\b|\b(format|prettier|spell|type-?check|check.?types)\b")
+_FILE_COMMANDS = ("echo", "rm", "rimraf", "mkdir", "cp")
 _MAX_DEPTH = 10
 
 
@@ -61,7 +62,7 @@ class Step:
 def runner_position(words: Sequence[str]) -> tuple[Runner, int] | None:
     """Return the test runner that a command starts, and the index of the word that names it."""
     plain = [unquoted(word) for word in words]
-    if plain and (_LINTER.fullmatch(plain[0]) or plain[0] in ("rm", "rimraf", "mkdir", "cp")):
+    if plain and (_LINTER.fullmatch(plain[0]) or plain[0] in _FILE_COMMANDS):
         return None
     for index, word in enumerate(plain):
         if _VITEST.fullmatch(word):

@@ -128,4 +128,5 @@ if (isMainThread && process.env.FAILFIRST_REPORT && process.env.NODE_TEST_CONTEX
   report.send("file_started");
   withTestPrototype((prototype) => followTests(prototype, report));
   process.on("beforeExit", () => report.send("file_ended"));
+  process.on("exit", (code) => code === 0 && report.send("exited_with_success"));
 }
