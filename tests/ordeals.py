@@ -184,7 +184,7 @@ def require_readable(name, out):
         return None
     record = read_run(out)
     assert record.status in (ANSWERS[name], "interrupted", "error", "unfinished")
-    assert record.verdict == ("proven" if record.status == "proven" else None)
+    assert getattr(record, "verdict", None) == ("proven" if record.status == "proven" else None)
     assert all((out / file).is_file() for file in record.files)
     for log in out.glob("events.jsonl"):
         assert all("kind" in json.loads(line) for line in log.read_bytes().splitlines())
@@ -193,7 +193,8 @@ def require_readable(name, out):
             assert run(["show", str(out), *form]) == 0
     for result in (json.loads(shown.getvalue())["bench"] or {}).get("results", ()):
         assert result["status"] != "scored" or result["test"]["success"]
-    for rollout in record.train.rollouts if record.train else ():
+    training = getattr(record, "train", None)
+    for rollout in training.rollouts if training else ():
         assert rollout.reward is None or rollout.right
     return record
 

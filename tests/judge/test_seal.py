@@ -7,7 +7,7 @@ from failfirst.judge.bundle import Bundle
 from failfirst.judge.seal import is_intact, seal
 from failfirst.judge.sealed import sealed_patch
 from failfirst.runs.folder import TEST_PATCH
-from failfirst.runs.record import Contract, RunRecord, SealedTest
+from failfirst.runs.record import Contract, ReproRecord, SealedTest
 
 PATCH = b"+def test_empty():\r\n+    assert mean([]) == 0\n"
 CONTRACT = Contract(
@@ -57,7 +57,7 @@ def test_any_change_to_the_contract_breaks_it(field):
 
 def test_a_run_gives_back_only_the_patch_that_was_sealed(tmp_path):
     started = datetime(2020, 1, 1, tzinfo=UTC)
-    record = RunRecord(
+    record = ReproRecord(
         command="repro", out=str(tmp_path), started=started, version="1", report="-", test=TEST
     )
     with pytest.raises(InputError, match="seal is broken"):

@@ -7,7 +7,7 @@ from verdicts import checked, patch_of
 
 from failfirst.errors import InputError
 from failfirst.judge.sealed import sealed_patch
-from failfirst.runs.folder import RunFolder, read_run
+from failfirst.runs.folder import RunFolder, as_json, read_run
 
 
 def less_new_fields(now, stored):
@@ -23,17 +23,45 @@ def less_new_fields(now, stored):
 def test_a_format_1_run_opens_whole_with_its_seal_intact(name):
     record = read_run(folder := Path(__file__).with_name(name))
     assert sealed_patch(record) == (folder / "test.patch").read_bytes()
-    stored, now = json.loads((folder / "run.json").read_text()), record.model_dump(mode="json")
+    stored, now = json.loads((folder / "run.json").read_text()), json.loads(as_json(record))
     for moved in ("out", "test_patch", "fix_patch"):
         stored.pop(moved, None)
     assert less_new_fields(now, stored) == stored
+
+
+@pytest.mark.parametrize(
+    ("command", "own_field"),
+    [
+        ("repro", "test"),
+        ("pin", "test"),
+        ("check", "differences"),
+        ("review", "differences"),
+        ("fix", "repair"),
+        ("prompt run", "prompt"),
+        ("bench fix", "bench"),
+        ("train rl", "train"),
+    ],
+)
+def test_a_record_has_only_its_own_fields_but_run_json_has_them_all(tmp_path, command, own_field):
+    with RunFolder(tmp_path, command, "") as run:
+        pass
+    fields = set(type(read_run(tmp_path)).model_fields)
+    assert type(read_run(tmp_path)) is type(run.record)
+    assert own_field in fields
+    assert fields & {"differences", "repair", "prompt", "bench", "train"} <= {own_field}
+
+    stored = json.loads((tmp_path / "run.json").read_text())
+    old = json.loads(Path(__file__).with_name("format-1-check").joinpath("run.json").read_text())
+    assert [name for name in stored if name in old] == list(old)
+    assert {name for name in stored.keys() - fields if stored[name] is not None} <= {"differences"}
+    assert stored["differences"] == []
 
 
 def test_a_format_1_check_opens_whole_and_claims_no_complete_run():
     folder = Path(__file__).with_name("format-1-check")
     stored, now = json.loads((folder / "run.json").read_text()), read_run(folder)
     del stored["out"]
-    assert less_new_fields(now.model_dump(mode="json"), stored) == stored
+    assert less_new_fields(json.loads(as_json(now)), stored) == stored
     assert now.complete is None
     for form in ([], ["--format", "markdown"]):
         code, screen = shown("show", folder, *form)

@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypedDict, Unpack, cast
 
@@ -16,7 +16,7 @@ from failfirst.jobs.repro import run_repro
 from failfirst.repair.agent import Agent
 from failfirst.repro.reading.report import Report
 from failfirst.runs.check_record import Evidence, Oracle, Verdict
-from failfirst.runs.record import Challenge, RunRecord
+from failfirst.runs.record import Challenge, CheckRecord, FixRecord
 from failfirst.runs.review_record import Behaviour, Difference, ReviewVerdict
 from failfirst.settings import RunnerName, SandboxName
 from failfirst.workspace.patches import Patch
@@ -282,10 +282,10 @@ def _question(
     return CheckRequest(given, base, _names(tests), text, files, challenge=challenge)
 
 
-def _checked(record: RunRecord) -> Checked:
+def _checked(record: CheckRecord | FixRecord) -> Checked:
     assert record.verdict is not None
     assert record.check is not None
-    return Checked(
+    checked = Checked(
         verdict=cast(Verdict, record.verdict),  # only `review` gives the other verdicts
         reason=record.reason,
         evidence=record.evidence,
@@ -294,10 +294,13 @@ def _checked(record: RunRecord) -> Checked:
         strength=record.check.strength.score if record.check.strength else None,
         out=Path(record.out),
         test_patch=Path(record.test_patch).read_bytes() if record.test_patch else None,
-        fix_patch=Path(record.fix_patch).read_bytes() if record.fix_patch else None,
-        differences=tuple(record.differences),
-        challenge=record.challenge,
+        fix_patch=None,
     )
+    if isinstance(record, CheckRecord):
+        return replace(checked, differences=tuple(record.differences), challenge=record.challenge)
+    if record.fix_patch:
+        return replace(checked, fix_patch=Path(record.fix_patch).read_bytes())
+    return checked
 
 
 def _given(options: Options) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from failfirst.prompt.running.comparison import new_failures
 from failfirst.prompt.running.job import run_tests
 from failfirst.prompt.running.request import PromptRunRequest
 from failfirst.prompt.running.unseen_calls import NO_CALL_SEEN
-from failfirst.runs.record import RunRecord
+from failfirst.runs.record import PromptRunRecord
 from failfirst.runs.wording import plain_lines
 
 StrPath = str | os.PathLike[str]
@@ -156,7 +156,7 @@ def run_prompt_tests(
     return results
 
 
-def _results(record: RunRecord) -> PromptResults:
+def _results(record: PromptRunRecord) -> PromptResults:
     """Convert a finished run's record into the public result."""
     assert record.prompt is not None
     results, comparison = record.prompt.results, record.prompt.comparison

@@ -9,6 +9,7 @@ from failfirst.bench.summary import up_to_date
 from failfirst.errors import InputError
 from failfirst.runs.bench_record import Bench, Estimate
 from failfirst.runs.folder import read_run
+from failfirst.runs.record import BenchRecord
 from failfirst.runs.statistics import estimate_amount, estimate_share_difference, sign_test
 
 
@@ -51,7 +52,8 @@ def compare(first: Path, second: Path) -> Comparison:
 
 
 def _finished(folder: Path) -> Bench:
-    bench = up_to_date(read_run(folder)).bench
+    record = read_run(folder)
+    bench = up_to_date(record).bench if isinstance(record, BenchRecord) else None
     if bench is None:
         raise InputError(f"{folder} is not a benchmark's run.", "Give the --out of `bench`.")
     if any(result.status == "pending" for result in bench.results):

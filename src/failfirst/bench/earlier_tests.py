@@ -7,12 +7,12 @@ from failfirst.bench.folder import FIRST_REPEAT, SHARED_TEST
 from failfirst.errors import InputError
 from failfirst.judge.sealed import sealed_patch
 from failfirst.runs.folder import RECORD, read_run
-from failfirst.runs.record import RunRecord
+from failfirst.runs.record import ReproRecord, RunRecord
 
 _ADVICE = "Give the --out of a `bench` run, or a folder of `repro` runs named by instance id."
 
 
-def find_test_runs(folder: Path, instance_ids: Sequence[str]) -> dict[str, RunRecord]:
+def find_test_runs(folder: Path, instance_ids: Sequence[str]) -> dict[str, ReproRecord]:
     """Return the `repro` run of each instance that has one in `folder`, with or without a test.
 
     Raises InputError if none has, or if a seal is broken.
@@ -29,9 +29,9 @@ def find_test_runs(folder: Path, instance_ids: Sequence[str]) -> dict[str, RunRe
     return found
 
 
-def _checked(run: RunRecord) -> RunRecord:
+def _checked(run: RunRecord) -> ReproRecord:
     # In any other run, a patch may have had a say in which test was kept.
-    if run.command != "repro":
+    if not isinstance(run, ReproRecord) or run.command != "repro":
         raise InputError(f"{run.out} is a run of `{run.command}`.", _ADVICE)
     if run.status == "running":
         raise InputError(f"The run in {run.out} is still going on.", "Wait until it has ended.")

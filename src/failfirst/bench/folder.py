@@ -11,8 +11,8 @@ from failfirst.bench.submission import Submission
 from failfirst.errors import InputError
 from failfirst.runs.bench_record import Result
 from failfirst.runs.disk import write_whole, writing_to
-from failfirst.runs.folder import read_run
-from failfirst.runs.record import RunRecord
+from failfirst.runs.folder import read_run_as
+from failfirst.runs.record import CodeRecord
 from failfirst.workspace import files
 
 SHARED_TEST = "test"
@@ -36,8 +36,8 @@ class TaskFolder:
     def read(self, name: str) -> Files:
         return read_files(self._path / name)
 
-    def run(self, name: str) -> RunRecord:
-        return read_run(self._path / name)
+    def run(self, name: str) -> CodeRecord:
+        return read_run_as(self._path / name, CodeRecord)
 
     def keep(self, name: str, run: Files) -> None:
         partial = self._path / ".partial"

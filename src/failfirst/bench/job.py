@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, cast
 
 from failfirst.bench.dispatch import Dispatcher
 from failfirst.bench.executor import Executor, Local
@@ -23,8 +23,8 @@ from failfirst.bench.summary import up_to_date
 from failfirst.errors import InputError
 from failfirst.runs.bench_record import Bench
 from failfirst.runs.events import Emit, discard
-from failfirst.runs.folder import RunFolder, latest_run, read_run
-from failfirst.runs.record import RunRecord
+from failfirst.runs.folder import RunFolder, latest_run, read_run, read_run_as
+from failfirst.runs.record import BenchRecord, RunRecord
 from failfirst.workspace.parallel import in_parallel
 
 _MODEL_FAILURES_IN_A_ROW = 5
@@ -43,11 +43,11 @@ class RunOptions:
     """For all tasks together, over every resumption."""
 
 
-def run_bench(plan: Plan, options: RunOptions, emit: Emit = discard) -> RunRecord:
+def run_bench(plan: Plan, options: RunOptions, emit: Emit = discard) -> BenchRecord:
     earlier = _earlier_run(plan, options)
     out = Path(earlier.out) if earlier else options.out
     with _executor(options) as executor:
-        with RunFolder(out, f"bench {plan.command}", "", emit, earlier) as run:
+        with RunFolder[BenchRecord](out, f"bench {plan.command}", "", emit, earlier) as run:
             run.record.model = plan.repairer or plan.tester
             run.record.bench = Bench(
                 instances=plan.source,
@@ -75,7 +75,9 @@ def run_bench(plan: Plan, options: RunOptions, emit: Emit = discard) -> RunRecor
 class _TaskRunner:
     """Works through the tasks that have no score yet."""
 
-    def __init__(self, plan: Plan, options: RunOptions, run: RunFolder, executor: Executor) -> None:
+    def __init__(
+        self, plan: Plan, options: RunOptions, run: RunFolder[BenchRecord], executor: Executor
+    ) -> None:
         self._plan, self._run, self._cap = plan, run, options.max_cost
         cap = SpendingCap(options.max_cost, run.record.spend, run.emit)
         self._dispatcher = Dispatcher(
@@ -135,9 +137,10 @@ class _TaskRunner:
             )
 
 
-def _earlier_run(plan: Plan, options: RunOptions) -> RunRecord | None:
+def _earlier_run(plan: Plan, options: RunOptions) -> BenchRecord | None:
     def is_same(record: RunRecord) -> bool:
-        return record.bench is not None and record.bench.plan == plan.digest
+        bench = record.bench if isinstance(record, BenchRecord) else None
+        return bench is not None and bench.plan == plan.digest
 
     if options.out is None:
         earlier = latest_run(is_same) if options.resume else None
@@ -146,12 +149,13 @@ def _earlier_run(plan: Plan, options: RunOptions) -> RunRecord | None:
                 "Your data folder has no run of these instances with these settings.",
                 "Give the run's folder as --out, or leave --resume out.",
             )
-        return earlier
+        return cast(BenchRecord | None, earlier)
     out = options.out.expanduser()
     if not out.is_dir() or (not any(out.glob("run.json")) and not any(out.glob("tasks"))):
         return None
     with contextlib.suppress(InputError):
-        if (begun := read_run(out)).command == f"bench {plan.command}" and begun.bench is None:
+        begun = read_run_as(out, BenchRecord)
+        if begun.command == f"bench {plan.command}" and begun.bench is None:
             return None  # it was stopped before it had recorded its plan
     if not options.resume:
         raise InputError(f"{out} holds a run already.", "Add --resume, or give another --out.")
@@ -160,7 +164,7 @@ def _earlier_run(plan: Plan, options: RunOptions) -> RunRecord | None:
             f"The run in {out} has other instances, predictions, repeats or settings.",
             "Type its command again with --resume added. `failfirst show` prints its settings.",
         )
-    return earlier
+    return cast(BenchRecord, earlier)
 
 
 @contextlib.contextmanager
@@ -174,7 +178,7 @@ def _executor(options: RunOptions) -> Iterator[Executor]:
         yield cluster
 
 
-def _write_predictions(run: RunFolder, plan: Plan) -> None:
+def _write_predictions(run: RunFolder[BenchRecord], plan: Plan) -> None:
     """A row for every task, so that the harnesses' denominators are whole too."""
     for repeat in range(1, max(plan.repeats.values()) + 1):
         made: dict[str, Submission] = {}
@@ -197,7 +201,7 @@ def _author(plan: Plan, model: str | None) -> str:
     return "scored" if plan.command == "score" else f"failfirst__{model or 'no-model'}"
 
 
-def _conclude(record: RunRecord, stopped: tuple[int, str, str] | None) -> None:
+def _conclude(record: BenchRecord, stopped: tuple[int, str, str] | None) -> None:
     assert record.bench is not None
     results = record.bench.results
     failed = sum(result.status == "failed" for result in results)

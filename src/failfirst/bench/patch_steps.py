@@ -11,14 +11,14 @@ from failfirst.bench.submission import usage_of
 from failfirst.bench.task import Task
 from failfirst.runs.bench_record import PatchDecision, PatchResult, Result
 from failfirst.runs.folder import RECORD, TEST_PATCH
-from failfirst.runs.record import RunRecord
+from failfirst.runs.record import CheckRecord, CodeRecord
 
 
 class PatchSteps:
     def __init__(self, plan: Plan, task: Task, folder: TaskFolder, dispatcher: Dispatcher) -> None:
         self._plan, self._task = plan, task
         self._folder, self._dispatcher = folder, dispatcher
-        self._runs: list[RunRecord] = []
+        self._runs: list[CodeRecord] = []
         """The runs that count towards the task's cost."""
         self.fault: Fault | None = None
         """The last fault that retries did not cure."""
@@ -51,7 +51,7 @@ class PatchSteps:
         self._folder.save([result])
         return [result]
 
-    def _test_run(self) -> RunRecord | None:
+    def _test_run(self) -> CodeRecord | None:
         """Return the `repro` run for this task, which is an earlier one if --tests was given."""
         earlier_runs = self._plan.test_runs
         if earlier_runs is None:
@@ -104,15 +104,16 @@ class PatchSteps:
         return response.fault
 
 
-def decision_of(check: RunRecord, folder_name: str) -> PatchDecision:
+def decision_of(check: CodeRecord, folder_name: str) -> PatchDecision:
     """Turn a verdict into a decision. `unproven` is undecided: with no test, any patch gets it."""
+    assert isinstance(check, CheckRecord)
     known = {"verdict": check.verdict, "reason": check.reason, "run": folder_name}
     if check.verdict in (None, "unproven"):
         return PatchDecision(answer="undecided", **known)
     return PatchDecision(answer="accepted" if check.verdict == "proven" else "rejected", **known)
 
 
-def _why_no_test(test_run: RunRecord | None) -> str | None:
+def _why_no_test(test_run: CodeRecord | None) -> str | None:
     if test_run is None:
         return "--tests has no run for this instance."
     return None if test_run.test else test_run.reason or "The run ended with no test."

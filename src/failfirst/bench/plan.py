@@ -16,7 +16,7 @@ from failfirst.bench.submission import Submission
 from failfirst.errors import InputError
 from failfirst.jobs.participants import Participants
 from failfirst.runs.bench_record import PatchLabel, Subject
-from failfirst.runs.record import RunRecord
+from failfirst.runs.record import ReproRecord
 from failfirst.settings import Settings, load_settings
 
 # Each row says how its project runs.
@@ -44,7 +44,7 @@ class Plan:
     """By instance id, and then by patch id."""
     labels: Sequence[PatchLabel] = ()
     """They go into the run's record, where scoring reads them, and never to a worker."""
-    test_runs: Mapping[str, RunRecord] | None = None
+    test_runs: Mapping[str, ReproRecord] | None = None
     """The earlier runs whose tests are reused, by instance id. None to write new tests."""
     sealed_only: bool = False
     challenge: bool = False

@@ -15,7 +15,7 @@ from failfirst.bench.task import Text
 from failfirst.errors import InputError
 from failfirst.runs.bench_record import Subject
 from failfirst.runs.folder import RECORD, read_run
-from failfirst.runs.record import RunRecord
+from failfirst.runs.record import BenchRecord, CodeRecord, RunRecord
 
 GOLD = "gold"
 Found = Iterator[tuple[str, Submission]]
@@ -97,9 +97,13 @@ def _from_runs(folder: Path, instances: Sequence[Instance]) -> Found:
             f"{folder} holds no run.", "Give a run's folder, or the folder that several are in."
         )
     for run in runs:
-        if run.bench is None:
+        if isinstance(run, CodeRecord) and run.command in ("repro", "fix"):
             yield _instance_of(run, instances), Submission.of(run)
             continue
+        if not isinstance(run, BenchRecord) or run.bench is None:
+            raise InputError(
+                f"{run.out} is a run of `{run.command}`.", "Give runs of `repro` or `fix`."
+            )
         for instance_id, repeats in run.bench.repeats.items():
             for repeat in range(1, repeats + 1):
                 made = TaskFolder(Path(run.out), instance_id).submission(repeat)
@@ -107,10 +111,6 @@ def _from_runs(folder: Path, instances: Sequence[Instance]) -> Found:
 
 
 def _instance_of(run: RunRecord, instances: Sequence[Instance]) -> str:
-    if run.command not in ("repro", "fix"):
-        raise InputError(
-            f"{run.out} is a run of `{run.command}`.", "Give runs of `repro` or `fix`."
-        )
     words = run.report.split()
     same = [each.id for each in instances if each.task.problem_statement.split() == words]
     if len(same) == 1:

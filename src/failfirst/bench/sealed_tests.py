@@ -8,13 +8,13 @@ from failfirst.judge.sealed import sealed_patch
 from failfirst.languages.python.project import PythonProject
 from failfirst.protocols import BuildFailed
 from failfirst.runs.bench_record import PatchDecision
-from failfirst.runs.record import RunRecord, SealedTest
+from failfirst.runs.record import CodeRecord, SealedTest
 from failfirst.workspace.files import Changes
 from failfirst.workspace.patches import Patch
 
 
 def try_sealed_test(
-    project: PythonProject, test_run: RunRecord, patches: Sequence[str]
+    project: PythonProject, test_run: CodeRecord, patches: Sequence[str]
 ) -> list[PatchDecision]:
     """Return a decision for each patch, by the sealed test of `test_run`.
 

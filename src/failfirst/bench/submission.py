@@ -1,5 +1,6 @@
 """What is put up for scoring, for one repeat of one task."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
@@ -7,7 +8,7 @@ from typing import cast
 from failfirst.judge.sealed import judged_fix, sealed_patch
 from failfirst.runs.bench_record import Usage
 from failfirst.runs.check_record import Verdict
-from failfirst.runs.record import RunRecord
+from failfirst.runs.record import CodeRecord, FixRecord, RunRecord
 
 
 @dataclass(frozen=True)
@@ -24,13 +25,13 @@ class Submission:
     """Set when the infrastructure kept the work from being done."""
 
     @classmethod
-    def of(cls, run: RunRecord, *earlier: RunRecord) -> "Submission":
+    def of(cls, run: CodeRecord, *earlier: RunRecord) -> "Submission":
         """`earlier` are runs whose cost is part of this one's."""
         if run.exit_code not in (0, 1):
             return cls(failure=run.reason or f"The run in {run.out} has not ended.")
         test = _text(sealed_patch(run)) if run.test else ""
         made = cls(test=test, reason=run.reason, usage=usage_of([run, *earlier]))
-        if run.repair is None:
+        if not isinstance(run, FixRecord) or run.repair is None:
             return made
         fix, rounds = _text(judged_fix(run)), run.repair.rounds
         # A Round 0 that ran out of budget has only its draft, which is then the fix.
@@ -42,7 +43,7 @@ def _text(patch: bytes) -> str:
     return patch.decode(errors="replace")
 
 
-def usage_of(runs: list[RunRecord]) -> Usage:
+def usage_of(runs: Sequence[RunRecord]) -> Usage:
     """Return what the runs cost together."""
     costs = [run.spend.cost for run in runs if run.spend.steps]
     return Usage(

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from failfirst.bench.folder import TaskFolder
 from failfirst.bench.metrics import measure
-from failfirst.runs.record import RunRecord
+from failfirst.runs.record import BenchRecord
 
 
-def up_to_date(record: RunRecord) -> RunRecord:
+def up_to_date(record: BenchRecord) -> BenchRecord:
     """A run that is going on, or was killed, has results only in its tasks' folders."""
     bench = record.bench
     if bench and not bench.results:

@@ -37,8 +37,8 @@ from failfirst.languages.python.project import open_project
 from failfirst.repro.reading.report import Report
 from failfirst.runs.disk import write_whole
 from failfirst.runs.events import Emit
-from failfirst.runs.folder import RECORD, as_json, read_run
-from failfirst.runs.record import Repair, Spend
+from failfirst.runs.folder import RECORD, as_json, read_run, read_run_as
+from failfirst.runs.record import CodeRecord, FixRecord, Repair, Spend
 from failfirst.settings import load_settings
 from failfirst.workspace import files
 from failfirst.workspace.patches import Patch
@@ -80,9 +80,9 @@ def _write_fix(
 ) -> None:
     """The test's run goes on as a `fix` that has just settled its test, with a new budget."""
     _save_run(request.test_run, out)
-    record = read_run(out)
+    as_a_new_fix = {"command": "fix", "spend": Spend(), "seconds": 0}
+    record = FixRecord.model_validate({**dict(read_run(out)), **as_a_new_fix})
     assert record.project is not None
-    record.command, record.spend, record.seconds = "fix", Spend(), 0
     record.project = record.project.model_copy(update={"root": str(repo)})
     record.repair = Repair(settings={}, no_test=None if record.test else record.reason)
     write_whole(out / RECORD, as_json(record).encode())
@@ -91,7 +91,7 @@ def _write_fix(
 
 def _try_patches(request: TryPatches, repo: Path, given: Mapping[str, Any], out: Path) -> Response:
     _save_run(request.test_run, out)
-    test_run, checkout = read_run(out), find_checkout(repo)
+    test_run, checkout = read_run_as(out, CodeRecord), find_checkout(repo)
     with open_project(checkout, load_settings(checkout.project, given)[0]) as project:
         project.for_testers.require_working(request.task.problem_statement)
         return Response(decisions=try_sealed_test(project, test_run, request.patches))

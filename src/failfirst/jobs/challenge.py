@@ -20,7 +20,7 @@ from failfirst.judge.verdict import Decision, decide
 from failfirst.languages.project import Project
 from failfirst.repro.reading.report import Report
 from failfirst.runs.folder import TEST_PATCH, RunFolder
-from failfirst.runs.record import Challenge, RunRecord
+from failfirst.runs.record import Challenge, CheckRecord
 from failfirst.workspace.patches import Patch
 
 
@@ -39,7 +39,7 @@ def require_challenger(participants: Participants, report: Report | None) -> Non
 
 
 def challenged(
-    run: RunFolder,
+    run: RunFolder[CheckRecord],
     project: Project,
     participants: Participants,
     judged: JudgedPatch,
@@ -75,7 +75,7 @@ def challenged(
     return _with_fault(project, judged, result.fault)
 
 
-def withhold_pass_if_unfinished(record: RunRecord) -> None:
+def withhold_pass_if_unfinished(record: CheckRecord) -> None:
     """Turn a passing verdict into a failing one if the challenge did not finish. Otherwise the
     patch would seem to have passed the challenge."""
     if record.challenge is None or record.challenge.outcome != "unfinished":
@@ -112,7 +112,7 @@ def _role(participants: Participants) -> Role:
     return role
 
 
-def _add_to_sealed_test(run: RunFolder, project: Project, fault: AdmittedTest) -> None:
+def _add_to_sealed_test(run: RunFolder[CheckRecord], project: Project, fault: AdmittedTest) -> None:
     """Seal the challenger's test together with the run's own, so that a repair must pass both."""
     bundle, test = fault.bundle, fault.test
     if earlier := run.record.test:

@@ -26,7 +26,7 @@ from failfirst.languages.project import Project
 from failfirst.repro.reading.report import Report
 from failfirst.runs.events import Emit, discard
 from failfirst.runs.folder import CHECKED_PATCH, TEST_PATCH, RunFolder
-from failfirst.runs.record import RunRecord
+from failfirst.runs.record import CheckRecord, CodeRecord, VerdictRecord
 from failfirst.runs.review_record import ReviewVerdict
 from failfirst.settings import load_settings
 from failfirst.workspace.base import Base, Origin
@@ -58,7 +58,7 @@ def run_check(
     given: Mapping[str, Any],
     out: Path | None,
     emit: Emit = discard,
-) -> RunRecord:
+) -> CheckRecord:
     """Decide whether a fix is proven, and return the run's record.
 
     `given` holds the settings that the user passed, and `out` is the run's folder, if they chose
@@ -73,7 +73,7 @@ def run_review(
     given: Mapping[str, Any],
     out: Path | None,
     emit: Emit = discard,
-) -> RunRecord:
+) -> CheckRecord:
     """Like `run_check`, but where that would say `unproven`, say whether the change alters
     behaviour."""
     return _run("review", request, repo, given, out, emit)
@@ -86,7 +86,7 @@ def _run(
     given: Mapping[str, Any],
     out: Path | None,
     emit: Emit,
-) -> RunRecord:
+) -> CheckRecord:
     """Do what the two commands share: open the project, gather the tests, judge, and record."""
     checkout, report = find_checkout(repo), request.report
     tests = GivenTests.read(request.tests)
@@ -107,7 +107,7 @@ def _run(
         stated = report or tests.report
         require_challenger(participants, stated)
     skip = [*tests.paths, *(path.expanduser().resolve() for path in request.files)]
-    with RunFolder(out, command, stated.text if stated else "", emit) as run:
+    with RunFolder[CheckRecord](out, command, stated.text if stated else "", emit) as run:
         run.record.model = participants.tester_name if participants else None
         read_patch = functools.cache(lambda base: _patch_to_judge(base, request))
         origin, subject = Origin(skip, commit), Subject(read_test_files=tests.files)
@@ -146,7 +146,7 @@ def _run(
 
 
 def _compare(
-    judge: Judge, judged: JudgedPatch, run: RunFolder, *, is_reviewed: bool
+    judge: Judge, judged: JudgedPatch, run: RunFolder[CheckRecord], *, is_reviewed: bool
 ) -> Compared | None:
     """Compare behaviour. A fault in that must not cost a verdict which does not rest on it."""
     try:
@@ -159,7 +159,7 @@ def _compare(
 
 
 def _record_review(
-    record: RunRecord, verdict: ReviewVerdict, reason: str, accept_changed: bool
+    record: CheckRecord, verdict: ReviewVerdict, reason: str, accept_changed: bool
 ) -> None:
     """Store `review`'s own verdict, with the status and exit code that follow from it."""
     is_fine = verdict in ("no_source_change", "preserved")
@@ -170,7 +170,7 @@ def _record_review(
     record.status, record.exit_code = ("passed", 0) if passes else ("failed", 1)
 
 
-def record_decision(run: RunFolder, decision: Decision) -> None:
+def record_decision(run: RunFolder[VerdictRecord], decision: Decision) -> None:
     """Store the judge's decision in the run's record, with its status and exit code."""
     record, is_proven = run.record, decision.verdict == "proven"
     record.status = "proven" if is_proven else "not_proven"
@@ -197,7 +197,7 @@ def _with_advice(decision: Decision) -> Decision:
     return replace(decision, reason=f"{decision.reason} {advice}")
 
 
-def note_what_a_client_may_read(run: RunFolder) -> None:
+def note_what_a_client_may_read(run: RunFolder[CodeRecord]) -> None:
     """Warn, once, that an MCP client could have read a test that was meant to be hidden from it."""
     text = (
         "The repairer is an MCP client. failfirst does not show it the test, but cannot know what "
@@ -207,7 +207,7 @@ def note_what_a_client_may_read(run: RunFolder) -> None:
         run.emit("note", text=text)
 
 
-def adopt_test(run: RunFolder, earlier: RunRecord, patch: Patch) -> None:
+def adopt_test(run: RunFolder[CodeRecord], earlier: CodeRecord, patch: Patch) -> None:
     """Make an earlier run's sealed test this run's own. `patch` is that test's patch."""
     run.write(TEST_PATCH, patch.data)
     record = run.record
@@ -235,7 +235,7 @@ def _patch_to_judge(base: Base, request: CheckRequest) -> Changes:
 
 
 def _from_the_report(
-    run: RunFolder, project: Project, report: Report, participants: Participants
+    run: RunFolder[CheckRecord], project: Project, report: Report, participants: Participants
 ) -> list[GivenTestSet]:
     """Write a test from the report. Its writer sees only the base, and never the patch."""
     if no_test := find_test(run, project, report, participants):

@@ -29,7 +29,7 @@ from failfirst.repro.reading.report import Report
 from failfirst.runs.catalogue import is_default
 from failfirst.runs.events import Emit, discard
 from failfirst.runs.folder import RunFolder, own_files, read_run
-from failfirst.runs.record import Repair, RunRecord
+from failfirst.runs.record import FixRecord, ProjectRecord, Repair
 from failfirst.settings import load_settings
 from failfirst.workspace.base import Origin
 
@@ -53,7 +53,7 @@ def run_fix(
     start: StartingPatch | None = None,
     agent: Agent | None = None,
     client: ExternalClient | None = None,
-) -> RunRecord:
+) -> FixRecord:
     """Start a new run, and return its record once there is a verdict.
 
     `tests` are the values of --tests. `start` is --from, and `agent` is --agent. Raises
@@ -65,7 +65,7 @@ def run_fix(
     settings, notes = load_settings(checkout.project, {**given, **_ALWAYS})
     participants = Participants(settings, given, fixing=True, agent=agent, client=client)
     skip = [*own.paths, start.file] if start and start.file else own.paths
-    with RunFolder(out, "fix", report.text, emit) as run:
+    with RunFolder[FixRecord](out, "fix", report.text, emit) as run:
         origin, subject = Origin(skip), Subject(report.text, own.files)
         with prepared(run, checkout, settings, origin, notes, _reader_of(start), subject) as opened:
             project, judge = opened.project, opened.judge
@@ -85,16 +85,16 @@ def resume_fix(
     start: StartingPatch | None = None,
     agent: Agent | None = None,
     client: ExternalClient | None = None,
-) -> RunRecord:
+) -> FixRecord:
     """Continue the run in `folder` with its stored settings, overridden by `given`. If it began
     with --from, `start` may repeat that patch, but need not."""
     earlier = read_run(folder)
-    state, stored_project = earlier.repair, earlier.project
-    if state is None or stored_project is None:
+    if not isinstance(earlier, FixRecord) or earlier.repair is None or earlier.project is None:
         raise InputError(
             f"{folder} holds no run of `fix` that had begun its work.",
             "Start one without --resume.",
         )
+    state, stored_project = earlier.repair, earlier.project
     if start and start.patch.data != stored_from_patch(earlier):
         raise InputError(
             f"The run in {folder} did not start from {start.patch.name}.",
@@ -124,7 +124,7 @@ def resume_fix(
         given.pop("repairer_model", None)  # the agent takes over from it
     participants = Participants(settings, given, fixing=True, agent=agent, client=client)
     participants.earlier = earlier.spend
-    with RunFolder(folder, "fix", earlier.report, emit, earlier) as run:
+    with RunFolder[FixRecord](folder, "fix", earlier.report, emit, earlier) as run:
         origin, subject = Origin(tree=stored_project.base_tree), Subject(resumed=stored_project)
         with prepared(run, checkout, settings, origin, notes, _reader_of(start), subject) as opened:
             project = opened.project
@@ -144,7 +144,7 @@ def _reader_of(start: StartingPatch | None) -> PatchReader:
 
 
 def _fix(
-    run: RunFolder,
+    run: RunFolder[FixRecord],
     state: Repair,
     project: Project,
     judge: Judge,
@@ -177,7 +177,7 @@ def _fix(
     record_decision(run, loop.run())
 
 
-def _other_runs(run: RunFolder) -> list[Path]:
+def _other_runs(run: RunFolder[FixRecord]) -> list[Path]:
     """Return the files of this project's other runs, which may hold the same test.
 
     Only a run's own files are listed, because an --out folder may hold the user's too.
@@ -187,7 +187,7 @@ def _other_runs(run: RunFolder) -> list[Path]:
     records = [
         record
         for record in (stored.record for stored in stored_runs() if not is_default(stored.folder))
-        if record and record.project and record.project.root == root
+        if isinstance(record, ProjectRecord) and record.project and record.project.root == root
     ]
     return [
         path

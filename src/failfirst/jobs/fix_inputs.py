@@ -13,7 +13,7 @@ from failfirst.languages.project import Project
 from failfirst.repair.run_files import FROM_PATCH, round_patch
 from failfirst.repair.source_only import left_out_note, source_only
 from failfirst.runs.folder import TEST_PATCH, RunFolder
-from failfirst.runs.record import Repair, Round, RunRecord
+from failfirst.runs.record import CheckRecord, FixRecord, Repair, Round
 from failfirst.workspace.files import Changes
 from failfirst.workspace.patches import Patch
 
@@ -31,7 +31,9 @@ class StartingPatch:
         return cls(Patch.from_file(path), path.expanduser().resolve())
 
 
-def take_starting_patch(run: RunFolder, state: Repair, project: Project, patch: Patch) -> Changes:
+def take_starting_patch(
+    run: RunFolder[FixRecord], state: Repair, project: Project, patch: Patch
+) -> Changes:
     """Record the patch's changes to source as Round 0, and return them."""
     changes = patch.changes(project.base)
     if changes is None:
@@ -58,14 +60,14 @@ def take_starting_patch(run: RunFolder, state: Repair, project: Project, patch: 
     return fix
 
 
-def stored_from_patch(record: RunRecord) -> bytes | None:
+def stored_from_patch(record: FixRecord) -> bytes | None:
     """Return the patch that a run was given as --from, if it had one."""
     file = Path(record.out, FROM_PATCH)
     return file.read_bytes() if FROM_PATCH in record.files and file.is_file() else None
 
 
 def take_own_tests(
-    run: RunFolder,
+    run: RunFolder[FixRecord],
     state: Repair,
     project: Project,
     judge: Judge,
@@ -90,7 +92,7 @@ def take_own_tests(
     if own.sealed:
         earlier, patch = own.sealed[0]
         adopt_test(run, earlier, patch)
-        challenge = earlier.challenge
+        challenge = earlier.challenge if isinstance(earlier, CheckRecord) else None
         if challenge and challenge.test and challenge.outcome == "fault_found":
             state.explanations = {challenge.test: challenge.reason}
         return

@@ -15,7 +15,7 @@ from failfirst.languages.project import PYTHON, Project
 from failfirst.languages.python.syntax import parse, test_functions
 from failfirst.repro.reading.report import Report
 from failfirst.runs.folder import RECORD, TEST_PATCH, read_run
-from failfirst.runs.record import RunRecord
+from failfirst.runs.record import CodeRecord, RunRecord
 from failfirst.workspace.base import Base
 from failfirst.workspace.files import Changes
 from failfirst.workspace.patches import Patch
@@ -26,7 +26,7 @@ class GivenTests:
     """The values of --tests, sorted by what they are. `nodes` are the ids of tests and test
     files."""
 
-    sealed: list[tuple[RunRecord, Patch]] = field(default_factory=list)
+    sealed: list[tuple[CodeRecord, Patch]] = field(default_factory=list)
     patches: list[Patch] = field(default_factory=list)
     nodes: list[str] = field(default_factory=list)
     paths: list[Path] = field(default_factory=list)
@@ -91,7 +91,7 @@ class GivenTests:
     def _add_run(self, record: RunRecord, path: Path) -> None:
         """Add a run's sealed test. `path` is what the user typed, which may be the run's
         test.patch."""
-        if record.test:
+        if isinstance(record, CodeRecord) and record.test:
             self.sealed.append((record, Patch(sealed_patch(record), f"The test of {record.out}")))
         elif path.name == TEST_PATCH:
             self._add_patch(path)

@@ -13,7 +13,7 @@ from failfirst.languages.python.usage.record import record_files
 from failfirst.runs.catalogue import default_parent, forget_the_gone, is_default, known_folders
 from failfirst.runs.disk import is_partial
 from failfirst.runs.folder import RECORD, claimed, last_written, own_files, read_run
-from failfirst.runs.record import RunRecord
+from failfirst.runs.record import BenchRecord, CodeRecord, ProjectRecord, RunRecord, TrainRecord
 from failfirst.workspace import base_cache, files
 from failfirst.workspace.archive import prune_bases
 from failfirst.workspace.scratch import abandoned, remove_short_folders
@@ -34,7 +34,9 @@ class StoredRun:
     @property
     def root(self) -> str | None:
         """The checkout that the run was about, if it got as far as opening one."""
-        return self.record.project.root if self.record and self.record.project else None
+        if isinstance(self.record, ProjectRecord) and self.record.project:
+            return self.record.project.root
+        return None
 
 
 @dataclass(frozen=True)
@@ -121,9 +123,9 @@ def _reason_to_spare(run: StoredRun) -> str | None:
         return "This version of failfirst cannot read it."
     if last_written(run.folder / RECORD) != run.written:
         return "It has just been written."
-    if run.record.train and run.record.files:
+    if isinstance(run.record, TrainRecord) and run.record.train and run.record.files:
         return "It holds tasks, which a training run may need."
-    ours = own_files(run.record) | ({"tasks"} if run.record.bench else set())
+    ours = own_files(run.record) | ({"tasks"} if isinstance(run.record, BenchRecord) else set())
     names = (entry.name for entry in run.folder.iterdir())
     if others := sorted(name for name in names if name not in ours and not is_partial(name)):
         return f"It holds {others[0]}, which the run did not record."
@@ -132,8 +134,13 @@ def _reason_to_spare(run: StoredRun) -> str | None:
 
 def _bases_of(runs: Sequence[StoredRun]) -> set[str]:
     """Return the git trees of the bases that these runs need."""
-    records = (run.record for run in runs if run.record)
-    return {part.base_tree for each in records for part in (each.project, each.test) if part}
+    trees = set()
+    for run in runs:
+        if isinstance(run.record, ProjectRecord) and run.record.project:
+            trees.add(run.record.project.base_tree)
+        if isinstance(run.record, CodeRecord) and run.record.test:
+            trees.add(run.record.test.base_tree)
+    return trees
 
 
 def _leftovers(before: float) -> Iterator[tuple[Kind, Path]]:

@@ -27,7 +27,7 @@ from failfirst.repro.reading.report import Report
 from failfirst.runs.catalogue import known_folders
 from failfirst.runs.events import Emit, discard
 from failfirst.runs.folder import CHECKED_PATCH, RunFolder
-from failfirst.runs.record import Contract, RunRecord, SealedTest
+from failfirst.runs.record import CheckRecord, Contract, ReproRecord, RunRecord, SealedTest
 from failfirst.runs.review_record import Difference
 from failfirst.runs.review_wording import LONG, describe, first_to_pin, one_line
 from failfirst.runs.wording import counted
@@ -50,11 +50,13 @@ def run_pin(
     given: Mapping[str, Any],
     out: Path | None,
     emit: Emit = discard,
-) -> RunRecord:
+) -> ReproRecord:
     """Seal a test for difference `number`, counted from 1, of the run `reviewed`.
 
     Raises FailfirstError, after recording it, when there is no answer either way.
     """
+    if not isinstance(reviewed, CheckRecord):
+        raise _no_differences(reviewed)
     difference = _chosen(reviewed, number)
     require_intact(reviewed)
     folder = Path(reviewed.out)
@@ -69,7 +71,7 @@ def run_pin(
             settings, notes = load_settings(checkout.project, {"python": stored.python, **given})
 
     report = Report.of(report_text(difference))
-    with RunFolder(out, "pin", report.text, emit) as run:
+    with RunFolder[ReproRecord](out, "pin", report.text, emit) as run:
         record = run.record
         run.write(REPORT_FILE, report.text.encode())
         origin = Origin(skip=[folder])
@@ -107,16 +109,13 @@ def _expectation(difference: Difference) -> str:
     return f"Expected, as before the change: {describe(difference, whole=True).before}"
 
 
-def _chosen(reviewed: RunRecord, number: int) -> Difference:
+def _chosen(reviewed: CheckRecord, number: int) -> Difference:
     """Return the run's difference with this number, counted from 1. Raises InputError."""
     differences = reviewed.differences
     if reviewed.project and reviewed.project.language != PYTHON:
         raise _COMMAND.error(reviewed.project.language)
     if not differences:
-        raise InputError(
-            f"The run in {reviewed.out} lists no difference to pin.",
-            "Give a run of `failfirst review` or `failfirst check` that does.",
-        )
+        raise _no_differences(reviewed)
     if not 1 <= number <= len(differences):
         raise InputError(
             f"There is no difference {number}: the run has "
@@ -126,7 +125,14 @@ def _chosen(reviewed: RunRecord, number: int) -> Difference:
     return differences[number - 1]
 
 
-def _undoing(reviewed: RunRecord, base: Base) -> Changes | None:
+def _no_differences(run: RunRecord) -> InputError:
+    return InputError(
+        f"The run in {run.out} lists no difference to pin.",
+        "Give a run of `failfirst review` or `failfirst check` that does.",
+    )
+
+
+def _undoing(reviewed: CheckRecord, base: Base) -> Changes | None:
     """Return the edits that take the reviewed change out of the checkout, or None if unknown.
 
     Raises InputError if the checkout does not have that change.
@@ -148,7 +154,7 @@ def _undoing(reviewed: RunRecord, base: Base) -> Changes | None:
     )
 
 
-def _as_first_stored(reviewed: RunRecord, base: Base, patch: bytes) -> Changes | None:
+def _as_first_stored(reviewed: CheckRecord, base: Base, patch: bytes) -> Changes | None:
     """Return the patch's files as the reviewed run's base had them, if that is still stored."""
     tree = reviewed.project.base_tree if reviewed.project else ""
     with contextlib.closing(Archive(base.checkout.root)) as archive:
@@ -164,7 +170,10 @@ def _as_first_stored(reviewed: RunRecord, base: Base, patch: bytes) -> Changes |
 
 
 def _sealed_test(
-    run: RunFolder, project: PythonProject, difference: Difference, undo: Changes | None
+    run: RunFolder[ReproRecord],
+    project: PythonProject,
+    difference: Difference,
+    undo: Changes | None,
 ) -> tuple[Bundle, SealedTest]:
     """Return a test that fails with the change and passes without it, or raise Rejection."""
     if difference.kind == "hangs":
@@ -252,7 +261,7 @@ def _reason(rejection: Rejection, number: int) -> str:
     return f"Difference {number} was not pinned. {why}"
 
 
-def _next_step(reviewed: RunRecord, number: int, report: Path) -> str:
+def _next_step(reviewed: CheckRecord, number: int, report: Path) -> str:
     """Tell the user what to try after difference `number` could not be pinned."""
     advice = f"A model can write the test: failfirst repro {shlex.quote(str(report))} --model NAME"
     other = first_to_pin(reviewed.differences)

@@ -17,6 +17,7 @@ from failfirst.languages.project import PYTHON, Project
 from failfirst.languages.python.project import PythonProject
 from failfirst.runs import record
 from failfirst.runs.folder import RunFolder
+from failfirst.runs.record import ProjectRecord
 from failfirst.settings import Settings
 from failfirst.workspace.base import Origin
 from failfirst.workspace.checkout import Checkout
@@ -24,7 +25,7 @@ from failfirst.workspace.checkout import Checkout
 
 @contextlib.contextmanager
 def prepared(
-    run: RunFolder,
+    run: RunFolder[ProjectRecord],
     checkout: Checkout,
     settings: Settings,
     origin: Origin,
@@ -41,7 +42,7 @@ def prepared(
 
 @contextlib.contextmanager
 def prepared_python(
-    run: RunFolder,
+    run: RunFolder[ProjectRecord],
     checkout: Checkout,
     settings: Settings,
     origin: Origin,
@@ -55,7 +56,7 @@ def prepared_python(
         yield project
 
 
-def _begin(run: RunFolder, origin: Origin, notes: Sequence[str]) -> Origin:
+def _begin(run: RunFolder[ProjectRecord], origin: Origin, notes: Sequence[str]) -> Origin:
     """Show the notes, and return `origin` with the run's own folder left out of the base."""
     for note in notes:
         run.emit("note", text=note)
@@ -63,7 +64,9 @@ def _begin(run: RunFolder, origin: Origin, notes: Sequence[str]) -> Origin:
     return replace(origin, skip={*origin.skip, run.path})
 
 
-def _record_project(run: RunFolder, checkout: Checkout, project: Project, origin: Origin) -> None:
+def _record_project(
+    run: RunFolder[ProjectRecord], checkout: Checkout, project: Project, origin: Origin
+) -> None:
     """Store the checkout, the base, the toolchain and the sandbox in the run's record."""
     is_python = project.language_name == PYTHON
     run.record.project = record.Project(

@@ -25,7 +25,7 @@ from failfirst.repro.transcribe.trial import check_runner
 from failfirst.repro.writing import WritingInputs, write_test
 from failfirst.runs.events import Emit, discard
 from failfirst.runs.folder import DRAFT_PATCH, MODEL_FREE_PATCH, RunFolder
-from failfirst.runs.record import Diagnosis, RunRecord
+from failfirst.runs.record import CodeRecord, Diagnosis, ReproRecord
 from failfirst.settings import load_settings
 from failfirst.workspace.base import AS_IT_STANDS
 
@@ -38,13 +38,13 @@ def run_repro(
     emit: Emit = discard,
     *,
     client: ExternalClient | None = None,
-) -> RunRecord:
+) -> ReproRecord:
     """Write a test for the report, and return the run's record, which says whether there is one.
     Raises FailfirstError, after recording it, when there is no answer either way."""
     checkout = find_checkout(repo)
     settings, notes = load_settings(checkout.project, given)
     participants = Participants(settings, given, client=client)
-    with RunFolder(out, "repro", report.text, emit) as run:
+    with RunFolder[ReproRecord](out, "repro", report.text, emit) as run:
         record = run.record
         record.model = participants.tester_name
         subject = Subject(report.text)
@@ -57,7 +57,7 @@ def run_repro(
 
 
 def find_test(
-    run: RunFolder, project: Project, report: Report, participants: Participants
+    run: RunFolder[CodeRecord], project: Project, report: Report, participants: Participants
 ) -> NoTest | None:
     """Store a sealed test in the run and return None, or else return why there is none.
 
@@ -88,7 +88,11 @@ def find_test(
 
 
 def _attempt_without_a_model(
-    run: RunFolder, project: Project, report: Report, gate: Gate, participants: Participants
+    run: RunFolder[CodeRecord],
+    project: Project,
+    report: Report,
+    gate: Gate,
+    participants: Participants,
 ) -> Attempt:
     """Try to make a test of the report's own code, which failfirst can do only in Python.
 
@@ -114,7 +118,7 @@ def _attempt_without_a_model(
 
 
 def _with_one_tester(
-    run: RunFolder, inputs: WritingInputs, tester: ModelOrClient
+    run: RunFolder[CodeRecord], inputs: WritingInputs, tester: ModelOrClient
 ) -> tuple[TesterResult, bool]:
     """Have one tester write the test. Returns the result, and False if that is the test from the
     report's own code, because the tester made none."""

@@ -7,21 +7,22 @@ from pathlib import Path
 from failfirst.errors import InputError
 from failfirst.judge.sealed import judged_fix, sealed_patch
 from failfirst.runs.folder import CHECKED_PATCH
-from failfirst.runs.record import RunRecord
+from failfirst.runs.record import CheckRecord, CodeRecord, PromptRunRecord, RunRecord
 
 
 def require_intact(record: RunRecord) -> None:
     """Raise InputError if the run's test, patch or suite does not match the hash in its record."""
-    if record.test:
+    if isinstance(record, CodeRecord) and record.test:
         sealed_patch(record)
     judged_fix(record)
-    if record.checked_sha256 and record.verdict:
+    if isinstance(record, CheckRecord) and record.checked_sha256 and record.verdict:
         _require_checked_patch(record)
-    if record.prompt and record.prompt.seal and record.status in ("passed", "failed"):
-        _require_suite(record, record.prompt.seal)
+    prompt = record.prompt if isinstance(record, PromptRunRecord) else None
+    if prompt and prompt.seal and record.status in ("passed", "failed"):
+        _require_suite(record, prompt.seal)
 
 
-def _require_checked_patch(record: RunRecord) -> None:
+def _require_checked_patch(record: CheckRecord) -> None:
     """Raise InputError if the stored copy of the judged patch has been changed."""
     file = Path(record.out, CHECKED_PATCH)
     patch = file.read_bytes() if file.is_file() else b""

@@ -9,11 +9,11 @@ from failfirst.judge.bundle import Bundle
 from failfirst.judge.outcomes import Results, Status
 from failfirst.judge.seal import is_intact
 from failfirst.runs.folder import FIX_PATCH, TEST_PATCH, RunFolder
-from failfirst.runs.record import RunRecord, SealedTest
+from failfirst.runs.record import CodeRecord, FixRecord, RunRecord, SealedTest
 
 
 def record_test(
-    run: RunFolder, bundle: Bundle, test: SealedTest, method: Literal["report", "model"]
+    run: RunFolder[CodeRecord], bundle: Bundle, test: SealedTest, method: Literal["report", "model"]
 ) -> None:
     """Save a sealed test and its patch in a run's folder. `method` says who wrote it."""
     run.write(TEST_PATCH, bundle.patch)
@@ -29,7 +29,7 @@ def sealed_test_passes(test: SealedTest, results: Results) -> bool:
     return all(outcome and outcome.status is Status.PASSED for outcome in outcomes)
 
 
-def sealed_patch(record: RunRecord) -> bytes:
+def sealed_patch(record: CodeRecord) -> bytes:
     """Return a run's test patch. Raises InputError if it is not the one that was sealed."""
     file = Path(record.out, TEST_PATCH)
     patch = file.read_bytes() if file.is_file() else b""
@@ -44,7 +44,7 @@ def sealed_patch(record: RunRecord) -> bytes:
 def judged_fix(record: RunRecord) -> bytes:
     """Return a run's fix, or nothing if it has none. Raises InputError if it is not the one that
     was judged."""
-    if record.fix_patch is None or record.repair is None:
+    if not isinstance(record, FixRecord) or record.fix_patch is None or record.repair is None:
         return b""
     file = Path(record.out, FIX_PATCH)
     patch = file.read_bytes() if file.is_file() else b""

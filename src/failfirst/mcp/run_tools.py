@@ -21,7 +21,7 @@ from failfirst.mcp.driver import Abandoned, ClientRole, render
 from failfirst.repro.reading.report import Report, is_url
 from failfirst.runs.catalogue import is_default
 from failfirst.runs.folder import read_run
-from failfirst.runs.record import RunRecord
+from failfirst.runs.record import FixRecord, RunRecord, with_every_field
 
 _Run = Annotated[str, Field(description="The folder of a run that has a sealed test.")]
 _HOW_TO_START = (
@@ -92,7 +92,11 @@ class RunTools:
         if (record := step.value) is None:
             return ToolAnswer(step.result, is_error=True)
         return ToolAnswer(
-            render("end", record=record, summary=self._options.summary(record).strip())
+            render(
+                "end",
+                record=with_every_field(dict(record)),
+                summary=self._options.summary(record).strip(),
+            )
         )
 
     def reproduce(
@@ -157,6 +161,8 @@ class RunTools:
         Resuming runs the interpreter that the record names, so a record that came with the
         repository must not be resumed.
         """
+        if not isinstance(record, FixRecord):
+            return False
         root = str(find_checkout(self._options.repo).root)
         is_ours = is_default(Path(record.out)) and record.project and record.project.root == root
         return bool(is_ours and record.repair and record.verdict is None)

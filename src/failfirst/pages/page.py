@@ -1,39 +1,47 @@
 """The page of a run, and that of a comparison."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 from failfirst.bench.comparison import Comparison
 from failfirst.bench.summary import up_to_date
-from failfirst.pages.chain import chain_of
+from failfirst.pages.evidence import evidence_of
 from failfirst.pages.plots import contrasts, curves, measures
 from failfirst.pages.rendering import render
 from failfirst.pages.timeline import timeline_of
 from failfirst.runs.next_step import next_step
-from failfirst.runs.record import RunRecord
+from failfirst.runs.record import (
+    BenchRecord,
+    CodeRecord,
+    ProjectRecord,
+    PromptRunRecord,
+    RunRecord,
+    TrainRecord,
+    with_every_field,
+)
 from failfirst.runs.train_wording import scores
 from failfirst.runs.wording import Headline, authors, explanation, for_others, headline
 
 
 def run_page(record: RunRecord) -> str:
-    """For a run that `require_intact` has passed."""
-    record = up_to_date(record)
-    shared = _shared(record, headline(record))
-    if bench := record.bench:
+    """Return the HTML page of a run. The caller must have checked it with `require_intact`."""
+    shared = _shared_values(record, headline(record))
+    if isinstance(record, BenchRecord) and (bench := up_to_date(record).bench):
         return render("bench", **shared, bench=bench, measures=measures(bench))
-    if train := record.train:
+    if isinstance(record, TrainRecord) and (train := record.train):
         figures = {"scores": list(scores(train)), "curves": curves(train.steps)}
         return render("train", **shared, train=train, **figures)
-    if prompt := record.prompt:
-        from failfirst.pages.prompts import prompt_view
+    if isinstance(record, PromptRunRecord) and (prompt := record.prompt):
+        from failfirst.pages.prompts import prompt_view  # takes long to import
 
         return render("prompt", **shared, prompt=prompt, view=prompt_view(record, prompt))
-    if record.command in ("repro", "pin", "check", "review", "fix"):
-        return render("code", **shared, chain=chain_of(record))
+    if isinstance(record, CodeRecord):
+        return render("code", **shared, evidence=evidence_of(record))
     return render("run", **shared)
 
 
 def broken_seal_page(record: RunRecord) -> str:
-    return render("broken_seal", **_shared(record, Headline("The seal is broken.", "bad")))
+    return render("broken_seal", **_shared_values(record, Headline("The seal is broken.", "bad")))
 
 
 def comparison_page(comparison: Comparison) -> str:
@@ -43,24 +51,30 @@ def comparison_page(comparison: Comparison) -> str:
     return render("comparison", comparison=comparison, contrasts=found, first=first, second=second)
 
 
-def _shared(record: RunRecord, answer: Headline) -> dict[str, object]:
+def _shared_values(record: RunRecord, answer: Headline) -> dict[str, object]:
+    """Return what `run.html`, which every run's template extends, needs."""
+    published = for_others(record)
     return {
-        "record": for_others(record),
+        # One template shows what all commands share, so it sees the fields as `run.json` has them.
+        "record": SimpleNamespace(**with_every_field(dict(published))),
         "headline": answer,
-        "next_step": next_step(for_others(record)),
+        "next_step": next_step(published),
         "explanation": explanation(record),
         "subject": _subject(record),
         "topic": record.report.strip().partition("\n")[0].lstrip("# "),
-        "authors": authors(record),
+        "authors": authors(record) if isinstance(record, CodeRecord) else {},
         "timeline": timeline_of(record),
     }
 
 
 def _subject(record: RunRecord) -> str:
-    if record.bench:
+    """Return a short name for what the run was about, such as the project's folder."""
+    if isinstance(record, BenchRecord) and record.bench:
         return Path(record.bench.instances).name
-    if record.prompt:
+    if isinstance(record, PromptRunRecord) and record.prompt:
         return record.prompt.spec or ""
-    if record.train and record.train.role:
+    if isinstance(record, TrainRecord) and record.train and record.train.role:
         return record.train.role
-    return Path(record.project.root).name if record.project else ""
+    if isinstance(record, ProjectRecord) and record.project:
+        return Path(record.project.root).name
+    return ""

@@ -18,7 +18,7 @@ from failfirst.prompt.suite.model import Suite
 from failfirst.prompt.suite.reading import TESTS, read_suite
 from failfirst.runs import prompt_rows
 from failfirst.runs.prompt_record import PromptRecord, StoredTestResult
-from failfirst.runs.record import RunRecord
+from failfirst.runs.record import PromptRunRecord
 
 _USUAL_SPEC = "spec.yaml"
 _MAX_MUTANT_DIFFS = 50
@@ -40,7 +40,7 @@ class PromptView:
     mutants: dict[str, Diff]
 
 
-def prompt_view(record: RunRecord, prompt: PromptRecord) -> PromptView:
+def prompt_view(record: PromptRunRecord, prompt: PromptRecord) -> PromptView:
     suite = _suite(record, prompt)
     spec = _spec(record, suite)
     tree = DecisionTree(spec) if spec and spec.decision_tree else None
@@ -77,11 +77,11 @@ def _rows(prompt: PromptRecord) -> Iterator[tuple[str, prompt_rows.Rows]]:
         yield "Compilation", prompt_rows.compilation_rows(prompt.compilation, whole=True)
 
 
-def _diff(record: RunRecord, name: str) -> Diff:
+def _diff(record: PromptRunRecord, name: str) -> Diff:
     return diff_of(files_of(stored_bytes(record, name)))
 
 
-def _suite(record: RunRecord, prompt: PromptRecord) -> Suite | None:
+def _suite(record: PromptRunRecord, prompt: PromptRecord) -> Suite | None:
     if (path := stored_file(record, TESTS)) is None or TESTS not in record.files:
         return None
     try:
@@ -91,7 +91,7 @@ def _suite(record: RunRecord, prompt: PromptRecord) -> Suite | None:
     return file.suite if file.seal == prompt.seal else None
 
 
-def _spec(record: RunRecord, suite: Suite | None) -> Spec | None:
+def _spec(record: PromptRunRecord, suite: Suite | None) -> Spec | None:
     """The run's own copy, or else a spec in its folder that the tests were made from."""
     made_from = suite.spec_digest if suite else None
     for name in (SPEC_COPY, _USUAL_SPEC):

@@ -34,6 +34,7 @@ from failfirst.prompt.templates import render
 from failfirst.runs.folder import RunFolder, read_run
 from failfirst.runs.prompt_record import PromptRecord
 from failfirst.runs.prompt_rows import join_items
+from failfirst.runs.record import PromptRunRecord
 from failfirst.settings import Settings, load_settings
 
 Result = TypeVar("Result")
@@ -61,7 +62,11 @@ class Harness:
     """The output folder, the record, the budget and the models of one running command."""
 
     def __init__(
-        self, run: RunFolder, settings: Settings, options: CommandOptions, roles: ModelRoles
+        self,
+        run: RunFolder[PromptRunRecord],
+        settings: Settings,
+        options: CommandOptions,
+        roles: ModelRoles,
     ) -> None:
         self.run, self.roles, self._options = run, roles, options
         self.emit = run.emit
@@ -248,7 +253,7 @@ def open_harness(
         _refuse_to_overwrite(options.out.expanduser(), outputs)
     with redirect_stdout(sys.stderr):  # what the user's own agent prints must stay out of --json
         roles = choose_roles(command, options, settings)
-        with RunFolder(options.out, f"prompt {command}", "", options.emit) as run:
+        with RunFolder[PromptRunRecord](options.out, f"prompt {command}", "", options.emit) as run:
             harness = Harness(run, settings, options, roles)
             for note in notes:
                 harness.note(note)

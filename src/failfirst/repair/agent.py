@@ -16,6 +16,7 @@ from failfirst.repair.agent_sandbox import AgentSandbox
 from failfirst.repair.repairer import Submitted
 from failfirst.repair.source_only import left_out_note, source_only
 from failfirst.runs.folder import RunFolder
+from failfirst.runs.record import FixRecord
 from failfirst.workspace.files import Changes
 from failfirst.workspace.process import Finished
 
@@ -78,7 +79,7 @@ class AgentRepairer:
         role: AgentRole,
         project: Project,
         sandbox: AgentSandbox,
-        run: RunFolder,
+        run: RunFolder[FixRecord],
         on_change: Callable[[Changes], None],
     ) -> None:
         self._role, self._project, self._sandbox = role, project, sandbox

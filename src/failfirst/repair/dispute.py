@@ -9,11 +9,11 @@ from failfirst.repro.reading.report import Report
 from failfirst.repro.review import review
 from failfirst.repro.tester import NoTest
 from failfirst.runs.folder import DISPUTED_PATCH, TEST_PATCH, RunFolder
-from failfirst.runs.record import Repair
+from failfirst.runs.record import FixRecord, Repair
 
 
 def settle_dispute(
-    run: RunFolder, state: Repair, project: Project, report: Report, tester: Role
+    run: RunFolder[FixRecord], state: Repair, project: Project, report: Report, tester: Role
 ) -> None:
     """Have a fresh tester decide the open dispute, and record the outcome and any new test."""
     dispute = state.dispute

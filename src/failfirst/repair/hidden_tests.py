@@ -5,12 +5,12 @@ from failfirst.judge.seal import is_intact
 from failfirst.judge.sealed import sealed_patch
 from failfirst.repair.run_files import BEFORE_UPDATE_PATCH
 from failfirst.runs.folder import DISPUTED_PATCH, TEST_PATCH, RunFolder
-from failfirst.runs.record import Repair, SealedTest
+from failfirst.runs.record import FixRecord, Repair, SealedTest
 from failfirst.workspace.base import Base
 from failfirst.workspace.patches import Patch
 
 
-def hidden_tests(run: RunFolder, state: Repair, base: Base) -> GivenTestSet | None:
+def hidden_tests(run: RunFolder[FixRecord], state: Repair, base: Base) -> GivenTestSet | None:
     """Return the sealed test, or else the user's own tests, or else None.
 
     Raises InputError if the seal is broken.
@@ -30,7 +30,7 @@ def hidden_tests(run: RunFolder, state: Repair, base: Base) -> GivenTestSet | No
     return GivenTestSet(changes, origin, state.own_tests)
 
 
-def _undo_unrecorded_rewrite(run: RunFolder, test: SealedTest) -> None:
+def _undo_unrecorded_rewrite(run: RunFolder[FixRecord], test: SealedTest) -> None:
     """A run can be killed between rewriting `test.patch` and recording the new seal."""
     file = run.path / TEST_PATCH
     if file.exists() and is_intact(test, file.read_bytes()):

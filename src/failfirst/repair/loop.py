@@ -28,7 +28,7 @@ from failfirst.repair.repairer import Disputed, KeptOriginal, Repairer, RoundRes
 from failfirst.repair.run_files import round_patch
 from failfirst.repro.reading.report import Report
 from failfirst.runs.folder import DISPUTED_PATCH, FIX_DRAFT, FIX_PATCH, TEST_PATCH, RunFolder
-from failfirst.runs.record import Dispute, Repair, Round
+from failfirst.runs.record import Dispute, FixRecord, Repair, Round
 from failfirst.workspace.files import Changes
 
 _WORST_FIRST = (
@@ -51,7 +51,7 @@ class RepairLoop:
 
     def __init__(
         self,
-        run: RunFolder,
+        run: RunFolder[FixRecord],
         state: Repair,
         project: Project,
         judge: Judge,

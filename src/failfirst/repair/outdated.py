@@ -16,7 +16,7 @@ from failfirst.protocols import Kind
 from failfirst.repair.old_tests import OldTestsReviewed
 from failfirst.repair.run_files import BEFORE_UPDATE_PATCH
 from failfirst.runs.folder import TEST_PATCH, RunFolder
-from failfirst.runs.record import Repair
+from failfirst.runs.record import FixRecord, Repair
 from failfirst.workspace.files import Changes
 
 # A fix that breaks more tests than this is far more likely to be wrong than they are.
@@ -52,7 +52,7 @@ def maybe_outdated(project: Project, state: Repair, judged: JudgedPatch) -> list
 
 
 def record_rulings(
-    run: RunFolder, state: Repair, project: Project, reviewed: OldTestsReviewed
+    run: RunFolder[FixRecord], state: Repair, project: Project, reviewed: OldTestsReviewed
 ) -> None:
     """Store the rulings, and make any update part of `test.patch`."""
     record, update = run.record, reviewed.update

@@ -27,7 +27,7 @@ from failfirst.repro.tester import NoTest, TesterResult
 from failfirst.repro.writing import WritingInputs, write_test
 from failfirst.runs.events import Emit
 from failfirst.runs.folder import RunFolder
-from failfirst.runs.record import Candidate, Diagnosis, SealedTest, Selection
+from failfirst.runs.record import Candidate, CodeRecord, Diagnosis, SealedTest, Selection
 from failfirst.workspace.files import Changes
 from failfirst.workspace.parallel import check_cancelled, in_parallel
 
@@ -48,7 +48,9 @@ class _CandidateTest:
 class CandidateChooser:
     """Has the candidates and the surrogates written, and runs each test with each fix."""
 
-    def __init__(self, run: RunFolder, inputs: WritingInputs, tester: Role, repairer: Role) -> None:
+    def __init__(
+        self, run: RunFolder[CodeRecord], inputs: WritingInputs, tester: Role, repairer: Role
+    ) -> None:
         self._run, self._inputs, self._project = run, inputs, inputs.project
         self._tester, self._repairer = tester, repairer
         self._failures: list[ModelError] = []

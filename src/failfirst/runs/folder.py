@@ -17,7 +17,7 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import Generic, Self, TypeVar, cast
 
 from pydantic import ValidationError
 
@@ -25,7 +25,16 @@ from failfirst.errors import FailfirstError, InputError
 from failfirst.runs.catalogue import default_parent, new_folder, remember
 from failfirst.runs.disk import DiskFull, is_for_want_of_room, locked, write_whole, writing_to
 from failfirst.runs.events import Emit, EventLog, discard
-from failfirst.runs.record import FORMAT, RunRecord, Spend, record_type
+from failfirst.runs.record import (
+    FORMAT,
+    CodeRecord,
+    FixRecord,
+    RunRecord,
+    Spend,
+    TrainRecord,
+    record_type,
+    with_every_field,
+)
 
 RECORD, EVENTS, TEST_PATCH = "run.json", "events.jsonl", "test.patch"
 DRAFT_PATCH, MODEL_FREE_PATCH = "draft.patch", "model-free.patch"
@@ -34,11 +43,16 @@ CHECKED_PATCH, DISPUTED_PATCH = "checked.patch", "disputed.patch"
 _OURS = (RECORD, EVENTS, TEST_PATCH, DRAFT_PATCH, MODEL_FREE_PATCH)
 _FILE_EVENT = "file"
 """Logs the name and the SHA-256 of what a run writes, so that `--resume` knows it again."""
-_ANSWER = ("exit_code", "reason", "next_step", "verdict", "evidence", "oracle", "complete", "check")
-_UNDECIDED = {"status": "running", **dict.fromkeys(_ANSWER)}
+_ANSWER_FIELDS = (
+    *("exit_code", "reason", "next_step"),
+    *("verdict", "evidence", "oracle", "complete", "check"),
+)
+
+_Record = TypeVar("_Record", bound=RunRecord)
+_Record_co = TypeVar("_Record_co", bound=RunRecord, covariant=True)
 
 
-class RunFolder:
+class RunFolder(Generic[_Record_co]):
     """Leaving the `with` block, by any way, records how the run ended. Threads may share it."""
 
     def __init__(
@@ -56,7 +70,7 @@ class RunFolder:
         self._writing = threading.RLock()
         self._written: set[tuple[str, str]] = set()
         """The name and the SHA-256 of everything that this run has written."""
-        self.record = record_type(command)(
+        record = record_type(command)(
             command=command,
             out=str(self.path),
             started=started,
@@ -64,8 +78,10 @@ class RunFolder:
             report=report,
         )
         if resumed:
-            self.record = resumed.model_copy(update=_UNDECIDED)
+            record = resumed.model_copy(update={"status": "running"})
+            _clear_answer(record)
             self._start -= resumed.seconds
+        self.record = cast(_Record_co, record)
         try:
             with writing_to(self.path), contextlib.ExitStack() as held:
                 self.path.mkdir(parents=True, exist_ok=True)
@@ -108,8 +124,7 @@ class RunFolder:
 
     def _record_failure(self, error: BaseException) -> None:
         record = self.record
-        for name in _ANSWER:  # a run that did not end well has no verdict
-            setattr(record, name, None)
+        _clear_answer(record)  # a run that did not end well has no verdict
         if isinstance(error, FailfirstError):
             record.status, record.exit_code = "error", error.exit_code
             record.reason, record.next_step = error.cause, error.next_step
@@ -191,14 +206,15 @@ class RunFolder:
         for name in self.record.files:
             if name in hashed and self._is_users_file(name):
                 self.emit("note", text=f"{self.path / name} has changed since the run wrote it.")
-        sealed = [TEST_PATCH] if self.record.test_patch else []  # an old record lists no files
+        has_test = isinstance(self.record, CodeRecord) and self.record.test_patch
+        sealed = [TEST_PATCH] if has_test else []  # an old record lists no files
         for name in (TEST_PATCH, DRAFT_PATCH, MODEL_FREE_PATCH):
             if name not in (*self.record.files, *sealed):
                 self._move_users_file(name)
 
 
 def as_json(record: RunRecord) -> str:
-    return json.dumps(record.model_dump(mode="json"), indent=2) + "\n"
+    return json.dumps(with_every_field(record.model_dump(mode="json")), indent=2) + "\n"
 
 
 def read_run(folder: Path) -> RunRecord:
@@ -214,10 +230,23 @@ def read_run(folder: Path) -> RunRecord:
     except (ValidationError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"{folder / RECORD} is damaged, or is not a run's.", advice) from error
     record.out = str(folder.resolve())  # the folder may have been moved
-    record.test_patch = record.test_patch and str(folder.resolve() / TEST_PATCH)
-    record.fix_patch = record.fix_patch and str(folder.resolve() / FIX_PATCH)
+    if isinstance(record, CodeRecord) and record.test_patch:
+        record.test_patch = str(folder.resolve() / TEST_PATCH)
+    if isinstance(record, FixRecord) and record.fix_patch:
+        record.fix_patch = str(folder.resolve() / FIX_PATCH)
     if record.status == "running" and not is_in_use:
         record.status, record.reason = "interrupted", "The run was killed, or its disk was full."
+    return record
+
+
+def read_run_as(folder: Path, expected: type[_Record]) -> _Record:
+    """Like `read_run`, but also raises InputError if the record is not of the expected type."""
+    record = read_run(folder)
+    if not isinstance(record, expected):
+        raise InputError(
+            f"{folder} holds a run of `{record.command}`, which cannot be used here.",
+            "Give another folder.",
+        )
     return record
 
 
@@ -271,10 +300,18 @@ def _reading(folder: Path) -> Iterator[bool]:
         yield is_in_use
 
 
+def _clear_answer(record: RunRecord) -> None:
+    """Remove the exit code, the reason and any verdict from a record."""
+    for name in _ANSWER_FIELDS:
+        if name in type(record).model_fields:
+            setattr(record, name, None)
+
+
 def _is_training(folder: Path) -> bool:
     with contextlib.suppress(InputError):
         record = read_run(folder)
-        return record.train is not None and record.status == "running"
+        has_begun = isinstance(record, TrainRecord) and record.train is not None
+        return has_begun and record.status == "running"
     return False
 
 

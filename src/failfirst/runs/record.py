@@ -1,7 +1,16 @@
-"""`run.json`, which is also what `--json` prints. Fields may be added; none may change."""
+"""The types of `run.json`, which is also what `--json` prints.
 
+Each command has its own type of record, at the end of this file, and `record_type` finds it. The
+classes before them are parts of those records. The fields are public: one may be added, but none
+may be renamed or removed.
+
+The base is the project as it was before the patch. A test is sealed when its hash is stored, after
+it has been shown to fail as the report says.
+"""
+
+from collections.abc import Mapping
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, JsonValue
 
@@ -18,7 +27,7 @@ FaultKind = Literal["not_fixed", "regression"]
 
 
 class Contract(BaseModel, frozen=True):
-    """What the test claims, and on whose word."""
+    """What a test's writer states about it: what it calls, what it expects, and why."""
 
     entrypoint: str
     trigger: str
@@ -34,7 +43,7 @@ class Contract(BaseModel, frozen=True):
 
 
 class Diagnosis(BaseModel, frozen=True):
-    """The hand-off that ends exploring."""
+    """The model's account of the bug, which it writes after exploring and before any test."""
 
     bug_location: str
     root_cause: str
@@ -45,6 +54,8 @@ class Diagnosis(BaseModel, frozen=True):
 
 
 class ShownFailure(BaseModel, frozen=True):
+    """The error with which a sealed test fails on the base, and where it is raised."""
+
     test: str
     type: str
     message: str
@@ -53,6 +64,11 @@ class ShownFailure(BaseModel, frozen=True):
 
 
 class SealedTest(BaseModel, frozen=True):
+    """A test that was shown to fail as the report says, with the hash that protects it.
+
+    `guards` are the tests that came with it and pass on the base too.
+    """
+
     seal: str
     base_tree: str
     command: str
@@ -68,6 +84,8 @@ class SealedTest(BaseModel, frozen=True):
 
 
 class Project(BaseModel, frozen=True):
+    """The checkout that a run was about, and the tools that ran its tests."""
+
     root: str
     folder: str
     head: str | None
@@ -95,6 +113,8 @@ class Project(BaseModel, frozen=True):
 
 
 class Spend(BaseModel, frozen=True):
+    """How much of a model a run has used. A step is one request."""
+
     steps: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
@@ -103,36 +123,42 @@ class Spend(BaseModel, frozen=True):
 
 
 class Candidate(BaseModel, frozen=True):
-    """One row of a selection's matrix."""
+    """One of the tests that --candidates wrote, and how it did with each throwaway fix."""
 
     source: str
     """The form of the report that it was written from."""
     patch: str | None = None
-    """A file of the run. None if no test passed the gate, and `reason` says why."""
+    """Its name in the run's folder. None if no valid test was written, and `reason` says why."""
     reason: str | None = None
     passes: list[bool] = []
-    """With each surrogate fix."""
+    """Whether the test passes, for each throwaway fix."""
     coverage: float = 0
     """The mean share that it runs of the changed lines of the surrogates that it passes with."""
 
 
 class Selection(BaseModel, frozen=True):
+    """How one test was chosen from several, by running them with throwaway (surrogate) fixes."""
+
     candidates: list[Candidate]
     surrogates: list[str]
-    """Files of the run."""
+    """The names of the throwaway fixes' patches, in the run's folder."""
     chosen: int | None
 
 
 class Round(BaseModel):
+    """One attempt at a fix. Round 0 is the first, and each later one follows feedback."""
+
     number: int
     patch: str
-    """A file of the run."""
+    """The patch's name in the run's folder."""
     verdict: Verdict | None = None
     summary: str = ""
     """In the repairer's words."""
 
 
 class Dispute(BaseModel):
+    """The repairer's objection that the sealed test is wrong, and a reviewer's ruling on it."""
+
     quote: str
     argument: str
     test: SealedTest
@@ -142,7 +168,7 @@ class Dispute(BaseModel):
 
 
 class OldTestRuling(BaseModel, frozen=True):
-    """What a tester who could not see the fix made of an old test that the fix breaks."""
+    """Whether an existing test that the fix breaks was updated, by a model blind to the fix."""
 
     test: str
     outcome: Literal["updated", "stands", "undecided"]
@@ -155,8 +181,10 @@ class OldTestRuling(BaseModel, frozen=True):
 
 
 class Repair(BaseModel):
+    """The progress of `fix`, with all that is needed to resume it."""
+
     settings: dict[str, JsonValue]
-    """What --resume goes on with."""
+    """The settings that --resume continues with."""
     variables: list[str] = []
     """The names given as --env. Their values are never stored."""
     tester_model: str | None = None
@@ -178,11 +206,11 @@ class Repair(BaseModel):
     explanations: dict[str, str] = {}
     """What a challenger said is wrong, by the id of its test in the run of --tests."""
     kept_original: str | None = None
-    """The repairer's reason."""
+    """Set if the repairer stood by its first fix in spite of feedback: its reason."""
     chosen: int | None = None
     """The round whose patch is `fix.patch`. None for unfinished work."""
     sha256: str | None = None
-    """Of `fix.patch`."""
+    """The hash of `fix.patch`."""
 
 
 class Challenge(BaseModel, frozen=True):
@@ -204,6 +232,8 @@ class Challenge(BaseModel, frozen=True):
 
 
 class RunRecord(BaseModel):
+    """What every command stores. Each command's own type, below, adds its results."""
+
     format: int = FORMAT
     command: str
     status: RunStatus = "running"
@@ -212,24 +242,58 @@ class RunRecord(BaseModel):
     """Why the answer is no, or why there is none."""
     next_step: str | None = None
     out: str
+    """The run's folder."""
     started: datetime
     seconds: float = 0
     version: str
+    """The version of failfirst."""
     report: str
-    project: Project | None = None
+    """The bug report's text. Empty if the command took none."""
     model: str | None = None
+    spend: Spend = Spend()
+    notes: list[str] = []
+    files: list[str] = []
+    """What the run wrote in its folder, besides this record and the event log."""
+
+
+class ProjectRecord(RunRecord):
+    """The common part of the commands that open a project's checkout."""
+
+    project: Project | None = None
+    """None until the project has been opened."""
+
+
+class CodeRecord(ProjectRecord):
+    """The common part of the commands that can write or adopt a test of a bug."""
+
     method: Literal["report", "model"] | None = None
     """Whether the test was made from the report's own code, or written by the model."""
     diagnosis: Diagnosis | None = None
     test: SealedTest | None = None
     test_patch: str | None = None
+    """The path of the test's patch."""
     selection: Selection | None = None
+    """None without --candidates."""
+
+
+class ReproRecord(CodeRecord):
+    """A run of `repro` or `pin`, whose only result is the test."""
+
+
+class VerdictRecord(CodeRecord):
+    """The common part of the commands that judge a patch."""
+
     verdict: Verdict | ReviewVerdict | None = None
     evidence: Evidence | None = None
     oracle: Oracle | None = None
     complete: bool | None = None
     """Whether the project's whole suite ran on the patch. None in older runs."""
     check: Judgement | None = None
+
+
+class CheckRecord(VerdictRecord):
+    """A run of `check` or `review`, which judged a patch that the user gave."""
+
     differences: list[Difference] = []
     """What the patch changes that none of its tests asks for, the likeliest regression first."""
     behaviour: Behaviour | None = None
@@ -237,43 +301,33 @@ class RunRecord(BaseModel):
     challenge: Challenge | None = None
     """None without --challenge."""
     checked_sha256: str | None = None
-    """Of `checked.patch`, which `check` judges."""
+    """The hash of `checked.patch`, the run's copy of the patch."""
+
+
+class FixRecord(VerdictRecord):
+    """A run of `fix`, which wrote a patch and judged it."""
+
     fix_patch: str | None = None
+    """The path of the best fix so far."""
     repair: Repair | None = None
+
+
+class PromptRunRecord(RunRecord):
+    """A run of a `prompt` command."""
+
     prompt: PromptRecord | None = None
+
+
+class BenchRecord(RunRecord):
+    """A run of a `bench` command."""
+
     bench: Bench | None = None
+
+
+class TrainRecord(ProjectRecord):
+    """A run of a `train` command. Only `train tasks` has a `project`."""
+
     train: Training | None = None
-    spend: Spend = Spend()
-    notes: list[str] = []
-    files: list[str] = []
-    """What the run wrote in its folder, besides this record and the event log."""
-
-
-class ProjectRecord(RunRecord): ...
-
-
-class CodeRecord(ProjectRecord): ...
-
-
-class ReproRecord(CodeRecord): ...
-
-
-class VerdictRecord(CodeRecord): ...
-
-
-class CheckRecord(VerdictRecord): ...
-
-
-class FixRecord(VerdictRecord): ...
-
-
-class PromptRunRecord(RunRecord): ...
-
-
-class BenchRecord(RunRecord): ...
-
-
-class TrainRecord(ProjectRecord): ...
 
 
 _TYPES_BY_COMMAND: dict[str, type[RunRecord]] = {
@@ -286,6 +340,25 @@ _TYPES_BY_COMMAND: dict[str, type[RunRecord]] = {
     "bench": BenchRecord,
     "train": TrainRecord,
 }
+
+
+_STORED_FIELDS = (
+    *("format", "command", "status", "exit_code", "reason", "next_step", "out", "started"),
+    *("seconds", "version", "report", "project", "model", "method", "diagnosis", "test"),
+    *("test_patch", "selection", "verdict", "evidence", "oracle", "complete", "check"),
+    *("differences", "behaviour", "challenge", "checked_sha256", "fix_patch", "repair"),
+    *("prompt", "bench", "train", "spend", "notes", "files"),
+)
+
+
+def with_every_field(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Return one record's fields, together with empty values for those of the other commands.
+
+    `run.json` always has every field, in the same order, whichever command wrote it.
+    """
+    empty: dict[str, Any] = dict.fromkeys(_STORED_FIELDS)
+    empty["differences"] = []
+    return {**empty, **fields}
 
 
 def record_type(command: str) -> type[RunRecord]:

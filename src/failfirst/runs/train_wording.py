@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from failfirst.runs.record import RunRecord
+from failfirst.runs.record import TrainRecord
 from failfirst.runs.train_record import Rollout, Step, Training
 
 _LABELS = {
@@ -12,7 +12,7 @@ _LABELS = {
 }
 
 
-def training_rows(record: RunRecord, folder: str, *, whole: bool) -> Iterator[tuple[str, str]]:
+def training_rows(record: TrainRecord, folder: str, *, whole: bool) -> Iterator[tuple[str, str]]:
     """Yield a label and a text for each row. `folder` is how to name the run's folder."""
     training = record.train or Training()
     if record.model:

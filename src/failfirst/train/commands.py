@@ -8,7 +8,7 @@ from pathlib import Path
 from failfirst.bench.instances import Instance
 from failfirst.errors import InputError, SetupError
 from failfirst.runs.events import Emit
-from failfirst.runs.record import RunRecord
+from failfirst.runs.record import TrainRecord
 from failfirst.runs.statistics import estimate_amount, estimate_share
 from failfirst.runs.train_record import Training
 from failfirst.train.earlier_runs import export
@@ -20,7 +20,7 @@ from failfirst.train.tasks.split import group_of
 
 def run_sft(
     request: TrainRequest, runs: Sequence[Path], only_export: bool, emit: Emit
-) -> RunRecord:
+) -> TrainRecord:
     """Write the successful conversations of `runs` to chats.jsonl, and train on them."""
     found, share = export(request.role, runs), request.recipe.validation
     if not found.chats:
@@ -41,7 +41,7 @@ def run_sft(
 
 def run_rl(
     request: TrainRequest, instances: Sequence[Instance], options: RolloutOptions, emit: Emit
-) -> RunRecord:
+) -> TrainRecord:
     """Train by GRPO on these tasks."""
     if len(instances) < request.recipe.tasks_per_step:
         raise InputError(
@@ -60,7 +60,7 @@ def run_rl(
 
 def run_eval(
     request: TrainRequest, instances: Sequence[Instance], options: RolloutOptions, emit: Emit
-) -> RunRecord:
+) -> TrainRecord:
     """Have the model try each task once, and score it as training does."""
     source, trained_on = _model_source(request, options.settings.base_url)
     with request.open_run("train eval", [instances, options.fixed_on_resume], emit) as run:

@@ -13,7 +13,7 @@ from failfirst.errors import InputError
 from failfirst.judge.sealed import judged_fix, sealed_patch
 from failfirst.runs.bench_record import Result
 from failfirst.runs.folder import EVENTS, RECORD, read_run
-from failfirst.runs.record import RunRecord
+from failfirst.runs.record import CodeRecord, FixRecord
 from failfirst.runs.train_record import RoleName, Rollout
 from failfirst.train.chat import Chat, Recorder, conversations
 
@@ -29,13 +29,14 @@ class Export:
     counts: Counter[str] = field(default_factory=Counter)
 
 
-def find_runs(folders: Sequence[Path]) -> Iterator[RunRecord]:
+def find_runs(folders: Sequence[Path]) -> Iterator[CodeRecord]:
     """Yield the runs of `repro` and `fix` at any depth below these folders."""
     for folder in folders:
         if not any(folder.rglob(RECORD)):
             raise InputError(f"There is no run in {folder}.", "Give an earlier command's --out.")
     for file in sorted({file.resolve() for folder in folders for file in folder.rglob(RECORD)}):
-        if (record := read_run(file.parent)).command in ("repro", "fix"):
+        record = read_run(file.parent)
+        if isinstance(record, CodeRecord) and record.command in ("repro", "fix"):
             yield record
 
 
@@ -62,17 +63,17 @@ def export(role: RoleName, folders: Sequence[Path]) -> Export:
     return found
 
 
-def _successful_conversation(role: RoleName, record: RunRecord) -> Recorder | None:
+def _successful_conversation(role: RoleName, record: CodeRecord) -> Recorder | None:
     """Return the conversation that led to the run's sealed test or proven fix, if it has one."""
     author, log = None, Path(record.out, EVENTS)
     if role == "tester":
-        dispute = record.repair.dispute if record.repair else None
+        dispute = record.repair.dispute if isinstance(record, FixRecord) and record.repair else None
         is_overturned = dispute is not None and dispute.outcome != "upheld"
         if record.method != "model" or is_overturned or not sealed_patch(record):
             return None
         if record.selection and record.selection.chosen is not None:
             author = f"candidate {record.selection.chosen + 1}"
-    elif record.verdict != "proven" or not judged_fix(record):
+    elif not isinstance(record, FixRecord) or record.verdict != "proven" or not judged_fix(record):
         return None
     try:
         talks = [
@@ -85,7 +86,7 @@ def _successful_conversation(role: RoleName, record: RunRecord) -> Recorder | No
     return talks[-1] if talks else None  # a resumed run has several, and the last one finished
 
 
-def _failed_its_benchmark(role: RoleName, record: RunRecord) -> bool:
+def _failed_its_benchmark(role: RoleName, record: CodeRecord) -> bool:
     """Return True if the run is part of a benchmark, which scored its test or fix as wrong."""
     folder = Path(record.out)
     if not (file := folder.with_name("results.json")).is_file():

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from failfirst.errors import InputError
 from failfirst.runs.events import Emit, discard
-from failfirst.runs.folder import RECORD, RunFolder, read_run
-from failfirst.runs.record import RunRecord
+from failfirst.runs.folder import RECORD, RunFolder, read_run_as
+from failfirst.runs.record import TrainRecord
 from failfirst.runs.train_record import RoleName, Training
 from failfirst.train.recipe import Recipe
 
@@ -29,7 +29,9 @@ class TrainRequest:
     resume: bool = False
 
     @contextlib.contextmanager
-    def open_run(self, command: str, data: Sequence[object], emit: Emit) -> Iterator[RunFolder]:
+    def open_run(
+        self, command: str, data: Sequence[object], emit: Emit
+    ) -> Iterator[RunFolder[TrainRecord]]:
         """Open `out`. A run that is there is resumed only with the same model, recipe and `data`.
         Under Accelerate, each process after the first gets a folder of its own inside `out`."""
         rank = int(os.environ.get("RANK", 0))
@@ -37,7 +39,7 @@ class TrainRequest:
         recipe = self.recipe.model_dump(exclude=_NOT_IN_THE_PLAN)
         inputs = command, self.role, self.model, recipe, data
         plan = hashlib.sha256(repr(inputs).encode()).hexdigest()
-        earlier = read_run(folder) if (folder / RECORD).exists() else None
+        earlier = read_run_as(folder, TrainRecord) if (folder / RECORD).exists() else None
         if earlier and self._has_no_results(earlier):  # so a mistyped command can be corrected
             earlier = None
         elif not earlier and any((folder / name).exists() for name in ("model", "rollouts")):
@@ -49,7 +51,7 @@ class TrainRequest:
                 f"Cannot resume {folder}: it was started with another model, data or recipe.",
                 "Repeat its command with --resume added. `failfirst show` prints its recipe.",
             )
-        with RunFolder(folder, command, "", discard if rank else emit, earlier) as run:
+        with RunFolder[TrainRecord](folder, command, "", discard if rank else emit, earlier) as run:
             record = run.record
             record.model, record.train = self.model, record.train or Training(role=self.role)
             record.train.plan, record.train.recipe = plan, self.recipe.model_dump(exclude_none=True)
@@ -65,12 +67,12 @@ class TrainRequest:
                 complete[json.loads(file.read_bytes())["global_step"]] = file.parent
         return complete[max(complete)] if complete else None
 
-    def _has_no_results(self, earlier: RunRecord) -> bool:
+    def _has_no_results(self, earlier: TrainRecord) -> bool:
         if earlier.train is None or earlier.status == "finished" or self.last_checkpoint():
             return False
         return all(each.reward is None for each in earlier.train.rollouts)
 
 
-def training_record(run: RunFolder) -> Training:
+def training_record(run: RunFolder[TrainRecord]) -> Training:
     assert run.record.train is not None
     return run.record.train

@@ -9,7 +9,7 @@ from failfirst.cli.markdown import as_markdown
 from failfirst.prompt.running.comparison import new_failures
 from failfirst.runs.prompt_record import PromptRecord
 from failfirst.runs.prompt_rows import join_items
-from failfirst.runs.record import RunRecord
+from failfirst.runs.record import PromptRunRecord
 from failfirst.runs.wording import counted, headline
 
 _BROKE = "Newly failing"
@@ -17,7 +17,7 @@ _NO_BASELINE = "Failed, with no earlier result to compare"
 _STILL_FAILING = "Failed in the baseline too"
 
 
-def prompt_run_markdown(record: RunRecord) -> str:
+def prompt_run_markdown(record: PromptRunRecord) -> str:
     """Return a heading, a table of the tests by outcome, and the failures with transcripts."""
     prompt = record.prompt or PromptRecord()
     groups = _by_outcome(prompt)
@@ -48,7 +48,7 @@ def _by_outcome(prompt: PromptRecord) -> dict[str, list[str]]:
     }
 
 
-def _heading(record: RunRecord, groups: Mapping[str, Sequence[str]]) -> str:
+def _heading(record: PromptRunRecord, groups: Mapping[str, Sequence[str]]) -> str:
     """Return the one-line outcome, which counts the new failures if there are any."""
     if record.status not in ("passed", "failed"):  # it stopped early, so the counts are no answer
         return headline(record).text

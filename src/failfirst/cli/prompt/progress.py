@@ -13,9 +13,9 @@ from failfirst.cli.summary import spending
 from failfirst.cli.terminal import console
 from failfirst.errors import FailfirstError
 from failfirst.prompt.roles import CommandOptions
-from failfirst.runs.folder import as_json, read_run
+from failfirst.runs.folder import as_json, read_run_as
 from failfirst.runs.prompt_rows import MUTANT_LABELS
-from failfirst.runs.record import RunRecord, Spend
+from failfirst.runs.record import PromptRunRecord, Spend
 
 
 class PromptProgress(RunProgress):
@@ -42,7 +42,9 @@ class PromptProgress(RunProgress):
             super().__call__(kind, **fields)
 
 
-def run_and_print(context: typer.Context, job: Callable[[CommandOptions], RunRecord]) -> NoReturn:
+def run_and_print(
+    context: typer.Context, job: Callable[[CommandOptions], PromptRunRecord]
+) -> NoReturn:
     """Run `job` with the command's options, print its summary or JSON, and exit with its code."""
     is_json = context.params["json"]
     try:
@@ -51,7 +53,8 @@ def run_and_print(context: typer.Context, job: Callable[[CommandOptions], RunRec
     except FailfirstError as error:
         # What was paid for before the error is still worth seeing.
         if error.out and not is_json:
-            so_far = read_run(error.out).model_copy(update={"reason": None, "next_step": None})
+            so_far = read_run_as(error.out, PromptRunRecord)
+            so_far.reason = so_far.next_step = None
             print_prompt_run(console(), so_far, whole=False)
         raise
     if is_json:

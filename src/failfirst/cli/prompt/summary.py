@@ -9,7 +9,7 @@ from failfirst.cli.terminal import safe, typed_path
 from failfirst.runs import prompt_rows
 from failfirst.runs.prompt_record import PromptRecord, StoredTestResult
 from failfirst.runs.prompt_rows import Row, Rows
-from failfirst.runs.record import RunRecord
+from failfirst.runs.record import PromptRunRecord
 from failfirst.runs.wording import rate
 
 _LABEL_WIDTH = 19
@@ -18,7 +18,7 @@ _DIFF_LINES_SHOWN = 60
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 
 
-def print_prompt_run(console: Console, record: RunRecord, *, whole: bool) -> None:
+def print_prompt_run(console: Console, record: PromptRunRecord, *, whole: bool) -> None:
     """Print the outcome and the next step, then the failed tests, the diff and the rows.
 
     With `whole`, as for `failfirst show`, it adds every test, every transcript and the notes.
@@ -39,7 +39,7 @@ def print_prompt_run(console: Console, record: RunRecord, *, whole: bool) -> Non
         console.print(safe(label.ljust(_LABEL_WIDTH), "cyan") + safe(body))
 
 
-def _usual_next_step(record: RunRecord, prompt: PromptRecord) -> str | None:
+def _usual_next_step(record: PromptRunRecord, prompt: PromptRecord) -> str | None:
     """Return what to do after a run whose record names no next step, or None."""
     folder = typed_path(record.out)
     has_failures = any(result.status == "failed" for result in prompt.results)
@@ -62,7 +62,7 @@ def _usual_next_step(record: RunRecord, prompt: PromptRecord) -> str | None:
     return None
 
 
-def _print_diff(console: Console, record: RunRecord, whole: bool) -> None:
+def _print_diff(console: Console, record: PromptRunRecord, whole: bool) -> None:
     """Print what changed in the prompt and the tools' descriptions, without the lines around it."""
     from failfirst.pages.stored import stored_bytes
 
@@ -103,7 +103,7 @@ def _describe_runs(result: StoredTestResult) -> str:
     return f": {rate(result.samples, 'runs passed')}; {result.needed} of {result.reruns} must pass"
 
 
-def _rows(record: RunRecord, prompt: PromptRecord, whole: bool) -> Rows:
+def _rows(record: PromptRunRecord, prompt: PromptRecord, whole: bool) -> Rows:
     """Yield the label and the text of each row below the failures."""
     if prompt.suite:
         yield from prompt_rows.suite_rows(prompt.suite, whole)

@@ -4,11 +4,11 @@ from rich.console import Console
 
 from failfirst.cli.summary import print_row
 from failfirst.cli.terminal import safe, typed_path
-from failfirst.runs.record import RunRecord
+from failfirst.runs.record import TrainRecord
 from failfirst.runs.train_wording import training_rows
 
 
-def print_training(out: Console, record: RunRecord, *, whole: bool) -> None:
+def print_training(out: Console, record: TrainRecord, *, whole: bool) -> None:
     out.print(safe(f"{record.command}: {record.status}\n", "bold"))
     if record.reason:
         print_row(out, "Stopped", f"{record.reason}\n{record.next_step or ''}".strip(), "yellow")

@@ -20,7 +20,7 @@ from failfirst.prompt.spec.overlay import Overlay
 from failfirst.prompt.suite.from_spec import suite_setup
 from failfirst.prompt.suite.reading import TESTS, read_suite
 from failfirst.prompt.suite.writing import suite_yaml
-from failfirst.runs.record import RunRecord
+from failfirst.runs.record import PromptRunRecord
 
 _SKIPS_SHOWN = 5
 # A guess at how many branches or policies a model covers in one request.
@@ -31,7 +31,9 @@ _HOW_TO_ADD_TESTS = (
 )
 
 
-def make_tests(checked: CheckedSpec, own: Sequence[Path], choices: CommandOptions) -> RunRecord:
+def make_tests(
+    checked: CheckedSpec, own: Sequence[Path], choices: CommandOptions
+) -> PromptRunRecord:
     """Write the sealed suite into a run's folder, and return the run's record.
 
     The suite has the tests in the user's `own` files, those derived from the spec's decision tree

@@ -29,7 +29,7 @@ from failfirst.prompt.running.versions import (
 from failfirst.prompt.spec_description import describe_spec
 from failfirst.prompt.suite.from_spec import rules_spec
 from failfirst.prompt.suite.reading import SuiteFile, suite_of_run
-from failfirst.runs.record import RunRecord
+from failfirst.runs.record import PromptRunRecord
 
 OUTPUTS = (PROMPT, TOOLS, DIFF, DRAFT_PROMPT, DRAFT_TOOLS)
 ROUNDS = 6
@@ -54,7 +54,7 @@ class CompileRequest:
     allow_dropping: bool = False
 
 
-def run_compile(request: CompileRequest, choices: CommandOptions) -> RunRecord:
+def run_compile(request: CompileRequest, choices: CommandOptions) -> PromptRunRecord:
     """Compile the prompt into a run's folder, and return the run's record.
 
     If the run cannot finish, it stores the best prompt so far and raises FailfirstError.

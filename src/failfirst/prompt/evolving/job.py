@@ -33,12 +33,12 @@ from failfirst.prompt.suite.reading import SuiteFile, suite_of_run
 from failfirst.prompt.suite.seal import digest
 from failfirst.prompt.vetting.carry import carry_over
 from failfirst.runs.prompt_record import Evolution
-from failfirst.runs.record import RunRecord
+from failfirst.runs.record import PromptRunRecord
 
 
 def run_evolve(
     request: CompileRequest, old: CheckedSpec, old_tests: Path | None, choices: CommandOptions
-) -> RunRecord:
+) -> PromptRunRecord:
     """Revise the prompt from the spec `old` to `request.spec`, and return the run's record."""
     assert request.spec is not None
     old_tests = old_tests or suite_of_run(request.prompt)

@@ -19,7 +19,7 @@ from failfirst.prompt.running.versions import PromptVersion, with_suite_tools
 from failfirst.prompt.suite.names import unknown_name_message
 from failfirst.prompt.suite.writing import tests_yaml
 from failfirst.runs.prompt_record import Mutation
-from failfirst.runs.record import RunRecord
+from failfirst.runs.record import PromptRunRecord
 from failfirst.runs.statistics import exact_proportion
 
 MISSING = "missing-tests.yaml"
@@ -34,7 +34,7 @@ def run_mutate(
     pack: MutationPack,
     only: Sequence[str],
     choices: CommandOptions,
-) -> RunRecord:
+) -> PromptRunRecord:
     """Try each fault of the pack on the prompt `given`, and return the run's record.
 
     `only` limits it to the faults with those ids. Tests that would catch the survivors are written

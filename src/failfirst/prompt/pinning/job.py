@@ -34,7 +34,7 @@ from failfirst.prompt.suite.seal import sealed
 from failfirst.prompt.suite.writing import suite_yaml
 from failfirst.runs.prompt_record import Pinned
 from failfirst.runs.prompt_rows import join_items
-from failfirst.runs.record import RunRecord
+from failfirst.runs.record import PromptRunRecord
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class PinRequest:
     tools: Path | None = None
 
 
-def run_pin(request: PinRequest, choices: CommandOptions) -> RunRecord:
+def run_pin(request: PinRequest, choices: CommandOptions) -> PromptRunRecord:
     """Seal the tests and, if an agent is named, run the new ones. Raises FailfirstError."""
     if not (request.conversations or request.guards):
         raise InputError(

@@ -31,12 +31,12 @@ from failfirst.prompt.suite.from_spec import spec_digest
 from failfirst.prompt.suite.model import PromptTest, Suite
 from failfirst.prompt.suite.reading import SuiteFile
 from failfirst.runs.prompt_rows import join_items
-from failfirst.runs.record import RunRecord
+from failfirst.runs.record import PromptRunRecord
 
 JUNIT = "junit.xml"
 
 
-def run_tests(request: PromptRunRequest, choices: CommandOptions) -> RunRecord:
+def run_tests(request: PromptRunRequest, choices: CommandOptions) -> PromptRunRecord:
     """Run the requested tests and any baseline, and return the run's record.
 
     If the run cannot finish, it records the results so far and raises FailfirstError.

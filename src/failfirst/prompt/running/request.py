@@ -15,6 +15,7 @@ from failfirst.prompt.suite.names import unknown_name_message
 from failfirst.prompt.suite.reading import SuiteFile, read_suite, suite_of_run
 from failfirst.runs.folder import read_run
 from failfirst.runs.prompt_record import StoredTestResult
+from failfirst.runs.record import PromptRunRecord
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,8 @@ def selected_tests(suite: Suite, request: PromptRunRequest) -> list[PromptTest]:
 
 def stored_results(folder: Path) -> list[StoredTestResult]:
     """Return the results of a finished run. Raises InputError if it has none."""
-    record = read_run(folder.parent if folder.is_file() else folder).prompt
+    run = read_run(folder.parent if folder.is_file() else folder)
+    record = run.prompt if isinstance(run, PromptRunRecord) else None
     if record is None or not record.results:
         raise InputError(
             f"The run in {folder} ran no tests.", "Give the folder of a finished `prompt run`."

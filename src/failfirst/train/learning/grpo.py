@@ -17,6 +17,7 @@ from trl.models import unwrap_model_for_generation
 from failfirst.bench.instances import Instance
 from failfirst.errors import InputError, SetupError
 from failfirst.runs.folder import RunFolder
+from failfirst.runs.record import TrainRecord
 from failfirst.runs.train_record import Rollout
 from failfirst.train.learning.local_model import LocalModel
 from failfirst.train.learning.tokens import Segment
@@ -65,7 +66,10 @@ def grpo_config(request: TrainRequest) -> Any:
 
 
 def reinforce(
-    run: RunFolder, request: TrainRequest, instances: Sequence[Instance], options: RolloutOptions
+    run: RunFolder[TrainRecord],
+    request: TrainRequest,
+    instances: Sequence[Instance],
+    options: RolloutOptions,
 ) -> None:
     """Train the requested model on these tasks, and save it."""
     weights = Weights.load(request.model)
@@ -87,7 +91,7 @@ def reinforce(
 class _RolloutSource:
     """TRL calls this with the ids of a step's tasks, each repeated once for every sample."""
 
-    run: RunFolder
+    run: RunFolder[TrainRecord]
     request: TrainRequest
     weights: Weights
     instances: dict[str, Instance]

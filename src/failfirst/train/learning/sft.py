@@ -8,6 +8,7 @@ from trl import SFTConfig, SFTTrainer
 
 from failfirst.errors import InputError
 from failfirst.runs.folder import RunFolder
+from failfirst.runs.record import TrainRecord
 from failfirst.train.earlier_runs import Export
 from failfirst.train.learning.tokens import Segment, Transcript
 from failfirst.train.learning.trainer import StepLog, new_trainer, train_and_save, trl_config
@@ -20,7 +21,7 @@ _RATE, _ADAPTER_RATE = 2e-5, 3e-4
 _CHECKS_WITHOUT_GAIN = 3
 
 
-def fine_tune(run: RunFolder, request: TrainRequest, found: Export) -> None:
+def fine_tune(run: RunFolder[TrainRecord], request: TrainRequest, found: Export) -> None:
     """With `validation`, stop when the loss on held-out groups stops falling, and keep the best."""
     recipe, weights = request.recipe, Weights.load(request.model)
     context = weights.context_length(recipe)

@@ -11,6 +11,7 @@ from transformers import PrinterCallback, TrainerCallback, set_seed
 
 from failfirst.errors import InputError, SetupError
 from failfirst.runs.folder import RunFolder
+from failfirst.runs.record import TrainRecord
 from failfirst.runs.train_record import Step
 from failfirst.train.learning.weights import Weights, uses_bf16
 from failfirst.train.request import CHECKPOINTS, TrainRequest, training_record
@@ -55,7 +56,11 @@ def new_trainer(kind: type, request: TrainRequest, weights: Weights, **arguments
 
 
 def train_and_save(
-    run: RunFolder, request: TrainRequest, weights: Weights, trainer: Any, groups: Collection[str]
+    run: RunFolder[TrainRecord],
+    request: TrainRequest,
+    weights: Weights,
+    trainer: Any,
+    groups: Collection[str],
 ) -> None:
     """`groups` are those of the tasks, which the saved model remembers."""
     trainer.remove_callback(PrinterCallback)
@@ -73,7 +78,7 @@ def train_and_save(
 class StepLog(TrainerCallback):  # type: ignore[misc]
     """Records each step in the run. GRPO keeps more fields of the current `Step` in `figures`."""
 
-    def __init__(self, run: RunFolder, figures: Mapping[str, Any]) -> None:
+    def __init__(self, run: RunFolder[TrainRecord], figures: Mapping[str, Any]) -> None:
         self._run, self._figures, self._record = run, figures, training_record(run)
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:

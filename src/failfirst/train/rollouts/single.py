@@ -4,7 +4,7 @@ import contextlib
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from failfirst.agents.budget import BudgetSpent
 from failfirst.agents.role import Role
@@ -17,7 +17,7 @@ from failfirst.repro.tester import NoTest, TesterResult
 from failfirst.repro.writing import write_test
 from failfirst.runs.events import Emit
 from failfirst.runs.folder import FIX_PATCH, RunFolder
-from failfirst.runs.record import Repair
+from failfirst.runs.record import CodeRecord, FixRecord, Repair
 from failfirst.runs.train_record import RoleName, Rollout
 from failfirst.train.earlier_runs import ROLLOUT
 from failfirst.train.rewards import repairer_reward, tester_reward
@@ -36,17 +36,22 @@ def run_rollout(name: RoleName, task: OpenTask, role: Role, out: Path, emit: Emi
 
     unscored = Rollout(instance_id=task.task.instance_id, group=group_of(task.task), reward=None)
     is_tester = name == "tester"
-    with RunFolder(out, "repro" if is_tester else "fix", task.report.text, watch) as run:
+    with RunFolder[CodeRecord](
+        out, "repro" if is_tester else "fix", task.report.text, watch
+    ) as run:
         run.record.model = role.model.model_name
         # If scoring is interrupted, SFT must not take the sealed test for a success.
         run.write(ROLLOUT, unscored.model_dump_json().encode())
-        score = _test(run, task, role) if is_tester else _repair(run, task, role, forbidden_edits)
+        if is_tester:
+            score = _test(run, task, role)
+        else:
+            score = _repair(cast(RunFolder[FixRecord], run), task, role, forbidden_edits)
         rollout = unscored.model_copy(update={"turns": role.meter.steps, **score})
         run.write(ROLLOUT, rollout.model_dump_json().encode())
     return rollout
 
 
-def _test(run: RunFolder, task: OpenTask, role: Role) -> dict[str, Any]:
+def _test(run: RunFolder[CodeRecord], task: OpenTask, role: Role) -> dict[str, Any]:
     """Run the tester, and return its fields of `Rollout`. Only the model's own test counts."""
     record, accuracy = run.record, None
     try:
@@ -64,7 +69,9 @@ def _test(run: RunFolder, task: OpenTask, role: Role) -> dict[str, Any]:
     return {"reward": reward, "valid": valid, "right": right, "reason": record.reason}
 
 
-def _repair(run: RunFolder, task: OpenTask, role: Role, forbidden: list[str]) -> dict[str, Any]:
+def _repair(
+    run: RunFolder[FixRecord], task: OpenTask, role: Role, forbidden: list[str]
+) -> dict[str, Any]:
     """Run the repairer, and return its fields of `Rollout`. `forbidden` fills as it works."""
     state = run.record.repair = Repair(settings={}, own_tests=[])
     judge, tests, decision = task.judge, task.feedback_test(), None

@@ -28,7 +28,7 @@ from failfirst.repro.reading.report import Report
 from failfirst.repro.transcribe.attempt import transcribe
 from failfirst.repro.writing import WritingInputs
 from failfirst.runs.events import discard
-from failfirst.runs.record import RunRecord, SealedTest
+from failfirst.runs.record import CodeRecord, FixRecord, SealedTest
 from failfirst.settings import Settings, load_settings
 from failfirst.train.rewards import balanced_accuracy
 from failfirst.workspace.files import Changes
@@ -43,7 +43,7 @@ class RolloutOptions:
 
     given: Mapping[str, Any]
     settings: Settings
-    earlier_runs: Sequence[RunRecord]
+    earlier_runs: Sequence[CodeRecord]
     patches: LabelledPatches
     no_fallback: bool
 
@@ -172,7 +172,8 @@ class OpenTask:
     def _other_fixes(self) -> Iterator[Changes]:
         """Yield the repairs of earlier runs, and then mutants of the real fix."""
         for record in self._earlier:
-            for each in record.repair.rounds if record.repair else ():
+            repair = record.repair if isinstance(record, FixRecord) else None
+            for each in repair.rounds if repair else ():
                 patch = Path(record.out, Path(each.patch).name).read_text(errors="replace")
                 yield self._reference.applied(patch) or {}
         real, source = self._reference.fix, self.project.language.source

@@ -16,7 +16,7 @@ from failfirst.languages.opening import PythonOnly, find_checkout
 from failfirst.languages.python.project import PythonProject
 from failfirst.runs.events import Emit
 from failfirst.runs.folder import RunFolder
-from failfirst.runs.record import RunRecord
+from failfirst.runs.record import TrainRecord
 from failfirst.runs.train_record import Training
 from failfirst.settings import load_settings
 from failfirst.train.tasks.mutations import function_bodies
@@ -38,10 +38,10 @@ class TaskOptions:
 
 def plant_tasks(
     repo: Path, given: Mapping[str, Any], options: TaskOptions, out: Path | None, emit: Emit
-) -> RunRecord:
+) -> TrainRecord:
     checkout = find_checkout(repo)
     settings, notes = load_settings(checkout.project, given)
-    with RunFolder(out, "train tasks", "", emit) as run:
+    with RunFolder[TrainRecord](out, "train tasks", "", emit) as run:
         command = PythonOnly("train tasks", "Give a Python project as --repo.")
         with prepared_python(run, checkout, settings, AS_IT_STANDS, notes, command) as project:
             project.for_testers.require_working("")
@@ -58,14 +58,14 @@ def plant_tasks(
 
 def split_tasks(
     instances: Sequence[Instance], options: TaskOptions, out: Path | None, emit: Emit
-) -> RunRecord:
-    with RunFolder(out, "train tasks", "", emit) as run:
+) -> TrainRecord:
+    with RunFolder[TrainRecord](out, "train tasks", "", emit) as run:
         _write_split(run, instances, options)
         run.record.status, run.record.exit_code = "finished", 0
     return run.record
 
 
-def _plant(run: RunFolder, project: PythonProject, options: TaskOptions) -> int:
+def _plant(run: RunFolder[TrainRecord], project: PythonProject, options: TaskOptions) -> int:
     """Plant bugs in functions in random order, write the tasks, and return their number."""
     planter, bodies = Planter(project, options.seed), list(function_bodies(project))
     random.Random(options.seed).shuffle(bodies)
@@ -85,7 +85,9 @@ def _plant(run: RunFolder, project: PythonProject, options: TaskOptions) -> int:
     return len(by_report)
 
 
-def _write_split(run: RunFolder, instances: Sequence[Instance], options: TaskOptions) -> None:
+def _write_split(
+    run: RunFolder[TrainRecord], instances: Sequence[Instance], options: TaskOptions
+) -> None:
     training, held_out = split(instances, options.held_out, options.seed)
     for name, side in ((TRAIN, training), (TEST, held_out)):
         run.write(name, "".join(json.dumps(_benchmark_row(each)) + "\n" for each in side).encode())
@@ -108,7 +110,7 @@ def _benchmark_row(instance: Instance) -> dict[str, Any]:
     }
 
 
-def _warn_of_an_installed_copy(run: RunFolder, project: PythonProject) -> None:
+def _warn_of_an_installed_copy(run: RunFolder[TrainRecord], project: PythonProject) -> None:
     copy = project.interpreter.installed_copy(next(iter(project.packages.names)))
     if copy and any(map(copy.is_relative_to, project.interpreter.sites)):
         text = f"A model's shell can read the code without its bug in {copy}. Uninstall that copy."
