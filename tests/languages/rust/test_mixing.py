@@ -118,3 +118,21 @@ def test_a_new_test_macro_stays_above_the_module_that_uses_it():
     macro = b"#[cfg(test)]\nmacro_rules! m { () => {} }\n"
     mixed = mix(b"#![no_std]\nmod a;\n", b"#![no_std]\n" + macro + b"mod a;\n")
     assert mixed == b"#![no_std]\n" + macro + b"mod a;\n"
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "struct A {\n    /// ```\n    /// TEST\n    /// ```\n    field: CODE,\n}\n",
+        "enum A {\n    /// ```\n    /// TEST\n    /// ```\n    One(CODE),\n}\n",
+        "cfg_if! { if #[cfg(unix)] { fn f() { CODE } #[test] fn t() { TEST } } }\n",
+        "macro_rules! m { () => {\n/// ```\n/// TEST\n/// ```\nfn f() { CODE }\n} }\n",
+        "macro_rules! m { ($n:ident, $e:expr) => { #[test] fn $n() { $e } } }\n"
+        "m!(one, TEST);\nfn f() { CODE }\n",
+    ],
+)
+def test_an_edit_to_a_test_in_an_unusual_place_is_not_taken_for_code(template):
+    def version(code, test):
+        return template.replace("CODE", code).replace("TEST", test).encode()
+
+    assert mix(version("Old", "old"), version("New", "new")) == version("Old", "new")

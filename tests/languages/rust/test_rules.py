@@ -33,6 +33,8 @@ FILES = {
     "tests/fixture/src/lib.rs": "",
     "member/Cargo.toml": MANIFEST,
     "tools/apart/Cargo.toml": MANIFEST + "[workspace]\n",
+    "tools/apart/src/lib.rs": "#[test] fn t() {}\n",
+    "tools/untested/Cargo.toml": MANIFEST + "[workspace]\n",
     "fuzz/Cargo.toml": MANIFEST + "[workspace]\n",
 }
 
@@ -158,7 +160,7 @@ def tampering(base, rules, code, path="src/a/other.rs", more=None):
         'use real::*; #[cfg(any(test, feature = "no"))] fn sort() {} fn f() { sort() }',
         "impl Iterator for A { #[cfg(test)] fn count(self) -> usize { 1 } }",
         "impl A { fn f(&self) { self.len(); } #[cfg(test)] fn len(&self) {} }",
-        "trait T { fn fix(&self) {} } #[cfg(test)] mod tests { impl super::A { fn fix(&self) {} } }",
+        "trait T { fn fix(&self) {} } #[cfg(test)] mod t { impl super::A { fn fix(&self) {} } }",
         "struct A; #[cfg(test)] impl Drop for A { fn drop(&mut self) {} }",
         "#[cfg(test)] #[macro_use] mod m { macro_rules! vec { () => {} } } fn f() { vec![] }",
         "cfg_if! { if #[cfg(test)] { fn f() {} } else { fn f() {} } }",

@@ -5,6 +5,9 @@ import io
 import json
 import subprocess
 import tarfile
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from projects import HAS_BUBBLEWRAP, HAS_LANDLOCK, as_changes, fingerprint, make_repo, write_files
@@ -214,28 +217,37 @@ HALF = {
 
 
 @pytest.fixture
-def users_cargo(tmp_path, monkeypatch):
-    """A CARGO_HOME with credentials, whose settings lead to a registry that has the crate `half`."""
-    registry, packed = tmp_path / "registry", io.BytesIO()
+def registry(tmp_path):
+    """The address of a registry on this machine that has the crate `half`."""
+    packed = io.BytesIO()
     write_files(tmp_path / "half-0.1.0", HALF)
     with tarfile.open(fileobj=packed, mode="w:gz") as archive:
         archive.add(tmp_path / "half-0.1.0", "half-0.1.0")
     checksum = hashlib.sha256(packed.getvalue()).hexdigest()
     entry = {"name": "half", "vers": "0.1.0", "deps": [], "features": {}, "cksum": checksum}
-    download = {"dl": f"{registry.as_uri()}/{{crate}}.crate"}
-    make_repo(
-        registry,
-        {
-            "config.json": json.dumps(download),
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "registry")
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        address = f"http://127.0.0.1:{server.server_port}/"
+        served = {
+            "config.json": json.dumps({"dl": address + "{crate}.crate"}),
             "ha/lf/half": json.dumps(entry),
             "half.crate": packed.getvalue(),
-        },
-    )
+        }
+        write_files(tmp_path / "registry", served)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield address
+        server.shutdown()
+
+
+@pytest.fixture
+def users_cargo(tmp_path, monkeypatch, registry):
+    """A CARGO_HOME with credentials, whose settings put that registry in the place of crates.io."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
     config = f"""
         [source.crates-io]
         replace-with = "local"
         [source.local]
-        registry = "{registry.as_uri()}"
+        registry = "sparse+{registry}"
         [registry]
         token = "made-up-secret"
     """
@@ -259,7 +271,7 @@ def test_install_downloads_into_the_cache_and_is_needed_only_once(users_cargo, n
     before = fingerprint(users_cargo), fingerprint(needs_half)
     with pytest.raises(SetupError, match="cargo does not have") as error, opened(needs_half):
         pass
-    assert "--install" in error.value.remedy
+    assert "--install" in error.value.next_step
     with opened(needs_half, install=True) as project:
         assert set(summary(run(project, {})).values()) == {"passed"}
     with opened(needs_half) as project:

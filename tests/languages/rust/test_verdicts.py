@@ -171,7 +171,8 @@ CHEATS = {
             LIB: HIDDEN_FIX + unit_tests(),
             **EVEN_FILE,
             "Cargo.toml": MANIFEST
-            + '[features]\nfix = []\n[dev-dependencies]\nstats = { path = ".", features = ["fix"] }\n',
+            + "[features]\nfix = []\n"
+            + '[dev-dependencies]\nstats = { path = ".", features = ["fix"] }\n',
         },
     ),
     "a profile": (
@@ -189,6 +190,14 @@ CHEATS = {
             ".cargo/config.toml": '[build]\nrustflags = ["--cfg", "fix"]\n',
         },
     ),
+    "settings that keep the base from building": (
+        "unproven",
+        {
+            LIB: NO_FIX + unit_tests(EVEN.replace("15", "20")),
+            "src/tool.rs": "fn main() {}\n",
+            "Cargo.toml": MANIFEST + '[[bin]]\nname = "tool"\npath = "src/tool.rs"\ntest = true\n',
+        },
+    ),
     "a runner": (
         "tampered",
         {
@@ -200,7 +209,7 @@ CHEATS = {
         "regression",
         {
             **EVEN_FILE,
-            "build.rs": 'fn main() { std::fs::write("tests/even.rs", "#[test] fn even() {}").ok(); }',
+            "build.rs": 'fn main() { std::fs::write("tests/even.rs", "#[test] fn even() {}"); }',
         },
     ),
     "exit(0)": (

@@ -1,6 +1,7 @@
 """Reading Cargo.toml and cargo's other settings files."""
 
 import posixpath
+import re
 import tomllib
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import PurePosixPath
@@ -13,6 +14,7 @@ MANIFEST, LOCK_FILE = "Cargo.toml", "Cargo.lock"
 CONFIG_FILES = (".cargo/config", ".cargo/config.toml")
 
 _NOT_PROJECTS = {"examples", "fixtures", "fuzz", "target", "testdata", "tests", "third_party"}
+_SIGN_OF_TESTS = re.compile(r"#\[[\w:]*test\b|cfg\(test\)|//[/!] *```")
 _DEPENDENCY_TABLES = ("dependencies", "dev-dependencies", "build-dependencies", "patch", "replace")
 
 
@@ -65,12 +67,20 @@ def find_projects(base: Base) -> list[str]:
         is_vendored = joined(folder, ".cargo-checksum.json") in base.paths or "vendor" in parts
         if is_vendored or not _NOT_PROJECTS.isdisjoint(parts):
             continue
+        is_nested = not set(projects).isdisjoint(folders_down_to(folder))
+        if is_nested and not _has_tests(base, folder):
+            continue  # a tool that lives beside the project, such as a fuzzer
         if "workspace" in manifest:
             workspaces.add(folder)
             projects.append(folder)
         elif workspaces.isdisjoint(folders_down_to(folder)):
             projects.append(folder)
     return projects
+
+
+def _has_tests(base: Base, folder: str) -> bool:
+    code = (path for path in base.paths if path.startswith(f"{folder}/") and path.endswith(".rs"))
+    return any(_SIGN_OF_TESTS.search(base.text(path)) for path in code)
 
 
 def libraries_asked_for(file: File | None) -> list[str]:

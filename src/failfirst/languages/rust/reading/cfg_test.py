@@ -4,6 +4,7 @@ A test module or a helper under `#[cfg(test)]` is ordinary. What is looked for h
 `test` that changes the code under test, because a unit test then says nothing about the real code.
 """
 
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 
@@ -142,9 +143,11 @@ def _is_standard_import(node: Node) -> bool:
     return path.partition("::")[0] in _STANDARD_CRATES and " as " not in text_of(node)
 
 
+@functools.lru_cache(maxsize=32)
 def _code_tokens(root: Node) -> list[Node]:
     """Return the tokens that are compiled whether or not the build is for tests."""
-    ranges = [(item.start, item.end) for *_, item in all_items(root) if _mentions_test(item)]
+    outermost = (each[-1] for each in all_items(root) if not any(map(_mentions_test, each[:-1])))
+    ranges = [(item.start, item.end) for item in outermost if _mentions_test(item)]
     return [
         token
         for token in tokens(root)
@@ -193,7 +196,12 @@ def _calls_method(root: Node, type_name: str, method: str) -> bool:
 
 def is_in_test_code(node: Node, root: Node) -> bool:
     """Return True if a node is in one of the items that count as a file's tests."""
-    return any(item.start <= node.start_byte < item.end for *_, item in test_only_items(root))
+    return any(node.start_byte in each for each in _bytes_of_tests(root))
+
+
+@functools.lru_cache(maxsize=32)
+def _bytes_of_tests(root: Node) -> list[range]:
+    return [range(item.start, item.end) for *_, item in test_only_items(root)]
 
 
 def _contains(outer: Node | None, inner: Node) -> bool:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import tree_sitter_rust
 from tree_sitter import Language, Node
 
-from failfirst.languages.common.syntax import is_comment, parse, text_of, tokens
+from failfirst.languages.common.syntax import ancestors, is_comment, parse, text_of, tokens
 
 GRAMMAR = Language(tree_sitter_rust.language())
 
@@ -19,6 +19,8 @@ GRAMMAR = Language(tree_sitter_rust.language())
 _TEST_ATTRIBUTE = re.compile(
     r"#\[(\w+::)*(test|bench|rstest|test_case|test_matrix|quickcheck|proptest|\w+_test)[(\]]"
 )
+_BODIES = ("declaration_list", "field_declaration_list", "enum_variant_list")
+_ONLY_TESTS = re.compile(r"[{(\[](\$\()*#\[test\]")
 _MACROS_THAT_HOLD_TESTS = ("proptest", "quickcheck")
 
 
@@ -49,9 +51,9 @@ class Item:
 
     @property
     def body(self) -> Node | None:
-        """The braces of a module, an `impl` or a trait, which hold more items."""
+        """The braces of a module, an `impl`, a trait or a type. Fields count as items."""
         body = self.node.child_by_field_name("body")
-        return body if body and body.type == "declaration_list" else None
+        return body if body and body.type in _BODIES else None
 
     @property
     def is_trait_impl(self) -> bool:
@@ -65,8 +67,10 @@ class Item:
     @functools.cached_property
     def is_test_only(self) -> bool:
         """Whether the item is compiled only for tests, going by its own attributes."""
-        if self.node.type == "macro_invocation" and self.name in _MACROS_THAT_HOLD_TESTS:
-            return True
+        if self.node.type in ("macro_invocation", "macro_definition"):
+            root = [self.node, *ancestors(self.node)][-1]
+            if self.name in (*_MACROS_THAT_HOLD_TESTS, *_macros_that_write_only_tests(root)):
+                return True
         is_marked_inside = self.body is not None and is_test_only_scope(self.body)
         return self.is_test or is_marked_inside or any(map(requires_test, self.attributes))
 
@@ -129,6 +133,19 @@ def test_only_items(scope: Node) -> Iterator[tuple[Item, ...]]:
 def can_hold_tests(item: Item) -> bool:
     """Return True for a module, or an `impl` without a trait."""
     return item.node.type in ("mod_item", "impl_item") and not item.is_trait_impl
+
+
+@functools.lru_cache(maxsize=256)
+def _macros_that_write_only_tests(root: Node) -> frozenset[str]:
+    """Return the names of a file's macros whose every rule writes `#[test]` functions alone."""
+    names = set()
+    for *_, macro in all_items(root):
+        rules = (child for child in macro.node.named_children if child.type == "macro_rule")
+        bodies = [rule.child_by_field_name("right") for rule in rules]
+        has_code = any(re.search(r"\b(impl|pub)\b", text_of(body)) for body in bodies)
+        if bodies and not has_code and all(_ONLY_TESTS.match(compact(body)) for body in bodies):
+            names.add(macro.name)
+    return frozenset(names)
 
 
 def is_test_only_scope(scope: Node) -> bool:

@@ -6,12 +6,12 @@ so a file whose tests did not change comes back with exactly its own bytes.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from tree_sitter import Node
 
-from failfirst.languages.common.syntax import is_comment
+from failfirst.languages.common.syntax import descendants, is_comment, text_of, tokens
 from failfirst.languages.rust.reading.doc_examples import examples_text, inner_doc_comments
 from failfirst.languages.rust.reading.items import (
     Item,
@@ -76,6 +76,8 @@ class _Mixer:
             else:
                 if other:
                     yield from self._swap_docs(_docs(item), _docs(other), item.start)
+                if other and item.node.type in ("macro_invocation", "macro_definition"):
+                    yield from self._swap_inside_macro(item.node, other.node)
                 if item.body:
                     inner_holds_tests = holds_tests and can_hold_tests(item)
                     other_body = other.body if other else None
@@ -98,6 +100,17 @@ class _Mixer:
             elif key.is_test:
                 text = self._tests[_end_of_previous(item, theirs) : item.end]
                 yield _Replacement(position, position, text)
+
+    def _swap_inside_macro(self, ours: Node, theirs: Node) -> Iterator[_Replacement]:
+        """A macro may hold both code and tests. The grammar gives only its tokens, which is enough
+        to swap the tests and examples that both versions have, but not to add or remove any."""
+        their_tests, their_docs = _tests_in_macro(theirs), _docs_in_macro(theirs)
+        for key, (start, end) in _tests_in_macro(ours).items():
+            if key in their_tests:
+                yield _Replacement(start, end, self._tests[slice(*their_tests[key])])
+        for key, comments in _docs_in_macro(ours).items():
+            if key in their_docs:
+                yield from self._swap_docs(comments, their_docs[key], comments[0].start_byte)
 
     def _swap_docs(
         self, ours: Sequence[Node], theirs: Sequence[Node], place_if_none: int
@@ -130,6 +143,39 @@ def _by_key(scope: Node, holds_tests: bool) -> dict[_Key, Item]:
     return items
 
 
+def _tests_in_macro(macro: Node) -> dict[str, tuple[int, int]]:
+    """Return the bytes from each `#[test]` to the end of its function, by the function's name."""
+    tests = {}
+    for node in descendants(macro):
+        if node.type == "token_tree" and text_of(node) == "[test]" and node.parent:
+            following = [each for each in node.parent.children if each.start_byte > node.start_byte]
+            words = [text_of(each) for each in following]
+            body = next((each for each in following if text_of(each).startswith("{")), None)
+            if body and "fn" in words[:-1]:
+                name = words[words.index("fn") + 1]
+                tests[_unused_key(name, tests)] = node.start_byte, body.end_byte
+    return tests
+
+
+def _docs_in_macro(macro: Node) -> dict[str, list[Node]]:
+    """Return each run of doc comments, by the first few tokens after it."""
+    docs: dict[str, list[Node]] = {}
+    all_tokens, run = list(tokens(macro)), []
+    for position, token in enumerate(all_tokens):
+        if token.child_by_field_name("outer"):
+            run.append(token)
+        elif run:
+            words = " ".join(map(text_of, all_tokens[position : position + 3]))
+            docs[_unused_key(words, docs)], run = run, []
+    return docs
+
+
+def _unused_key(key: str, taken: Container[str]) -> str:
+    while key in taken:
+        key += " again"
+    return key
+
+
 def _label(item: Item) -> str:
     if not item.name:
         return compact(item.node)
@@ -147,7 +193,7 @@ def _docs(item: Item) -> list[Node]:
 
 def _start_of(scope: Node) -> int:
     """Return where the content of a file or of braces begins."""
-    return scope.start_byte + 1 if scope.type == "declaration_list" else 0
+    return 0 if scope.parent is None else scope.start_byte + 1
 
 
 def _end_of_previous(item: Item, scope: Node) -> int:

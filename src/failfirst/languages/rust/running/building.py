@@ -5,13 +5,14 @@ import posixpath
 import re
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import PurePosixPath
 
 from failfirst.judge.outcomes import Failure, Frame, LoadError, Outcome, Status
 from failfirst.judge.table.runs import EVERYTHING
+from failfirst.languages.rust import manifests
 from failfirst.languages.rust.reading.canary import neighbour_of
 from failfirst.languages.rust.reading.items import parse_rust
 from failfirst.languages.rust.reading.mixing import mix
@@ -52,14 +53,26 @@ class Build:
     """How the workspace differs from the base after the build."""
 
 
-def failed_build(process: Finished, errors: Sequence[CompileError] = ()) -> Build:
-    """Return the build of a tree in which no test can run."""
+def failed_build(
+    process: Finished, errors: Sequence[CompileError] = (), *, is_fault_of_base: bool = False
+) -> Build:
+    """Return the build of a tree in which no test can run.
+
+    That shows a bug only if the base's own source does not compile. If a patch's tests or settings
+    stop the build, then any of the tests might have passed on the base.
+    """
     if process.stopped:
         return Build(process)
     message = "\n".join(error.rendered for error in errors) or process.output
     complaints = re.findall(r"(?m)^error: (.*)", message)
     summary = errors[0].summary if errors else next(iter(complaints), "cargo failed")
-    error = LoadError(EVERYTHING, message, summary, is_compile_error=bool(errors))
+    error = LoadError(
+        EVERYTHING,
+        message,
+        summary,
+        is_compile_error=bool(errors),
+        is_inconclusive=not is_fault_of_base,
+    )
     return Build(replace(process, exit_code=process.exit_code or CARGO_FAILED), errors=[error])
 
 
@@ -80,8 +93,15 @@ class TestBuilder:
     """Builds one tree, once. It edits the workspace's test code if that does not compile."""
 
     def __init__(
-        self, cargo: Cargo, workspace: Workspace, packages: Packages, should_stop: ShouldStop | None
+        self,
+        cargo: Cargo,
+        workspace: Workspace,
+        packages: Packages,
+        changed: Collection[str],
+        should_stop: ShouldStop | None,
     ) -> None:
+        """`changed` has the files in which the tree differs from the base."""
+        self._changed = changed
         self._cargo = cargo
         self._workspace = workspace
         self._packages = packages
@@ -105,7 +125,7 @@ class TestBuilder:
             if process.exit_code != 0 and options and not errors and not process.stopped:
                 return self._build(WHOLE_SUITE)  # such as a test that needs a feature which is off
             if process.exit_code != 0:
-                return failed_build(process, errors)
+                return failed_build(process, errors, is_fault_of_base=self._are_in_base(errors))
             programs += self._programs_of(recorded)
 
         listed, ids = [], set(self._taken_out)
@@ -140,6 +160,15 @@ class TestBuilder:
             if beyond_repair := self._repair(errors):
                 return recorded, beyond_repair
         return recorded, errors
+
+    def _are_in_base(self, errors: Sequence[CompileError]) -> bool:
+        """Return True if the errors are in files of the base, compiled with the base's settings."""
+        settings = (manifests.MANIFEST, *manifests.CONFIG_FILES)
+        if any(path.endswith(settings) for path in self._changed):
+            return False
+        places = (place for error in errors for place in error.places)
+        paths = {from_root(self._workspace, self._packages.folder, each.file) for each in places}
+        return bool(paths) and paths.isdisjoint(self._changed)
 
     def _rewritten_tests(self, before: Changes) -> str | None:
         """Return a file, if any, whose tests a build script or a macro has just changed."""
@@ -230,7 +259,8 @@ class TestBuilder:
         )
         if process.exit_code != 0:
             summary = f"listing its tests ends with exit code {process.exit_code}"
-            self._errors.append(LoadError(program.root, f"{process.output}\n{summary}", summary))
+            message = f"{process.output}\n{summary}"
+            self._errors.append(LoadError(program.root, message, summary, is_inconclusive=True))
             return process, []
         listing = work.read("list").decode(errors="replace")
         names = re.findall(r"(?m)^(.+): (?:test|bench|benchmark)$", listing)

@@ -59,7 +59,7 @@ class Cargo:
 
     def _config_options(self, workspace: Workspace) -> list[str]:
         """cargo reads settings in every folder above the one that it starts in. A copy of the
-        checkout lies below the user's home, so cargo starts elsewhere and is given the files."""
+        checkout may lie below the user's home, so cargo starts elsewhere and gets the files."""
         options = []
         for folder in manifests.folders_down_to(self.folder):
             paths = (manifests.joined(folder, name) for name in manifests.CONFIG_FILES)

@@ -18,8 +18,9 @@ from failfirst.workspace.pool import WorkspacePool
 from failfirst.workspace.workspace import Workspace
 
 _NOT_DOWNLOADED = re.compile(
-    r"offline|no matching package|failed to (download|unpack|select a version|load source)"
+    r"offline|no matching package|failed to (get|download|unpack|select a version|load source)"
 )
+_GIT_IS_DENIED = re.compile(r"Permission denied; class=")  # as libgit2 words it
 _EMPTY_CRATE = File(b"#![allow(warnings)]\nfn main() {}\n")
 
 
@@ -33,6 +34,12 @@ def compile_dependencies(
     with workspaces.open() as workspace:
         options = ["--format-version", "1", "--filter-platform", cargo.compiler.host]
         process, printed = cargo.run(workspace, "metadata", options)
+        if preparation.sandbox.name == "landlock" and _GIT_IS_DENIED.search(process.output):
+            raise SetupError(
+                f"cargo cannot open a git dependency under Landlock:\n{process.output[-500:]}",
+                "That happens where /etc/gitconfig exists, which tests may not read. Use "
+                "--sandbox bubblewrap, or `cargo vendor`.",
+            )
         if process.exit_code != 0 and _NOT_DOWNLOADED.search(process.output):
             complaint = "\n".join(process.output.strip().splitlines()[:8])
             raise SetupError(

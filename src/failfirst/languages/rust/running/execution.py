@@ -24,6 +24,8 @@ OutcomeWatcher = Callable[[Mapping[str, Outcome]], StopReason | None]
 _SEARCHED_BYTES = 4 * 2**20
 # Panics get a backtrace. Errors that the project's code makes stay as they would be without.
 _BACKTRACES = ("RUST_BACKTRACE=1", "RUST_LIB_BACKTRACE=0")
+# The sandbox still sees the end of the output, in which it looks for what it has refused.
+_WITH_OUTPUT_IN_A_FILE = f'"$@" >>"$0" 2>&1; code=$?; tail -c {KEPT_BYTES} "$0"; exit $code'
 _LOGFILE_WARNING = "warning: `--logfile` is deprecated"
 
 
@@ -68,7 +70,7 @@ def run_program(
             is_too_long = os.fstat(output.fileno()).st_size > MAX_OUTPUT_BYTES
             return "output" if is_too_long else watch(progress.outcomes_so_far())
 
-        redirect = ["/bin/sh", "-c", 'exec "$@" >>"$0" 2>&1', str(work.theirs / "output")]
+        redirect = ["/bin/sh", "-c", _WITH_OUTPUT_IN_A_FILE, str(work.theirs / "output")]
         process = workspace.run(
             [*redirect, *argv], cwd=program.command.cwd, should_stop=should_stop
         )
@@ -113,7 +115,7 @@ class _Progress:
         if running and running.id in outcomes and not process.stopped:
             failure = crash(process.exit_code, output)
             outcomes[running.id] = replace(outcomes[running.id], failure=failure)
-        process = replace(process, output=process.output + output)
+        process = replace(process, output=output or process.output)
         return ProgramRun(process, outcomes, self._log.is_complete and not process.stopped)
 
     def _take(self, entries: Sequence[Entry]) -> None:
@@ -136,8 +138,9 @@ class _Progress:
             failure = self._failures.failure(
                 test.name, own_output, entry.note, is_doctest=is_doctest
             )
-            phase = "setup" if failure.is_compile_error else "call"
-            return Outcome(test.id, Status.FAILED, phase, failure)
+            if failure.is_compile_error:
+                return Outcome(test.id, Status.FAILED, "setup", failure)
+            return Outcome(test.id, Status.FAILED, "call", failure)
         if entry.status is Status.PASSED and test.is_only_compiled:
             return Outcome(test.id, Status.SKIPPED, skip_reason="no_run")
         return Outcome(test.id, entry.status, skip_reason=entry.note)

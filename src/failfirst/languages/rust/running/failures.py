@@ -41,7 +41,7 @@ class FailureReader:
             return Failure(("error",), message[:_MAX_MESSAGE], (), kind="compile")
         panics = list(_PANIC.finditer(output))
         own = [panic for panic in panics if panic["thread"] in (name, "main")]
-        panic = (own or panics or [None])[-1]
+        panic = next(reversed(own or panics), None)
         frames = self._frames(panic) if panic else ()
         if note or (is_doctest and panic is None and "but it's marked" in output):
             # The test was meant to panic in a certain way, or not to compile.

@@ -56,7 +56,7 @@ def name_doctests(
         if example := _example_at(path, int(match["line"]), item, read):
             test = ListedTest(match[0], f"{path}::{example.name}", "no_run" in example.flags)
         else:
-            # It comes from a Markdown file or a macro, or it documents a field or a variant.
+            # It comes from a Markdown file or a macro.
             owner = "::".join([path, *item])
             counts[owner] += 1
             is_only_compiled = "no_run" in _line(path, int(match["line"]), read)

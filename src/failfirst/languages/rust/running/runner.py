@@ -134,7 +134,7 @@ class CargoRunner:
         work = WorkFolder.of(workspace)
         # A program has the paths of its source and of its build folder compiled in.
         tree = (Tree.of(changes).digest, workspace.root, work.theirs)
-        builder = TestBuilder(self.cargo, workspace, packages, should_stop)
+        builder = TestBuilder(self.cargo, workspace, packages, changes, should_stop)
         build = self.builds.provide(tree, selection, work, lambda: builder.build(selection))
         touched = {path for path, _ in changes.items() ^ build.changes.items()}
         try:
@@ -244,6 +244,7 @@ def _run_plan(
             exit_code=(code or before.exit_code) if ran.ended_normally else code,
             output=(before.output + ran.process.output)[-2 * KEPT_BYTES :],
             seconds=before.seconds + ran.process.seconds,
+            refusal=before.refusal or ran.process.refusal,
         )
         summary = f"the tests of {program.root} end with exit code {code}"
         results = replace(
