@@ -42,7 +42,10 @@ def prepare_toolchain(preparation: Preparation) -> Toolchain:
     manifests = read_manifests(preparation)
     finder = PackageFinder(preparation.folder, command)
     module_cache = find_module_cache(preparation, go, manifests, finder.suite_modules(base.paths))
-    build_settings = repr((go, command.build_flags, sorted(settings.env.items())))
+    # A checkout can choose flags and variables, and some of those make Go start other programs. So
+    # projects share a cache only if they agree on them. Build tags can do no such harm.
+    flags = [flag for flag in command.build_flags if not flag.startswith("-tags=")]
+    build_settings = repr((go.root, go.version, go.variables, flags, sorted(settings.env.items())))
     cache = BuildCache.for_project(build_settings, manifests, preparation.scratch)
     builder = Builder(command, preparation.scratch)
 

@@ -6,6 +6,7 @@ follows, so of all the results that are reported for a test, the worst one count
 
 import json
 from collections import defaultdict, deque
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import IO
 
@@ -34,7 +35,8 @@ def is_subtest_of(name: str, parent: str) -> bool:
 class EventLog:
     """Tests have Go's names here, such as `TestSum/empty`."""
 
-    def __init__(self, stream: IO[bytes]) -> None:
+    def __init__(self, stream: IO[bytes], functions: Collection[str]) -> None:
+        """Results count only for the `functions` that were started, and for their subtests."""
         self.ended: dict[str, Ending] = {}
         """In the order that they ended."""
         self.running: dict[str, None] = {}
@@ -46,6 +48,7 @@ class EventLog:
         """The end of the output of all tests together."""
         self.bytes_read = 0
         self._stream = stream
+        self._functions = set(functions)
         self._unread = b""
         self._output: defaultdict[str, deque[str]] = defaultdict(lambda: deque(maxlen=_MAX_LINES))
 
@@ -70,7 +73,7 @@ class EventLog:
         return "".join(self._output.get(name, ()))
 
     def _change_state(self, name: str, action: str, seconds: float) -> None:
-        if action == "run":
+        if action == "run" and name.partition("/")[0] in self._functions:
             self.began[name] = None
         if name not in self.began:
             return

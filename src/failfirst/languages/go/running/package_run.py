@@ -99,7 +99,9 @@ class PackageRun:
     def _start_binary(self, functions: Sequence[str], deadline: float | None) -> None:
         shell, binary = self._shell, self._build.binary
         assert binary is not None
-        our_copy, program = shell.hand_over(f"run/{binary.name}", binary.read_bytes())
+        code = binary.read_bytes()
+        may_build = b"os/exec.Command" in code  # some tests start `go` themselves
+        our_copy, program = shell.hand_over(f"run/{binary.name}", code)
         our_copy.chmod(0o755)
         our_events, events = shell.hand_over("run/events.json")
         # Go writes a profile once the last test has ended, which no printed line can imitate.
@@ -108,7 +110,7 @@ class PackageRun:
         argv += [f"-test.memprofile={profile}", *self._command.arguments]
         # Both are opened first, so that a test cannot put other files in their place.
         with our_events.open("rb") as stream, our_profile.open("rb") as written_at_the_end:
-            log = self._log = EventLog(stream)
+            log = self._log = EventLog(stream, functions)
 
             def poll() -> StopReason | None:
                 log.read()
@@ -117,7 +119,9 @@ class PackageRun:
                 return "output" if log.bytes_read > MAX_OUTPUT_BYTES else None
 
             folder, module = self._package.folder, self._package.module
-            process = shell.run(argv, cwd=folder, module=module, output=events, poll=poll)
+            process = shell.run(
+                argv, cwd=folder, module=module, may_build=may_build, output=events, poll=poll
+            )
             log.read()
             reached_the_end = bool(written_at_the_end.read(1)) and not log.running
         self._log = None
@@ -150,8 +154,7 @@ class PackageRun:
         for name in functions:
             self._settled.setdefault(name, Outcome(name, Status.NOT_RUN))
         self.ended_normally &= not process.stopped
-        ended = (log.ended[name] for name in log.ended if name in self._ids)
-        has_failed_test = any(ending.status is Status.FAILED for ending in ended)
+        has_failed_test = any(each.status is Status.FAILED for each in log.ended.values())
         if process.exit_code != 0 and not has_failed_test and process.stopped != "request":
             # Such as a TestMain that looks for leaked goroutines.
             lines = [line for line in process.output.splitlines() if line not in ("", "PASS")]
@@ -175,8 +178,9 @@ class PackageRun:
         failure = self._failures.crash("".join(log.crash)) if log.crash else None
         failure = failure or Failure(("exit",), process.output.strip()[-1000:], ())
         for name in functions:
-            outcome = Outcome(name, Status.FAILED, "setup", self._explained(failure))
-            self._settled[name] = outcome if process.exit_code else Outcome(name, Status.NOT_RUN)
+            failed = Outcome(name, Status.FAILED, "setup", self._explained(failure))
+            not_run = Outcome(name, Status.NOT_RUN)
+            self._settled.setdefault(name, failed if process.exit_code else not_run)
 
     def _settle_crash(self, functions: Sequence[str], log: EventLog, process: Finished) -> None:
         """Blame the tests that were running, and queue the others to run without them."""
@@ -192,7 +196,8 @@ class PackageRun:
         ]
         self._settle_ended(log, [name for name in not_passing if name not in blamed])
         for name in blamed:
-            self._settled.setdefault(name, Outcome(name, status, failure=failure))
+            if name not in self._settled or not self._settled[name].is_red:
+                self._settled[name] = Outcome(name, status, failure=failure)
         self._skipped += [name for name in culprits if "/" in name]
 
         def is_done(function: str) -> bool:
@@ -200,12 +205,10 @@ class PackageRun:
             return function in culprits or crashes >= _MAX_CRASHED_SUBTESTS
 
         left = [function for function in functions if not is_done(function)]
-        if not any(name in functions for name in blamed):
-            # It was no test that we know of, so running them again would end the same way.
-            self._settle_unstarted(functions, log, process)
-            return
-        passed_before = [name for name in left if name in log.ended and name not in blamed]
-        rest = [name for name in left if name not in passed_before]
+        with_a_pass = {name.partition("/")[0] for name in log.ended.keys() - not_passing}
+        ended = {name for name in left if name in log.ended and name not in blamed}
+        passed_before = [name for name in left if name in ended and name in with_a_pass]
+        rest = [name for name in left if name not in ended]
         self._waiting[:0] = [names for names in (passed_before, rest) if names]
 
     def _settle_ended(self, log: EventLog, names: Collection[str]) -> None:

@@ -89,7 +89,7 @@ class Shell:
         # With an empty home folder, Go would start a process for its telemetry every time.
         _, mode = self.hand_over("config/go/telemetry/mode", b"off")
         argv = ["env", f"XDG_CONFIG_HOME={mode.parents[2]}", "go", *arguments]
-        process = self.run(argv, cwd=module, module=module, output=output)
+        process = self.run(argv, cwd=module, module=module, may_build=True, output=output)
         if process.stopped:
             raise Stopped(process)
         return process
@@ -100,10 +100,12 @@ class Shell:
         *,
         cwd: str,
         module: str,
+        may_build: bool,
         output: Path | None = None,
         poll: Callable[[], StopReason | None] = lambda: None,
     ) -> Finished:
-        """Run a command. `poll` is called a few times a second, and may stop it."""
+        """Run a command. `poll` is called a few times a second, and may stop it. Only a
+        command that `may_build` gets the build cache, which takes a while to set up."""
 
         def should_stop() -> StopReason | None:
             if time.monotonic() > self._deadline:
@@ -113,10 +115,9 @@ class Shell:
         if output:
             argv = ["/bin/sh", "-c", 'exec "$@" > "$0"', str(output), *argv]
         go_work = modules.go_work_for(module, self._go_works)
-        variables = {
-            "GOCACHE": str(self.private_cache[1]),
-            "GOWORK": str(self.workspace.root / go_work) if go_work else "off",
-        }
+        variables = {"GOWORK": str(self.workspace.root / go_work) if go_work else "off"}
+        if may_build:
+            variables["GOCACHE"] = str(self.private_cache[1])
         return self.workspace.run(argv, cwd=cwd, env=variables, should_stop=should_stop)
 
     @cached_property
