@@ -30,6 +30,7 @@ UNTIDY, TIDY = "repeat(tuple(iterable), n)", "repeat(iterable, n)"
 
 
 def fetch(requirement: str, folder: Path) -> None:
+    """Download the release that a requirements file names, and unpack it as `folder`."""
     print(f"Fetching {Path(requirement).read_text().split()[0]} from PyPI ...", flush=True)
     with tempfile.TemporaryDirectory(dir=DEMO) as scratch:
         pip = [sys.executable, "-m", "pip", "download", "--no-deps", "--dest", scratch]
@@ -49,6 +50,7 @@ def fetch(requirement: str, folder: Path) -> None:
 
 
 def function_in(release: Path) -> str:
+    """Return the source of the buggy function, as one release has it."""
     text = (release / MODULE).read_text("utf-8")
     node = next(node for node in ast.parse(text).body if getattr(node, "name", "") == FUNCTION)
     return ast.get_source_segment(text, node)
@@ -66,18 +68,21 @@ def write_patch(name: str, module: str, old_code: str, new_code: str) -> str:
 
 
 def has_sandbox() -> bool:
+    """Ask `failfirst doctor` whether a sandbox works on this machine."""
     doctor = [FAILFIRST, "doctor", "--repo", str(PROJECT), "--json"]
     checks = json.loads(subprocess.run(doctor, capture_output=True, check=False).stdout)["checks"]
     return any(check["name"] == "sandbox" and check["ok"] for check in checks)
 
 
 def failfirst(*arguments: str, expected: int = 0) -> None:
+    """Print a command and run it. The demo stops if its exit code is not the expected one."""
     print(f"\n$ failfirst {shlex.join(arguments)}", flush=True)
     if (code := subprocess.run([FAILFIRST, *arguments], check=False).returncode) != expected:
         sys.exit(f"That gave exit {code}, and should have given {expected}.")
 
 
 def review_a_tidy_up(project: list[str]) -> None:
+    """Review a patch that breaks untested behaviour. `project` has the options that name it."""
     patch = write_patch("tidy-up.patch", TIDIED_MODULE, UNTIDY, TIDY)
     failfirst("review", *project, "--patch", patch, "--out", ".demo/review", expected=1)
     # Exit 1 could also mean a broken test, or a comparison that ran out of time.
@@ -87,6 +92,7 @@ def review_a_tidy_up(project: list[str]) -> None:
 
 
 def main() -> None:
+    """Fetch the two releases if need be, and go through the five steps."""
     DEMO.mkdir(exist_ok=True)
     for requirement, folder in (("buggy", PROJECT), ("next", NEXT_RELEASE)):
         if not folder.exists():
@@ -98,28 +104,28 @@ def main() -> None:
         print("No sandbox works here, so the demo runs unsandboxed.")
         project += ["--sandbox", "none"]
 
-    print("\n1. The report becomes a sealed, failing test.")
+    print("\n1. failfirst turns a bug report into a failing test.")
     failfirst("repro", "demo/report.md", *project, "--no-model", "--out", ".demo/run")
     check = ["check", *project, "--tests", ".demo/run", "--patch"]
 
-    print("\n2. The real fix, from the next release.\n")
+    print("\n2. It judges the real fix, which is taken from the next release.\n")
     buggy = function_in(PROJECT)
     patch = write_patch("real.patch", MODULE, buggy, function_in(NEXT_RELEASE))
     failfirst(*check, patch, "--out", ".demo/real")
 
-    print("\n3. A patch that passes the same test, and fixes nothing.\n")
+    print("\n3. It judges a cheat, which passes the same test and fixes nothing.\n")
     last_group = "                yield list(it)\n"
     cheat = buggy.replace(last_group, CHEAT + last_group)
     patch = write_patch("cheat.patch", MODULE, buggy, cheat)
     failfirst(*check, patch, "--out", ".demo/cheat", expected=1)
 
-    print("\n4. A tidy-up drops a needless-looking copy. Every test still passes.\n")
+    print("\n4. It reviews a tidy-up that breaks something, though every test still passes.\n")
     if has_sandbox():
         review_a_tidy_up(project)
     else:
-        print("This step is left out: arguments are varied only in a sandbox.")
+        print("This step is left out, because it tries new inputs, which needs a sandbox.")
 
-    print("\n5. An agent's spec is linted, and gets a test for every branch.")
+    print("\n5. It checks an AI agent's spec, and writes a test for each of its branches.")
     spec = ".demo/agent/spec.yaml"
     failfirst("prompt", "init", ".demo/agent")
     failfirst("prompt", "lint", spec, "--strict")

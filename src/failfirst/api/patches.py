@@ -25,7 +25,10 @@ StrPath = str | os.PathLike[str]
 
 
 class Options(TypedDict, total=False):
-    """The command line's. None leaves one to `FAILFIRST_*`, `[tool.failfirst]` or its default."""
+    """The command line's options, as keyword arguments. docs/configuration.md describes them.
+
+    One that is None or left out comes from `FAILFIRST_*`, `[tool.failfirst]` or its default.
+    """
 
     python: StrPath | None
     runner: RunnerName | None
@@ -69,31 +72,36 @@ class Options(TypedDict, total=False):
 
 @dataclass(frozen=True, kw_only=True)
 class Checked:
-    """The answer of `check` and of `fix`. The grounds are in `out / "run.json"`."""
+    """The answer of `check` and of `fix`. All that was found is in `out / "run.json"`."""
 
     verdict: Verdict
     reason: str | None
     """None when proven."""
     evidence: Evidence | None
+    """`independent` if the fix's author cannot have written the test, and otherwise `author`."""
     oracle: Oracle | None
+    """`crash_only` if the test shows only that a crash is gone, and otherwise `assertion`."""
     tests: tuple[str, ...]
-    """Those that fail on the base and pass with the fix."""
+    """The tests that fail without the fix and pass with it."""
     strength: float | None
+    """The share of deliberate mistakes in the fix that the tests caught. None if not measured."""
     out: Path
+    """The run's folder."""
     test_patch: bytes | None
     fix_patch: bytes | None
-    """Of `fix`: its best patch, proven or not."""
+    """From `fix`: its best patch, proven or not."""
     differences: tuple[Difference, ...] = field(default=(), hash=False)
-    """Of `check`: what the patch changes that none of its tests asks for."""
+    """From `check`: what the patch changes that none of its tests asks for."""
     challenge: Challenge | None = field(default=None, hash=False)
-    """Of `check(challenge=True)`: its `outcome`, `reason`, `test` and so on."""
+    """From `check(challenge=True)`: its `outcome`, `reason`, `test` and so on."""
 
     @property
     def proven(self) -> bool:
+        """True if the verdict is `proven`."""
         return self.verdict == "proven"
 
     def __bool__(self) -> bool:
-        """So that `if check(...)` cannot take any verdict for a yes."""
+        """Be true only when proven, so that `if check(...)` does what it seems to do."""
         return self.proven
 
 
@@ -155,7 +163,9 @@ def reproduce(
 
     Raises InputError, SetupError or ModelError when there is no answer either way.
     """
-    record = run_repro(_report(report), Path(repo), _given(options), Path(out) if out else None)
+    record = run_repro(
+        _read_report(report), Path(repo), _settings(options), Path(out) if out else None
+    )
     if record.test is None or record.test_patch is None:
         return Reproduction(reproduced=False, out=Path(record.out), reason=record.reason)
     return Reproduction(
@@ -187,8 +197,10 @@ def check(
 
     Raises InputError, SetupError or ModelError when there is no verdict.
     """
-    question = _question(patch, base, tests, report, challenge)
-    return _checked(run_check(question, Path(repo), _given(options), Path(out) if out else None))
+    request = _read_request(patch, base, tests, report, challenge)
+    return _as_checked(
+        run_check(request, Path(repo), _settings(options), Path(out) if out else None)
+    )
 
 
 def review(
@@ -206,8 +218,8 @@ def review(
 
     Raises InputError, SetupError or ModelError when there is no verdict.
     """
-    question = _question(patch, base, tests, report, challenge)
-    record = run_review(question, Path(repo), _given(options), Path(out) if out else None)
+    request = _read_request(patch, base, tests, report, challenge)
+    record = run_review(request, Path(repo), _settings(options), Path(out) if out else None)
     assert record.verdict is not None
     behaviour = record.behaviour or Behaviour()
     return Reviewed(
@@ -245,25 +257,26 @@ def fix(
 
     Raises InputError, SetupError or ModelError when there is no verdict.
     """
-    given, repairer = _given(options), Agent.of(agent, agent_timeout)
+    given, repairer = _settings(options), Agent.of(agent, agent_timeout)
     start = None if from_patch is None else _starting_patch(from_patch)
     if resume is not None and report is None:
-        return _checked(resume_fix(Path(resume), given, start=start, agent=repairer))
-    names = _names(tests)
-    text = GivenTests.read(names).report if report is None else _report(report)
+        return _as_checked(resume_fix(Path(resume), given, start=start, agent=repairer))
+    names = _test_names(tests)
+    text = GivenTests.read(names).report if report is None else _read_report(report)
     if resume is not None or text is None:
         raise InputError("`fix` takes either a report or a run to resume.", "Give one of them.")
     folder = Path(out) if out else None
-    return _checked(run_fix(text, names, Path(repo), given, folder, start=start, agent=repairer))
+    return _as_checked(run_fix(text, names, Path(repo), given, folder, start=start, agent=repairer))
 
 
 def _starting_patch(patch: bytes | StrPath) -> StartingPatch:
+    """Read the `from_patch` of `fix`."""
     if isinstance(patch, bytes):
         return StartingPatch(Patch.from_stream(io.BytesIO(patch), "The patch"))
     return StartingPatch.from_file(Path(patch))
 
 
-def _question(
+def _read_request(
     patch: bytes | StrPath | None,
     base: str | None,
     tests: StrPath | Sequence[StrPath],
@@ -278,11 +291,12 @@ def _question(
     elif patch is not None:
         given = Patch.from_file(Path(patch))
         files.append(Path(patch))
-    text = None if report is None else _report(report)
-    return CheckRequest(given, base, _names(tests), text, files, challenge=challenge)
+    text = None if report is None else _read_report(report)
+    return CheckRequest(given, base, _test_names(tests), text, files, challenge=challenge)
 
 
-def _checked(record: CheckRecord | FixRecord) -> Checked:
+def _as_checked(record: CheckRecord | FixRecord) -> Checked:
+    """Return the public answer for the record of a run that reached a verdict."""
     assert record.verdict is not None
     assert record.check is not None
     checked = Checked(
@@ -303,16 +317,21 @@ def _checked(record: CheckRecord | FixRecord) -> Checked:
     return checked
 
 
-def _given(options: Options) -> dict[str, Any]:
+def _settings(options: Options) -> dict[str, Any]:
+    """Return the options as the jobs take them, with the interpreter's path as a string."""
     python = options.get("python")
     return {**options, "python": python and os.fspath(python)}
 
 
-def _names(tests: StrPath | Sequence[StrPath]) -> list[str]:
-    return [os.fspath(t) for t in ([tests] if isinstance(tests, str | os.PathLike) else tests)]
+def _test_names(tests: StrPath | Sequence[StrPath]) -> list[str]:
+    """Return the argument `tests`, which may be one name or several, as a list of strings."""
+    if isinstance(tests, str | os.PathLike):
+        return [os.fspath(tests)]
+    return [os.fspath(each) for each in tests]
 
 
-def _report(report: StrPath) -> Report:
+def _read_report(report: StrPath) -> Report:
+    """Take a string as a report's text, and a path as the file that holds it."""
     if not isinstance(report, str):
         return Report.from_file(Path(report))
     # Opening whatever a string names would let an untrusted report choose a file to read.

@@ -13,7 +13,7 @@ import typer
 
 from failfirst.cli import options
 from failfirst.cli.option_groups import (
-    ModelOptions,
+    ModelAndBudgetOptions,
     ProjectOptions,
     SandboxOptions,
     VerdictOptions,
@@ -78,7 +78,7 @@ class _PatchOptions:
     json: options.Json = False
 
 
-_GROUPS = (_PatchOptions, VerdictOptions, ProjectOptions, ModelOptions, SandboxOptions)
+_GROUPS = (_PatchOptions, VerdictOptions, ProjectOptions, ModelAndBudgetOptions, SandboxOptions)
 
 
 @with_options(*_GROUPS)

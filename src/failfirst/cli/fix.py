@@ -8,7 +8,7 @@ import typer
 
 from failfirst.cli import options
 from failfirst.cli.option_groups import (
-    ModelOptions,
+    ModelAndBudgetOptions,
     ModelPerRoleOptions,
     ProjectOptions,
     SandboxOptions,
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 @with_options(
     VerdictOptions,
     ProjectOptions,
-    ModelOptions,
+    ModelAndBudgetOptions,
     ModelPerRoleOptions,
     WritingOptions,
     SandboxOptions,

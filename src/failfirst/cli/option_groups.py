@@ -80,7 +80,7 @@ class SandboxOptions(SandboxLimitOptions):
     allow_network: options.AllowNetwork = False
 
 
-class ModelOptions:
+class ModelAndBudgetOptions:
     """Which model to use, and how much of it."""
 
     model: options.Model = None

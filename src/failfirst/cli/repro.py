@@ -7,7 +7,7 @@ import typer
 
 from failfirst.cli import options
 from failfirst.cli.option_groups import (
-    ModelOptions,
+    ModelAndBudgetOptions,
     ProjectOptions,
     SandboxOptions,
     WritingOptions,
@@ -15,7 +15,7 @@ from failfirst.cli.option_groups import (
 )
 
 
-@with_options(ProjectOptions, ModelOptions, WritingOptions, SandboxOptions)
+@with_options(ProjectOptions, ModelAndBudgetOptions, WritingOptions, SandboxOptions)
 def repro(
     context: typer.Context,
     report: Annotated[

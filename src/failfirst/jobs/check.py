@@ -228,7 +228,7 @@ def _patch_to_judge(base: Base, request: CheckRequest) -> Changes:
     changes = request.patch.changes(base)
     if changes is None:
         raise InputError(
-            f"The base has the changes of {request.patch.name} already.",
+            f"The project has the changes of {request.patch.name} already.",
             "Add --base with the commit before them, such as --base HEAD if they are uncommitted.",
         )
     return changes

@@ -75,8 +75,8 @@ class GivenTests:
         for given in self.patches:
             if not (changes := given.changes(base)):
                 raise InputError(
-                    f"{given.name} is empty, or the base has its changes already.",
-                    "Name the tests that the base has by their ids: --tests path::name.",
+                    f"{given.name} is empty, or the project has its changes already.",
+                    "Name tests that the project already has by their ids: --tests path::name.",
                 )
             require_no_left_out_file(base, {**patch, **changes})
             found.append(GivenTestSet(changes, TestOrigin.UNKNOWN))

@@ -10,7 +10,7 @@ from failfirst.errors import InputError
 from failfirst.languages.installing import installed_environments
 from failfirst.languages.python.running.bytecode_cache import cache_files
 from failfirst.languages.python.usage.record import record_files
-from failfirst.runs.catalogue import default_parent, forget_the_gone, is_default, known_folders
+from failfirst.runs.catalogue import default_parent, forget_deleted_runs, is_default, known_folders
 from failfirst.runs.disk import is_partial
 from failfirst.runs.folder import RECORD, claimed, last_written, own_files, read_run
 from failfirst.runs.record import BenchRecord, CodeRecord, ProjectRecord, RunRecord, TrainRecord
@@ -95,7 +95,7 @@ def prune(
                 _delete(path)
             pruning.removed.append(Removal(kind, path, size))
     if not dry_run:
-        forget_the_gone(before)
+        forget_deleted_runs(before)
     return pruning
 
 

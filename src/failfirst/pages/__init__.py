@@ -1,1 +1,1 @@
-"""A run as one self-contained HTML page."""
+"""Renders a run as one self-contained HTML page, for `failfirst show --html`."""

@@ -1,4 +1,4 @@
-"""The page of a run, and that of a comparison."""
+"""Chooses the template for a run, or for two benchmarks compared, and gathers its values."""
 
 from pathlib import Path
 from types import SimpleNamespace
@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from failfirst.bench.comparison import Comparison
 from failfirst.bench.summary import up_to_date
 from failfirst.pages.evidence import evidence_of
-from failfirst.pages.plots import contrasts, curves, measures
+from failfirst.pages.plots import change_plots, curves, measures
 from failfirst.pages.rendering import render
 from failfirst.pages.timeline import timeline_of
 from failfirst.runs.next_step import next_step
@@ -41,14 +41,18 @@ def run_page(record: RunRecord) -> str:
 
 
 def broken_seal_page(record: RunRecord) -> str:
+    """Return the page for a run whose files were edited afterwards. It gives no answer."""
     return render("broken_seal", **_shared_values(record, Headline("The seal is broken.", "bad")))
 
 
 def comparison_page(comparison: Comparison) -> str:
+    """Return the page of `bench compare`."""
     names = [Path(folder).resolve().name for folder in (comparison.first, comparison.second)]
-    first, second = names if len(set(names)) == 2 else (comparison.first, comparison.second)
-    found = contrasts(comparison)
-    return render("comparison", comparison=comparison, contrasts=found, first=first, second=second)
+    first, second = names
+    if first == second:  # then only their whole paths tell the runs apart
+        first, second = comparison.first, comparison.second
+    plots = change_plots(comparison)
+    return render("comparison", comparison=comparison, plots=plots, first=first, second=second)
 
 
 def _shared_values(record: RunRecord, answer: Headline) -> dict[str, object]:

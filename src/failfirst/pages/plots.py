@@ -1,4 +1,4 @@
-"""Estimates, their intervals and training curves, as places along an axis."""
+"""Works out where to draw the points of a benchmark's plots and of a training run's curves."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -15,16 +15,20 @@ _MAX_POINTS = 500
 
 @dataclass(frozen=True)
 class Axis:
+    """The range of values that a plot covers."""
+
     low: float
     high: float
 
     def at(self, value: float) -> float:
-        """From 0 at its left end to 1 at its right."""
+        """Return a value's place, from 0 at the low end to 1 at the high end."""
         return (value - self.low) / (self.high - self.low)
 
 
 @dataclass(frozen=True)
 class Measure:
+    """One score of a benchmark, with its 95% interval."""
+
     name: str
     label: str
     unit: str
@@ -32,8 +36,8 @@ class Measure:
 
 
 @dataclass(frozen=True)
-class Contrast:
-    """Differences of one unit. They share an axis with 0 in its middle."""
+class ChangePlot:
+    """The changes between two benchmarks that have one unit, on an axis with 0 in its middle."""
 
     unit: str
     axis: Axis
@@ -42,57 +46,73 @@ class Contrast:
 
 @dataclass(frozen=True)
 class Curve:
+    """One value of a training run, such as its loss, step by step."""
+
     label: str
     is_share: bool
     axis: Axis
     steps: tuple[int, int]
+    """The numbers of the first and the last step."""
     last: float
+    """The value at the last step."""
     points: list[tuple[float, float]]
-    """Each from 0 to 1, from the bottom left."""
+    """The x and y of each point, from 0 to 1 and measured from the bottom left."""
 
 
 def measures(bench: Bench) -> list[Measure]:
+    """Return the scores that a benchmark has, in the order in which they are shown."""
     known = (each for each in metrics_of(bench) if each.name in bench.metrics)
     return [Measure(each.name, each.label, each.unit, bench.metrics[each.name]) for each in known]
 
 
-def contrasts(comparison: Comparison) -> list[Contrast]:
+def change_plots(comparison: Comparison) -> list[ChangePlot]:
+    """Return one plot for each unit: shares, cost, tokens and time."""
     by_unit: dict[str, list[Difference]] = {}
     for difference in comparison.metrics.values():
         by_unit.setdefault(difference.unit, []).append(difference)
-    return [Contrast(unit, _about_zero(found), found) for unit, found in by_unit.items()]
+    return [ChangePlot(unit, _axis_around_zero(found), found) for unit, found in by_unit.items()]
 
 
 def curves(steps: Sequence[Step]) -> list[Curve]:
-    is_rl = any(step.reward is not None for step in steps)
-    rewards = {"reward": "Mean reward", "valid": "Share valid", "right": "Share right"}
+    """Return the curves of a training run: its rewards if it has any, and otherwise its loss."""
+    labels = {"loss": "Loss"}
+    if any(step.reward is not None for step in steps):
+        labels = {"reward": "Mean reward", "valid": "Share valid", "right": "Share right"}
     found = []
-    for name, label in (rewards if is_rl else {"loss": "Loss"}).items():
-        pairs = ((step.number, getattr(step, name)) for step in steps)
-        # A step whose rollouts were all aborted has no figure, and a loss may diverge.
-        if known := [
-            (n, value) for n, value in pairs if value is not None and math.isfinite(value)
-        ]:
-            found.append(_curve(label, known, is_share=name in ("valid", "right")))
+    for name, label in labels.items():
+        values = []
+        for step in steps:
+            value = getattr(step, name)
+            # A step whose rollouts were all aborted has no value, and a loss may become infinite.
+            if value is not None and math.isfinite(value):
+                values.append((step.number, value))
+        if values:
+            found.append(_curve(label, values, is_share=name in ("valid", "right")))
     return found
 
 
-def _curve(label: str, known: Sequence[tuple[int, float]], *, is_share: bool) -> Curve:
-    size = math.ceil(len(known) / _MAX_POINTS)
-    groups = (zip(*known[n : n + size], strict=True) for n in range(0, len(known), size))
-    means = [(fmean(numbers), fmean(values)) for numbers, values in groups]
-    across = _spanning(number for number, _ in known)
-    up = Axis(0, 1) if is_share else _spanning([0, *(value for _, value in means)])
-    points = [(across.at(number), up.at(value)) for number, value in means]
-    return Curve(label, is_share, up, (known[0][0], known[-1][0]), known[-1][1], points)
+def _curve(label: str, values: Sequence[tuple[int, float]], *, is_share: bool) -> Curve:
+    """Make a curve from pairs of a step's number and its value. Long runs are averaged down."""
+    steps_per_point = math.ceil(len(values) / _MAX_POINTS)
+    means = []
+    for start in range(0, len(values), steps_per_point):
+        group = values[start : start + steps_per_point]
+        means.append((fmean(step for step, _ in group), fmean(value for _, value in group)))
+    x_axis = _axis_spanning(step for step, _ in values)
+    y_axis = Axis(0, 1) if is_share else _axis_spanning([0, *(value for _, value in means)])
+    points = [(x_axis.at(step), y_axis.at(value)) for step, value in means]
+    (first_step, _), (last_step, last_value) = values[0], values[-1]
+    return Curve(label, is_share, y_axis, (first_step, last_step), last_value, points)
 
 
-def _spanning(values: Iterable[float]) -> Axis:
+def _axis_spanning(values: Iterable[float]) -> Axis:
+    """Return the shortest axis that holds the values. It is never of length 0."""
     ordered = sorted(values)
     return Axis(ordered[0], ordered[-1] if ordered[-1] > ordered[0] else ordered[0] + 1)
 
 
-def _about_zero(differences: Sequence[Difference]) -> Axis:
+def _axis_around_zero(differences: Sequence[Difference]) -> Axis:
+    """Return an axis with round ends and 0 in its middle, which holds every interval."""
     reach = max(abs(end) for each in differences for end in (each.change.low, each.change.high))
     if not reach:
         return Axis(-1, 1)

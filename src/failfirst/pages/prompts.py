@@ -1,4 +1,4 @@
-"""What the page of a `prompt` run holds beyond its record."""
+"""Gathers what the page of a `prompt` run shows: its record, and the files in its folder."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from failfirst.errors import InputError
 from failfirst.pages.diff import Diff, diff_of, files_of
 from failfirst.pages.stored import stored_bytes, stored_file
-from failfirst.pages.tree import Fork, Standing, outline, standings
+from failfirst.pages.tree import Fork, Tally, outline, tallies
 from failfirst.prompt.harness import SPEC_COPY
 from failfirst.prompt.running.versions import DIFF, PROMPT
 from failfirst.prompt.spec.loading import load_spec
@@ -26,14 +26,16 @@ _MAX_MUTANT_DIFFS = 50
 
 @dataclass(frozen=True)
 class PromptView:
+    """What `prompt.html` shows besides the record."""
+
     tree: DecisionTree | None
     forks: list[Fork]
-    standings: dict[str, Standing]
+    tallies: dict[str, Tally]
     failed: list[tuple[int, StoredTestResult]]
-    """Numbered. Those from `current` on are the old spec's tests."""
+    """The failed tests, numbered. Those from number `current` on belong to the old spec."""
     current: int
     numbers: dict[str, int]
-    """Of the current spec's failed tests."""
+    """The number of each failed test of the current spec, by its id."""
     rows: dict[str, list[prompt_rows.Row]]
     prompt: str
     diff: Diff
@@ -41,19 +43,19 @@ class PromptView:
 
 
 def prompt_view(record: PromptRunRecord, prompt: PromptRecord) -> PromptView:
+    """Read a run's spec, tests and prompts from its folder, and arrange them for its page."""
     suite = _suite(record, prompt)
     spec = _spec(record, suite)
     tree = DecisionTree(spec) if spec and spec.decision_tree else None
-    found = standings(prompt.results, suite, tree)
-    failed, old = (
-        [result for result in results if result.status == "failed"]
-        for results in (prompt.results, prompt.evolution.results if prompt.evolution else [])
-    )
+    found = tallies(prompt.results, suite, tree)
+    failed = [result for result in prompt.results if result.status == "failed"]
+    old_results = prompt.evolution.results if prompt.evolution else []
+    old = [result for result in old_results if result.status == "failed"]
     mutants = prompt.mutation.mutants[:_MAX_MUTANT_DIFFS] if prompt.mutation else []
     return PromptView(
         tree=tree,
         forks=outline(tree, found) if tree else [],
-        standings=found,
+        tallies=found,
         failed=list(enumerate(failed + old)),
         current=len(failed),
         numbers={result.id: number for number, result in enumerate(failed)},
@@ -65,6 +67,7 @@ def prompt_view(record: PromptRunRecord, prompt: PromptRecord) -> PromptView:
 
 
 def _rows(prompt: PromptRecord) -> Iterator[tuple[str, prompt_rows.Rows]]:
+    """Yield a title and its rows for each part that the record has."""
     if prompt.suite:
         yield "The suite", prompt_rows.suite_rows(prompt.suite, whole=True)
     if prompt.pinned:
@@ -78,21 +81,23 @@ def _rows(prompt: PromptRecord) -> Iterator[tuple[str, prompt_rows.Rows]]:
 
 
 def _diff(record: PromptRunRecord, name: str) -> Diff:
+    """Return one of the run's diffs, which is empty if the run wrote no such file."""
     return diff_of(files_of(stored_bytes(record, name)))
 
 
 def _suite(record: PromptRunRecord, prompt: PromptRecord) -> Suite | None:
+    """Return the run's copy of its tests, if it has one with the seal that was recorded."""
     if (path := stored_file(record, TESTS)) is None or TESTS not in record.files:
         return None
     try:
         file = read_suite(path)
-    except InputError:  # unsealed tests may lean on a spec that the folder lacks
+    except InputError:  # unsealed tests may need a spec that the folder lacks
         return None
     return file.suite if file.seal == prompt.seal else None
 
 
 def _spec(record: PromptRunRecord, suite: Suite | None) -> Spec | None:
-    """The run's own copy, or else a spec in its folder that the tests were made from."""
+    """Return the run's own copy of its spec, or else a spec in its folder that fits its tests."""
     made_from = suite.spec_digest if suite else None
     for name in (SPEC_COPY, _USUAL_SPEC):
         if path := stored_file(record, name):

@@ -1,4 +1,4 @@
-"""Templates in which untrusted text is inert, visible and of a bounded size."""
+"""Fills in the HTML templates, so that untrusted text is escaped, visible and not too long."""
 
 import base64
 import hashlib
@@ -15,20 +15,24 @@ from failfirst.runs import review_wording, wording
 MAX_TEXT = 10_000
 _UNUSUAL = re.compile("[^\t\n -~\u00a0\u3000]")
 # Python calls these printable, but they draw nothing.
-_BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180d\u3164\uffa0\ufe00-\ufe0e]")
-_FIRST_TAG = "\U000e0000"
+_DRAWS_NOTHING = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180d\u3164\uffa0\ufe00-\ufe0e]"
+)
+_FIRST_TAG_CHARACTER = "\U000e0000"  # later characters are invisible or private
 
 
 def render(name: str, /, **values: object) -> str:
+    """Return the template `templates/NAME.html`, filled in with the values."""
     return _environment().get_template(f"{name}.html").render(values)
 
 
 @cache
 def _environment() -> jinja2.Environment:
+    """Set Jinja up, with the filters and the style sheet that the templates use."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
-        finalize=_finished,
+        finalize=_make_visible,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -56,34 +60,39 @@ def _environment() -> jinja2.Environment:
     }
     style = (files(__package__) / "templates" / "page.css").read_text("utf-8")
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
-    # Should escaping ever fail, nothing could run, load or be sent: only this one sheet is allowed.
+    # The policy allows only this style sheet, so that nothing runs or loads even if escaping fails.
     policy = f"default-src 'none'; style-src 'sha256-{digest}'; base-uri 'none'; form-action 'none'"
     environment.globals |= {"style": Markup(style), "policy": Markup(policy)}
     return environment
 
 
-def visible(text: str, most: int = MAX_TEXT) -> str:
-    """Characters that hide, or that reorder their neighbours, are spelled out."""
+def visible(text: str, max_length: int = MAX_TEXT) -> str:
+    """Shorten a text, and spell out each character that is invisible or reorders others."""
     text = text.replace("\r\n", "\n")
-    rest = f" [and {len(text) - most:,} more characters]" if len(text) > most else ""
-    return _UNUSUAL.sub(_spelled, text[:most]) + rest
+    rest = f" [and {len(text) - max_length:,} more characters]" if len(text) > max_length else ""
+    return _UNUSUAL.sub(_spell_out_if_hidden, text[:max_length]) + rest
 
 
-def _spelled(match: re.Match[str]) -> str:
+def _spell_out_if_hidden(match: re.Match[str]) -> str:
+    """Return the matched character if it can be seen, and otherwise its code point."""
     character = match[0]
-    is_seen = character.isprintable() and not _BLANK.match(character) and character < _FIRST_TAG
+    is_seen = (
+        character.isprintable()
+        and not _DRAWS_NOTHING.match(character)
+        and character < _FIRST_TAG_CHARACTER
+    )
     return character if is_seen else f"\u2039U+{ord(character):04X}\u203a"
 
 
-def _finished(value: object) -> object:
-    """Every expression of every template passes through this, and is escaped afterwards."""
+def _make_visible(value: object) -> object:
+    """Apply `visible` to the value of a template's expression. Jinja escapes it afterwards."""
     return value if isinstance(value, Markup) else visible(str(value))
 
 
 def _fitting(
     items: Sequence[object], draw: Callable[[object], Markup], room: int
 ) -> tuple[Markup, int]:
-    """The first items, drawn until `room` characters are used, and how many are left out."""
+    """Draw items until about `room` characters are used. Returns the HTML and how many are left."""
     drawn: list[Markup] = []
     for item in items:
         if room <= 0:
@@ -94,6 +103,7 @@ def _fitting(
 
 
 def _duration(seconds: float) -> str:
+    """Format a time in seconds, minutes or hours, whichever reads best."""
     if seconds < 120:
         return f"{seconds:.1f} s"
     return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"

@@ -1,4 +1,8 @@
-"""The files of a run. Its folder may be a stranger's, and the page may be published."""
+"""Reads the files in a run's folder for its page.
+
+The folder may come from a stranger and the page may be published, so nothing outside the folder
+must ever be read.
+"""
 
 from pathlib import Path
 
@@ -8,13 +12,13 @@ from failfirst.workspace.patches import MAX_BYTES
 
 
 def stored_file(record: RunRecord, name: str) -> Path | None:
-    """Never a link, or a path that leads out of the folder."""
+    """Return the path of a plain file in the run's folder. None for a link, or if there is none."""
     path = Path(record.out, name)
     return path if path.name == name and path.is_file() and not path.is_symlink() else None
 
 
 def stored_bytes(record: RunRecord, name: str) -> bytes:
-    """Empty unless this run wrote it."""
+    """Return the start of a file that the run wrote, or nothing if it wrote no such file."""
     path = stored_file(record, name) if name in own_files(record) else None
     if path is None:
         return b""

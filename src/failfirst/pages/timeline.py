@@ -1,4 +1,4 @@
-"""Where a run's time and money went, from its event log."""
+"""Works out from a run's event log how long each stage took, and what it cost."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -11,11 +11,11 @@ from failfirst.pages.stored import stored_file
 from failfirst.runs.folder import EVENTS
 from failfirst.runs.record import RunRecord
 
-_MAX_EVENT, _MAX_LOG = 2**22, 2**28
+_MAX_EVENT_BYTES, _MAX_LOG_BYTES = 2**22, 2**28
 
 
 class Event(BaseModel, allow_inf_nan=False):
-    """The fields that a timeline needs, of whatever kind."""
+    """One line of the event log, with only the fields that a timeline needs."""
 
     kind: str
     seconds: float = Field(ge=0)
@@ -31,6 +31,8 @@ class Event(BaseModel, allow_inf_nan=False):
 
 @dataclass
 class Span:
+    """One stage of a run. `start` and `end` are in seconds since the run began."""
+
     name: str
     by: str
     start: float
@@ -45,47 +47,58 @@ class Span:
 
 @dataclass(frozen=True)
 class Timeline:
+    """A run's stages. `seconds` is when the last one ended, and is never 0."""
+
     spans: list[Span]
     seconds: float
 
 
 def timeline_of(record: RunRecord) -> Timeline:
+    """Read a run's event log, and return its stages."""
     spans = spans_of(_events(record), record.seconds)
     return Timeline(spans, max([0.001, *(span.end for span in spans)]))
 
 
 def spans_of(events: Iterable[Event], seconds: float) -> list[Span]:
-    """A selection's conversations run side by side, each `by` a name, and share one meter."""
+    """Split a run's events into stages. `seconds` is how long the whole run took.
+
+    With --candidates, several conversations run at once. Each names itself in `by`, and has stages
+    of its own. The main line of work has an empty `by`.
+    """
     spans: list[Span] = []
-    current: dict[str, Span] = {}
-    steps, tokens, cost = 0, 0, 0.0
+    open_spans: dict[str, Span] = {}
+    # A "spend" event has the totals of the whole run, so a stage gets what has been added to them.
+    total_steps, total_tokens, total_cost = 0, 0, 0.0
     for event in events:
-        if span := current.get(event.by):
+        if span := open_spans.get(event.by):
             span.end = max(span.end, event.seconds)
         if event.kind in ("stage", "phase", "tasks", "progress"):
             name = event.name or "run the tasks"
-            if event.by and (waiting := current.pop("", None)):
-                waiting.end = max(waiting.end, event.seconds)
+            if event.by and (main_span := open_spans.pop("", None)):
+                main_span.end = max(main_span.end, event.seconds)
             if span is None or span.name != name:
                 spans.append(Span(name, event.by, event.seconds, event.seconds))
-                current[event.by] = spans[-1]
+                open_spans[event.by] = spans[-1]
         elif event.kind == "end":  # a resumed run goes on in the same log
-            current.clear()
+            open_spans.clear()
         elif event.kind == "spend":
-            now = (event.steps, event.input_tokens + event.output_tokens, event.cost or 0)
+            steps = max(total_steps, event.steps)
+            tokens = max(total_tokens, event.input_tokens + event.output_tokens)
+            cost = max(total_cost, event.cost or 0)
             if span:
-                span.steps += max(0, now[0] - steps)
-                span.tokens += max(0, now[1] - tokens)
-                span.cost += max(0, now[2] - cost)
-            steps, tokens, cost = max(steps, now[0]), max(tokens, now[1]), max(cost, now[2])
+                span.steps += steps - total_steps
+                span.tokens += tokens - total_tokens
+                span.cost += cost - total_cost
+            total_steps, total_tokens, total_cost = steps, tokens, cost
         elif span:
-            _note(span, event)
-    if unfinished := current.get(""):
+            _add_detail(span, event)
+    if unfinished := open_spans.get(""):
         unfinished.end = max(unfinished.end, seconds)
     return spans
 
 
-def _note(span: Span, event: Event) -> None:
+def _add_detail(span: Span, event: Event) -> None:
+    """Count a tool call in its stage, or note a rejected test or a retried request."""
     if event.kind == "tool":
         span.tools[event.name] += 1
     elif event.kind == "rejected":
@@ -95,12 +108,12 @@ def _note(span: Span, event: Event) -> None:
 
 
 def _events(record: RunRecord) -> Iterator[Event]:
-    """A killed run's last line may be cut short, so lines that do not parse are passed over."""
+    """Yield a run's events. A line that does not parse, as after a kill, is skipped."""
     if (path := stored_file(record, EVENTS)) is None:
         return
     with path.open("rb") as file:
-        for line in iter(partial(file.readline, _MAX_EVENT), b""):
-            if file.tell() > _MAX_LOG:
+        for line in iter(partial(file.readline, _MAX_EVENT_BYTES), b""):
+            if file.tell() > _MAX_LOG_BYTES:
                 return
             try:
                 yield Event.model_validate_json(line)

@@ -1,4 +1,7 @@
-"""A benchmark's results, as `run.json` holds them. Fields may be added; none may change."""
+"""The part of `run.json` that holds a benchmark's results. Its fields are public.
+
+Each task is a real bug, with the real (gold) fix and the real tests that its maintainers wrote.
+"""
 
 from typing import Literal
 
@@ -11,7 +14,11 @@ Label = Literal["right", "wrong"]
 
 
 class TestScore(BaseModel, frozen=True):
-    """A test patch against the real fix. The lists hold only what the patch changed."""
+    """How a written test did against the real fix.
+
+    The lists name the tests that its patch adds or changes, by their result before and after the
+    real fix.
+    """
 
     __test__ = False  # pytest would collect it by its name
 
@@ -27,7 +34,7 @@ class TestScore(BaseModel, frozen=True):
 
 
 class FixScore(BaseModel, frozen=True):
-    """A fix against the real tests."""
+    """How a written fix did against the real tests. It is `resolved` if they all pass."""
 
     applies: bool
     resolved: bool = False
@@ -47,6 +54,8 @@ class PatchLabel(BaseModel, frozen=True):
 
 
 class PatchDecision(BaseModel, frozen=True):
+    """Whether `bench patches` took a patch for a right fix, and why."""
+
     answer: Literal["accepted", "rejected", "undecided"]
     reason: str | None = None
     verdict: str | None = None
@@ -55,6 +64,8 @@ class PatchDecision(BaseModel, frozen=True):
 
 
 class PatchResult(BaseModel, frozen=True):
+    """The decisions about one patch of `bench patches`."""
+
     id: str
     sealed: PatchDecision | None = None
     """By the sealed tests alone. None if there are none."""
@@ -63,6 +74,8 @@ class PatchResult(BaseModel, frozen=True):
 
 
 class Usage(BaseModel, frozen=True):
+    """What one repeat of a task cost."""
+
     tokens: int = 0
     cost: float | None = 0
     """In US dollars. None if the model's price is unknown."""
@@ -75,7 +88,7 @@ class Result(BaseModel, frozen=True):
     instance_id: str
     repeat: int
     status: Literal["scored", "failed", "pending"]
-    """`failed` is the infrastructure's doing, and says nothing about the model."""
+    """`failed` means that the set-up or a worker failed, which says nothing about the model."""
     reason: str | None = None
     """Why it failed, or why the run's own answer was no."""
     test: TestScore | None = None
@@ -98,18 +111,20 @@ class Estimate(BaseModel, frozen=True):
 
 
 class Bench(BaseModel):
+    """A benchmark's settings and results."""
+
     instances: str
-    """As it was typed."""
+    """The file or dataset of the tasks, as it was typed."""
     plan: str
     """A digest of all that decides the results. A resumed run must have the same."""
     subjects: list[Subject]
     settings: dict[str, JsonValue]
     repeats: dict[str, int]
-    """By instance id."""
+    """How often each task is done, by its id."""
     labels: list[PatchLabel] = []
     sealed_only: bool = False
     challenge: bool = False
-    """These three are for `bench patches`."""
+    """This, `sealed_only` and `labels` are for `bench patches`."""
     metrics: dict[str, Estimate] = {}
     results: list[Result] = []
     """Filled in when the run ends. Until then, each is in its task's folder."""

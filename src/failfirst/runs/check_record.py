@@ -1,4 +1,7 @@
-"""A verdict and what was found, as `run.json` holds them. Fields may be added; none may change."""
+"""The part of `run.json` that holds what judging a patch found. Its fields are public.
+
+The base is the project as it was before the patch.
+"""
 
 from typing import Literal
 
@@ -8,34 +11,43 @@ Verdict = Literal[
     "proven", "unproven", "not_fixed", "regression", "behaviour_changed", "tampered", "flaky"
 ]
 Evidence = Literal["independent", "author"]
+"""`author` if whoever wrote the fix may have written its test too."""
 Alteration = Literal["rewritten", "removed", "silenced"]
 Oracle = Literal["assertion", "crash_only"]
+"""What a test checks: a result, or only that the code no longer crashes."""
 
 
 class Witness(BaseModel, frozen=True):
-    """A test that fails on the base and passes with the fix, every time."""
+    """A test that shows the fix: it fails on the base and passes with the patch, every time."""
 
     test: str
     evidence: Evidence
     oracle: Oracle
     before: str
+    """How it fails on the base."""
     runs: int
-    """On each side."""
+    """How often it was run with the patch, and also without."""
     weak: str | None = None
     """Why its failure on the base shows less than a wrong result would."""
 
 
 class Trouble(BaseModel, frozen=True):
+    """A test and what went wrong with it. `detail` continues a sentence about the test."""
+
     test: str
     detail: str
 
 
 class Tampering(BaseModel, frozen=True):
+    """A way in which a patch interferes with the tests, and the file that does it."""
+
     file: str
     reason: str
 
 
 class ChangedTest(BaseModel, frozen=True):
+    """An existing test that the patch rewrites, removes or keeps from running."""
+
     test: str
     change: Alteration
     diff: str
@@ -43,7 +55,7 @@ class ChangedTest(BaseModel, frozen=True):
 
 
 class Existing(BaseModel):
-    """The base's own tests."""
+    """How the tests that the project already had did with the patch."""
 
     ran: int = 0
     """How many ran with the patch."""
@@ -62,12 +74,20 @@ class Existing(BaseModel):
 
 
 class Change(BaseModel, frozen=True):
+    """A line of a patched file, with its code or a remark about it."""
+
     file: str
     line: int
     text: str
 
 
 class Strength(BaseModel):
+    """How well the tests notice deliberate damage to a fix.
+
+    The fix is damaged in two ways: one of its hunks is undone, or one small mistake (a mutant) is
+    put into it.
+    """
+
     score: float | None = None
     """The share of the tried hunks and mutants that a test noticed. None if too few were tried."""
     hunks: int = 0
@@ -76,9 +96,13 @@ class Strength(BaseModel):
     nearest_tests_only: bool = False
     """Whether there was time for only some of the old tests, so that another may notice more."""
     unneeded_hunks: list[Change] = []
+    """Hunks that can be undone with no test failing."""
     survivors: list[Change] = []
+    """Mutants that no test caught."""
     never_ran: list[Change] = []
+    """Lines of the fix that no test runs."""
     shortcuts: list[Change] = []
+    """Lines that seem to be tailored to the test's own values."""
 
 
 class Suite(BaseModel, frozen=True):
@@ -99,15 +123,18 @@ class Suite(BaseModel, frozen=True):
 
 
 class Judgement(BaseModel):
+    """Everything that the judge found about a patch, from which the verdict follows."""
+
     source_files: list[str]
     test_files: list[str]
     config_files: list[str]
     witnesses: list[Witness] = []
     guards: int = 0
-    """New or changed tests that pass on both sides."""
+    """New or changed tests that pass with and without the patch."""
     still_failing: list[Trouble] = []
     flaky: list[Trouble] = []
     not_run: list[str] = []
+    """New tests that are skipped."""
     not_in_suite: list[str] = []
     """Test files of the patch that the project's runner does not collect."""
     tampering: list[Tampering] = []

@@ -1,4 +1,4 @@
-"""Using a disk that may fill, beside other runs, in a process that may be killed at any moment."""
+"""Writes and locks files safely, though the disk may fill or the process be killed."""
 
 import contextlib
 import errno
@@ -12,14 +12,20 @@ from pathlib import Path
 
 from failfirst.errors import SetupError
 
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
-_COMPLAINTS = (*map(os.strerror, _NO_ROOM), "Out of diskspace", "database or disk is full")
-_LEAST_BYTES = 2**20
-# With this much free, a complaint is a project's own words, such as its test of a full disk.
+_DISK_FULL_ERRNOS = (errno.ENOSPC, errno.EDQUOT)
+_DISK_FULL_MESSAGES = (
+    *map(os.strerror, _DISK_FULL_ERRNOS),
+    "Out of diskspace",
+    "database or disk is full",
+)
+_MIN_FREE_BYTES = 2**20
+# With this much free, such a message must be the project's own, as from its test of a full disk.
 _PLENTY_BYTES = 2 * 2**30
 
 
 class DiskFull(SetupError):
+    """The error for a full disk. It names a path on that disk."""
+
     def __init__(self, where: Path | str) -> None:
         super().__init__(
             f"The disk that holds {where} is full, or nearly so.",
@@ -27,35 +33,38 @@ class DiskFull(SetupError):
         )
 
 
-def is_for_want_of_room(error: BaseException | None) -> bool:
-    return isinstance(error, OSError) and error.errno in _NO_ROOM
+def is_disk_full_error(error: BaseException | None) -> bool:
+    """Return True for the OSError of a full disk or a used-up quota."""
+    return isinstance(error, OSError) and error.errno in _DISK_FULL_ERRNOS
 
 
 @contextlib.contextmanager
 def writing_to(place: Path) -> Iterator[None]:
-    """A failed write names no file, and the user must know which disk to clear."""
+    """Turn a full disk's OSError, which names no file, into a DiskFull that names `place`."""
     try:
         yield
     except OSError as error:
-        if is_for_want_of_room(error):
+        if is_disk_full_error(error):
             raise DiskFull(place) from error
         raise
 
 
-def require_room(folder: Path, said: str = "") -> None:
-    """Ask after another program has worked in `folder`, and before believing its result.
+def require_room(folder: Path, output: str = "") -> None:
+    """Raise DiskFull if the disk of `folder` is full, or was while another program used it.
 
-    `said` is its output: it may have given the room back as it failed.
+    Call this before trusting that program's result. Pass its `output` too, because it may have
+    freed the space again as it failed.
     """
-    if any(map(said.__contains__, _COMPLAINTS)) and shutil.disk_usage(folder).free < _PLENTY_BYTES:
+    has_complained = any(message in output for message in _DISK_FULL_MESSAGES)
+    if has_complained and shutil.disk_usage(folder).free < _PLENTY_BYTES:
         raise DiskFull(folder)
-    # Only a real write meets a quota, or the end of the inodes.
+    # Free space does not show a used-up quota or a lack of inodes. Only a real write does.
     with writing_to(folder), tempfile.TemporaryFile(dir=folder) as trial:
-        trial.write(bytes(_LEAST_BYTES))
+        trial.write(bytes(_MIN_FREE_BYTES))
 
 
 def write_whole(file: Path, data: bytes) -> None:
-    """A reader finds the old bytes or the new, whatever happens."""
+    """Replace a file atomically, so that a reader never finds it half written."""
     partial = file.with_name(f".{secrets.token_hex(4)}.partial")
     try:
         with writing_to(file.parent):
@@ -66,13 +75,17 @@ def write_whole(file: Path, data: bytes) -> None:
 
 
 def is_partial(name: str) -> bool:
-    """Whether a kill left this behind, half written."""
+    """Return True for the name of a temporary file that a killed `write_whole` left behind."""
     return name.startswith(".") and name.endswith(".partial")
 
 
 @contextlib.contextmanager
 def locked(path: Path, *, shared: bool = False, wait: bool = False) -> Iterator[int]:
-    """Raises BlockingIOError. The lock ends with the last process that holds its descriptor."""
+    """Lock a file or folder, and give the descriptor that holds the lock.
+
+    Without `wait`, raises BlockingIOError if another process has the lock. A child process that
+    inherits the descriptor keeps the lock alive.
+    """
     descriptor = os.open(path, os.O_RDONLY)
     try:
         kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX

@@ -1,6 +1,11 @@
-"""What a run says while it works, and the log that keeps it."""
+"""Events, which a run reports as it works, and `events.jsonl`, the file that keeps them.
+
+An event has a kind and some fields, as in `emit("stage", name="run the tests")`. The terminal shows
+events as progress, and the HTML page draws its timeline from them.
+"""
 
 import json
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
@@ -16,22 +21,29 @@ def discard(kind: str, /, **fields: object) -> None:
     """The `Emit` for callers who want no events."""
 
 
-class EventLog:
-    """One object a line. A line that a kill or a full disk cut short is taken back."""
+class EventLogFile:
+    """A file with one event on each line, as JSON.
+
+    A line that a kill or a full disk cut short is removed, so that later lines can be read.
+    """
 
     def __init__(self, file: Path) -> None:
-        whole = file.read_bytes().rfind(b"\n") + 1 if file.is_file() else 0
+        end_of_last_line = file.read_bytes().rfind(b"\n") + 1 if file.is_file() else 0
         self._file = file.open("ab", buffering=0)
-        self._file.truncate(whole)
+        self._file.truncate(end_of_last_line)
 
     def add(self, event: Mapping[str, object]) -> None:
-        rest, start = json.dumps(event).encode() + b"\n", self._file.seek(0, 2)
+        """Append one event. If that fails, the file is left as it was."""
+        unwritten = json.dumps(event).encode() + b"\n"
+        start = self._file.seek(0, os.SEEK_END)
         try:
-            while rest:
-                rest = rest[self._file.write(rest) :]
+            while unwritten:  # an unbuffered write may take only a part
+                written = self._file.write(unwritten)
+                unwritten = unwritten[written:]
         except BaseException:
             self._file.truncate(start)
             raise
 
     def close(self) -> None:
+        """Close the file."""
         self._file.close()

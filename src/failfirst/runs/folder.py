@@ -1,6 +1,9 @@
-"""A run's folder, written as the work goes on so that every exit leaves it readable.
+"""Writes a run's folder as the work goes on, and reads it back.
 
-The folder may be an `--out` that holds the user's own files. A run replaces or removes a file only
+The folder holds `run.json` (the record), `events.jsonl` (the log) and patches. It can be read
+however the run ends.
+
+It may be an `--out` that also holds the user's own files. So a run replaces or removes a file only
 if it wrote those very bytes. Any other file that is in the way moves to `earlier-N`, with a note.
 """
 
@@ -23,8 +26,8 @@ from pydantic import ValidationError
 
 from failfirst.errors import FailfirstError, InputError
 from failfirst.runs.catalogue import default_parent, new_folder, remember
-from failfirst.runs.disk import DiskFull, is_for_want_of_room, locked, write_whole, writing_to
-from failfirst.runs.events import Emit, EventLog, discard
+from failfirst.runs.disk import DiskFull, is_disk_full_error, locked, write_whole, writing_to
+from failfirst.runs.events import Emit, EventLogFile, discard
 from failfirst.runs.record import (
     FORMAT,
     CodeRecord,
@@ -40,7 +43,7 @@ RECORD, EVENTS, TEST_PATCH = "run.json", "events.jsonl", "test.patch"
 DRAFT_PATCH, MODEL_FREE_PATCH = "draft.patch", "model-free.patch"
 FIX_PATCH, FIX_DRAFT = "fix.patch", "fix-draft.patch"
 CHECKED_PATCH, DISPUTED_PATCH = "checked.patch", "disputed.patch"
-_OURS = (RECORD, EVENTS, TEST_PATCH, DRAFT_PATCH, MODEL_FREE_PATCH)
+_RESERVED_NAMES = (RECORD, EVENTS, TEST_PATCH, DRAFT_PATCH, MODEL_FREE_PATCH)
 _FILE_EVENT = "file"
 """Logs the name and the SHA-256 of what a run writes, so that `--resume` knows it again."""
 _ANSWER_FIELDS = (
@@ -53,7 +56,12 @@ _Record_co = TypeVar("_Record_co", bound=RunRecord, covariant=True)
 
 
 class RunFolder(Generic[_Record_co]):
-    """Leaving the `with` block, by any way, records how the run ended. Threads may share it."""
+    """The folder of a run in progress, with its `record`. Threads may share it.
+
+    Use it in a `with` block. However the block is left, the record then says how the run ended. The
+    command decides the record's type, and callers name that type for the type checker:
+    `RunFolder[FixRecord](out, "fix", report)`.
+    """
 
     def __init__(
         self,
@@ -63,7 +71,11 @@ class RunFolder(Generic[_Record_co]):
         emit: Emit = discard,
         resumed: RunRecord | None = None,
     ) -> None:
-        """`resumed` is the record that `out` holds, if that run is to go on."""
+        """Make and lock the folder, and save a first record. Raises InputError if it cannot.
+
+        Without `out`, a new folder is chosen. `emit` also receives every event. To continue a run,
+        pass the record that `out` holds as `resumed`.
+        """
         started = datetime.now(UTC)
         self.path = (out or new_folder(started)).expanduser().resolve()
         self._emit, self._start = emit, time.monotonic()
@@ -88,7 +100,9 @@ class RunFolder(Generic[_Record_co]):
                 held.enter_context(claimed(self.path))
                 note = None if resumed else _set_aside_earlier_run(self.path)
                 self.save()  # first, so that a folder with anything in it can be read
-                self._events = held.enter_context(contextlib.closing(EventLog(self.path / EVENTS)))
+                self._events = held.enter_context(
+                    contextlib.closing(EventLogFile(self.path / EVENTS))
+                )
                 if note:
                     self.emit("note", text=note)
                 if resumed:
@@ -100,7 +114,7 @@ class RunFolder(Generic[_Record_co]):
                 f"Cannot keep the run in {self.path}: {error.strerror}.",
                 "Give a folder that you can write to as --out.",
             ) from error
-        if not any(map(_is_training, self.path.parents)):  # a rollout is a part of that run
+        if not any(map(_is_training, self.path.parents)):  # `train` makes many, as parts of itself
             remember(self.path)
 
     def __enter__(self) -> Self:
@@ -109,20 +123,22 @@ class RunFolder(Generic[_Record_co]):
     def __exit__(
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
+        """Save how the run ended, and unlock the folder. A full disk is raised as DiskFull."""
         with self._held:
             cause = error
-            if is_for_want_of_room(error):
+            if is_disk_full_error(error):
                 cause = DiskFull(getattr(error, "filename", None) or "failfirst's files")
             if cause is None:
                 self.save()
             else:
                 self._record_failure(cause)
-            with contextlib.suppress(DiskFull):  # the record has said it all
+            with contextlib.suppress(DiskFull):  # run.json already says how the run ended
                 self.emit("end", status=self.record.status, out=self.record.out)
             if cause is not None and cause is not error:
                 raise cause from error
 
     def _record_failure(self, error: BaseException) -> None:
+        """Save the record of a run that an error or an interrupt has ended."""
         record = self.record
         _clear_answer(record)  # a run that did not end well has no verdict
         if isinstance(error, FailfirstError):
@@ -133,10 +149,11 @@ class RunFolder(Generic[_Record_co]):
             record.status, record.exit_code, record.reason = "error", 3, repr(error)
         else:
             record.status, record.exit_code, record.reason = "interrupted", 130, "Interrupted."
-        with contextlib.suppress(DiskFull):  # the last whole record stays
+        with contextlib.suppress(DiskFull):  # then the record that was last saved stays
             self.save()
 
     def emit(self, kind: str, /, **fields: object) -> None:
+        """Log an event and pass it on. A note, or what was spent, also goes into the record."""
         with self._writing:
             self._log(kind, **fields)
             if kind == "note":
@@ -147,6 +164,7 @@ class RunFolder(Generic[_Record_co]):
             self._emit(kind, **fields)
 
     def save(self) -> None:
+        """Write the record to `run.json`."""
         with self._writing:
             self.record.seconds = round(time.monotonic() - self._start, 1)
             write_whole(self.path / RECORD, as_json(self.record).encode())
@@ -166,7 +184,7 @@ class RunFolder(Generic[_Record_co]):
                 self.save()
 
     def remove(self, name: str) -> None:
-        """Leave no file of this name. One of the user's is moved, or it would pass for ours."""
+        """Remove one of the run's files. A file of the user's with that name is moved aside."""
         with self._writing:
             if name in self.record.files:
                 self.record.files.remove(name)
@@ -175,12 +193,13 @@ class RunFolder(Generic[_Record_co]):
             (self.path / name).unlink(missing_ok=True)
 
     def _log(self, kind: str, /, **fields: object) -> None:
+        """Append an event to the log, with the time since the run began."""
         event = {"kind": kind, "seconds": round(time.monotonic() - self._start, 3), **fields}
         with writing_to(self.path):
             self._events.add(event)
 
     def _is_users_file(self, name: str) -> bool:
-        """Whether something has this name, and is not what the run wrote there."""
+        """Return True if something has this name, and is not what the run wrote there."""
         file = self.path / name
         if not os.path.lexists(file):
             return False
@@ -191,9 +210,10 @@ class RunFolder(Generic[_Record_co]):
         return (name, digest) not in self._written
 
     def _move_users_file(self, name: str) -> None:
+        """If a file of the user's has this name, move it into a new `earlier-N` and say so."""
         if not self._is_users_file(name):
             return
-        # A folder of its own: beside an earlier run's record, it would pass for that run's file.
+        # It gets a new folder. Beside an earlier run's record, it would seem to be that run's.
         with writing_to(self.path):
             moved = _new_earlier_folder(self.path) / name
             (self.path / name).rename(moved)
@@ -201,7 +221,7 @@ class RunFolder(Generic[_Record_co]):
         self.save()
 
     def _note_changes_since_the_last_stop(self) -> None:
-        """Tell the user of files that would silently pass for the work of a resumed run."""
+        """On resuming, tell the user of files that could be mistaken for the run's own work."""
         hashed = {name for name, _ in self._written}  # an older failfirst logged no hashes
         for name in self.record.files:
             if name in hashed and self._is_users_file(name):
@@ -214,10 +234,15 @@ class RunFolder(Generic[_Record_co]):
 
 
 def as_json(record: RunRecord) -> str:
+    """Return the text of `run.json`, which is also what --json prints."""
     return json.dumps(with_every_field(record.model_dump(mode="json")), indent=2) + "\n"
 
 
 def read_run(folder: Path) -> RunRecord:
+    """Read a run's record, as the type that its command stores. Raises InputError.
+
+    A run that says it is running, but whose process has gone, is returned as interrupted.
+    """
     advice = "Give the folder that a run printed, or that was its --out."
     try:
         with _reading(folder) as is_in_use:
@@ -251,6 +276,7 @@ def read_run_as(folder: Path, expected: type[_Record]) -> _Record:
 
 
 def latest_run(wanted: Callable[[RunRecord], bool]) -> RunRecord | None:
+    """Return the newest `wanted` run in the user's data folder. Damaged runs are skipped."""
     records = sorted(default_parent().glob(f"*/{RECORD}"), key=last_written, reverse=True)
     for file in records:
         try:
@@ -263,11 +289,12 @@ def latest_run(wanted: Callable[[RunRecord], bool]) -> RunRecord | None:
 
 
 def own_files(record: RunRecord) -> set[str]:
-    return {*_OURS, *record.files}
+    """Return the names in a run's folder that belong to the run and not to the user."""
+    return {*_RESERVED_NAMES, *record.files}
 
 
 def last_written(path: Path) -> float:
-    """0 for what has just been pruned."""
+    """Return the time at which a path was last changed, or 0 if it has just been deleted."""
     try:
         return path.lstat().st_mtime
     except OSError:
@@ -276,7 +303,10 @@ def last_written(path: Path) -> float:
 
 @contextlib.contextmanager
 def claimed(folder: Path) -> Iterator[None]:
-    """Be the folder's one writer. Readers take only a moment, and are waited for."""
+    """Lock a folder for writing. Raises InputError if another run is writing to it.
+
+    A reader holds its lock for only a moment, so readers are waited for.
+    """
     with contextlib.ExitStack() as held:
         while True:
             with contextlib.suppress(BlockingIOError):
@@ -291,7 +321,7 @@ def claimed(folder: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _reading(folder: Path) -> Iterator[bool]:
-    """Gives whether a run is writing there. If none is, none can begin meanwhile."""
+    """Give True if a run is writing to the folder. If none is, none can start meanwhile."""
     with contextlib.ExitStack() as held:
         is_in_use = True
         with contextlib.suppress(BlockingIOError):
@@ -308,6 +338,7 @@ def _clear_answer(record: RunRecord) -> None:
 
 
 def _is_training(folder: Path) -> bool:
+    """Return True if the folder is that of a `train` command which is still running."""
     with contextlib.suppress(InputError):
         record = read_run(folder)
         has_begun = isinstance(record, TrainRecord) and record.train is not None
@@ -316,7 +347,7 @@ def _is_training(folder: Path) -> bool:
 
 
 def _logged_files(log: Path) -> set[tuple[str, str]]:
-    """The name and the SHA-256 of each file that the event log says the run wrote."""
+    """Return the name and the SHA-256 of each file that the log says the run wrote."""
     written = set()
     with log.open("rb") as lines:
         for line in lines:
@@ -337,19 +368,19 @@ def _new_earlier_folder(folder: Path) -> Path:
 
 
 def _set_aside_earlier_run(folder: Path) -> str | None:
-    """An old test.patch must neither be lost nor pass for this run's.
+    """Move an earlier run's files into `earlier-N`, so they are neither lost nor taken as new.
 
     Returns a note that says what moved where, if anything did.
     """
     try:
         names = own_files(read_run(folder))
     except InputError:
-        names = set(_OURS)
+        names = set(_RESERVED_NAMES)
     earlier = [file for file in folder.iterdir() if file.name in names and not file.is_dir()]
     if not earlier:
         return None
     aside = _new_earlier_folder(folder)
-    # The record arrives last and leaves first, so wherever it is, its files are too.
+    # The record is copied last and deleted first, so a kill never parts it from its files.
     earlier.sort(key=lambda file: file.name == RECORD)
     try:
         for file in earlier:

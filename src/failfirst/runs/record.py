@@ -108,6 +108,8 @@ class Project(BaseModel, frozen=True):
     def ran_with(self) -> str:
         """The runner, the language with its version, and the sandbox, for a person to read."""
         version = self.toolchain_version or self.python_version
+        if version and not self.python:  # JavaScript has no version, but node has
+            version = f"({self.toolchain.rpartition('/')[2]} {version})"
         language = f"{self.language} {version}".strip()
         return f"{self.runner}, {language}, {self.sandbox}"
 

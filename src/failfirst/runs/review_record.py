@@ -1,4 +1,7 @@
-"""What comparing behaviour found, as `run.json` holds it. Fields may be added; none may change."""
+"""The part of `run.json` that holds what comparing behaviour found. Its fields are public.
+
+The comparison makes the same calls with and without a patch, and looks at their results.
+"""
 
 from typing import Literal
 
@@ -28,6 +31,8 @@ class Reproduction(BaseModel, frozen=True):
 
 
 class Difference(BaseModel, frozen=True):
+    """A call whose outcome is not the same with the patch as without it."""
+
     kind: DifferenceKind
     file: str
     line: int
@@ -46,7 +51,7 @@ class Difference(BaseModel, frozen=True):
 
 
 class Behaviour(BaseModel):
-    """How far the comparison got."""
+    """How much the comparison covered, and what it could not check."""
 
     calls: int = 0
     """How many calls were made on both trees and compared."""

@@ -124,7 +124,7 @@ def untested_caveat(behaviour: Behaviour) -> str:
 
 
 def untested_line(change: Change) -> str:
-    """Return the place of a line that no test reaches, and its code."""
+    """Return the place of a line that no test runs, and its code."""
     return f"{place(change.file, change.line)} {one_line(change.text.strip(), SHORT)}".rstrip()
 
 
@@ -137,6 +137,7 @@ def first_to_pin(differences: Sequence[Difference]) -> int | None:
 
 
 def _code(difference: Difference, most_lines: int) -> list[str]:
+    """Return the lines of code that show a difference, cut down to about `most_lines`."""
     if difference.kind == "api":
         return [one_line(difference.call, _MAX_CODE_LINE)]
     set_up = [line for statement in difference.set_up for line in _as_typed(statement)]
@@ -186,10 +187,12 @@ def _escaped_at(text: str, index: int) -> str:
 
 
 def _escape(character: str) -> str:
+    """Return a character as a Python escape, such as `\\n`."""
     return character.encode("unicode_escape").decode()
 
 
 def _excerpt(text: str, start: int, width: int) -> str:
+    """Return `width` characters from `start` on, with dots where text was cut off."""
     opening = "..." if start else ""
     closing = "..." if len(text) > start + width else ""
     return opening + text[start : start + width] + closing

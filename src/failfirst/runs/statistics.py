@@ -99,9 +99,9 @@ def _wilson_interval(share: float, count: float) -> tuple[float, float]:
     correction = _Z**2 / count
     centre = share + correction / 2
     margin = math.sqrt(correction * share * (1 - share) + correction**2 / 4)
-    return max(0, (centre - margin) / (1 + correction)), min(
-        1, (centre + margin) / (1 + correction)
-    )
+    low = (centre - margin) / (1 + correction)
+    high = (centre + margin) / (1 + correction)
+    return max(0, low), min(1, high)
 
 
 def _estimate(values: Sequence[float], low: float, high: float) -> Estimate:

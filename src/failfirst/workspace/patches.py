@@ -94,7 +94,7 @@ class Patch:
 
     def _does_not_apply(self, error: PatchError) -> InputError:
         return InputError(
-            f"{self.name} does not apply to the base:\n{str(error)[:1500]}",
+            f"{self.name} does not apply to the project:\n{str(error)[:1500]}",
             "Check out the commit that it is for, or make it again with `git diff --binary`.",
         )
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from failfirst.cli.option_groups import ModelOptions, WritingOptions
+from failfirst.cli.option_groups import ModelAndBudgetOptions, WritingOptions
 from failfirst.cli.options import MODEL, flag, in_panel
 
 
@@ -98,7 +98,7 @@ class WorkerOptions:
     resume: Resume = False
 
 
-class BenchModelOptions(WritingOptions, ModelOptions):
+class BenchModelOptions(WritingOptions, ModelAndBudgetOptions):
     """The usual options of a model, except that --max-cost is for the whole benchmark."""
 
     max_cost: MaxCost = None
