@@ -87,10 +87,10 @@ def outcomes_by_id(tests: Sequence[ReportedTest], finder: FileFinder) -> dict[st
 def _plain_id(test: ReportedTest, path: str | None) -> str:
     name = _as_part_of_an_id(test.name)
     if path is None:
-        return f"{_as_part_of_an_id(test.file or test.group).strip('./') or 'tests'}::{name}"
-    file_words = _words(PurePosixPath(path).stem)
-    group_words = _words(test.group.removesuffix(PurePosixPath(path).suffix))
-    if not group_words or group_words[-len(file_words) :] == file_words:
+        return f"{_as_part_of_an_id(test.file or test.group).strip('./: ') or 'tests'}::{name}"
+    group, file = _words(test.group), PurePosixPath(path)
+    spellings = (_words(file.name), _words(file.stem))
+    if not group or any(group[-len(words) :] == words for words in spellings):
         return f"{path}::{name}"  # the group says no more than the file does
     return f"{path}::{_as_part_of_an_id(test.group)}::{name}"
 

@@ -94,7 +94,9 @@ class JUnitRunner:
                 number += 1
             history.given_out[number].update(tests)
             results = _only(tests, whole)
-            if repeat and tests and whole.process.seconds < _TOO_SLOW_TO_REPEAT_SECONDS:
+            # The base is mostly asked about a test just once, so repeats there would be wasted.
+            is_quick = whole.process.seconds < _TOO_SLOW_TO_REPEAT_SECONDS
+            if repeat and tests and is_quick and tree.changes:
                 results = replace(results, repeats_agree=self._always_agree(tests, tree, history))
         return results
 
