@@ -25,7 +25,7 @@ from verdicts import FIXED, SOURCE, TESTS, patch_of, with_even_test
 from failfirst.cli.app import run
 from failfirst.runs.disk import is_partial
 from failfirst.runs.folder import read_run
-from failfirst.workspace.supervisor import _children
+from failfirst.workspace.supervisor import children
 
 FAILFIRST = str(Path(sys.executable).with_name("failfirst"))
 ROUNDS = range(int(os.environ.get("STRESS_ROUNDS", "1")))
@@ -250,7 +250,7 @@ class SmallDisk:
 def _orphans(besides):
     """The tests' process adopts whatever a command leaves running."""
     left = []
-    for pid in set(_children()) - set(besides):
+    for pid in set(children()) - set(besides):
         with contextlib.suppress(ChildProcessError):
             left += [] if os.waitpid(pid, os.WNOHANG)[0] else [pid]
     return left

@@ -38,6 +38,11 @@ def all_processes() -> list[int]:
     return [int(folder.name) for folder in Path("/proc").glob("[0-9]*")]
 
 
+def children() -> list[int]:
+    """Return the id of each child of this process, adopted ones included."""
+    return [pid for pid in all_processes() if parent_of(pid) == os.getpid()]
+
+
 def supervise(child: "subprocess.Popen[bytes]") -> int:
     """Wait for `child`, which leads a process group, and then kill all that it started.
 
@@ -71,7 +76,7 @@ def _kill_orphans() -> None:
     with contextlib.suppress(ChildProcessError):
         while True:
             os.waitpid(-1, os.WNOHANG)  # raises when there is no child
-            orphans = [pid for pid in all_processes() if parent_of(pid) == os.getpid()]
+            orphans = children()
             for orphan in orphans:
                 os.kill(orphan, signal.SIGKILL)
             for orphan in orphans:
