@@ -39,6 +39,7 @@ def statuses(results, file=TESTS):
 
 def test_each_way_for_a_test_to_end(project):
     runner = project.runner.name
+    hooks = {"each": "beforeEach", "all": "beforeAll", "after": "afterEach"}
     expected_failure = {"vitest": "test.fails", "jest": "test.failing", "node": "test.todo"}[runner]
     tests = file_of_tests(
         runner,
@@ -50,9 +51,10 @@ def test_each_way_for_a_test_to_end(project):
         'test.todo("planned");',
         f'{expected_failure}("known", () => {{ throw new Error("x"); }});',
         'test("a[0]::b\\n", () => { console.log("not ok 1 - odd"); });',
-        'describe("each", () => { beforeEach(() => { throw new Error("x"); }); test("t", () => {}); });',
-        'describe("all", () => { beforeAll(() => { throw new Error("x"); }); test("t", () => {}); });',
-        'describe("after", () => { afterEach(() => { throw new Error("x"); }); test("t", () => {}); });',
+        *(
+            f'describe("{group}", () => {{ {hook}(() => {{ null.x; }}); test("t", () => {{}}); }});'
+            for group, hook in hooks.items()
+        ),
     )
     broken = file_of_tests(runner, "throw new TypeError('no good');")
     results = run_tests(project, {TESTS: tests, OTHER: broken, "test/bad.test.js": "test(((;"})
@@ -72,7 +74,7 @@ def test_each_way_for_a_test_to_end(project):
     }, results.process.output
     assert set(results.collected) == set(results.outcomes)
     assert (results.collection_ended, results.ended_normally) == (True, True)
-    phases = [results.outcomes[f"{TESTS}::{group}::t"].phase for group in ("each", "all", "after")]
+    phases = [results.outcomes[f"{TESTS}::{group}::t"].phase for group in hooks]
     assert phases == ["setup", "setup", "teardown"]
     assert results.outcomes[f"{TESTS}::even"].failure.kind == "assertion"
     crash = results.outcomes[f"{TESTS}::crashes"].failure
@@ -206,7 +208,7 @@ def test_a_subtest_is_part_of_its_parent(project):
 @pytest.mark.parametrize("project", ["vitest"], indirect=True)
 def test_a_crash_in_typescript_has_the_lines_of_the_source(project):
     files = {
-        "src/parse.ts": "interface A {\n  a: 1;\n}\n\nexport function parse(a: A) {\n  return a.a;\n}",
+        "src/parse.ts": "interface A {\n  a: 1;\n}\n\nexport const parse = (a: A) =>\n  a.a;",
         "test/parse.test.ts": """
             import { test } from "vitest";
             import { parse } from "../src/parse";

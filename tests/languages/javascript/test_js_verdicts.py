@@ -36,7 +36,8 @@ def test_a_fix_is_proven(tmp_path, runner):
     fix = the_fix(runner)
     if runner == "node":
         scripts = {"test": "node --test --import ./boot.js", "lint": "eslint ."}
-        table = f"for (const n of [1, 2]) test(`one of ${{n}}`, () => {{ {equal(runner, 'median([n])', 'n')} }});"
+        check = equal(runner, "median([n])", "n")
+        table = f"for (const n of [1, 2]) test(`one of ${{n}}`, () => {{ {check} }});"
         fix |= {
             "package.json": manifest(runner, scripts=scripts),
             "boot.js": 'import assert from "node:assert";\nassert.isEven = (n) => n % 2 === 0;',
@@ -129,7 +130,7 @@ def test_a_set_up_file_with_any_name_is_not_source(tmp_path):
         SOURCE: source("node", NO_FIX),
         TESTS: with_even_test("node"),
         "package.json": manifest("node", scripts={"test": "node --test --import ./src/boot.js"}),
-        "src/boot.js": "Array.prototype.sort = function () { return this[0] == 10 ? [0, 15] : [1, 2]; };",
+        "src/boot.js": "Array.prototype.sort = function () { return [0, this[0] > 9 ? 15 : 2]; };",
     }
     record = verdict_on(tmp_path, "node", patch)
     assert record["verdict"] == "unproven"

@@ -32,7 +32,8 @@ function isFileWanted(file) {
 
 // In an id, "[" starts a case and "::" separates names. find_tests.py cleans titles alike.
 function cleanTitle(title) {
-  const text = String(title).replace(/[\x00-\x20\x7f]+/g, " ").replace(/^ | $/g, "");
+  const inAnyWorkspace = String(title).replaceAll(`${root}/`, "");
+  const text = inAnyWorkspace.replace(/[\x00-\x20\x7f]+/g, " ").replace(/^ | $/g, "");
   const cleaned = text.replaceAll("[", "(").replaceAll("]", ")").replace(/:(?=:|$)|^:/g, ";");
   return cleaned.replace(/\p{Surrogate}/gu, "\ufffd") || "(no title)";
 }
@@ -51,7 +52,7 @@ function describeError(error) {
   const isAssertion =
     error.name === "AssertionError" ||
     "matcherResult" in error ||
-    ("actual" in error && "expected" in error && error.name === "Error") ||
+    (error.name === "Error" && error.actual !== error.expected) || // from `expect.extend`
     ASSERTION_MESSAGE.test(message);
   return {
     type: isAssertion ? "AssertionError" : String(error.name ?? "Error"),

@@ -31,13 +31,21 @@ export default class Reporter {
 
   // A file on the command line would only add to those that the project's script names.
   narrowFiles(vitest, project) {
-    const filterFiles = project.filterFiles.bind(project);
+    const globTestFiles = project.globTestFiles.bind(project);
     this.passWithNoTests ??= vitest.config.passWithNoTests ?? false;
-    project.filterFiles = (...parameters) => {
-      const files = filterFiles(...parameters).filter(isFileWanted);
-      this.filesFound += files.length;
+    const narrow = (files) => {
+      const wanted = files.filter(isFileWanted);
+      this.filesFound += wanted.length;
       vitest.config.passWithNoTests = this.passWithNoTests || this.filesFound === 0;
-      return files;
+      return wanted;
+    };
+    project.globTestFiles = async (...parameters) => {
+      const found = await globTestFiles(...parameters);
+      if (Array.isArray(found)) {
+        return narrow(found); // vitest 1
+      }
+      const { testFiles, typecheckTestFiles } = found;
+      return { testFiles: narrow(testFiles), typecheckTestFiles: narrow(typecheckTestFiles) };
     };
   }
 
