@@ -10,6 +10,7 @@ from failfirst.cli.markdown import as_markdown
 from failfirst.runs.bench_record import Bench, Result
 from failfirst.runs.folder import read_run
 from failfirst.runs.record import record_type
+from failfirst.workspace.checkout import _is_printout
 
 TESTS = Path(__file__).parent.parent
 STORED = {"repro": "runs/format-1", "fix": "runs/format-1-fix", "prompt": "prompt/format-1"}
@@ -96,6 +97,14 @@ def test_it_fits_a_comment_and_says_what_is_left_out(line):
     assert len(markdown.encode()) < 65_536
     assert markdown.count("Lines left out") >= 2
     assert markdown.endswith("</details>\n")
+
+
+@pytest.mark.parametrize("kind", ["repro", "fix"])
+@pytest.mark.parametrize("form", [[], ["--format", "markdown"], ["--json"]], ids=str)
+def test_a_saved_printout_is_recognised_so_that_no_agent_reads_it(capsys, tmp_path, kind, form):
+    assert run(["show", str(TESTS / STORED[kind]), *form]) == 0
+    (file := tmp_path / "saved.txt").write_text(capsys.readouterr().out)
+    assert _is_printout(file)
 
 
 def test_an_ordinary_patch_is_given_byte_for_byte():

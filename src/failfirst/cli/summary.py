@@ -143,7 +143,7 @@ def run_rows(record: RunRecord, whole: bool) -> list[Row]:
         if record.project:
             rows.append(("Ran with", record.project.ran_with))
         if record.project and record.project.rests_on:
-            rows.append(("Rests on", record.project.rests_on))
+            rows.append(("Results from", record.project.rests_on))
     if record.model:
         rows.append(("Model", _models(record, record.model)))
     if whole:

@@ -133,7 +133,7 @@ class _VerdictRows:
             number = first_to_pin(record.differences)
             if number and not is_accepted:
                 command = f"failfirst pin {folder} {number}"
-                yield "If it is a bug", f"Turn difference {number} into a failing test: {command}"
+                yield "To get a test", f"If difference {number} is a bug, run: {command}"
             if record.challenge and record.challenge.outcome == "fault_found":
                 patch = typed_path(f"{record.out}/{CHECKED_PATCH}")
                 yield "To repair it", f"failfirst fix --from {patch} --tests {folder} --model NAME"
@@ -196,7 +196,12 @@ class _VerdictRows:
 
     def _existing_tests(self, existing: Existing) -> Iterator[Row]:
         """Yield how the tests that the project already had did with the patch."""
-        yield "Existing tests", f"{existing_tests_run(existing)}, {len(existing.broken)} broken"
+        summary = f"{existing_tests_run(existing)}, {len(existing.broken)} broken"
+        if self._record.verdict in ("tampered", "not_fixed") and not (
+            existing.ran or existing.broken
+        ):
+            summary = "None ran. They could not have changed this verdict."
+        yield "Existing tests", summary
         yield from self._list("Could not run", self._troubles(existing.could_not_run))
         yield from self._list("Broken tests", self._troubles(existing.broken))
         # One edit can change several tests, such as the cases of a parametrised test.

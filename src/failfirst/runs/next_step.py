@@ -14,7 +14,7 @@ _BY_VERDICT = {
         "--accept-changed."
     ),
     "no_source_change": "Nothing is needed.",
-    "preserved": "Nothing is needed. Only code that the tests run was compared.",
+    "preserved": "Review the change as usual, because only a sample of calls was compared.",
     "differs": (
         "Read each difference below. Fix it if it is a bug. If it is intended, add a test for "
         "it, or run again with --accept-changed."

@@ -208,7 +208,10 @@ def strength_summary(strength: Strength) -> str:
         if not tried:
             return ""
         total = tried + strength.untried
-        return f"No score: there was time to break the fix in only {tried} of {total} ways."
+        return (
+            "No score: failfirst breaks the fix on purpose to see if the tests notice, but had "
+            f"time for only {tried} of {total} tries."
+        )
     caught = tried - len(strength.unneeded_hunks) - len(strength.survivors)
     text = (
         f"{strength.score:.2f} out of 1: failfirst broke the fix on purpose in "
