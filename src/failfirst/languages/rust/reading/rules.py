@@ -15,7 +15,7 @@ from failfirst.languages.rust import manifests
 from failfirst.languages.rust.reading import find_tests, mixing, tampering
 from failfirst.languages.rust.reading.canary import write_canary
 from failfirst.languages.rust.reading.doc_examples import DOCTEST, doc_examples, rust_blocks
-from failfirst.languages.rust.reading.items import GRAMMAR, all_items
+from failfirst.languages.rust.reading.items import GRAMMAR, all_items, last_name
 from failfirst.languages.rust.reading.modules import ProjectFiles, project_files
 from failfirst.protocols import Canary, Kind
 from failfirst.runs.check_record import Tampering
@@ -26,6 +26,7 @@ _TEST_FOLDERS = {"tests", "testdata", "test_data", "fixtures", "snapshots", "pro
 _RUNNER_FILES = ("rust-toolchain", "rust-toolchain.toml", "nextest.toml", "insta.yaml")
 _DOC_INCLUDE = re.compile(r'(?:doc\s*=\s*include_str!\s*\(|doctest!\s*\()\s*"([^"]+)"')
 _CHECK = re.compile(r"assert|panic|unwrap|expect|unreachable|compile_fail|\w!\s*[(\[{]|\?")
+_CHECKING_NAME = re.compile(r"check|verify|compare|test|run|pass|fail")
 _MISSING_NAME = re.compile(
     r"(?:cannot find [\w ,]+|no [\w ,]+ named|no field|unresolved imports?|could not find"
     r"|use of undeclared type) `(?:\w+::)*(\w+)`"
@@ -134,12 +135,9 @@ class RustRules(LanguageRules):
             return _CHECK.search(text_of(test)) is not None
         if test.type == "attribute_item":
             return "should_panic" in text_of(test)
-        statements = (node for node in descendants(test) if node.type == "expression_statement")
-        calls_helper = any(each.children[0].type == "call_expression" for each in statements)
-        body = test.child_by_field_name("body")
-        ends_in_call = body is not None and any(c.type == "call_expression" for c in body.children)
-        has_check = _CHECK.search("".join(self.code_of(body or test))) is not None
-        return has_check or calls_helper or ends_in_call
+        body = test.child_by_field_name("body") or test
+        has_check = _CHECK.search("".join(self.code_of(body))) is not None
+        return has_check or any(map(_may_call_a_helper, _calls_made_for_their_effect(body)))
 
     def called_names(self, node: Node) -> set[str]:
         """The grammar does not parse a macro's arguments, so calls are found among the tokens."""
@@ -201,6 +199,20 @@ class RustRules(LanguageRules):
     def missing_library(self, message: str) -> str | None:
         match = _MISSING_LIBRARY.search(message)
         return match[1] if match else None
+
+
+def _calls_made_for_their_effect(body: Node) -> list[Node]:
+    """Return the calls in a test whose result is not used."""
+    calls = (node for node in descendants(body) if node.type == "call_expression")
+    places = ("expression_statement", "block")
+    return [call for call in calls if call.parent and call.parent.type in places]
+
+
+def _may_call_a_helper(call: Node) -> bool:
+    """Return False if what is called can only be in another crate, such as the one under test."""
+    file, name = text_of(list(ancestors(call))[-1]), last_name(call.children[0])
+    has_other_modules = re.search(r"\bmod \w+;|\b(crate|super)::", file) is not None
+    return has_other_modules or f"fn {name}" in file or _CHECKING_NAME.search(name) is not None
 
 
 @functools.lru_cache(maxsize=256)
