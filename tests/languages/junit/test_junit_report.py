@@ -89,6 +89,7 @@ def test_other_xml_has_no_tests_and_deep_xml_is_read():
             "src/test/java/com/acme/MedianTest.java::com.acme.MedianTest$Even::(1) x.y",
         ),
         ('classname="MedianTest" name="a"', "MedianTest::a"),
+        ('classname="spec" name="a"', "spec::a"),
         ('classname="t_median_t" name="a"', "t/median.t::a"),
         ('classname="median.bats" name="a"', "test/median.bats::a"),
         ('file="./spec/median_spec.rb" name="a"', "spec/median_spec.rb::a"),

@@ -27,6 +27,17 @@ def under(folder, files):
 SIDE_BY_SIDE = {**under("api", STATS), **under("web", NODE)}
 NESTED = {**STATS, **under("web", NODE)}
 SAME_FOLDER = {**STATS, "package.json": NODE["package.json"], "js_tests/a.test.js": ""}
+BINDINGS = {
+    "Cargo.toml": '[workspace]\nmembers = ["core", "py"]\n',
+    **under("core", RUST),
+    **under("py", {**STATS, "Cargo.toml": '[package]\nname = "py"\n', "src/lib.rs": ""}),
+}
+# As Django has it.
+WITH_TOOLING = {
+    **STATS,
+    "package.json": '{"scripts": {"pretest": "eslint .", "test": "grunt test --verbose"}}',
+    "js_tests/admin/core.test.js": "",
+}
 SOURCE = "stats/averages.py"
 PYTHON, BOTH = {"Python"}, {"Python", "JavaScript"}
 
@@ -54,6 +65,9 @@ def affected(root, files, changed):
         (SAME_FOLDER, ["js_tests/a.test.js", "package.json"], {"JavaScript"}),
         ({**STATS, **RUST}, ["src/lib.rs"], {"Python", "Rust"}),
         ({**STATS, **RUST}, [SOURCE], PYTHON),
+        (BINDINGS, ["core/src/lib.rs"], {"Python", "Rust"}),
+        (WITH_TOOLING, [SOURCE, "stats/static/a.js", "package.json", "Makefile"], PYTHON),
+        ({**STATS, "package.json": "{", "go.mod": "(", "Cargo.toml": "["}, [SOURCE], PYTHON),
     ],
 )
 def test_the_place_of_a_file_decides(tmp_path, files, changed, expected):

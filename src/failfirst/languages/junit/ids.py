@@ -32,11 +32,13 @@ class FileFinder:
         self._folders = folders
         self._is_test_file = is_test_file
         self._read_text = read_text
-        self._by_last_word: defaultdict[str, list[tuple[_Words, str]]] = defaultdict(list)
-        for path in sorted(paths):
-            for spelling in {_words(path), _words(posixpath.splitext(path)[0])}:
-                if spelling:
-                    self._by_last_word[spelling[-1]].append((spelling, path))
+        self._by_ending: defaultdict[_Words, set[str]] = defaultdict(set)
+        for path in paths:
+            parts = path.split("/")
+            for start in range(len(parts)):
+                ending = "/".join(parts[start:])
+                self._by_ending[_words(ending)].add(path)
+                self._by_ending[_words(posixpath.splitext(ending)[0])].add(path)
 
     def find(self, test: ReportedTest) -> str | None:
         """Return the test's file, or None unless exactly one fits."""
@@ -47,18 +49,11 @@ class FileFinder:
         # The name may go on after the file's, with a class that is inside the file.
         words = _words(test.file or test.group)
         for length in range(len(words), 0, -1):
-            fitting = {path for path in self._ending_in(words[:length]) if self._holds(path, test)}
+            named = self._by_ending.get(words[:length], ())
+            fitting = {path for path in named if self._holds(path, test)}
             if fitting:
                 return fitting.pop() if len(fitting) == 1 else None
         return None
-
-    def _ending_in(self, words: _Words) -> list[str]:
-        """Return the files whose path ends in these words, with or without its suffix."""
-        return [
-            path
-            for spelling, path in self._by_last_word.get(words[-1], ())
-            if spelling[-len(words) :] == words
-        ]
 
     def _holds(self, path: str, test: ReportedTest) -> bool:
         """A suite is often named after the source that it tests, so a file that does not look like

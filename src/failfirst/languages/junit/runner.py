@@ -127,10 +127,7 @@ class JUnitRunner:
             return history.runs[number]
         results = self._run_whole(tree.changes, seconds, watch)
         # Another caller may be more patient than one who cut the run short.
-        was_cut_short = results.process.stopped and (
-            seconds or results.process.stopped == "request"
-        )
-        if not was_cut_short:
+        if not _was_cut_short(results.process, seconds):
             history.runs.append(results)
         return results
 
@@ -148,7 +145,8 @@ class JUnitRunner:
                 reason = str(error)
         last_lines = finished.output.strip().splitlines()[-_SHOWN_LINES:]
         message = "\n".join([reason, *last_lines])
-        if not finished.stopped and not changes:
+        # Without the base's results, there is no telling which failures the patch causes.
+        if not changes and not _was_cut_short(finished, seconds):
             raise SetupError(
                 message,
                 "Check that --test-command builds the project, needs no network, and writes JUnit "
@@ -192,6 +190,11 @@ class JUnitRunner:
         return Results(
             finished, outcomes, collected=list(outcomes), collection_ended=True, ended_normally=True
         )
+
+
+def _was_cut_short(finished: Finished, seconds: float | None) -> bool:
+    """Return True if the caller stopped a run sooner than --timeout would have."""
+    return finished.stopped == "request" or (finished.stopped is not None and seconds is not None)
 
 
 def _is_wanted(

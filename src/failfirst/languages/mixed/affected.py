@@ -75,13 +75,19 @@ class AffectedSuites:
         files = self._files[project]
         if project.language_name == used.language_name:
             user = files.file_with_word(self._declared_names(used))
-        elif used.language_name in _COMPILED and project.holds(used.folder):
+        elif used.language_name in _COMPILED and self._has_manifest_of(project, used):
             return f"the {used.label} may be built into it"
         else:
             user = files.code_that_matches(_COMMANDS[used.language_name])
         if user is None and not used.holds(project.folder):
             user = files.file_that_names_folder(used.folder)
         return f"{user} may use the {used.label}" if user else None
+
+    def _has_manifest_of(self, project: DetectedProject, other: DetectedProject) -> bool:
+        """Return True if a project's folder has part of another, such as one of its crates."""
+        markers = other.conventions.project_markers
+        manifests = (path for path in self._base.paths if posixpath.basename(path) in markers)
+        return any(project.holds(path) and self._owners.of(path) == other for path in manifests)
 
     def _declared_names(self, project: DetectedProject) -> set[str]:
         """Return the names by which other projects would import this one."""
