@@ -8,7 +8,8 @@ from functools import cached_property
 from posixpath import dirname, join, normpath, relpath
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from failfirst.workspace.files import File
 
