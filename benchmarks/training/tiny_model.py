@@ -16,7 +16,7 @@ import torch
 import toy
 import transformers
 
-STEPS, BATCH, RATE = 1000, 12, 5e-3
+STEPS, BATCH, RATE = 700, 12, 5e-3
 SHAPE = {
     "hidden_size": 96,
     "intermediate_size": 192,

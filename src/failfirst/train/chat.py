@@ -24,6 +24,7 @@ class Recorder:
         self._reply: Message = {}
 
     def __call__(self, kind: str, /, **fields: Any) -> None:
+        """Add one event to the conversation. Events of other kinds are ignored."""
         if kind == "phase":
             earlier = self.chats[-1].messages if self.chats else []
             history = [each | {"weight": 0} if "weight" in each else each for each in earlier]

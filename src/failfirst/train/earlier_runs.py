@@ -23,6 +23,8 @@ _FIRST_PHASES = {"tester": ("explore", "write"), "repairer": ("repair",)}
 
 @dataclass
 class Export:
+    """The conversations that SFT learns from."""
+
     chats: list[Chat] = field(default_factory=list)
     groups: list[str] = field(default_factory=list)
     """For each chat, its task's group. For a run that had no task, a digest of its report."""

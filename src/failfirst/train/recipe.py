@@ -33,6 +33,7 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
 
     @classmethod
     def load(cls, config: Path | None, flags: Mapping[str, Any]) -> Self:
+        """Read the TOML file, if there is one, and override it with the flags that were given."""
         try:
             values = tomllib.loads(config.read_text("utf-8-sig")) if config else {}
         except (OSError, ValueError, RecursionError) as error:

@@ -68,6 +68,7 @@ class TrainRequest:
         return complete[max(complete)] if complete else None
 
     def _has_no_results(self, earlier: TrainRecord) -> bool:
+        """Return True if an earlier run stopped before it saved a checkpoint or a score."""
         if earlier.train is None or earlier.status == "finished" or self.last_checkpoint():
             return False
         return all(each.reward is None for each in earlier.train.rollouts)

@@ -9,6 +9,7 @@ SPARE_TURNS = 8
 
 
 def tester_reward(*, valid: bool, base_to_gold: bool, accuracy: Fraction) -> float:
+    """`valid`: the gate sealed the test. `base_to_gold`: it also passes with the real fix."""
     if not valid:
         return -0.2
     if not base_to_gold:

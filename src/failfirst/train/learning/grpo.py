@@ -46,6 +46,7 @@ _PAPER_SETTINGS = {
 
 
 def grpo_config(request: TrainRequest) -> Any:
+    """Return TRL's config with the paper's settings, or raise InputError if it cannot work."""
     recipe, processes = request.recipe, int(os.environ.get("WORLD_SIZE", 1))
     rollouts = recipe.tasks_per_step * recipe.samples
     if rollouts % processes:
@@ -101,6 +102,7 @@ class _RolloutSource:
     """What is to be learnt from each of this process's latest rollouts."""
 
     def __call__(self, task_ids: list[str], trainer: Any) -> dict[str, Any]:
+        """Make this process's rollouts, and return them in the form that TRL expects."""
         run, model, count = self.run, LocalModel(self.weights, self.request.recipe), len(task_ids)
         runner = RolloutRunner(self.request.role, self.options, model, run.emit, "rollouts", count)
         with unwrap_model_for_generation(
@@ -166,6 +168,7 @@ class _SegmentTrainer(GRPOTrainer):  # type: ignore[misc]
     replaces each row with its segments, and then computes TRL's own loss."""
 
     def _generate_and_score_completions(self, inputs: Any) -> Any:
+        """Number the rows, so that their segments can be found after TRL shuffles them."""
         batch = super()._generate_and_score_completions(inputs)
         return batch | {"rollout": torch.arange(len(inputs))}
 

@@ -30,6 +30,8 @@ _A_MONTH = 30 * 24 * 3600
 
 @dataclass(frozen=True)
 class _Request:
+    """A rollout's request for a reply of at most `limit` tokens."""
+
     rollout: int
     prompt: list[int]
     limit: int
@@ -80,6 +82,7 @@ class LocalModel:
 
     @contextlib.contextmanager
     def connect(self, number: int, chat: Recorder) -> Iterator[Model]:
+        """Give one rollout its model. The prompts are made from what `chat` has recorded."""
         transcript = self.transcripts[number] = Transcript(self.weights.tokenizer)
         context = self.weights.context_length(self._recipe)
 
@@ -101,6 +104,7 @@ class LocalModel:
                 self._changed.notify_all()
 
     def _queue(self, request: _Request) -> Future[list[int]]:
+        """Add a request to the next batch, and free the rollout's processor while it waits."""
         with self._changed:
             if self._is_over:
                 raise Cancelled
@@ -146,12 +150,14 @@ class LocalModel:
             self._free_workers -= 1
 
     def _wait(self, until: Callable[[], bool]) -> None:
+        """Wait until the condition holds. Raises Cancelled if `_stop` is called first."""
         with self._changed:
             self._changed.wait_for(lambda: self._is_over or until())
             if self._is_over:
                 raise Cancelled
 
     def _stop(self) -> None:
+        """Cancel every rollout that is waiting, or that asks later."""
         with self._changed:
             self._is_over = True
             while self._waiting:

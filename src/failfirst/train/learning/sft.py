@@ -68,5 +68,6 @@ def fine_tune(run: RunFolder[TrainRecord], request: TrainRequest, found: Export)
 
 
 def _example(segment: Segment) -> dict[str, list[int]]:
+    """Return a row of TRL's data set, with labels only on the model's own tokens."""
     tokens = zip(segment.ids, segment.by_model, strict=True)
     return {"input_ids": segment.ids, "labels": [i if own else _NOT_LEARNT for i, own in tokens]}

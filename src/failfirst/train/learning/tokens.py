@@ -10,6 +10,8 @@ from failfirst.train.chat import Chat, Message
 
 @dataclass
 class Segment:
+    """Tokens that the model saw or wrote as one sequence."""
+
     ids: list[int] = field(default_factory=list)
     by_model: list[bool] = field(default_factory=list)
     """For each token, whether the model wrote it. Only those count in the loss."""
@@ -33,6 +35,7 @@ class Transcript:
         return Segment([*past.ids, *new], past.by_model + [False] * len(new), text)
 
     def add_reply(self, prompt: Segment, ids: Sequence[int]) -> None:
+        """Keep a prompt and its reply. They replace the last segment if they extend it."""
         if self.segments and prompt.text.startswith(self.segments[-1].text):
             self.segments.pop()
         text = prompt.text + self._tokenizer.decode(ids, clean_up_tokenization_spaces=False)

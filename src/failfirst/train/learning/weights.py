@@ -21,6 +21,8 @@ _TRAINED_ON = "failfirst-trained-on.json"
 
 @dataclass(frozen=True)
 class Weights:
+    """A Hugging Face model and its tokenizer."""
+
     name: str
     model: Any
     tokenizer: Any
@@ -29,6 +31,7 @@ class Weights:
 
     @classmethod
     def load(cls, name: str) -> Self:
+        """Load a Hub name or a folder. A ChatML model gets a template with tools if it has none."""
         disable_progress_bar()
         try:
             tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)

@@ -65,6 +65,8 @@ class ServedModel(WrapperModel):
 
 @dataclass(frozen=True)
 class RolloutRunner:
+    """Runs batches of rollouts of one role, and reports their progress as events."""
+
     role: RoleName
     options: RolloutOptions
     source: ModelSource
@@ -90,6 +92,7 @@ class RolloutRunner:
             return self.source.run_all(rollouts, workers)
 
     def _open(self, stack: contextlib.ExitStack, instance: Instance) -> OpenTask | Exception:
+        """Return the open task, or the error, which then aborts only that task's rollouts."""
         try:
             return stack.enter_context(self.options.open_task(instance))
         except (FailfirstError, OSError) as error:
@@ -120,6 +123,7 @@ class RolloutRunner:
         return rollout
 
     def _role(self, model: Model, settings: Settings) -> Role:
+        """Give the model its limits. By default a repairer gets enough steps for every round."""
         budget = self.source.budget(Budget.of(settings))
         if self.role == "repairer" and "max_steps" not in settings.model_fields_set:
             budget = replace(budget, max_steps=FIRST_STEPS + LATER_STEPS * settings.rounds)

@@ -55,7 +55,7 @@ def _test(run: RunFolder[CodeRecord], task: OpenTask, role: Role) -> dict[str, A
     """Run the tester, and return its fields of `Rollout`. Only the model's own test counts."""
     record, accuracy = run.record, None
     try:
-        ending: TesterResult = write_test(role, task.brief(), run.emit)
+        ending: TesterResult = write_test(role, task.tester_inputs(), run.emit)
     except (BudgetSpent, UnusableReplies) as stop:
         ending = NoTest(str(stop).partition("\n")[0], gave_up=False)
     if isinstance(ending, NoTest):

@@ -49,6 +49,7 @@ class RolloutOptions:
 
     @property
     def fixed_on_resume(self) -> dict[str, Any]:
+        """The options that a resumed run may not change."""
         fixed = self.settings.model_dump(include={"compact", "max_steps", "max_tokens", "rounds"})
         runs = sorted(run.started.isoformat() for run in self.earlier_runs)
         optional = {"runs": runs, "patches": self.patches.labels, "no_fallback": self.no_fallback}
@@ -77,6 +78,8 @@ class _Cache:
 
 
 class _SharedGate(Gate):
+    """A gate that runs the tests of identical bundles only once."""
+
     def __init__(self, project: PythonProject, report: str) -> None:
         super().__init__(project, report)
         self._admitted = _Cache()
@@ -88,6 +91,8 @@ class _SharedGate(Gate):
 
 
 class _SharedJudge(Judge):
+    """A judge for several threads, which judges identical patches only once."""
+
     def __init__(self, project: PythonProject) -> None:
         super().__init__(project, discard)
         self._judged, self._one_at_a_time = _Cache(), threading.Lock()
@@ -109,7 +114,7 @@ class OpenTask:
         self._earlier = [run for run in options.earlier_runs if run.report == self.report.text]
         self._cache = _Cache()
 
-    def brief(self) -> WritingInputs:
+    def tester_inputs(self) -> WritingInputs:
         """Return what a tester starts from, which includes the test that needs no model."""
         given = self.project, self.report, self._gate
         return WritingInputs(
@@ -123,7 +128,7 @@ class OpenTask:
         for record in self._earlier:
             if record.test and record.test.base_tree == base.tree:
                 return GivenTestSet.sealed(record.test, base.changes(sealed_patch(record)))
-        sealed = None if self._options.no_fallback else self.brief().attempt.sealed
+        sealed = None if self._options.no_fallback else self.tester_inputs().attempt.sealed
         return sealed and GivenTestSet.sealed(sealed[1], base.changes(sealed[0].patch))
 
     def passes_official_tests(self, patch: bytes) -> bool:

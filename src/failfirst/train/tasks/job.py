@@ -30,6 +30,8 @@ TRAIN, TEST = "train.jsonl", "test.jsonl"
 
 @dataclass(frozen=True)
 class TaskOptions:
+    """The flags of `train tasks`."""
+
     count: int
     per_function: int
     held_out: float
@@ -39,6 +41,7 @@ class TaskOptions:
 def plant_tasks(
     repo: Path, given: Mapping[str, Any], options: TaskOptions, out: Path | None, emit: Emit
 ) -> TrainRecord:
+    """Make tasks from a project, and store the copy of it that they will run in."""
     checkout = find_checkout(repo)
     settings, notes = load_settings(checkout.project, given)
     with RunFolder[TrainRecord](out, "train tasks", "", emit) as run:
@@ -59,6 +62,7 @@ def plant_tasks(
 def split_tasks(
     instances: Sequence[Instance], options: TaskOptions, out: Path | None, emit: Emit
 ) -> TrainRecord:
+    """Divide a benchmark's tasks between train.jsonl and test.jsonl."""
     with RunFolder[TrainRecord](out, "train tasks", "", emit) as run:
         _write_split(run, instances, options)
         run.record.status, run.record.exit_code = "finished", 0

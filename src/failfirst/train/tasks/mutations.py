@@ -28,6 +28,7 @@ class FunctionBody:
 
 
 def function_bodies(files: PythonFiles) -> Iterator[FunctionBody]:
+    """Yield the functions and methods of the project's source, but not nested functions."""
     for path in filter(files.packages.module, files.layout.modules(Kind.SOURCE)):
         file = files.base.read(path)
         if file and is_utf8(file) and (tree := parse(file.data)):
@@ -55,6 +56,7 @@ def is_utf8(file: File) -> bool:
 
 
 def _functions(scope: ast.Module | ast.ClassDef, prefix: str) -> Iterator[tuple[str, Function]]:
+    """Yield each function and method after its name, such as `Parser.parse`."""
     for node in scope.body:
         if isinstance(node, ast.ClassDef):
             yield from _functions(node, f"{prefix}{node.name}.")

@@ -34,11 +34,15 @@ _MOST_HIDDEN = 10
 
 @dataclass(frozen=True)
 class _Baseline:
+    """How a test file runs with no bug planted."""
+
     passing: frozenset[str]
     seconds: float
 
 
 class Planter:
+    """Tries bugs against a project's tests. Threads may share it."""
+
     def __init__(self, project: PythonProject, seed: int) -> None:
         self._project, self._seed = project, seed
         self._test_files = RelatedTests(project).files
@@ -118,11 +122,13 @@ class Planter:
         return min(filter(None, written), key=len, default=None)
 
     def _run(self, changes: Changes, nodes: Sequence[str], seed: int) -> Results:
+        """Run tests with a time limit based on their usual time, since a bug may hang them."""
         usual = sum(self._baseline(path).seconds for path in set(map(file_of, nodes)))
         with self._project.workspaces.open(changes) as workspace:
             return self._project.runner.run(workspace, nodes, seed=seed, seconds=5 + 3 * usual)
 
     def _run_unchanged(self, path: str) -> _Baseline:
+        """Run a test file twice. A test counts as passing only if it passes both times."""
         started = time.monotonic()
         first, second = (
             _passed(self._project.runner.run_fresh({}, [path], seed=n)) for n in (0, 1)
@@ -130,6 +136,7 @@ class Planter:
         return _Baseline(frozenset(first & second), (time.monotonic() - started) / 2)
 
     def _reverse_patch(self, changes: Changes) -> str:
+        """Return the patch that leads from these changes back to the original project."""
         with tempfile.TemporaryDirectory() as scratch:
             for path, changed in changes.items():
                 for side, file in (("a", changed), ("b", self._project.base.read(path))):

@@ -73,6 +73,7 @@ def _actual_and_expected(last: ast.stmt) -> Sequence[ast.expr]:
 
 
 def _is_set_up(node: ast.stmt) -> bool:
+    """Return True for a statement that is neither a check nor a docstring."""
     if isinstance(node, ast.Expr):
         return not is_assertion(node.value) and not isinstance(node.value, ast.Constant)
     return not is_assertion(node)
