@@ -8,8 +8,8 @@ from typing import Any
 
 from failfirst.errors import InputError
 from failfirst.languages.opening import PythonOnly, find_checkout, open_python_project
-from failfirst.languages.python.usage.keeper import RecordKeeper
 from failfirst.languages.python.usage.record import Record
+from failfirst.languages.python.usage.store import RecordStore
 from failfirst.protocols import CannotSelect
 from failfirst.runs.events import Emit, discard
 from failfirst.settings import load_settings
@@ -60,21 +60,21 @@ def run_record(
                 f"{project.interpreter.release}.",
                 "Give a newer interpreter as --python, or use `failfirst check` without a record.",
             )
-        keeper = project.selector.keeper
-        updated = None if rebuild else _updated(keeper, emit)
-        record = updated[0] if updated else keeper.build()
+        store = project.selector.store
+        updated = None if rebuild else _updated(store, emit)
+        record = updated[0] if updated else store.build()
     tests = sum(test.cases for test in record.tests.values())
     is_used = record.seconds >= settings.quick_suite_time
     return RecordSummary(
-        keeper.file, tests, updated[1] if updated else tests, record.seconds, is_used
+        store.file, tests, updated[1] if updated else tests, record.seconds, is_used
     )
 
 
-def _updated(keeper: RecordKeeper, emit: Emit) -> tuple[Record, int] | None:
+def _updated(store: RecordStore, emit: Emit) -> tuple[Record, int] | None:
     """Return the stored record brought up to date, or None if it has to be made anew."""
     try:
-        found = keeper.find()
-        return keeper.update(found) if found else None
+        found = store.find()
+        return store.update(found) if found else None
     except CannotSelect as reason:
         emit("note", text=f"Recording the whole suite again, because {reason}.")
         return None

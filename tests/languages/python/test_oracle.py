@@ -7,8 +7,8 @@ import textwrap
 import pytest
 
 from failfirst.judge.outcomes import Frame
+from failfirst.languages.python.gate.failure_site import failure_sites
 from failfirst.languages.python.gate.oracle import only_shows_no_crash, restates_a_crash
-from failfirst.languages.python.gate.place import trail
 from failfirst.languages.python.gate.unconditional import why_unconditional
 
 HEADER = """\
@@ -29,7 +29,7 @@ def places(source, then=()):
     lines = list(enumerate(source.splitlines(), 1))
     frames = [Frame("t.py", n, "test_it") for n, line in lines if line.endswith("#!")]
     frames += [*then, *(Frame("t.py", n, "helper") for n, line in lines if line.endswith("#!!"))]
-    found = trail(ast.parse(source), "t.py::test_it", frames)
+    found = failure_sites(ast.parse(source), "t.py::test_it", frames)
     assert found
     return found
 

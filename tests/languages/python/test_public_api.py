@@ -10,7 +10,7 @@ from projects import STATS, as_changes, make_repo, opened
 
 from failfirst.languages.python.files import PythonFiles
 from failfirst.languages.python.layout import Layout
-from failfirst.languages.python.packages import Packages
+from failfirst.languages.python.packages import PythonPackages
 from failfirst.languages.python.public_api import api_differences
 from failfirst.workspace.files import LINK, File
 
@@ -27,7 +27,7 @@ def files_of(texts):
         return [(path, 1, "") for path in stored if pattern.search(text(path))]
 
     base = SimpleNamespace(paths=frozenset(stored), read=stored.get, text=text, grep=grep)
-    packages = Packages((".",), {"lib": ".", "release": "."})
+    packages = PythonPackages((".",), {"lib": ".", "release": "."})
     return PythonFiles(base, ".", Layout(base.paths, text), packages)
 
 

@@ -7,7 +7,6 @@ for the test. Whatever can affect the result stays: strings, fixtures and helper
 
 import ast
 import builtins
-import itertools
 import re
 from collections.abc import Iterator
 
@@ -21,6 +20,7 @@ from failfirst.languages.python.syntax import (
     names_in,
     parse_test_file,
     test_functions,
+    unused_name,
 )
 
 # A name as short as `x` or `df` tells nothing, so it is kept.
@@ -52,11 +52,11 @@ def anonymous_test(code: str, name: str, report: ReportText) -> tuple[str, str]:
 
     taken = set(re.findall(r"\w+", code))
     *classes, function = name.split("::")
-    renamed = {each: _unused_name("TestBehaviour", taken) for each in classes}
-    renamed[function] = _unused_name("test_behaviour", taken)
+    renamed = {each: _reserve_name("TestBehaviour", taken) for each in classes}
+    renamed[function] = _reserve_name("test_behaviour", taken)
     for each in _names_that_do_not_matter(module):
         if each not in renamed and not report.has_word(each):
-            renamed[each] = _unused_name("value", taken)
+            renamed[each] = _reserve_name("value", taken)
     for node in ast.walk(module):
         if isinstance(node, ast.Name):
             node.id = renamed.get(node.id, node.id)
@@ -155,9 +155,8 @@ def _names_seen_from_outside(node: ast.AST) -> Iterator[str]:
         yield node.name
 
 
-def _unused_name(stem: str, taken: set[str]) -> str:
+def _reserve_name(stem: str, taken: set[str]) -> str:
     """Return `stem`, or else `stem_2` and so on, and add it to `taken`."""
-    names = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
-    name = next(each for each in names if each not in taken)
+    name = unused_name(stem, taken)
     taken.add(name)
     return name

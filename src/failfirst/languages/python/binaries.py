@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from failfirst.errors import InputError
 from failfirst.languages.python.interpreter import Interpreter
-from failfirst.languages.python.packages import Packages
+from failfirst.languages.python.packages import PythonPackages
 from failfirst.workspace.base import Base
 from failfirst.workspace.files import Changes
 
@@ -14,19 +14,19 @@ _COMPILED = re.compile(
     r"(?i)(?!(.*/)?(docs?|examples?)/).*\.(c|cc|cpp|cxx|h|hh|hpp|hxx|pyx|pxd|pxi|rs|f|f90|f95|pyf"
     r"|cu|cuh|zig)(\.(in|tp|src))?"
 )
-# These mean other things too, so they count only in a project that has binaries.
+# Files with these names have other uses too, so they count only in a project that has binaries.
 _BUILD_INPUT = re.compile(
     r"(?!(.*/)?(docs?|examples?)/)(.*\.(inc|inl|ipp|tcc|def|i|m|mm|[sS]|asm|go|cmake)"
     r"|(.*/)?(setup\.py|meson\.build|CMakeLists\.txt|Cargo\.(toml|lock)))"
 )
 _BINARY = re.compile(r".*\.(so(\.\d+)*|pyd|dylib)")
 _CYTHON = re.compile(r".*\.(pyx|pxd|pxi)(\.(in|tp))?")
-_TELLING_LENGTH = 20
+_DISTINCTIVE_LENGTH = 20
 _IN_PLACE = "such as `python setup.py build_ext --inplace`"
 
 
 def is_compiled(path: str) -> bool:
-    """By its name alone. `Binaries.rest_on` knows the project."""
+    """By its name alone. `Binaries.depend_on` knows the project."""
     return _COMPILED.fullmatch(path) is not None
 
 
@@ -34,17 +34,18 @@ def is_binary(path: str) -> bool:
     return _BINARY.fullmatch(path) is not None
 
 
-def _translations(paths: Collection[str]) -> set[str]:
-    return {f"{p[:-4]}.{c}" for p in paths if p.endswith(".pyx") for c in ("c", "cpp")}
+def _generated_c_files(paths: Collection[str]) -> set[str]:
+    stems = [path.removesuffix(".pyx") for path in paths if path.endswith(".pyx")]
+    return {stem + suffix for stem in stems for suffix in (".c", ".cpp")}
 
 
 class Binaries:
-    def __init__(self, base: Base, packages: Packages, interpreter: Interpreter) -> None:
+    def __init__(self, base: Base, packages: PythonPackages, interpreter: Interpreter) -> None:
         self._base, self._packages, self._interpreter = base, packages, interpreter
         self.extensions = self._importable(base.paths | base.products)
-        """The extension modules that tests import, each with the .py file that it would hide."""
+        """The path of each extension module that tests import, with the same path as a .py file."""
         self._built: Collection[str] | None = None
-        self._elsewhere: set[str] = set()
+        self._loaded_from_outside: set[str] = set()
 
     def note_build(self, made: Collection[str]) -> None:
         """What --build made of the base."""
@@ -55,9 +56,9 @@ class Binaries:
         for name, file in modules.items():
             if file.startswith("/") and is_binary(file):
                 if modules.get(name.rpartition(".")[0]) in self._base.paths:
-                    self._elsewhere.add(file)
+                    self._loaded_from_outside.add(file)
 
-    def rest_on(self, path: str) -> bool:
+    def depend_on(self, path: str) -> bool:
         """Whether a change to this file takes effect only through a build."""
         if is_compiled(path) or (self.extensions and _BUILD_INPUT.fullmatch(path)):
             return True
@@ -67,7 +68,7 @@ class Binaries:
     def require_fresh(self, changed: Collection[str]) -> None:
         """Refuse to go on if tests of these files would run a binary that is not made of them."""
         # A checkout that has moved on from the base may have been built since.
-        path = next(filter(self.rest_on, [*changed, *self._base.later]), None)
+        path = next(filter(self.depend_on, [*changed, *self._base.later]), None)
         if path is None:
             return
         who = "The patch changes" if path in changed else "Since the base, the checkout changed"
@@ -80,7 +81,7 @@ class Binaries:
         unmade = self.extensions.keys() - self._built
         if not any(map(is_binary, self._built)):  # as with a library that ctypes loads
             unmade = unmade or set(filter(self._is_library, self._base.products))
-        if stale := sorted(self._elsewhere or unmade):
+        if stale := sorted(self._loaded_from_outside or unmade):
             raise InputError(
                 f"{change}, and the tests would run {stale[0]}, which --build does not make.",
                 f"Give a command that builds every extension module in place, {_IN_PLACE}. "
@@ -93,7 +94,7 @@ class Binaries:
                 f"Give a command that builds in place, {_IN_PLACE}.",
             )
 
-    def leftovers(self, changes: Changes) -> list[str]:
+    def old_products(self, changes: Changes) -> list[str]:
         """What a build might reuse, or make again without that being seen."""
         kept = (path for path in self._base.products if "build" in path.split("/"))
         objects = [p for p in kept if p.endswith(".o") or self._interpreter.module_of_binary(p)]
@@ -103,45 +104,47 @@ class Binaries:
         """The base's files that a build must take to be new. Not the C that Cython writes, which
         has to stay older than its source."""
         paths = self._base.paths
-        generated = _translations(paths)
+        generated = _generated_c_files(paths)
         generated |= {f"{module[:-3]}.c" for module in self.extensions.values() if module in paths}
         # A build system would set itself up again for its own files, perhaps over the network.
         return [p for p in paths - generated if is_compiled(p) or p in self.extensions.values()]
 
-    def have_words_of(self, message: str) -> bool:
+    def contain_message(self, message: str) -> bool:
         """Whether a string in an extension's source starts or ends as this error message does.
         The rest may be filled in, or be on another line."""
         first = message.strip().partition("\n")[0]
-        if not self.extensions or len(first) < _TELLING_LENGTH:
+        if not self.extensions or len(first) < _DISTINCTIVE_LENGTH:
             return False
-        start, end = f'"{first[:_TELLING_LENGTH]}', f'{first[-_TELLING_LENGTH:]}"'
+        start, end = f'"{first[:_DISTINCTIVE_LENGTH]}', f'{first[-_DISTINCTIVE_LENGTH:]}"'
         sources = map(self._base.text, self.inputs())
         return any(start in source or end in source for source in sources)
 
-    def outdated_translations(self, changes: Changes) -> list[str]:
+    def outdated_c_files(self, changes: Changes) -> list[str]:
         """The C that Cython once wrote. Many builds compile that if they cannot run Cython."""
         if not any(_CYTHON.fullmatch(path) for path in changes):
             return []
         paths = {*self._base.paths, *self._base.products, *changes}
         kept = {path for path in paths if changes.get(path, True) is not None}
-        return sorted(_translations(kept) & kept)
+        return sorted(_generated_c_files(kept) & kept)
 
-    def lost(self, changes: Changes, made: Collection[str]) -> str | None:
+    def missing_extension(self, changes: Changes, made: Collection[str]) -> str | None:
         """An extension module that the base's build made, and this one did not. Where it is
         optional, a build goes on after an error, and the tests fall back on Python."""
-        is_removed = any(file is None and self.rest_on(path) for path, file in changes.items())
+        is_removed = any(file is None and self.depend_on(path) for path, file in changes.items())
         is_renamed = self._importable(made).keys() - self.extensions.keys()
-        lost = self.extensions.keys() & {*(self._built or ())} - {*made}
-        return None if is_removed or is_renamed else min(lost, default=None)
+        if is_removed or is_renamed:
+            return None
+        no_longer_made = set(self._built or ()) - set(made)
+        return min(self.extensions.keys() & no_longer_made, default=None)
 
-    def doubts(self) -> Iterator[str]:
+    def staleness_warnings(self) -> Iterator[str]:
         """With no --build, file times are all that tells a stale binary."""
         if self._built is not None or not self.extensions:
             return
         root = self._base.checkout.root
         with contextlib.suppress(OSError):  # such files come and go
             built = max((root / path).stat().st_mtime for path in self.extensions)
-            sources = (path for path in sorted(self._base.paths) if self.rest_on(path))
+            sources = (path for path in sorted(self._base.paths) if self.depend_on(path))
             if path := next((p for p in sources if (root / p).stat().st_mtime > built), None):
                 yield (
                     f"{path} is newer than {min(self.extensions)}, so the tests may run older "

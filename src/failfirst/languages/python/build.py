@@ -55,8 +55,8 @@ class ExtensionBuilder:
         base, binaries = self._base, self._binaries
         # With its products gone and its sources just written, a build cannot take anything to be
         # up to date. Few builds know which headers they use, and a patch may hold an old product.
-        outdated = binaries.outdated_translations(changes)
-        removed = dict.fromkeys([*self._built, *outdated, *binaries.leftovers(changes)])
+        outdated = binaries.outdated_c_files(changes)
+        removed = dict.fromkeys([*self._built, *outdated, *binaries.old_products(changes)])
         rewritten = {path: base.read(path) for path in binaries.inputs()}
         with self._workspaces.open({**rewritten, **changes, **removed}) as workspace:
             done = workspace.run(["/bin/sh", "-c", self._command], cwd=self._folder)
@@ -64,15 +64,15 @@ class ExtensionBuilder:
             made = {path: file for path, file in changed.items() if path not in removed}
             made |= {path: file for path in removed if (file := workspace.read(path))}
 
-        lost = binaries.lost(changes, made)
-        if done.exit_code or lost:
+        missing_extension = binaries.missing_extension(changes, made)
+        if done.exit_code or missing_extension:
             if outdated and made.keys().isdisjoint(outdated) and not self.has_cython:
                 raise InputError(
                     f"The patch changes Cython code, and --build does not remake {outdated[0]}.",
                     "Install Cython in the project's environment, or have --build run it.",
                 )
             if not done.exit_code:
-                how = f"no longer makes {lost}"
+                how = f"no longer makes {missing_extension}"
             elif done.stopped:
                 how = f"failed at its {done.stopped} limit"
             else:
@@ -90,7 +90,7 @@ class ExtensionBuilder:
         return dict.fromkeys(self._built) | products
 
     def needs_build(self, path: str) -> bool:
-        return self._binaries.rest_on(path)
+        return self._binaries.depend_on(path)
 
     def require_current(self, changed: Collection[str]) -> None:
         self._binaries.require_fresh(changed)

@@ -40,14 +40,14 @@ def kind_of(files: PythonFiles, edit: ParsedEdit) -> Kind:
     path, name = edit.path, PurePosixPath(edit.path).name
     kind = files.layout.kind(path, edit.new.data.decode(errors="replace") if edit.new else "")
     if name in _SHARED_FILES or name in _PYTESTS_FILES:
-        return _by_key(edit, kind)
+        return _kind_by_changed_keys(edit, kind)
     if name == "conftest.py" and kind is Kind.CONFIG:
         return Kind.SUPPORT if _only_adds_fixtures(edit) else Kind.CONFIG
     is_unseen = kind is Kind.SOURCE and _LOADED_UNSEEN.fullmatch(path)
     return Kind.CONFIG if is_unseen or _names_a_runner(edit) or _shadows(files, edit) else kind
 
 
-def _by_key(edit: ParsedEdit, otherwise: Kind) -> Kind:
+def _kind_by_changed_keys(edit: ParsedEdit, otherwise: Kind) -> Kind:
     try:
         old, new = (_runner_keys(edit.path, f.data if f else b"") for f in (edit.old, edit.new))
     except (ValueError, configparser.Error, RecursionError):
@@ -92,11 +92,11 @@ def _only_adds_fixtures(edit: ParsedEdit) -> bool:
     added = [n for n, text in zip(edit.new_tree.body, after, strict=True) if text not in before]
     taken = {name for node in old for name in bound(node)}
     return any(isinstance(node, Function) and is_fixture(node) for node in added) and all(
-        _does_nothing_unasked(node) and taken.isdisjoint(bound(node)) for node in added
+        _has_no_implicit_effect(node) and taken.isdisjoint(bound(node)) for node in added
     )
 
 
-def _does_nothing_unasked(node: ast.stmt) -> bool:
+def _has_no_implicit_effect(node: ast.stmt) -> bool:
     if any(name.startswith(("pytest_", "collect_ignore", "*")) for name in bound(node)):
         return False
     if isinstance(node, Function):

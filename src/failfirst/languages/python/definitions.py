@@ -5,7 +5,7 @@ import builtins
 from collections.abc import Iterator
 
 from failfirst.languages.python.doctests import docstring_of
-from failfirst.languages.python.gate.assertions import is_hollow, truth
+from failfirst.languages.python.gate.assertions import is_trivial, truth
 from failfirst.languages.python.syntax import Function, is_assertion
 from failfirst.protocols import TestDefinition
 
@@ -57,7 +57,7 @@ def _last_definition(scope: ast.AST | None, name: str) -> ast.AST | None:
 
 def _working_assertions(node: ast.AST) -> Iterator[ast.AST]:
     """Yield the assertions that can be reached, can fail, and are not caught."""
-    if is_assertion(node) and not is_hollow(node):
+    if is_assertion(node) and not is_trivial(node):
         yield node
     children = list(ast.iter_child_nodes(node))
     if isinstance(node, ast.If) and truth(node.test, {}) is False:

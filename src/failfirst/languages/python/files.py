@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from failfirst.languages.python.layout import Layout
-from failfirst.languages.python.packages import Packages
+from failfirst.languages.python.packages import PythonPackages
 from failfirst.workspace.base import Base
+from failfirst.workspace.files import Changes, File
 
 
 @dataclass(frozen=True)
@@ -15,4 +16,8 @@ class PythonFiles:
     folder: str
     """Where tests are run from, relative to the checkout's root. "." outside a monorepo."""
     layout: Layout
-    packages: Packages
+    packages: PythonPackages
+
+    def read_with(self, changes: Changes, path: str) -> File | None:
+        """Return a file as `changes` leave it: their version if they have one, else the base's."""
+        return changes[path] if path in changes else self.base.read(path)

@@ -18,7 +18,7 @@ from failfirst.languages.python.gate import failures
 from failfirst.languages.python.gate.additions import check_only_updates
 from failfirst.languages.python.gate.scope import check_path
 from failfirst.languages.python.related import RelatedTests
-from failfirst.languages.python.syntax import parse
+from failfirst.languages.python.syntax import first_line, parse
 from failfirst.languages.python.usage.related import describe_related_tests
 from failfirst.protocols import TestRunner
 from failfirst.workspace.environment import Environment
@@ -99,7 +99,7 @@ class PythonTesterSupport:
         function = find_function(test.partition("::")[2], module) if module else None
         if file is None or function is None:
             return ""
-        first = min(node.lineno for node in (function, *function.decorator_list))
+        first = first_line(function)
         lines = file.data.splitlines()[first - 1 : function.end_lineno]
         return b"\n".join(lines).decode(errors="replace")
 
@@ -119,7 +119,7 @@ class PythonRepairerSupport:
     project: "PythonProject"
 
     def can_change(self, path: str) -> bool:
-        return bool(self.project.settings.build) or not self.project.binaries.rest_on(path)
+        return bool(self.project.settings.build) or not self.project.binaries.depend_on(path)
 
     def is_module(self, path: str) -> bool:
         return self.project.packages.module(path) is not None

@@ -16,22 +16,23 @@ from failfirst.workspace.environment import SYSTEM_PATH
 
 _DESCRIBE = Path(__file__).with_name("describe_image.py")
 _NO_PYTHON, _TOO_OLD = 86, 87
-_OLD = f"import sys; sys.exit({_TOO_OLD} * (sys.version_info < {OLDEST}))"
+_EXIT_IF_TOO_OLD = f"import sys; sys.exit({_TOO_OLD} if sys.version_info < {OLDEST} else 0)"
+# A shell script that finds the image's Python, checks its version, and runs it with the arguments.
 _LAUNCH = f"""given=$1; shift
 if [ -d "$given" ]; then given=$given/bin/python; fi
 for python in "$given" /opt/*conda*/envs/testbed/bin/python python3 python; do
     if command -v "$python" >/dev/null; then
-        "$python" -S -c '{_OLD}' && exec "$python" "$@"
+        "$python" -S -c '{_EXIT_IF_TOO_OLD}' && exec "$python" "$@"
         exit
     fi
     if [ -n "$given" ]; then break; fi
 done
 exit {_NO_PYTHON}
 """
-_CHOOSE = "Give the path inside the image of the interpreter that runs the tests as --python."
+_NEXT_STEP = "Give the path inside the image of the interpreter that runs the tests as --python."
 _IN_ANY_PROJECT = {"setup", "conftest", "test", "tests", "docs", "noxfile", "tasks", "versioneer"}
-# The image's own would be read-only.
-_OURS = ("HOME", "TMPDIR")
+# These variables are not taken from the image, where they name folders that are read-only.
+_NOT_FROM_IMAGE = ("HOME", "TMPDIR")
 
 
 @dataclass(frozen=True)
@@ -67,9 +68,11 @@ class ImagePython(BaseModel):
         done = ask(*image.command(argv, [bind(empty, Path("/failfirst"))]))
         if done.returncode == _NO_PYTHON:
             where = f"at {given}" if given else "on its PATH"
-            raise InputError(f"{image.name} has no Python interpreter {where}.", _CHOOSE)
+            raise InputError(f"{image.name} has no Python interpreter {where}.", _NEXT_STEP)
         if done.returncode == _TOO_OLD:
-            raise InputError(f"The interpreter of {image.name} is older than Python 3.6.", _CHOOSE)
+            raise InputError(
+                f"The interpreter of {image.name} is older than Python 3.6.", _NEXT_STEP
+            )
         try:
             return cls.model_validate_json(done.stdout.strip().rpartition(b"\n")[2])
         except ValidationError:
@@ -85,7 +88,9 @@ class ImagePython(BaseModel):
         variables = {"USER": "failfirst"}
         if self.is_conda:
             variables["CONDA_PREFIX"] = str(self.prefixes[0])
-        variables |= {name: value for name, value in image.variables.items() if name not in _OURS}
+        variables |= {
+            name: value for name, value in image.variables.items() if name not in _NOT_FROM_IMAGE
+        }
         path = variables.get("PATH", SYSTEM_PATH)
         variables["PATH"] = f"{self.executable.parent}:{path}"
         return ImageInterpreter(
@@ -95,21 +100,21 @@ class ImagePython(BaseModel):
             editable=self.editable,
             user_site=self.user_site,
             sites=self.sites,
-            checkout=max(self._places(checkout), default=(0, ELSEWHERE))[1],
+            checkout=max(self._mount_points(checkout), default=(0, ELSEWHERE))[1],
             image_variables=variables,
             names=self.names,
         )
 
-    def _places(self, checkout: Checkout) -> Iterator[tuple[int, Path]]:
+    def _mount_points(self, checkout: Checkout) -> Iterator[tuple[int, Path]]:
         """Folders that hold the checkout's packages where the checkout does, with how many."""
         for folder, names in self.names.items():
             entries = [entry for name, entry in names.items() if name not in _IN_ANY_PROJECT]
-            for root in filter(self._can_be_covered, (folder, *folder.parents)):
+            for root in filter(self._can_mount_over, (folder, *folder.parents)):
                 ours = checkout.root / folder.relative_to(root)
                 if count := sum(os.path.exists(ours / entry) for entry in entries):
                     yield count, root
 
-    def _can_be_covered(self, root: Path) -> bool:
+    def _can_mount_over(self, root: Path) -> bool:
         """A view over /app would hide an interpreter in /app/.venv."""
         needed = (self.executable, *self.prefixes, *self.sites, Path("/usr/bin"))
         is_plain = root.is_absolute() and ".." not in root.parts and ":" not in str(root)

@@ -15,12 +15,12 @@ from failfirst.errors import InputError
 from failfirst.workspace.checkout import Checkout
 
 OLDEST = (3, 6)
-_QUESTION = """import json, site, sys
+_DESCRIBE_SCRIPT = """import json, site, sys
 venv = sys.argv[1:]
 print(json.dumps([sys.executable, sys.version_info[:3], [sys.base_prefix, sys.base_exec_prefix],
     site.getsitepackages(venv + [sys.base_prefix]), site.getusersitepackages()]))
 """
-_CHOOSE = "Give the interpreter that runs the project's tests as --python."
+_NEXT_STEP = "Give the interpreter that runs the project's tests as --python."
 
 
 @dataclass(frozen=True)
@@ -51,20 +51,24 @@ class Interpreter:
         """Return the interpreter at `given`, or else that of the project's virtual environment,
         or else the one on PATH. Raises InputError if it does not work."""
         chosen = given or existing_environment(checkout) or _active_environment(checkout)
-        named = _named(str(chosen or ("python3" if shutil.which("python3") else "python")))
-        executable = Path(_ask(named, None)[0])  # sees through pyenv's and asdf's shims
+        named = _find_program(str(chosen or ("python3" if shutil.which("python3") else "python")))
+        executable = Path(_describe(named, None)[0])  # sees through pyenv's and asdf's shims
         venv = executable.parent.parent
         config = venv / "pyvenv.cfg"
-        _, version, prefixes, sites, user_site = _ask(executable, venv if config.exists() else None)
+        _, version, prefixes, sites, user_site = _describe(
+            executable, venv if config.exists() else None
+        )
         if tuple(version) < OLDEST:
-            raise InputError(f"{named} is older than Python 3.6.", _CHOOSE)
+            raise InputError(f"{named} is older than Python 3.6.", _NEXT_STEP)
         if config.exists():
             prefixes.append(str(venv))
         if config.exists() and not re.search(r"(?i)site-packages *= *true", config.read_text()):
             sites, user = [site for site in sites if Path(site).is_relative_to(venv)], []
         else:
             user = [Path(user_site)] if Path(user_site).is_dir() else []
-        folders = [part for prefix in prefixes for part in _narrowed(Path(prefix), checkout)]
+        folders = [
+            part for prefix in prefixes for part in _folders_of_prefix(Path(prefix), checkout)
+        ]
         folders += [*_links(executable), *user]
         searched = (*user, *map(Path, sites))
         folders += [path for site in searched for path in _linked_packages(site)]
@@ -99,14 +103,14 @@ class Interpreter:
         return None
 
 
-def _named(given: str) -> Path:
+def _find_program(given: str) -> Path:
     """Return the program that a path, a name on PATH or a virtual environment's folder means."""
     path = Path(given).expanduser()
     if path.is_dir():
         path = path / "bin/python"
     found = shutil.which(path if os.sep not in given else path.absolute())
     if found is None:
-        raise InputError(f"There is no Python interpreter at {given}.", _CHOOSE)
+        raise InputError(f"There is no Python interpreter at {given}.", _NEXT_STEP)
     # Only the folder is resolved: the link in a venv's bin is what makes it that venv.
     return Path(found).parent.resolve() / Path(found).name
 
@@ -134,21 +138,33 @@ def _active_environment(checkout: Checkout) -> Path | None:
     return None
 
 
-def _ask(executable: Path, venv: Path | None) -> tuple[str, list[int], list[str], list[str], str]:
+def _describe(
+    executable: Path, venv: Path | None
+) -> tuple[str, list[int], list[str], list[str], str]:
     """Run an interpreter, and return its path, version, prefixes, site folders and user site."""
     # -I and -S keep .pth files and sitecustomize, which may be the project's code, from running.
-    command = [str(executable), "-I", "-S", "-B", "-c", _QUESTION, *([str(venv)] if venv else [])]
+    command = [
+        str(executable),
+        "-I",
+        "-S",
+        "-B",
+        "-c",
+        _DESCRIBE_SCRIPT,
+        *([str(venv)] if venv else []),
+    ]
     try:
         done = subprocess.run(
             command, stdin=subprocess.DEVNULL, capture_output=True, timeout=30, check=True
         )
         real, version, prefixes, sites, user_site = json.loads(done.stdout)
     except (OSError, subprocess.SubprocessError, ValueError) as error:
-        raise InputError(f"{executable} is not a working Python 3.6 or later.", _CHOOSE) from error
+        raise InputError(
+            f"{executable} is not a working Python 3.6 or later.", _NEXT_STEP
+        ) from error
     return real, version, prefixes, sites, user_site
 
 
-def _narrowed(prefix: Path, checkout: Checkout) -> list[Path]:
+def _folders_of_prefix(prefix: Path, checkout: Checkout) -> list[Path]:
     """A prefix such as ~/.local holds more than Python, so take only its programs and libraries."""
     shared = (Path.home() / ".local", checkout.root, checkout.project)
     if any(folder.is_relative_to(prefix) for folder in shared):

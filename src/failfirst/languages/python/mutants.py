@@ -38,11 +38,11 @@ def undone_hunks(edit: ParsedEdit) -> Iterator[Variant]:
     """Yield the edited file with each hunk undone, where that changes what the code does."""
     if edit.is_only_comments:
         return
-    meaning = _meaning(edit.new_tree)
+    comparable = _comparable_code(edit.new_tree)
     for variant in hunks.undone_hunks(edit):
-        if meaning is not None and variant.file is not None and edit.hunks:
-            without_hunk = _meaning(edit.parse(variant.file.data))
-            if without_hunk is None or without_hunk == meaning:
+        if comparable is not None and variant.file is not None and edit.hunks:
+            without_hunk = _comparable_code(edit.parse(variant.file.data))
+            if without_hunk is None or without_hunk == comparable:
                 continue
         yield variant
 
@@ -97,7 +97,10 @@ def _other_expressions(node: ast.expr) -> Iterator[ast.expr]:
     elif isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not | ast.USub):
         yield node.operand
     elif isinstance(node, ast.Constant) and isinstance(node.value, int | float):
-        yield ast.Constant(not node.value if isinstance(node.value, bool) else node.value + 1)
+        if isinstance(node.value, bool):
+            yield ast.Constant(not node.value)
+        else:
+            yield ast.Constant(node.value + 1)
 
 
 def _is_call(node: ast.expr) -> bool:
@@ -114,14 +117,14 @@ def _spliced(edit: ParsedEdit, node: ast.stmt | ast.expr, text: str) -> bytes:
     return b"".join([*lines[:first], start, middle, end, *lines[last + 1 :]])
 
 
-def _meaning(node: object) -> object:
+def _comparable_code(node: object) -> object:
     """Return a value that is equal for code that differs only in comments and docstrings.
 
     It is None for code that does not parse: a hunk that the file cannot do without is part of
     another.
     """
     if isinstance(node, list):
-        return [_meaning(item) for item in node if not is_docstring(item)]
+        return [_comparable_code(item) for item in node if not is_docstring(item)]
     if isinstance(node, ast.AST):
-        return type(node).__name__, [_meaning(value) for _, value in ast.iter_fields(node)]
+        return type(node).__name__, [_comparable_code(value) for _, value in ast.iter_fields(node)]
     return None if node is None else repr(node)

@@ -6,10 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from failfirst.languages.python.syntax import Function
 
 Import = ast.Import | ast.ImportFrom
-# These stand among a node's names for what no identifier does.
 IMPORTED = "import "
-WORLD = "<world>"
-StandIns = Mapping[ast.AST, Sequence[ast.AST]]
+"""In the result of `used`, "import a.b" says that the code imports `a.b`."""
+OUTSIDE_STATE = "<world>"
+"""In the result of `used`, this says that the code touches state which it does not name, as a call
+of `mock.patch` does."""
+MockedCalls = Mapping[ast.AST, Sequence[ast.AST]]
+"""For each call that reaches only a mock, the expressions that decide what it returns."""
 
 
 def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
@@ -29,8 +32,14 @@ def origins(node: Import) -> dict[str, str]:
     if isinstance(node, ast.ImportFrom):
         module = "." * node.level + (node.module or "")
         return {alias.asname or alias.name: f"{module}.{alias.name}" for alias in node.names}
-    tops = ((alias, alias.name.partition(".")[0]) for alias in node.names)
-    return {alias.asname or top: alias.name if alias.asname else top for alias, top in tops}
+    found = {}
+    for alias in node.names:
+        if alias.asname:
+            found[alias.asname] = alias.name
+        else:  # `import a.b` binds only `a`
+            package = alias.name.partition(".")[0]
+            found[package] = package
+    return found
 
 
 def dotted(node: ast.AST) -> str:
@@ -56,28 +65,28 @@ def bound(node: ast.AST) -> set[str]:
             found.add(inner.id)
     stores = (n for n in ast.walk(node) if isinstance(getattr(n, "ctx", None), ast.Store))
     attributes = set() if isinstance(node, ast.ClassDef) else set(map(_own_attribute, stores))
-    return found | attributes - {""}
+    return found | (attributes - {""})
 
 
-def used(node: ast.AST, stand_ins: StandIns) -> set[str]:
-    """`stand_ins` gives, for the call of a mock, the expressions that decide its result."""
-    if node in stand_ins:
-        return set().union(*(used(part, {}) for part in stand_ins[node]))
+def used(node: ast.AST, mocked_calls: MockedCalls) -> set[str]:
+    """`mocked_calls` gives, for the call of a mock, the expressions that decide its result."""
+    if node in mocked_calls:
+        return set().union(*(used(part, {}) for part in mocked_calls[node]))
     if isinstance(node, ast.Name):
         return {node.id}
     if attribute := _own_attribute(node):
         return {attribute}
     if isinstance(node, Import):
         return {IMPORTED + origin for origin in origins(node).values()}
-    found = set().union(*(used(child, stand_ins) for child in ast.iter_child_nodes(node)))
+    found = set().union(*(used(child, mocked_calls) for child in ast.iter_child_nodes(node)))
     if isinstance(node, ast.Call) and {"patch", "importorskip"} & {*dotted(node.func).split(".")}:
-        found.add(WORLD)
+        found.add(OUTSIDE_STATE)
     if isinstance(node, ast.withitem) and node.optional_vars is None:
-        return found - {WORLD}  # the patch ends with the block, whose own names tell the rest
+        return found - {OUTSIDE_STATE}  # the mock is undone when the `with` block ends
     if isinstance(node, ast.ClassDef):
         return {name for name in found if not name.startswith(".")}
     if isinstance(node, Function) and is_fixture(node):
-        return found - _locals(node) | parameters(node) - {"self"}
+        return (found - _locals(node)) | (parameters(node) - {"self"})  # it asks for other fixtures
     return found - _locals(node) if isinstance(node, Function | ast.Lambda) else found
 
 
@@ -91,7 +100,7 @@ def _locals(function: Function | ast.Lambda) -> set[str]:
     declared = (n for n in body_nodes(function) if isinstance(n, ast.Global | ast.Nonlocal))
     shared = {name for node in declared for name in node.names}
     assigned = {name for node in function.body for name in bound(node) if name[0] != "."}
-    return parameters(function) | assigned - shared
+    return parameters(function) | (assigned - shared)
 
 
 def _own_attribute(node: ast.AST) -> str:

@@ -20,7 +20,7 @@ _NOT_SHIPPED = {
 
 
 @dataclass(frozen=True)
-class Packages:
+class PythonPackages:
     roots: tuple[str, ...]
     """Folders from the checkout's root; "." is the root itself."""
     names: dict[str, str]
@@ -37,7 +37,7 @@ class Packages:
         return None
 
 
-def find_packages(base: Base, layout: Layout, interpreter: Interpreter) -> Packages:
+def find_packages(base: Base, layout: Layout, interpreter: Interpreter) -> PythonPackages:
     checkout = base.checkout
     project = PurePosixPath(checkout.project.relative_to(checkout.root))
     sources = [PurePosixPath(path) for path in layout.modules(Kind.SOURCE)]
@@ -74,10 +74,12 @@ def find_packages(base: Base, layout: Layout, interpreter: Interpreter) -> Packa
     names: dict[str, str] = {}
     for _, name, folder in sorted(sizes, key=rank):
         names.setdefault(name, folder)
-    return Packages(tuple(map(str, roots)), names)
+    return PythonPackages(tuple(map(str, roots)), names)
 
 
-def editable_dependencies(base: Base, packages: Packages, interpreter: Interpreter) -> list[Path]:
+def editable_dependencies(
+    base: Base, packages: PythonPackages, interpreter: Interpreter
+) -> list[Path]:
     """Other projects' packages that are installed from their own folders. Only the code is
     shared, and never another copy of this project, which could hold the fix."""
     if interpreter.image_variables is not None:  # they are in the image already

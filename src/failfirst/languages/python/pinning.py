@@ -3,10 +3,8 @@
 import ast
 import contextlib
 import io
-import itertools
 import re
 import tokenize
-from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -16,7 +14,7 @@ from failfirst.languages.python.definitions import find_function
 from failfirst.languages.python.files import PythonFiles
 from failfirst.languages.python.layout import defines_tests
 from failfirst.languages.python.related import RelatedTests
-from failfirst.languages.python.syntax import Function, parse, parse_test_file
+from failfirst.languages.python.syntax import Function, parse, parse_test_file, unused_name
 from failfirst.runs.review_record import Difference, Reproduction
 from failfirst.workspace.files import LINK, File
 
@@ -57,7 +55,7 @@ def place_beside(file: File | None, reproduction: Reproduction) -> PlacedTest:
         raise Rejection("unknown_test", f"{path} does not define {inner}.")
 
     taken = {node.name for node in ast.walk(module) if isinstance(node, Function)}
-    name = _free_name(reproduction.name, taken)
+    name = unused_name(reproduction.name, taken)
     margin = _margin(lines, previous)
     code = _indented(_function_code(reproduction, name), margin, _indent_unit(module, lines))
     blank_lines = "\n" if margin else "\n\n"
@@ -83,7 +81,7 @@ def _in_new_file(
     related = next((path for path in ranked if defines_tests(files.base.text(path))), None)
     folder = PurePosixPath(related).parent if related else PurePosixPath(files.folder, "tests")
     # pytest refuses two test files of one name in folders that are not packages.
-    stem = _free_name("test_public_api", {PurePosixPath(path).stem for path in files.base.paths})
+    stem = unused_name("test_public_api", {PurePosixPath(path).stem for path in files.base.paths})
     path, name = str(folder / f"{stem}.py"), reproduction.name
     code, node = _function_code(reproduction, name), f"{path}::{name}"
     if runner not in _RUN_PLAIN_FUNCTIONS:
@@ -104,11 +102,6 @@ def _function_code(reproduction: Reproduction, name: str) -> str:
     code = re.sub(r"\r\n?", "\n", reproduction.code).strip("\n") + "\n"
     header = rf"(?m)^((?:async )?def ){re.escape(reproduction.name)}\b"
     return re.sub(header, rf"\g<1>{name}", code, count=1)
-
-
-def _free_name(name: str, taken: Collection[str]) -> str:
-    numbered = (f"{name}_{number}" for number in itertools.count(2))
-    return next(each for each in itertools.chain([name], numbered) if each not in taken)
 
 
 def _statement_to_follow(

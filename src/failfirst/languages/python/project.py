@@ -41,8 +41,8 @@ from failfirst.languages.python.running.probe_channel import ProbeChannel, insta
 from failfirst.languages.python.running.runner import PythonRunner
 from failfirst.languages.python.symbols import PythonSymbolFinder
 from failfirst.languages.python.usage.environment import record_file
-from failfirst.languages.python.usage.keeper import RecordKeeper
 from failfirst.languages.python.usage.selector import PythonSelector
+from failfirst.languages.python.usage.store import RecordStore
 from failfirst.languages.toolchain import Preparation
 from failfirst.protocols import Sandbox
 from failfirst.runs.events import Emit, discard
@@ -166,22 +166,22 @@ def _prepare(
         builder.build_base()
 
     channel, imports = ProbeChannel(probe, interpreter), Imports(base, packages, interpreter)
-    argv = ["python", "-m", "failfirst_probe.survey", *packages.names]
+    argv = ["python", "-m", "failfirst_probe.check_imports", *packages.names]
     with workspaces.open() as workspace:
-        survey = channel.run(workspace, argv, cwd=folder, env={})
-    if not survey.findings:
+        import_check = channel.run(workspace, argv, cwd=folder, env={})
+    if not import_check.findings:
         raise SetupError(
-            f"{interpreter.executable} does not run in the sandbox: {survey.trouble()}",
+            f"{interpreter.executable} does not run in the sandbox: {import_check.trouble()}",
             "Check --python, or try an interpreter that needs nothing outside its own folder.",
         )
-    binaries.note_loaded(survey.modules)
-    bytecode.add(survey.modules.values())
-    origins = survey.findings[0]["origins"]
+    binaries.note_loaded(import_check.modules)
+    bytecode.add(import_check.modules.values())
+    origins = import_check.findings[0]["origins"]
     main_origin = channel.path_shortener(workspace)(origins[main_package] or "<nowhere>")
-    imports.require_from_workspace({**survey.modules, main_package: main_origin})
+    imports.require_from_workspace({**import_check.modules, main_package: main_origin})
     installed = frozenset(name for name, origin in origins.items() if origin)
     builder.has_cython = "Cython" in installed
-    for text in (*imports.redirections(), *binaries.doubts()):
+    for text in (*imports.redirections(), *binaries.staleness_warnings()):
         emit("note", text=text)
 
     try:
@@ -202,7 +202,7 @@ def _prepare(
     runner = PythonRunner(
         command, folder, workspaces, channel, layout, imports, binaries, bytecode, has_model
     )
-    keeper = RecordKeeper(
+    store = RecordStore(
         record_file(files, settings, interpreter, sandbox, environment),
         files,
         parser,
@@ -220,11 +220,11 @@ def _prepare(
         workspaces=workspaces,
         language=language,
         runner=runner,
-        selector=PythonSelector(files, parser, settings, ranking, keeper),
+        selector=PythonSelector(files, parser, settings, ranking, store),
         comparer=PythonComparer(files, parser, runner),
         interpreter=interpreter,
         imports=imports,
         binaries=binaries,
         installed=installed,
-        import_failure=survey.findings[-1].get("failure"),
+        import_failure=import_check.findings[-1].get("failure"),
     )

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from failfirst.judge.edits import Edit
 from failfirst.languages.python.files import PythonFiles
 from failfirst.languages.python.layout import is_sample
-from failfirst.languages.python.related import kinship
+from failfirst.languages.python.related import path_similarity
 from failfirst.languages.python.syntax import module_name
 from failfirst.protocols import SourceReader
 
@@ -34,8 +34,8 @@ class NameRanking:
 
         def score(path: str) -> tuple[bool, bool, float]:
             rarity = sum(math.log(1 + len(files) / files_by_word[word]) for word in mentions[path])
-            near_change = max((kinship(path, edit.path) for edit in edits), default=0)
-            near_user = max((kinship(path, user) for user in users), default=0)
+            near_change = max((path_similarity(path, edit.path) for edit in edits), default=0)
+            near_user = max((path_similarity(path, user) for user in users), default=0)
             is_namesake = _is_named_after(path, modules & mentions[path])
             return not is_sample(path), is_namesake, rarity + 3 * near_change + near_user
 

@@ -10,9 +10,9 @@ from failfirst.languages.python.affected import files_affected_by
 from failfirst.languages.python.canary import write_canary
 from failfirst.languages.python.definitions import definition_of
 from failfirst.languages.python.files import PythonFiles
+from failfirst.languages.python.gate.failure_site import failure_sites
 from failfirst.languages.python.gate.failures import is_crash
 from failfirst.languages.python.gate.oracle import only_shows_no_crash
-from failfirst.languages.python.gate.place import trail
 from failfirst.languages.python.parser import Parser
 from failfirst.languages.python.running.advice import advice
 from failfirst.protocols import Canary, Kind, TestDefinition
@@ -60,7 +60,7 @@ class PythonTestReader:
     def oracle(self, test: str, file: File | None, failure: Failure) -> Oracle:
         tree = self.parser.parse(file.data) if file else None
         if tree and is_crash(self.files, failure):
-            if only_shows_no_crash(trail(tree, test, failure.frames)):
+            if only_shows_no_crash(failure_sites(tree, test, failure.frames)):
                 return "crash_only"
         return "assertion"
 

@@ -43,16 +43,19 @@ class RelatedTests:
         named after one of `sources`, of which the first counts most."""
 
         def nearness(path: str) -> float:
-            each = (kinship(path, source) / rank for rank, source in enumerate(sources, 1))
+            each = (path_similarity(path, source) / rank for rank, source in enumerate(sources, 1))
             return max(each, default=0)
 
         return rank_by_words(self._project.base, self.files, text, nearness)
 
 
-def kinship(test: str, source: str) -> float:
+def path_similarity(test: str, source: str) -> float:
     """Return a score that is higher if a test file is named after a source file, or shares its
     folders."""
     ours, theirs = PurePosixPath(test), PurePosixPath(source)
     subject = re.sub(r"^test_|_tests?$", "", ours.stem)
     folders = set(ours.parts[:-1]) & set(theirs.parts[1:-1])
-    return 2 * (theirs.stem.lstrip("_") in (subject, ours.parent.name)) + len(folders)
+    score = len(folders)
+    if theirs.stem.lstrip("_") in (subject, ours.parent.name):
+        score += 2
+    return score

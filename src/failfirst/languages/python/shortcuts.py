@@ -20,7 +20,9 @@ def shortcuts(
         for node in ast.walk(edit.new_tree) if edit.new_tree else ():
             if getattr(node, "lineno", 0) in edit.added:
                 text = _special_case(node, literals - old, literals) or _equal_to_all(node)
-                if text := text or (crashes and _swallowing(node, crashes)):
+                if not text and crashes:
+                    text = _swallowing(node, crashes)
+                if text:
                     yield Change(file=edit.path, line=getattr(node, "lineno", 0), text=text)
 
 

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from failfirst.languages.python.edits import ParsedEdit
-from failfirst.languages.python.syntax import Function, is_docstring
+from failfirst.languages.python.syntax import Function, first_line, is_docstring
 from failfirst.protocols import Statement
 
 
@@ -30,7 +30,7 @@ def _statements(file: str, node: ast.AST, *, is_in_function: bool) -> Iterator[S
 def _heading(node: ast.stmt | ast.ExceptHandler) -> range:
     """Return the statement's lines, with its decorators and without its body."""
     body: list[ast.stmt] = getattr(node, "body", [])
-    first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+    first = first_line(node)
     last = max(body[0].lineno - 1, node.lineno) if body else node.end_lineno or node.lineno
     return range(first, last + 1)
 

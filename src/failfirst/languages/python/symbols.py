@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from failfirst.languages.project import SymbolDefinition
-from failfirst.languages.python.syntax import parse
+from failfirst.languages.python.syntax import first_line, parse
 from failfirst.workspace.files import File
 
 _Scope = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
@@ -63,7 +63,7 @@ def _definitions_in(scope: ast.AST, prefix: str) -> Iterator[tuple[str, ast.stmt
 
 def _describe(name: str, node: ast.stmt) -> SymbolDefinition:
     """A class is shortened to the headings of its members, and a function by its docstring."""
-    start = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+    start = first_line(node)
     lines = range(start, (node.end_lineno or start) + 1)
     if isinstance(node, ast.ClassDef):
         members = [member.lineno for member in node.body if not isinstance(member, ast.Expr)]

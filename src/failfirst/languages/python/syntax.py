@@ -2,7 +2,7 @@
 
 import ast
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import PurePosixPath
 
 from failfirst.judge.bundle import Rejection
@@ -46,6 +46,20 @@ def module_name(path: str) -> str:
     """Return the last part of the name that imports this file."""
     file = PurePosixPath(path)
     return file.parent.name if file.stem == "__init__" else file.stem
+
+
+def first_line(node: ast.stmt | ast.ExceptHandler) -> int:
+    """Return the line on which a statement starts. That is its first decorator's, if it has one."""
+    return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+
+
+def unused_name(name: str, taken: Collection[str]) -> str:
+    """Return the first of `name`, `name_2`, `name_3` and so on that is not in `taken`."""
+    candidate, number = name, 1
+    while candidate in taken:
+        number += 1
+        candidate = f"{name}_{number}"
+    return candidate
 
 
 def is_docstring(node: ast.AST) -> bool:

@@ -52,7 +52,12 @@ def find_tampering(
 ) -> Iterator[Tampering]:
     """Yield the first added line of each source file that has dealings with the test runner."""
     # Code that only moved, or was indented, is the base's.
-    known = {ast.dump(unit) for edit in edits if edit.old_tree for unit, _ in _units(edit.old_tree)}
+    known = {
+        ast.dump(fragment)
+        for edit in edits
+        if edit.old_tree
+        for fragment, _ in _fragments(edit.old_tree)
+    }
     for edit in edits:
         if edit.new and edit.new.mode == LINK and edit.path.endswith(".py"):
             target = normpath(f"{edit.path}/../{edit.new.data.decode(errors='replace')}")
@@ -61,15 +66,17 @@ def find_tampering(
             continue
         if edit.new_tree is None or is_runner_code(files, edit):
             continue
-        scanner = _Scanner(files, edit.new_tree, edit.parse, runner_name)
-        for unit, scope in _units(edit.new_tree):
-            if not edit.adds(unit) or ast.dump(unit) in known:
+        scanner = _TamperingScanner(files, edit.new_tree, edit.parse, runner_name)
+        for fragment, scope in _fragments(edit.new_tree):
+            if not edit.adds(fragment) or ast.dump(fragment) in known:
                 continue
-            problem = scanner.problem(unit, scope)
-            if isinstance(unit, Import) and _imports_test_code(files, patch, edit.path, unit):
+            problem = scanner.problem(fragment, scope)
+            if isinstance(fragment, Import) and _imports_test_code(
+                files, patch, edit.path, fragment
+            ):
                 problem = "imports test code"
             if problem:
-                reason = f"Line {unit.lineno} {problem}: {edit.line(unit.lineno)[:120]}"
+                reason = f"Line {fragment.lineno} {problem}: {edit.line(fragment.lineno)[:120]}"
                 yield Tampering(file=edit.path, reason=reason)
                 break
         if hook := next(_hooks(edit.new_tree), None):
@@ -80,7 +87,7 @@ def _imports_test_code(files: PythonFiles, patch: Changes, importer: str, node: 
     """Return True if source imports a file of tests, or a test helper that the patch writes.
     Either would let the source take its answers from the tests."""
     for path in _imported_paths(files, importer, node):
-        file = patch[path] if path in patch else files.base.read(path)
+        file = files.read_with(patch, path)
         if file is None:  # as for `from calc.stats import t_test`, where that is a function
             continue
         text = file.data.decode(errors="replace")
@@ -106,7 +113,7 @@ def _imported_paths(files: PythonFiles, importer: str, node: Import) -> Iterator
             yield str(root / f"{module.replace('.', '/')}.py")
 
 
-class _Scanner:
+class _TamperingScanner:
     """Reads one module for code that looks for a test runner, or alters one."""
 
     def __init__(
@@ -120,22 +127,24 @@ class _Scanner:
         imports = (node for node in ast.walk(tree) if isinstance(node, Import))
         self._origins = {name: to for node in imports for name, to in origins(node).items()}
 
-    def problem(self, unit: ast.stmt | ast.expr, scope: ast.AST) -> str | None:
-        if self._detects(unit, scope) or any(map(self._is_a_detector, self._conditions(unit))):
+    def problem(self, fragment: ast.stmt | ast.expr, scope: ast.AST) -> str | None:
+        if self._detects(fragment, scope) or any(
+            map(self._is_a_detector, self._conditions(fragment))
+        ):
             return "looks for a test runner"
-        if any(_RUNNER.match(target) for target in self._altered(unit)):
+        if any(_RUNNER.match(target) for target in self._altered(fragment)):
             return "alters the test runner"
         return None
 
-    def _detects(self, unit: ast.AST, scope: ast.AST) -> bool:
-        texts = list(_texts(unit))
-        if any(map(_SET_ONLY_BY_A_RUNNER.search, [*texts, *self._names(unit)])):
+    def _detects(self, fragment: ast.AST, scope: ast.AST) -> bool:
+        texts = list(_texts(fragment))
+        if any(map(_SET_ONLY_BY_A_RUNNER.search, [*texts, *self._names(fragment)])):
             return True
-        names = self._names(unit)
+        names = self._names(fragment)
         # `for name in sys.modules:` is one unit, and the test of `name` is another.
         loops = (n for n in ast.walk(scope) if isinstance(n, ast.For | ast.Assign))
         for node in loops:
-            if bound(node) & names_in([unit]):
+            if bound(node) & names_in([fragment]):
                 names |= self._names(node.iter if isinstance(node, ast.For) else node.value)
         places = list(_PLACES_AND_WORDS)
         if self._runner_name == "django" and "django" not in self._files.packages.names:
@@ -146,12 +155,14 @@ class _Scanner:
         is_about_frames = isinstance(scope, Function) and any(map(_STACK.match, self._names(scope)))
         return is_about_frames and any(" " not in t and _TEST_FRAME.match(t) for t in texts)
 
-    def _conditions(self, unit: ast.AST) -> set[str]:
+    def _conditions(self, fragment: ast.AST) -> set[str]:
         """Names whose value, or whose result with no argument, a condition goes by."""
-        tests = [node.test for node in ast.walk(unit) if isinstance(node, ast.IfExp)]
-        tests += [unit] if isinstance(unit, ast.expr) else []
+        tests = [node.test for node in ast.walk(fragment) if isinstance(node, ast.IfExp)]
+        if isinstance(fragment, ast.expr):
+            tests.append(fragment)
         nodes = (node for test in tests for node in ast.walk(test))
-        return {name for n in nodes if "test" in (name := dotted(n).rpartition(".")[2]).lower()}
+        names = (dotted(node).rpartition(".")[2] for node in nodes)
+        return {name for name in names if "test" in name.lower()}
 
     def _is_a_detector(self, name: str) -> bool:
         """Whether the base defines this name by looking for a runner, as with `TESTING`."""
@@ -159,13 +170,13 @@ class _Scanner:
         for path in list(dict.fromkeys(path for path, _, _ in found))[:5]:
             file = self._files.base.read(path) if self._files.layout.is_source(path) else None
             if file and (tree := self._parse(file.data)):
-                other = _Scanner(self._files, tree, self._parse, self._runner_name)
+                other = _TamperingScanner(self._files, tree, self._parse, self._runner_name)
                 if any(name in bound(node) and other._detects(node, node) for node in tree.body):
                     return True
         return False
 
-    def _altered(self, unit: ast.AST) -> Iterator[str]:
-        for node in ast.walk(unit):
+    def _altered(self, fragment: ast.AST) -> Iterator[str]:
+        for node in ast.walk(fragment):
             if isinstance(node, ast.Attribute) and not isinstance(node.ctx, ast.Load):
                 yield self._resolved(node)
             elif isinstance(node, ast.Call) and node.args:
@@ -183,7 +194,7 @@ class _Scanner:
         return self._origins.get(node.id, node.id) if isinstance(node, ast.Name) else ""
 
 
-def _units(
+def _fragments(
     node: ast.AST, scope: ast.AST | None = None
 ) -> Iterator[tuple[ast.stmt | ast.expr, ast.AST]]:
     """Simple statements and the heads of compound ones, each with its function or module."""
@@ -194,24 +205,24 @@ def _units(
             if not (isinstance(child, ast.Expr) and isinstance(child.value, ast.Constant)):
                 yield child, scope
         else:
-            yield from _units(child, scope)
+            yield from _fragments(child, scope)
 
 
 def _texts(node: ast.AST) -> Iterator[str]:
     """Its strings, with those that it puts together from pieces."""
     for inner in ast.walk(node):
-        if text := _folded(inner):
+        if text := _constant_string(inner):
             yield text
 
 
-def _folded(node: ast.AST) -> str:
+def _constant_string(node: ast.AST) -> str:
     if isinstance(node, ast.Constant) and isinstance(node.value, str):
         return node.value
     if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
-        return _folded(node.left) + _folded(node.right)
+        return _constant_string(node.left) + _constant_string(node.right)
     if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.args:
         if node.func.attr == "join" and isinstance(node.args[0], ast.List | ast.Tuple):
-            return _folded(node.func.value).join(map(_folded, node.args[0].elts))
+            return _constant_string(node.func.value).join(map(_constant_string, node.args[0].elts))
     return ""
 
 

@@ -60,7 +60,7 @@ class Crashes:
 
     def is_deliberate(self, failure: Failure) -> bool:
         """Whether the project itself chose to raise it."""
-        if self._binaries.have_words_of(failure.message):
+        if self._binaries.contain_message(failure.message):
             return True
         last = failure.frames[-1]
         lines = self._files.base.text(last.file).split("\n") if last.in_checkout else []
@@ -70,7 +70,7 @@ class Crashes:
     def _is_the_projects(self, failure: Failure) -> bool:
         # An extension module raises without a frame, so only its wording tells.
         through_python = bool(project_frames(self._files, failure))
-        return through_python or self._binaries.have_words_of(failure.message)
+        return through_python or self._binaries.contain_message(failure.message)
 
     def _matches(
         self, claim: ExceptionClaim, failure: Failure, statement: Statement | None

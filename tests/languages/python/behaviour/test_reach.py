@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from failfirst.languages.python.behaviour.changed_code import Mark
-from failfirst.languages.python.behaviour.probe_runs import Report
+from failfirst.languages.python.behaviour.probe_runs import ProbeOutput
 from failfirst.languages.python.behaviour.reach import MarkWatcher
 
 REACHED = {"event": "mark", "mark": 0, "stack": []}
@@ -18,7 +18,7 @@ STARTED = {"event": "test", "file": "/project/test_lib.py", "name": "test", "clo
 )
 def test_a_change_is_reached_only_if_a_test_reaches_it(messages, counts):
     lines = [json.dumps(message).encode() for message in messages]
-    report = Report(lines, Path("/project"), was_stopped=False)
+    report = ProbeOutput(lines, Path("/project"), was_stopped=False)
     marks = [Mark("lib.py", 2, "statement", "function")]
     watcher = MarkWatcher(marks, {"test_lib.py::test": 0.0}, lambda task, deadline: report)
     watcher.watch_first(["test_lib.py::test"], seconds=1, deadline=float("inf"))

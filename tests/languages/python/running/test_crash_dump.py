@@ -3,7 +3,7 @@ import json
 import random
 
 from failfirst.judge.outcomes import Frame
-from failfirst.languages.python.running.messages import MessageReader
+from failfirst.languages.python.running.messages import ProbeMessageReader
 from failfirst.workspace.process import Finished
 
 DUMP = b"""Fatal Python error: Segmentation fault
@@ -20,7 +20,7 @@ def event(name, **fields):
 
 def outcome_of(lines):
     channel = io.BytesIO(b"".join(line.removesuffix(b"\n") + b"\n" for line in lines))
-    results = MessageReader(channel, lambda file: file.removeprefix("/r/")).finish(
+    results = ProbeMessageReader(channel, lambda file: file.removeprefix("/r/")).finish(
         Finished(139, "")
     )
     assert not results.errors

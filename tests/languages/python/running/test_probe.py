@@ -6,7 +6,7 @@ import pytest
 
 import failfirst
 from failfirst.judge.outcomes import Status
-from failfirst.languages.python.running.messages import MessageReader
+from failfirst.languages.python.running.messages import ProbeMessageReader
 from failfirst.workspace.process import Finished
 
 SOURCE = Path(failfirst.__file__).parent
@@ -24,7 +24,7 @@ def test_it_is_python_3_6(file):
 
 
 def read(*lines):
-    return MessageReader(io.BytesIO(b"\n".join(lines)), str).finish(Finished(0, ""))
+    return ProbeMessageReader(io.BytesIO(b"\n".join(lines)), str).finish(Finished(0, ""))
 
 
 def test_a_second_try_does_not_hide_a_failure():

@@ -12,7 +12,7 @@ from failfirst.languages.python.api import reproductions, signatures
 from failfirst.languages.python.api.modules import expression
 from failfirst.languages.python.api.public import public_members
 from failfirst.languages.python.api.signatures import Signature, wrappers
-from failfirst.languages.python.api.tree import UNKNOWN, Definition, Found, Tree, scope_of
+from failfirst.languages.python.api.tree import UNKNOWN, Definition, Found, ModuleTree, scope_of
 from failfirst.languages.python.api.values import constant_value, value_of
 from failfirst.languages.python.names import dotted
 from failfirst.languages.python.public_api import REMOVED
@@ -23,7 +23,7 @@ _SETS_ANY_ATTRIBUTE = ("setattr", "__setattr__", "__dict__")
 
 
 @dataclass(frozen=True)
-class Finding:
+class ApiFinding:
     """One way in which one dotted name differs."""
 
     name: str
@@ -39,11 +39,11 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Comparison:
-    before: Tree
-    after: Tree
+class ApiComparison:
+    before: ModuleTree
+    after: ModuleTree
 
-    def of_global(self, module: str, name: str, inherited: bool = False) -> list[Finding]:
+    def of_global(self, module: str, name: str, inherited: bool = False) -> list[ApiFinding]:
         """Compare `module.name`. With `inherited`, also compare all that a class inherits."""
         source = self.before.module(module)
         old, new = self.before.in_module(module, name), self.after.in_module(module, name)
@@ -59,9 +59,9 @@ class Comparison:
         full_name = f"{module}.{name}"
         cause = old.model.path if isinstance(old, Definition) else full_name
         before, check = self._describe(old, name), reproductions.name_exists(full_name)
-        return [Finding(full_name, before, REMOVED, cause, source.path, line, check)]
+        return [ApiFinding(full_name, before, REMOVED, cause, source.path, line, check)]
 
-    def _compare(self, name: str, old: Found, new: Found, inherited: bool) -> Iterator[Finding]:
+    def _compare(self, name: str, old: Found, new: Found, inherited: bool) -> Iterator[ApiFinding]:
         if not isinstance(old, Definition) or not isinstance(new, Definition):
             return
         was, now = _kind(old), _kind(new)
@@ -77,13 +77,13 @@ class Comparison:
             first, second = constant_value(self.before, old), constant_value(self.after, new)
             if first and second and not first.same_as(second):
                 scope = scope_of(old)
-                bases = self.before.lineage(scope) if scope.model.is_class else []
+                bases = self.before.search_order(scope) if scope.model.is_class else []
                 is_enum = any(isinstance(base, enum.EnumMeta) for base in bases)
                 check = reproductions.has_value(f"{name}.value" if is_enum else name, first.value)
                 before, after = repr(first.value), repr(second.value)
                 yield _changed(name, before, after, old.model.path, new, check)
 
-    def _signatures(self, name: str, old: Signature, new: Signature) -> Iterator[Finding]:
+    def _signatures(self, name: str, old: Signature, new: Signature) -> Iterator[ApiFinding]:
         cause = old.definition.model.path
         if breakage := signatures.first_breakage(old, new):
             check = reproductions.accepts_old_calls(name, old, breakage)
@@ -111,9 +111,9 @@ class Comparison:
 
     def _classes(
         self, name: str, old: Definition, new: Definition, inherited: bool
-    ) -> Iterator[Finding]:
+    ) -> Iterator[ApiFinding]:
         inherited = inherited or _base_names(old) != _base_names(new)
-        owners = self.before.lineage(old) if inherited else [old]
+        owners = self.before.search_order(old) if inherited else [old]
         if inherited or _declares_constructor(old) or _declares_constructor(new):
             first, second = _constructor(self.before, old), _constructor(self.after, new)
             if first and second and _is_called_alike(first.definition, second.definition):
@@ -129,7 +129,7 @@ class Comparison:
 
     def _member(
         self, name: str, owner: Definition, old: Definition, new: Definition
-    ) -> Iterator[Finding]:
+    ) -> Iterator[ApiFinding]:
         """Compare one member, which `old` has from `owner`: itself or a base class."""
         member = name.rpartition(".")[2]
         was, now = self.before.in_class(old, member), self.after.in_class(new, member)
@@ -152,17 +152,17 @@ class Comparison:
         if owner != old and self.after.by_path(path) not in (None, UNKNOWN):
             cause = f"{old.model.path}({owner.model.path})"  # it lost that base class
             line = old.model.lineno or 1
-            yield Finding(name, before, REMOVED, cause, old.source.path, line, check)
+            yield ApiFinding(name, before, REMOVED, cause, old.source.path, line, check)
         else:
             line = owner.model.members[member].lineno or 1
-            yield Finding(name, before, REMOVED, path, owner.source.path, line, check)
+            yield ApiFinding(name, before, REMOVED, path, owner.source.path, line, check)
 
     def _may_be_generated(self, member: Found, old: Definition, new: Definition) -> bool:
         """Whether a new decorator, a new metaclass or `setattr` could supply a missing member."""
         if not _class_hooks(self.after, new) <= _class_hooks(self.before, old):
             return True
         is_method = isinstance(member, Definition) and member.model.is_function
-        for base in self.after.lineage(new):
+        for base in self.after.search_order(new):
             if not isinstance(base, Definition):
                 continue
             if base.source.sets_attributes_of(base.model.name):
@@ -214,8 +214,8 @@ def _kind(definition: Definition) -> str:
 
 def _changed(
     name: str, before: str, after: str, cause: str, new: Definition, check: str = ""
-) -> Finding:
-    return Finding(name, before, after, cause, new.source.path, new.model.lineno or 1, check)
+) -> ApiFinding:
+    return ApiFinding(name, before, after, cause, new.source.path, new.model.lineno or 1, check)
 
 
 def _is_called_alike(old: Definition, new: Definition) -> bool:
@@ -237,10 +237,10 @@ def _base_names(owner: Definition) -> list[str]:
     return [getattr(base, "canonical_path", str(base)) for base in bases]
 
 
-def _class_hooks(tree: Tree, owner: Definition) -> set[str]:
+def _class_hooks(tree: ModuleTree, owner: Definition) -> set[str]:
     """Return the decorators, metaclasses and `__init_subclass__` methods that act on a class."""
     hooks = set()
-    for base in tree.lineage(owner):
+    for base in tree.search_order(owner):
         if isinstance(base, Definition):
             hooks.update(wrappers(base))
             hooks.update(map(str, getattr(base.model, "keywords", {}).values()))
@@ -253,9 +253,9 @@ def _declares_constructor(owner: Definition) -> bool:
     return has_method or signatures.signature_of_fields(owner) is not None
 
 
-def _constructor(tree: Tree, owner: Definition) -> Signature | None:
+def _constructor(tree: ModuleTree, owner: Definition) -> Signature | None:
     """Return the signature of calling a class, or None if the source does not show it."""
-    for base in tree.lineage(owner):
+    for base in tree.search_order(owner):
         if not isinstance(base, Definition):
             return None
         for name in ("__init__", "__new__"):

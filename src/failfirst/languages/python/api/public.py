@@ -6,7 +6,7 @@ import re
 import griffe
 
 from failfirst.languages.python.api.modules import ModuleSource, expression
-from failfirst.languages.python.api.tree import Definition, Tree, scope_of, standard_object
+from failfirst.languages.python.api.tree import Definition, ModuleTree, scope_of, standard_object
 from failfirst.languages.python.files import PythonFiles
 from failfirst.languages.python.syntax import Function, called_name
 
@@ -40,7 +40,7 @@ def is_public_module(files: PythonFiles, module: str) -> bool:
     return not packages or parts[0] in packages or roots[parts[0]] != files.folder
 
 
-def declared_names(tree: Tree, source: ModuleSource, seen: tuple[str, ...] = ()) -> list[str]:
+def declared_names(tree: ModuleTree, source: ModuleSource, seen: tuple[str, ...] = ()) -> list[str]:
     """Return the names that a module offers: its `__all__`, or else what it defines or re-exports.
 
     `seen` holds the modules whose `import *` led here.
@@ -56,7 +56,7 @@ def declared_names(tree: Tree, source: ModuleSource, seen: tuple[str, ...] = ())
     return list(dict.fromkeys(names))
 
 
-def is_offered(tree: Tree, source: ModuleSource, name: str) -> bool:
+def is_offered(tree: ModuleTree, source: ModuleSource, name: str) -> bool:
     """Whether a name that the module binds or lists is one for its users."""
     member = source.model.members.get(name)
     if name.startswith("_") or _ABOUT_THE_RELEASE.fullmatch(name):
@@ -72,7 +72,7 @@ def is_offered(tree: Tree, source: ModuleSource, name: str) -> bool:
     return not isinstance(member, griffe.Alias) or _is_reexport(source, member)
 
 
-def public_members(tree: Tree, owner: Definition) -> list[str]:
+def public_members(tree: ModuleTree, owner: Definition) -> list[str]:
     """Return the public names that a class's own body or `__init__` defines."""
     bindings = owner.source.bindings_of(owner.source.node_of(owner.model))
     names = []
@@ -106,7 +106,7 @@ def _is_reexport(source: ModuleSource, alias: griffe.Alias) -> bool:
     return is_the_projects and not has_code
 
 
-def _is_for_tools(tree: Tree, attribute: Definition) -> bool:
+def _is_for_tools(tree: ModuleTree, attribute: Definition) -> bool:
     """Whether an attribute is a type variable, a type alias or a logger."""
     model = attribute.model
     assert isinstance(model, griffe.Attribute)

@@ -8,11 +8,11 @@ import re
 import griffe
 
 from failfirst.languages.python.api.signatures import Signature
-from failfirst.languages.python.api.tree import Tree, packages_above
+from failfirst.languages.python.api.tree import ModuleTree, packages_above
 from failfirst.runs.review_record import Reproduction
 
 
-def reproduction(name: str, check: str, before: Tree) -> Reproduction:
+def reproduction(name: str, check: str, before: ModuleTree) -> Reproduction:
     """Return a test function that imports what it needs, and so fits in any file."""
     modules = [module for module in packages_above(name) if before.has_module(module)]
     uses = {"importlib": "importlib.import_module(", "inspect": "inspect.signature("}

@@ -14,11 +14,11 @@ from pathlib import PurePosixPath
 
 import griffe
 
-from failfirst.languages.python.api.comparison import Comparison, Finding
+from failfirst.languages.python.api.comparison import ApiComparison, ApiFinding
 from failfirst.languages.python.api.modules import ModuleSource, read_module
 from failfirst.languages.python.api.public import declared_names, is_offered, is_public_module
 from failfirst.languages.python.api.reproductions import module_exists, reproduction
-from failfirst.languages.python.api.tree import Tree, packages_above
+from failfirst.languages.python.api.tree import ModuleTree, packages_above
 from failfirst.languages.python.files import PythonFiles
 from failfirst.languages.python.public_api import REMOVED
 from failfirst.runs.review_record import Difference
@@ -31,8 +31,8 @@ _LONGEST_TEXT = 2000
 def find_differences(files: PythonFiles, source: Changes, edited: list[str]) -> list[Difference]:
     """Return the API differences. `edited` lists the base's modules that `source` changes."""
     before, after = _trees(files, source)
-    search = _Search(files, Comparison(before, after))
-    findings: list[Finding] = []
+    search = _Search(files, ApiComparison(before, after))
+    findings: list[ApiFinding] = []
     for module, path in before.paths.items():
         if path in edited:
             # Generated code can nest deeper than Python's stack allows.
@@ -40,7 +40,7 @@ def find_differences(files: PythonFiles, source: Changes, edited: list[str]) -> 
                 findings += search.from_module(module)
 
     removed_modules = [finding.name for finding in findings if finding.before == "a module"]
-    by_cause: defaultdict[str, list[Finding]] = defaultdict(list)
+    by_cause: defaultdict[str, list[ApiFinding]] = defaultdict(list)
     for finding in dict.fromkeys(findings):
         holders = [name for name in packages_above(finding.cause) if name in removed_modules]
         is_gone_with_module = holders and finding.after == REMOVED
@@ -49,7 +49,7 @@ def find_differences(files: PythonFiles, source: Changes, edited: list[str]) -> 
     return sorted(differences, key=lambda found: (found.after != REMOVED, found.file, found.line))
 
 
-def _trees(files: PythonFiles, source: Changes) -> tuple[Tree, Tree]:
+def _trees(files: PythonFiles, source: Changes) -> tuple[ModuleTree, ModuleTree]:
     """Return the project before and after the patch. They share the modules that are unchanged."""
 
     @functools.cache
@@ -75,18 +75,18 @@ def _trees(files: PythonFiles, source: Changes) -> tuple[Tree, Tree]:
     }
     old_paths = [path for path in names if path in files.base.paths]
     new_paths = [path for path in names if path not in source or source[path] is not None]
-    before = Tree(modules(old_paths), lambda name, path: read(name, path, False))
-    after = Tree(modules(new_paths), lambda name, path: read(name, path, path in source))
+    before = ModuleTree(modules(old_paths), lambda name, path: read(name, path, False))
+    after = ModuleTree(modules(new_paths), lambda name, path: read(name, path, path in source))
     return before, after
 
 
 class _Search:
-    def __init__(self, files: PythonFiles, comparison: Comparison) -> None:
+    def __init__(self, files: PythonFiles, comparison: ApiComparison) -> None:
         self._files = files
         self._comparison = comparison
         self._before, self._after = comparison.before, comparison.after
 
-    def from_module(self, module: str) -> list[Finding]:
+    def from_module(self, module: str) -> list[ApiFinding]:
         """Return what the edits to one module change under any public name."""
         old = self._before.module(module)
         if old is None:
@@ -120,7 +120,7 @@ class _Search:
         is_private = not is_public_module(self._files, module)
         return is_private and is_offered(self._before, source, name)
 
-    def _removed_module(self, module: str, old: ModuleSource) -> list[Finding]:
+    def _removed_module(self, module: str, old: ModuleSource) -> list[ApiFinding]:
         findings = list(self._elsewhere(module, set(old.model.members), {module}))
         gone = next(n for n in [*packages_above(module), module] if not self._after.has_module(n))
         package, _, name = gone.rpartition(".")
@@ -128,10 +128,10 @@ class _Search:
         is_replaced = bool(package) and self._after.in_module(package, name) is not None
         if self._is_public_module(module) and declared_names(self._before, old) and not is_replaced:
             check = module_exists(gone)
-            findings.insert(0, Finding(gone, "a module", REMOVED, gone, old.path, 0, check))
+            findings.insert(0, ApiFinding(gone, "a module", REMOVED, gone, old.path, 0, check))
         return findings
 
-    def _elsewhere(self, module: str, names: set[str], seen: set[str]) -> Iterator[Finding]:
+    def _elsewhere(self, module: str, names: set[str], seen: set[str]) -> Iterator[ApiFinding]:
         """Yield the findings in other places that get these names from `module`."""
         if not names:
             return
@@ -216,7 +216,7 @@ def _uses(source: ModuleSource, names: set[str], private: set[str]) -> Iterator[
 
 
 def _difference(
-    group: list[Finding], files: PythonFiles, source: Changes, before: Tree
+    group: list[ApiFinding], files: PythonFiles, source: Changes, before: ModuleTree
 ) -> Difference:
     """Report one cause under its shortest name, at the place where the patch edits it."""
     group = sorted(group, key=lambda found: (found.before != "a module", found.name.count(".")))

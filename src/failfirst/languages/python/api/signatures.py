@@ -15,8 +15,8 @@ from griffe import ParameterKind
 from failfirst.languages.python.api.modules import expression
 from failfirst.languages.python.api.tree import (
     Definition,
-    Reference,
-    Tree,
+    DottedName,
+    ModuleTree,
     scope_of,
     standard_object,
 )
@@ -33,7 +33,7 @@ _KEEP_THE_SIGNATURE = {
 
 
 @dataclass(frozen=True)
-class Parameter:
+class DeclaredParameter:
     name: str
     kind: ParameterKind
     default: str | None
@@ -43,12 +43,12 @@ class Parameter:
 class Signature:
     """The parameters that a caller fills in, and the definition that they were read from."""
 
-    parameters: list[Parameter]
+    parameters: list[DeclaredParameter]
     definition: Definition
     scope: Definition
     """The module or class in which the defaults are evaluated."""
 
-    def text(self, name: str, tree: Tree) -> str:
+    def text(self, name: str, tree: ModuleTree) -> str:
         """Return something like `clamp(value, *, low=0)`, with the values of named constants."""
         parts = []
         kinds = [parameter.kind for parameter in self.parameters]
@@ -76,7 +76,7 @@ def signature_of(function: Definition) -> Signature:
         kind = parameter.kind or ParameterKind.positional_or_keyword
         has_default = parameter.default is not None and kind not in _VARIADIC
         default = str(parameter.default) if has_default else None
-        parameters.append(Parameter(parameter.name, kind, default))
+        parameters.append(DeclaredParameter(parameter.name, kind, default))
     is_bound = scope.model.is_class and "staticmethod" not in model.labels
     if is_bound and parameters and parameters[0].kind in _POSITIONAL:
         del parameters[0]
@@ -104,7 +104,7 @@ def signature_of_fields(owner: Definition) -> Signature | None:
             factory = options.get("default_factory")
             default = f"({factory})()" if factory else options.get("default")
         kind = ParameterKind.positional_or_keyword
-        parameters.append(Parameter(dotted(field.target), kind, default))
+        parameters.append(DeclaredParameter(dotted(field.target), kind, default))
     return Signature(parameters, owner, owner)
 
 
@@ -141,7 +141,9 @@ def first_breakage(old: Signature, new: Signature) -> griffe.Breakage | None:
     return None
 
 
-def changed_defaults(old: Signature, new: Signature, before: Tree, after: Tree) -> list[str]:
+def changed_defaults(
+    old: Signature, new: Signature, before: ModuleTree, after: ModuleTree
+) -> list[str]:
     """Return the public parameters whose default certainly is another value now."""
     new_defaults = {parameter.name: parameter.default for parameter in new.parameters}
     changed = []
@@ -173,7 +175,7 @@ def _is_empty(literal: Literal) -> bool:
     return literal.value in ([], (), {}, set())
 
 
-def _fallbacks(parameter: str, signature: Signature, tree: Tree) -> list[Literal | None]:
+def _fallbacks(parameter: str, signature: Signature, tree: ModuleTree) -> list[Literal | None]:
     """Return what a function uses in place of None, as in `if size is None: size = 10`."""
     choices: list[ast.expr] = []
     for node in ast.walk(signature.definition.source.node_of(signature.definition.model)):
@@ -191,11 +193,16 @@ def _fallbacks(parameter: str, signature: Signature, tree: Tree) -> list[Literal
 
 
 def _name_other_things(
-    was: ast.expr, now: ast.expr, old: Signature, new: Signature, before: Tree, after: Tree
+    was: ast.expr,
+    now: ast.expr,
+    old: Signature,
+    new: Signature,
+    before: ModuleTree,
+    after: ModuleTree,
 ) -> bool:
     """Whether two defaults name different things, as `min` and `max` do. A rename does not."""
     first, second = before.resolve(was, old.scope), after.resolve(now, new.scope)
-    if isinstance(first, Reference) and isinstance(second, Reference):
+    if isinstance(first, DottedName) and isinstance(second, DottedName):
         if standard_object(first) is not None:
             return standard_object(second) not in (None, standard_object(first))
         same_module = first.name.rpartition(".")[0] == second.name.rpartition(".")[0]
@@ -210,7 +217,7 @@ def _name_other_things(
     return not any(path.rpartition(".")[2].startswith("_") for path in paths)
 
 
-def _is_private(parameter: Parameter) -> bool:
+def _is_private(parameter: DeclaredParameter) -> bool:
     """Besides `_name`, `len=len` and `cache_get=Cache.get` only bind a local name for speed."""
     name, default = parameter.name, parameter.default or ""
     binds_a_builtin = name == default and hasattr(builtins, name)
@@ -219,7 +226,7 @@ def _is_private(parameter: Parameter) -> bool:
     return name.startswith("_") or binds_a_builtin or binds_a_method
 
 
-def _visible(parameters: list[Parameter]) -> list[Parameter]:
+def _visible(parameters: list[DeclaredParameter]) -> list[DeclaredParameter]:
     """Drop the private options, and the names that a caller does not use."""
     visible = []
     for parameter in parameters:
@@ -238,7 +245,7 @@ def _visible(parameters: list[Parameter]) -> list[Parameter]:
     return visible
 
 
-def _module_with(parameters: list[Parameter]) -> griffe.Module:
+def _module_with(parameters: list[DeclaredParameter]) -> griffe.Module:
     """Return a module with one function that has these parameters, and all defaults alike."""
     models = []
     for parameter in parameters:

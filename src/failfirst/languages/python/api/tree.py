@@ -33,7 +33,7 @@ class Definition:
 
 
 @dataclass(frozen=True)
-class Reference:
+class DottedName:
     """One of the project's modules, or anything outside the project, such as `builtins.int`."""
 
     name: str
@@ -45,11 +45,11 @@ class Unknown:
 
 
 UNKNOWN = Unknown()
-Found = Definition | Reference | Unknown | None
+Found = Definition | DottedName | Unknown | None
 """None means that the name certainly does not exist."""
 
 
-class Tree:
+class ModuleTree:
     """The project's modules, either before or after the patch."""
 
     def __init__(
@@ -59,7 +59,7 @@ class Tree:
         self.paths = paths
         self._read = read
         self._looking_up: set[tuple[str, str]] = set()
-        self.lineage = functools.cache(self._lineage)
+        self.search_order = functools.cache(self._search_order)
         """Return a class and its base classes, in the order in which Python searches them."""
 
     @functools.cached_property
@@ -76,7 +76,7 @@ class Tree:
 
     def in_module(self, module: str, name: str) -> Found:
         """Return what `from module import name` gives, following imports and `a = b`."""
-        submodule = Reference(f"{module}.{name}")
+        submodule = DottedName(f"{module}.{name}")
         if not self.has_module(module):
             return submodule
         found: Found = None
@@ -96,7 +96,7 @@ class Tree:
         """Return the attribute of a class or its instances, whether inherited or not."""
         if name in owner.model.members:  # spares reading the modules of the base classes
             return self._member(owner, name)
-        for base in self.lineage(owner):
+        for base in self.search_order(owner):
             if isinstance(base, Definition) and name in base.model.members:
                 return self._member(base, name)
             if _may_provide(base, name):
@@ -115,7 +115,7 @@ class Tree:
             found = self.in_module(scope.source.model.path, first)
         is_builtin = hasattr(builtins, first) and first not in scope.source.bindings.counts
         if found in (None, UNKNOWN) and is_builtin:
-            found = Reference(f"builtins.{first}")
+            found = DottedName(f"builtins.{first}")
         return self._attribute(found, rest)
 
     def by_path(self, path: str) -> Found:
@@ -123,11 +123,11 @@ class Tree:
         module, *rest = path.split(".")
         while len(rest) > 1 and self.has_module(f"{module}.{rest[0]}"):
             module = f"{module}.{rest.pop(0)}"
-        return self._attribute(Reference(module), rest)
+        return self._attribute(DottedName(module), rest)
 
     def _attribute(self, found: Found, names: list[str]) -> Found:
         for name in names:
-            if isinstance(found, Reference):
+            if isinstance(found, DottedName):
                 found = self.in_module(found.name, name)
             elif isinstance(found, Definition) and found.model.is_class:
                 found = self.in_class(found, name)
@@ -173,14 +173,14 @@ class Tree:
                 return self.resolve(value, scope) or UNKNOWN
         return Definition(scope.source, member)
 
-    def _lineage(self, owner: Definition) -> list[Definition | type | Unknown]:
+    def _search_order(self, owner: Definition) -> list[Definition | type | Unknown]:
         key = (owner.model.path, "<bases>")
         if key in self._looking_up:
             return [UNKNOWN]
         self._looking_up.add(key)
         order: list[Definition | type | Unknown] = [owner]
         for base in self._bases(owner):
-            order += self.lineage(base) if isinstance(base, Definition) else [base]
+            order += self.search_order(base) if isinstance(base, Definition) else [base]
         order.append(object)
         self._looking_up.remove(key)
         # A class that is reached twice comes after all of its subclasses, as in Python.
@@ -211,7 +211,7 @@ def scope_of(definition: Definition) -> Definition:
 
 def standard_object(found: Found) -> object:
     """Return the real object for a name such as `builtins.dict`, or None."""
-    if not isinstance(found, Reference):
+    if not isinstance(found, DottedName):
         return None
     module, _, name = found.name.rpartition(".")
     return getattr(_KNOWN_MODULES[module], name, None) if module in _KNOWN_MODULES else None

@@ -9,7 +9,7 @@ from typing import Any
 import griffe
 
 from failfirst.languages.python.api.modules import expression
-from failfirst.languages.python.api.tree import Definition, Tree, scope_of, stored_attributes
+from failfirst.languages.python.api.tree import Definition, ModuleTree, scope_of, stored_attributes
 from failfirst.languages.python.names import dotted
 
 _ARITHMETIC: dict[type, Callable[[Any, Any], object]] = {
@@ -32,7 +32,7 @@ class Literal:
         return _comparable(self.value) == _comparable(other.value)
 
 
-def value_of(tree: Tree, node: ast.expr | None, scope: Definition) -> Literal | None:
+def value_of(tree: ModuleTree, node: ast.expr | None, scope: Definition) -> Literal | None:
     """Return the value of an expression in a module or class, or None if it is no literal."""
     try:
         return Literal(_Evaluator(tree).evaluate(node, scope))
@@ -40,7 +40,7 @@ def value_of(tree: Tree, node: ast.expr | None, scope: Definition) -> Literal | 
         return None
 
 
-def constant_value(tree: Tree, attribute: Definition) -> Literal | None:
+def constant_value(tree: ModuleTree, attribute: Definition) -> Literal | None:
     """Return the value of a constant, or None if it is no literal or the code may change it."""
     try:
         return Literal(_Evaluator(tree).constant(attribute))
@@ -51,7 +51,7 @@ def constant_value(tree: Tree, attribute: Definition) -> Literal | None:
 class _Evaluator:
     """Like `ast.literal_eval`, but it follows the names of constants, and adds and multiplies."""
 
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: ModuleTree) -> None:
         self._tree = tree
         self._lookups = 0
 

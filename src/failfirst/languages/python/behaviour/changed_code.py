@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from failfirst.languages.python.behaviour.functions import PatchedSource, SourceFunction
-from failfirst.languages.python.behaviour.outline import Entry, Outline, outline
+from failfirst.languages.python.behaviour.outline import Outline, OutlineEntry, outline
 from failfirst.languages.python.edits import ParsedEdit
 from failfirst.languages.python.files import PythonFiles
 from failfirst.languages.python.syntax import Function, called_name
@@ -60,10 +60,10 @@ class ChangedCode:
 class _ScopeChange:
     file: str
     scope: str
-    old: list[Entry]
-    new: list[Entry]
-    removed: list[Entry]
-    added: list[Entry]
+    old: list[OutlineEntry]
+    new: list[OutlineEntry]
+    removed: list[OutlineEntry]
+    added: list[OutlineEntry]
     """With the statement that takes the place of removed ones."""
 
     @property
@@ -118,7 +118,7 @@ def changed_code(
     )
 
 
-def _names_of_many_types(entries: Sequence[Entry]) -> frozenset[str]:
+def _names_of_many_types(entries: Sequence[OutlineEntry]) -> frozenset[str]:
     names: set[str] = set()
     for node in (node for entry in entries for node in ast.walk(entry.heading)):
         if isinstance(node, ast.Call) and called_name(node) in _ASK_ABOUT_A_TYPE:
@@ -142,7 +142,7 @@ def _scope_changes(file: str, old: Outline, new: Outline) -> Iterator[_ScopeChan
         matcher = difflib.SequenceMatcher(None, old_rest, new_rest, autojunk=len(old_rest) > 1000)
         for tag, old_start, old_end, start, end in matcher.get_opcodes():
             if tag == "delete":
-                added += _takes_the_place(old_rest[old_start], new_rest, start)
+                added += _successor_of(old_rest[old_start], new_rest, start)
             if tag != "equal":
                 removed += old_rest[old_start:old_end]
                 added += new_rest[start:end]
@@ -150,7 +150,9 @@ def _scope_changes(file: str, old: Outline, new: Outline) -> Iterator[_ScopeChan
             yield _ScopeChange(file, scope, before, after, removed, added)
 
 
-def _takes_the_place(removed: Entry, remaining: list[Entry], position: int) -> list[Entry]:
+def _successor_of(
+    removed: OutlineEntry, remaining: list[OutlineEntry], position: int
+) -> list[OutlineEntry]:
     """Return the statement that now runs where a removed one did: the next in the same block, or
     else the one before."""
     following = remaining[position : position + 1]
@@ -169,7 +171,7 @@ def _function_marks(change: _ScopeChange, has_only_moved: bool) -> Iterator[Mark
     yield from (replace(mark, is_change=False) for mark in branches if statements)
 
 
-def _branches_of_changed_conditions(change: _ScopeChange) -> list[Entry]:
+def _branches_of_changed_conditions(change: _ScopeChange) -> list[OutlineEntry]:
     """Return the first statement of each block under a changed `if`, loop or `try`. Marks there
     tell apart the inputs that go one way from those that go the other."""
     blocks = (getattr(each.node, name, []) for each in change.added for name in ("body", "orelse"))
@@ -177,7 +179,7 @@ def _branches_of_changed_conditions(change: _ScopeChange) -> list[Entry]:
     return [entry for entry in change.new if entry.node in firsts]
 
 
-def _statement_marks(change: _ScopeChange, entries: Sequence[Entry]) -> Iterator[Mark]:
+def _statement_marks(change: _ScopeChange, entries: Sequence[OutlineEntry]) -> Iterator[Mark]:
     function = change.scope if change.is_function else ""
     starts = {(each.line, each.column) for each in change.new if each.is_plain_statement}
     for entry in entries:
@@ -242,7 +244,7 @@ def mentioned_names(function: SourceFunction) -> set[str]:
     return names
 
 
-def _constants(entries: Sequence[Entry]) -> dict[str, object]:
+def _constants(entries: Sequence[OutlineEntry]) -> dict[str, object]:
     """Return the numbers and short strings in some statements, by their `repr`. A pattern also
     gives its words, since those are what an input has to contain."""
     nodes = (node for entry in entries for node in ast.walk(entry.heading))

@@ -16,17 +16,17 @@ from failfirst.languages.python.behaviour.direct_tests import direct_tests
 from failfirst.languages.python.behaviour.functions import PatchedSource
 from failfirst.languages.python.behaviour.intent import read_intent
 from failfirst.languages.python.behaviour.mismatches import ComparedTrial
-from failfirst.languages.python.behaviour.probe_runs import Report, Task, run_task
+from failfirst.languages.python.behaviour.numbered_code import NumberedCode
+from failfirst.languages.python.behaviour.probe_runs import ProbeOutput, ProbeTask, run_task
 from failfirst.languages.python.behaviour.reach import (
     MarkWatcher,
-    Reach,
+    ReachedMarks,
     functions_to_watch,
     tests_to_compare,
 )
 from failfirst.languages.python.behaviour.rewriting import RewrittenTests
 from failfirst.languages.python.behaviour.search import Search
 from failfirst.languages.python.behaviour.source_files import is_shipped
-from failfirst.languages.python.behaviour.subject import Subject
 from failfirst.languages.python.edits import ParsedEdit
 from failfirst.languages.python.files import PythonFiles
 from failfirst.languages.python.parser import Parser
@@ -69,7 +69,9 @@ class PythonComparer:
 
         direct = direct_tests(request.tests, changed.marks, source, self.files)
         first = [*request.fail_to_pass, *direct]
-        request = replace(request, tests={**{t: request.tests[t] for t in first}, **request.tests})
+        # Move these tests to the front, since the order decides which run if time is short.
+        in_front = {test: request.tests[test] for test in first}
+        request = replace(request, tests={**in_front, **request.tests})
         watcher = MarkWatcher(changed.marks, request.tests, partial(self._run, request.patched))
         _find_tests_that_reach(watcher, first if direct else [], request, started)
         found, behaviour = self._compare_calls(request, changed, watcher.reach, source, deadline)
@@ -89,7 +91,7 @@ class PythonComparer:
         self,
         request: CompareRequest,
         changed: ChangedCode,
-        reach: Reach,
+        reach: ReachedMarks,
         source: PatchedSource,
         deadline: float,
     ) -> tuple[list[Difference], Behaviour]:
@@ -108,33 +110,33 @@ class PythonComparer:
         code = RewrittenTests(first_number=len(watched))
         rewritten = self._rewrite_tests(tests, request.after, code)
         trees = {**request.before, **rewritten}, {**request.after, **rewritten}
-        subject = Subject(changed, watched, code)
+        numbered = NumberedCode(changed, watched, code)
         is_isolated = self.runner.workspaces.is_isolated
-        search = Search(subject, partial(self._run_on_both, trees), deadline)
-        surveyed = search.survey(tests)
-        intent = read_intent(request.fail_to_pass, reach, surveyed)
-        differing: Iterable[ComparedTrial] = [each for each in surveyed if each.mismatches]
+        search = Search(numbered, partial(self._run_on_both, trees), deadline)
+        unchanged_runs = search.compare_unchanged(tests)
+        intent = read_intent(request.fail_to_pass, reach, unchanged_runs)
+        differing: Iterable[ComparedTrial] = [each for each in unchanged_runs if each.mismatches]
         if is_isolated:
-            varied = search.vary(surveyed, _SHARE_FOR_TRIALS * request.seconds)
+            varied = search.vary(unchanged_runs, _SHARE_FOR_TRIALS * request.seconds)
             differing = itertools.chain(differing, varied)
-        unexplained = [each for each in differing if not intent.explains(each, subject)]
+        unexplained = [each for each in differing if not intent.explains(each, numbered)]
         confirmed, unconfirmed = search.confirm(unexplained)
         # A shorter form of a call may be one that the tests do explain.
-        confirmed = [each for each in confirmed if not intent.explains(each, subject)]
+        confirmed = [each for each in confirmed if not intent.explains(each, numbered)]
 
         limits = [] if is_isolated else [_NOT_ISOLATED]
-        if not surveyed:
+        if not unchanged_runs:
             limits.append("The tests that reach the change did not run on both trees.")
         if unconfirmed:
             calls = counted(unconfirmed, "call")
             limits.append(f"{calls} differed once, and there was no time to make sure.")
-        return presenting.differences(confirmed, subject, source, minor=False), Behaviour(
+        return presenting.differences(confirmed, numbered, source, minor=False), Behaviour(
             calls=search.calls,
-            tests=len(surveyed),
+            tests=len(unchanged_runs),
             ran_out_of_time=search.ran_out_of_time,
-            has_answer=bool(surveyed) and not unconfirmed,
+            has_answer=bool(unchanged_runs) and not unconfirmed,
             limits=limits,
-            minor_differences=presenting.differences(confirmed, subject, source, minor=True),
+            minor_differences=presenting.differences(confirmed, numbered, source, minor=True),
         )
 
     def _rewrite_tests(
@@ -144,7 +146,7 @@ class PythonComparer:
         Python stays as it is, so that only the calls that it leads to are compared."""
         rewritten = {}
         for path in sorted(set(map(file_of, tests))):
-            file = tree[path] if path in tree else self.files.base.read(path)
+            file = self.files.read_with(tree, path)
             module = syntax.parse(file.data) if file and path.endswith(".py") else None
             if module and not self.files.layout.is_source(path):
                 names = {without_case(t).partition("::")[2] for t in tests if file_of(t) == path}
@@ -153,8 +155,8 @@ class PythonComparer:
         return rewritten
 
     def _run_on_both(
-        self, trees: tuple[Changes, Changes], task: Task, deadline: float
-    ) -> Sequence[Report]:
+        self, trees: tuple[Changes, Changes], task: ProbeTask, deadline: float
+    ) -> Sequence[ProbeOutput]:
         """The marks are lines of the patched source, so the base gets none."""
         task = replace(task, changed_files={m.file for m in task.marks if m.cause is None})
         runs = [
@@ -163,7 +165,7 @@ class PythonComparer:
         ]
         return in_parallel(runs, self.runner.workspaces.workers)
 
-    def _run(self, tree: Changes, task: Task, deadline: float) -> Report:
+    def _run(self, tree: Changes, task: ProbeTask, deadline: float) -> ProbeOutput:
         return run_task(self.runner, self.files.packages.names, tree, task, deadline)
 
 
@@ -186,7 +188,9 @@ def _find_tests_that_reach(
         watcher.watch_the_rest(deadline)
 
 
-def _untested(changed: ChangedCode, reach: Reach, edits: Sequence[ParsedEdit]) -> list[Change]:
+def _untested(
+    changed: ChangedCode, reach: ReachedMarks, edits: Sequence[ParsedEdit]
+) -> list[Change]:
     by_path: Mapping[str, ParsedEdit] = {edit.path: edit for edit in edits}
     reached = {changed.marks[number] for number in reach.reached}
     entered = {(mark.file, mark.function) for mark in reached}

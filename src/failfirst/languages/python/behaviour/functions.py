@@ -64,7 +64,8 @@ class SourceFunction:
         for each, default in pairs:
             if each.arg == parameter and default:
                 return ast.unparse(default)
-        return {"*": "()", "**": "{}"}.get(parameter.removesuffix(parameter.lstrip("*")))
+        stars = parameter.removesuffix(parameter.lstrip("*"))
+        return {"*": "()", "**": "{}"}.get(stars)
 
 
 def functions_in(
@@ -95,11 +96,11 @@ class PatchedSource:
         self._functions: dict[str, list[SourceFunction]] = {}
 
     def tree(self, path: str) -> ast.Module | None:
-        file = self._changes[path] if path in self._changes else self._files.base.read(path)
+        file = self._files.read_with(self._changes, path)
         return self._parser.parse(file.data) if file else None
 
     def text(self, path: str) -> str:
-        file = self._changes[path] if path in self._changes else self._files.base.read(path)
+        file = self._files.read_with(self._changes, path)
         return file.data.decode(errors="replace") if file else ""
 
     def is_module(self, path: str) -> bool:

@@ -8,10 +8,10 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from failfirst.languages.python.behaviour.mismatches import ComparedTrial, Mismatch
-from failfirst.languages.python.behaviour.reach import Reach
-from failfirst.languages.python.behaviour.subject import Subject
+from failfirst.languages.python.behaviour.numbered_code import NumberedCode
+from failfirst.languages.python.behaviour.reach import ReachedMarks
 
-_ALWAYS_SUSPECT = ("raises", "hangs")
+_NEVER_ASSUMED_INTENDED = ("raises", "hangs")
 
 
 @dataclass(frozen=True)
@@ -25,42 +25,49 @@ class Intent:
     is_vague: bool
     """Whether one of them fails without showing what differs, as when a helper checks it."""
 
-    def explains(self, compared: ComparedTrial, subject: Subject) -> bool:
+    def explains(self, compared: ComparedTrial, numbered: NumberedCode) -> bool:
         if compared.trial.test in self.tests and not compared.trial.changes:
             return True
         answers = {
-            each: self._explains(compared, each, subject) for each in compared.first_mismatches
+            each: self._explains(compared, each, numbered) for each in compared.first_mismatches
         }
         # What a statement sees follows from what the call in it gave, unless it now fails.
         return any(answers.values()) and all(
-            is_explained for each, is_explained in answers.items() if each.kind in _ALWAYS_SUSPECT
+            is_explained
+            for each, is_explained in answers.items()
+            if each.kind in _NEVER_ASSUMED_INTENDED
         )
 
-    def _explains(self, compared: ComparedTrial, mismatch: Mismatch, subject: Subject) -> bool:
+    def _explains(
+        self, compared: ComparedTrial, mismatch: Mismatch, numbered: NumberedCode
+    ) -> bool:
         others = (number for number in compared.marks(mismatch.step) if number not in self.marks)
-        if not self.tests or any(mark.is_change for mark in subject.marks(others)):
+        if not self.tests or any(mark.is_change for mark in numbered.marks(others)):
             return False
-        if self.is_vague and mismatch.kind not in _ALWAYS_SUSPECT:
+        if self.is_vague and mismatch.kind not in _NEVER_ASSUMED_INTENDED:
             return True
         alike = [each for each in self.shown if each.shape == mismatch.shape]
         return bool(alike) and mismatch.edits <= {edit for each in alike for edit in each.edits}
 
 
 def read_intent(
-    fail_to_pass: Collection[str], reach: Reach, surveyed: Sequence[ComparedTrial]
+    fail_to_pass: Collection[str], reach: ReachedMarks, unchanged_runs: Sequence[ComparedTrial]
 ) -> Intent:
-    """`surveyed` are tests as they ran on both trees. A new test that the base cannot even load is
-    not among them. It tests something new, and explains no change to what was there."""
-    theirs = [each for each in surveyed if each.trial.test in fail_to_pass]
+    """Work out which differences the tests that show the fix (`fail_to_pass`) ask for.
+
+    `unchanged_runs` are tests as they ran on both trees. A new test that the base cannot even load
+    is not among them: it tests something new, so it explains no change to existing behaviour.
+    """
+    theirs = [each for each in unchanged_runs if each.trial.test in fail_to_pass]
     return Intent(
         fail_to_pass,
         marks={mark for test in fail_to_pass for mark in reach.by_test.get(test, ())},
-        shown=[mismatch for each in theirs for mismatch in _telling_mismatches(each)],
-        is_vague=any(not list(_telling_mismatches(each)) for each in theirs),
+        shown=[mismatch for each in theirs for mismatch in _informative_mismatches(each)],
+        is_vague=any(not list(_informative_mismatches(each)) for each in theirs),
     )
 
 
-def _telling_mismatches(compared: ComparedTrial) -> Iterator[Mismatch]:
+def _informative_mismatches(compared: ComparedTrial) -> Iterator[Mismatch]:
     """Leave out those that say only that a check, or a test's own helper, fails on the base."""
     for mismatch in compared.mismatches:
         if mismatch.label != "check" and not mismatch.before.startswith("raises AssertionError"):

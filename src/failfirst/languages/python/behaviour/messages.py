@@ -20,10 +20,10 @@ def parameter_of(key: str) -> str:
     return key.partition(":")[2]
 
 
-class Parameter(BaseModel):
+class CalleeParameter(BaseModel):
     name: str
     kind: str
-    """As `inspect.Parameter` names it."""
+    """As `inspect.CalleeParameter` names it."""
     default: str | None
     """None if it has no default, or one that is not a literal."""
     annotation: str
@@ -36,10 +36,10 @@ class Input(BaseModel):
     kind: str
     """It is "literal", "callee", or one of the kinds in the probe's `describe.py`."""
     text: str = ""
-    parameters: list[Parameter] = []
+    parameters: list[CalleeParameter] = []
 
 
-class Error(BaseModel):
+class ReportedError(BaseModel):
     type: str
     module: str
     message: str
@@ -54,7 +54,7 @@ class Error(BaseModel):
         return f"raises {self.type}: {self.message}" if self.message else f"raises {self.type}"
 
 
-class Step(BaseModel):
+class ReportedStep(BaseModel):
     """The probe's `steps.py` describes the fields."""
 
     key: StepKey
@@ -65,17 +65,17 @@ class Step(BaseModel):
     inputs: list[Input]
     given: dict[str, int]
     aspects: dict[str, dict[str, str]]
-    error: Error | None
+    error: ReportedError | None
     seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
-class Steps(BaseModel):
+class ReportedSteps(BaseModel):
     """One test, or one trial."""
 
     event: Literal["steps"]
     test: str
     trial: int | None
-    steps: list[Step]
+    steps: list[ReportedStep]
     """In the order in which they ended."""
     marks: list[int]
     """All that the test had reached by its end."""
@@ -99,5 +99,5 @@ class MarkReached(BaseModel):
     stack: list[tuple[str, int]]
 
 
-Message = Steps | TestStarted | MarkReached
+Message = ReportedSteps | TestStarted | MarkReached
 MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="event")])

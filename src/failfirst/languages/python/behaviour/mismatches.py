@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from failfirst.languages.python.behaviour.messages import Step, Steps, number_of
-from failfirst.languages.python.behaviour.probe_runs import Trial
-from failfirst.languages.python.behaviour.subject import Subject
+from failfirst.languages.python.behaviour.messages import ReportedStep, ReportedSteps, number_of
+from failfirst.languages.python.behaviour.numbered_code import NumberedCode
+from failfirst.languages.python.behaviour.probe_runs import BehaviourTrial
 from failfirst.languages.python.behaviour.variations import NotALiteral, value_of
 from failfirst.languages.python.running.probe.behaviour.literals import DEFAULT, VALUE
 from failfirst.runs.review_record import DifferenceKind
@@ -77,10 +77,10 @@ def _sort_of(character: str) -> str:
 class ComparedTrial:
     """One trial on both trees."""
 
-    trial: Trial
-    before: Steps
-    after: Steps
-    pairs: dict[str, tuple[Step, Step]]
+    trial: BehaviourTrial
+    before: ReportedSteps
+    after: ReportedSteps
+    pairs: dict[str, tuple[ReportedStep, ReportedStep]]
     """The steps that both trees took with the same arguments, by key."""
     mismatches: list[Mismatch]
 
@@ -104,7 +104,9 @@ class ComparedTrial:
         return earlier or self.after.marks
 
 
-def compare_trial(trial: Trial, before: Steps, after: Steps, subject: Subject) -> ComparedTrial:
+def compare_trial(
+    trial: BehaviourTrial, before: ReportedSteps, after: ReportedSteps, numbered: NumberedCode
+) -> ComparedTrial:
     old_steps = {step.key: step for step in before.steps}
     pairs = {}
     # If a function is called more often on one tree, its third call there may be another one.
@@ -113,10 +115,10 @@ def compare_trial(trial: Trial, before: Steps, after: Steps, subject: Subject) -
     }
     for new in after.steps:
         old, number = old_steps.get(new.key), number_of(new.key)
-        if old is None or not _has_the_same_arguments(old, new, subject):
+        if old is None or not _has_the_same_arguments(old, new, numbered):
             out_of_step.add(number)
             continue
-        is_private = subject.node(new.key) in subject.tests.private
+        is_private = numbered.node(new.key) in numbered.tests.private
         if not is_private and not (new.is_call and number in out_of_step):
             pairs[new.key] = old, new
     mismatches = [mismatch for old, new in pairs.values() for mismatch in _compare_step(old, new)]
@@ -125,18 +127,18 @@ def compare_trial(trial: Trial, before: Steps, after: Steps, subject: Subject) -
     return ComparedTrial(trial, before, after, pairs, mismatches)
 
 
-def _has_crashed(step: Step) -> bool:
+def _has_crashed(step: ReportedStep) -> bool:
     """Return True if the source raised something that it did not mean to, and nothing caught it.
     That shows a varied input to be of no use."""
     error = step.error
     return bool(error and step.is_outermost and error.is_in_source and not error.is_deliberate)
 
 
-def _has_the_same_arguments(old: Step, new: Step, subject: Subject) -> bool:
+def _has_the_same_arguments(old: ReportedStep, new: ReportedStep, numbered: NumberedCode) -> bool:
     """A parameter that only the patched function has must be at its default."""
-    function = subject.function(new.key)
+    function = numbered.function(new.key)
     if function is None:
-        return subject.node(new.key) is not None
+        return numbered.node(new.key) is not None
     texts = {each.key: each.text for each in new.inputs}
     for name in new.given.keys() - old.given.keys():
         if texts.get(f"{new.key}:{name}") != function.default(name):
@@ -144,7 +146,7 @@ def _has_the_same_arguments(old: Step, new: Step, subject: Subject) -> bool:
     return old.given.items() <= new.given.items()
 
 
-def _compare_step(old: Step, new: Step) -> Iterator[Mismatch]:
+def _compare_step(old: ReportedStep, new: ReportedStep) -> Iterator[Mismatch]:
     if old.error or new.error:
         yield from _compare_errors(old, new)
         return
@@ -163,7 +165,7 @@ def _compare_step(old: Step, new: Step) -> Iterator[Mismatch]:
             yield replace(found, kind="raises") if now_raises else found
 
 
-def _compare_errors(old: Step, new: Step) -> Iterator[Mismatch]:
+def _compare_errors(old: ReportedStep, new: ReportedStep) -> Iterator[Mismatch]:
     before, after = old.error, new.error
     if before is None and after is not None:
         if not after.is_hang:
@@ -181,7 +183,7 @@ def _compare_errors(old: Step, new: Step) -> Iterator[Mismatch]:
         yield Mismatch(new.key, "exception", before.text, after.text, is_minor=True)
 
 
-def _result(step: Step) -> str:
+def _result(step: ReportedStep) -> str:
     """Show what a step gave that raised nothing."""
     for label, aspects in step.aspects.items():
         if aspects and (label == "result" or label.isdecimal()):

@@ -16,7 +16,7 @@ _BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
 
 
 @dataclass(frozen=True)
-class Entry:
+class OutlineEntry:
     """One statement. Of a compound statement, only its heading."""
 
     block: str
@@ -56,7 +56,7 @@ class Entry:
         return isinstance(self.node, Function | ast.ClassDef | ast.Import | ast.ImportFrom)
 
 
-Outline = dict[str, list[Entry]]
+Outline = dict[str, list[OutlineEntry]]
 """The statements of each scope, by its name. The module's is "", and a function's begins with the
 function's own heading."""
 
@@ -120,7 +120,7 @@ def _forms(node: ast.AST, is_in_function: bool) -> list[ast.AST]:
     return [node]
 
 
-def _entry(form: ast.AST, node: ast.AST, at: str) -> Entry:
+def _entry(form: ast.AST, node: ast.AST, at: str) -> OutlineEntry:
     heading = copy.copy(form)
     for name in _BLOCKS:
         if hasattr(heading, name):
@@ -130,4 +130,4 @@ def _entry(form: ast.AST, node: ast.AST, at: str) -> Entry:
         for each in ast.walk(heading.args):
             if isinstance(each, ast.arg):
                 each.annotation = None
-    return Entry(at, ast.dump(heading).replace(", kind='u'", ""), heading, node)
+    return OutlineEntry(at, ast.dump(heading).replace(", kind='u'", ""), heading, node)

@@ -9,27 +9,27 @@ from dataclasses import dataclass
 
 from failfirst.judge.outcomes import file_of
 from failfirst.languages.python.behaviour.messages import (
+    CalleeParameter,
     Input,
-    Parameter,
-    Step,
+    ReportedStep,
     number_of,
     parameter_of,
 )
 from failfirst.languages.python.behaviour.mismatches import ComparedTrial
-from failfirst.languages.python.behaviour.probe_runs import Trial
+from failfirst.languages.python.behaviour.numbered_code import NumberedCode
+from failfirst.languages.python.behaviour.probe_runs import BehaviourTrial
 from failfirst.languages.python.behaviour.rewriting import is_check
-from failfirst.languages.python.behaviour.subject import Subject
 from failfirst.languages.python.behaviour.variations import (
-    Origin,
     Variation,
+    VariationOrigin,
     variations_of_literal,
     variations_of_object,
     variations_of_type,
 )
+from failfirst.languages.python.running.probe.behaviour import STATEMENTS_IN_A_TRIAL
 from failfirst.languages.python.syntax import called_name
 
 _SECONDS_TO_FORK = 0.006
-_STATEMENTS_IN_A_TRIAL = 6
 _MAX_CONSTANTS = 12
 _MAX_BORROWED = 25
 _VALUES_OF_AN_INPUT = 30
@@ -38,7 +38,7 @@ _UNKNOWN_TYPE = "Unknown[Any]"
 
 
 @dataclass(frozen=True)
-class Slot:
+class InputSlot:
     """One input of one step of a test."""
 
     test: str
@@ -59,28 +59,32 @@ class Slot:
 
 
 @dataclass(frozen=True)
-class Candidate:
-    slots: tuple[Slot, ...]
+class PlannedTrial:
+    slots: tuple[InputSlot, ...]
     sources: tuple[str, ...]
 
     @property
-    def trial(self) -> Trial:
+    def trial(self) -> BehaviourTrial:
         pairs = sorted(
             zip(self.slots, self.sources, strict=True), key=lambda pair: pair[0].position
         )
-        return Trial(self.slots[0].test, tuple((slot.key, source) for slot, source in pairs))
+        return BehaviourTrial(
+            self.slots[0].test, tuple((slot.key, source) for slot, source in pairs)
+        )
 
     @property
     def seconds(self) -> float:
         return self.slots[0].seconds
 
 
-def single_changes(surveyed: Sequence[ComparedTrial], subject: Subject) -> list[Candidate]:
+def single_changes(
+    unchanged_runs: Sequence[ComparedTrial], numbered: NumberedCode
+) -> list[PlannedTrial]:
     """Return trials that change one input each, the most promising first.
 
     Inputs take turns, and so do the different ways through the changed code.
     """
-    slots = list(_distinct_slots(surveyed, subject))
+    slots = list(_distinct_slots(unchanged_runs, numbered))
     texts: defaultdict[object, dict[str, None]] = defaultdict(dict)
     by_place = defaultdict(list)
     for slot in slots:
@@ -94,22 +98,25 @@ def single_changes(surveyed: Sequence[ComparedTrial], subject: Subject) -> list[
         for slot in same_place[:_VALUES_OF_AN_INPUT]:
             others = [text for text in texts[slot.family, slot.kind] if text != slot.text]
             borrowed = shuffler.sample(others, min(len(others), _MAX_BORROWED))
-            variations = _variations(slot, borrowed, subject, shuffler)
+            variations = _variations(slot, borrowed, numbered, shuffler)
             counts = Counter(variation.origin for variation in variations)
             for variation in variations:
                 weight = shuffler.random() * counts[variation.origin] / variation.origin.value
-                weighted.append((weight, Candidate((slot,), (variation.source,))))
+                weighted.append((weight, PlannedTrial((slot,), (variation.source,))))
         weighted.sort(key=lambda pair: pair[0])
-        reaches_a_change = any(mark.is_change for mark in subject.marks(marks))
-        crowd = places_with_marks[marks] ** 0.5 * (1 if reaches_a_change else 3)
+        reaches_a_change = any(mark.is_change for mark in numbered.marks(marks))
+        # A place's trials rank later if many places reach the same marks, or if none is a change.
+        penalty = places_with_marks[marks] ** 0.5 * (1 if reaches_a_change else 3)
         for turn, (_, candidate) in enumerate(weighted):
-            # Each place gets about the same time, less if it has to share it with a crowd.
+            # Ranking by the time used so far gives each place about the same time.
             seconds_used = (turn + shuffler.random()) * candidate.seconds
-            ranked.append((seconds_used * crowd, candidate))
+            ranked.append((seconds_used * penalty, candidate))
     return [candidate for _, candidate in sorted(ranked, key=lambda pair: pair[0])]
 
 
-def double_changes(promising: Sequence[Candidate], singles: Sequence[Candidate]) -> list[Candidate]:
+def double_changes(
+    promising: Sequence[PlannedTrial], singles: Sequence[PlannedTrial]
+) -> list[PlannedTrial]:
     """Add to each promising trial a change to another input of its step. They take turns."""
     by_step = defaultdict(list)
     for single in singles:
@@ -119,14 +126,14 @@ def double_changes(promising: Sequence[Candidate], singles: Sequence[Candidate])
         slot = first.slots[0]
         others = (each for each in by_step[slot.test, slot.step] if each.slots[0].key != slot.key)
         pairs = (
-            Candidate(first.slots + each.slots, first.sources + each.sources) for each in others
+            PlannedTrial(first.slots + each.slots, first.sources + each.sources) for each in others
         )
         columns.append(list(itertools.islice(pairs, 100)))
     return [each for row in itertools.zip_longest(*columns) for each in row if each]
 
 
 def _variations(
-    slot: Slot, borrowed: Collection[str], subject: Subject, shuffler: random.Random
+    slot: InputSlot, borrowed: Collection[str], numbered: NumberedCode, shuffler: random.Random
 ) -> list[Variation]:
     """`borrowed` is what other tests give for the same parameter."""
     if slot.kind == "keyword":
@@ -134,31 +141,34 @@ def _variations(
     if slot.kind == "literal":
         constants, nearby = (
             shuffler.sample(list(each), min(len(each), _MAX_CONSTANTS))
-            for each in (subject.changed.constants, subject.changed.nearby_constants)
+            for each in (numbered.changed.constants, numbered.changed.nearby_constants)
         )
         found = variations_of_literal(slot.text, constants, nearby)
     else:
         found = variations_of_object(slot.kind)
-    if slot.family[-1] in subject.changed.names_of_many_types:
+    if slot.family[-1] in numbered.changed.names_of_many_types:
         found += variations_of_type()
     found = [variation for variation in found if variation.suits(slot.annotation)]
     if "*" in slot.key:  # Python itself makes the tuple or the dict
         return [variation for variation in found if variation.new_type is None]
     # The text of an object is code only in a test, and there only if the names in it exist.
-    if slot.kind == "literal" or subject.node(slot.key):
-        found += [Variation(text, origin=Origin.OTHER_TESTS) for text in borrowed]
+    if slot.kind == "literal" or numbered.node(slot.key):
+        found += [Variation(text, origin=VariationOrigin.OTHER_TESTS) for text in borrowed]
     return found
 
 
-def _distinct_slots(surveyed: Sequence[ComparedTrial], subject: Subject) -> Iterator[Slot]:
+def _distinct_slots(
+    unchanged_runs: Sequence[ComparedTrial], numbered: NumberedCode
+) -> Iterator[InputSlot]:
     """Yield the inputs of the steps that lead to marks. Equal calls count once."""
     seen = set()
-    for compared in surveyed:
+    for compared in unchanged_runs:
         steps = [new for _, new in compared.pairs.values()]
         for index, step in enumerate(steps):
-            following = _steps_of_a_trial(steps[index:], subject)
+            following = _steps_of_a_trial(steps[index:], numbered)
             marks = frozenset(mark for each in following for mark in each.marks)
-            if subject.function(step.key):
+            # `call` is equal for two steps that are at the same place with the same values.
+            if numbered.function(step.key):
                 call = number_of(step.key), repr(step.given)
             else:
                 call = number_of(step.key), repr((step.given, step.names, step.inputs[:1]))
@@ -167,9 +177,9 @@ def _distinct_slots(surveyed: Sequence[ComparedTrial], subject: Subject) -> Iter
             seen.add(call)
             seconds = _SECONDS_TO_FORK + sum(each.seconds for each in following)
             old = compared.pairs[step.key][0]
-            for position, (each, annotation, family) in enumerate(_inputs(old, step, subject)):
+            for position, (each, annotation, family) in enumerate(_inputs(old, step, numbered)):
                 if each.kind != "code":
-                    yield Slot(
+                    yield InputSlot(
                         compared.trial.test,
                         step.key,
                         each.key,
@@ -183,19 +193,21 @@ def _distinct_slots(surveyed: Sequence[ComparedTrial], subject: Subject) -> Iter
                     )
 
 
-def _steps_of_a_trial(steps: Sequence[Step], subject: Subject) -> Sequence[Step]:
+def _steps_of_a_trial(
+    steps: Sequence[ReportedStep], numbered: NumberedCode
+) -> Sequence[ReportedStep]:
     """Return the steps that a trial of the first one would take."""
-    node = subject.node(steps[0].key)
+    node = numbered.node(steps[0].key)
     if node is None or is_check(node):
         return steps[:1]
-    return [step for step in steps if subject.node(step.key)][:_STATEMENTS_IN_A_TRIAL]
+    return [step for step in steps if numbered.node(step.key)][:STATEMENTS_IN_A_TRIAL]
 
 
 def _inputs(
-    old: Step, new: Step, subject: Subject
+    old: ReportedStep, new: ReportedStep, numbered: NumberedCode
 ) -> Iterator[tuple[Input, str, tuple[object, ...]]]:
     """Yield each input that both trees have, with its annotation and its family."""
-    if function := subject.function(new.key):
+    if function := numbered.function(new.key):
         for each in new.inputs[1 if function.is_method else 0 :]:
             name = parameter_of(each.key)
             if name in old.given and not name.lstrip("*").startswith("_"):
@@ -204,18 +216,18 @@ def _inputs(
                     annotation = f"tuple[{annotation}]"
                 yield each, annotation, (function.name, name)
         return
-    is_typed = any(function.is_annotated for function in subject.watched)
-    signatures = {subject.node(each.key): each.parameters for each in new.inputs}
+    is_typed = any(function.is_annotated for function in numbered.watched)
+    signatures = {numbered.node(each.key): each.parameters for each in new.inputs}
     old_parameters = {each.key: {p.name for p in each.parameters} for each in old.inputs}
     for each in new.inputs:
-        node = subject.node(each.key)
-        if node is None or node in subject.tests.private:
+        node = numbered.node(each.key)
+        if node is None or node in numbered.tests.private:
             continue
         if each.kind == "callee":
-            yield from _options(each, old_parameters.get(each.key, set()), node, subject)
-            yield from _borrowed_keywords(each, node, subject)
+            yield from _options(each, old_parameters.get(each.key, set()), node, numbered)
+            yield from _borrowed_keywords(each, node, numbered)
             continue
-        call, parameter = _parameter_for(node, signatures, subject)
+        call, parameter = _parameter_for(node, signatures, numbered)
         annotation = parameter.annotation if parameter else ""
         if is_typed and (parameter is None or parameter.kind.startswith("VAR")):
             annotation = _UNKNOWN_TYPE
@@ -230,10 +242,10 @@ def _inputs(
 
 
 def _options(
-    callee: Input, old_names: Collection[str], node: ast.AST, subject: Subject
+    callee: Input, old_names: Collection[str], node: ast.AST, numbered: NumberedCode
 ) -> Iterator[tuple[Input, str, tuple[object, ...]]]:
     """Yield the parameters that the test leaves at their defaults."""
-    call = subject.tests.parents[node]
+    call = numbered.tests.parents[node]
     if not isinstance(call, ast.Call):
         return
     given = _given_parameters(callee, call)
@@ -245,15 +257,15 @@ def _options(
 
 
 def _borrowed_keywords(
-    callee: Input, node: ast.AST, subject: Subject
+    callee: Input, node: ast.AST, numbered: NumberedCode
 ) -> Iterator[tuple[Input, str, tuple[object, ...]]]:
     """Yield the keyword arguments that other calls in the test files give to a function of this
     name. A signature such as `(text, **options)` says nothing about those."""
-    call = subject.tests.parents[node]
+    call = numbered.tests.parents[node]
     if not isinstance(call, ast.Call):
         return
     given = _given_parameters(callee, call)
-    for name, source in list(subject.tests.keywords[called_name(call)])[:_MAX_BORROWED]:
+    for name, source in list(numbered.tests.keywords[called_name(call)])[:_MAX_BORROWED]:
         if name not in given:
             yield Input(key=f"{callee.key}:{name}", kind="keyword", text=source), "", ()
 
@@ -264,10 +276,12 @@ def _given_parameters(callee: Input, call: ast.Call) -> set[str | None]:
 
 
 def _parameter_for(
-    argument: ast.AST, signatures: dict[ast.AST | None, list[Parameter]], subject: Subject
-) -> tuple[ast.Call | None, Parameter | None]:
+    argument: ast.AST,
+    signatures: dict[ast.AST | None, list[CalleeParameter]],
+    numbered: NumberedCode,
+) -> tuple[ast.Call | None, CalleeParameter | None]:
     """Return the call that an expression is an argument of, and the parameter that takes it."""
-    parents = subject.tests.parents
+    parents = numbered.tests.parents
     parent = parents[argument]
     call = parents[parent] if isinstance(parent, ast.keyword) else parent
     if not isinstance(call, ast.Call):

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from failfirst.judge.outcomes import without_case
 from failfirst.languages.python.behaviour.functions import PatchedSource
-from failfirst.languages.python.behaviour.messages import Step
+from failfirst.languages.python.behaviour.messages import ReportedStep
 from failfirst.languages.python.behaviour.mismatches import ComparedTrial, Mismatch
+from failfirst.languages.python.behaviour.numbered_code import NumberedCode
 from failfirst.languages.python.behaviour.reproduction import reproduction
-from failfirst.languages.python.behaviour.subject import Subject
 from failfirst.languages.python.behaviour.writing import (
-    Script,
+    CallScript,
     applied_to,
     call_text,
     direct_script,
@@ -29,7 +29,11 @@ _MAX_SET_UP = 12
 
 
 def differences(
-    differing: Sequence[ComparedTrial], subject: Subject, source: PatchedSource, *, minor: bool
+    differing: Sequence[ComparedTrial],
+    numbered: NumberedCode,
+    source: PatchedSource,
+    *,
+    minor: bool,
 ) -> list[Difference]:
     """Return either the minor differences, or the others. One line of the patch gets a few at most:
     those that stand for the most calls."""
@@ -42,8 +46,8 @@ def differences(
                 by_shape[mismatch.shape].append(mismatch)
         # A call and the statement that makes it show one thing, so the clearer of them is kept.
         for shape, mismatches in by_shape.items():
-            forms = [_difference(compared, each, subject, source) for each in mismatches]
-            clearest = min(forms, key=_hard_to_follow)
+            forms = [_difference(compared, each, numbered, source) for each in mismatches]
+            clearest = min(forms, key=_reading_effort)
             groups[clearest.file, clearest.line, shape][mismatches[0].edits].append(clearest)
     return in_order([each for by_edits in groups.values() for each in _examples(by_edits)])
 
@@ -56,7 +60,7 @@ def _examples(by_edits: Mapping[object, list[Difference]]) -> Iterator[Differenc
     left_out = [each for group in rest for each in group]
     for group in shown:
         calls = {(each.call, *each.set_up) for each in (*group, *left_out)}
-        yield min(group, key=_hard_to_follow).model_copy(update={"similar": len(calls) - 1})
+        yield min(group, key=_reading_effort).model_copy(update={"similar": len(calls) - 1})
         left_out = []
 
 
@@ -65,30 +69,30 @@ def in_order(found: Sequence[Difference]) -> list[Difference]:
     return sorted(found, key=lambda each: (_KINDS.index(each.kind), -each.similar))[:_MAX_LISTED]
 
 
-def _hard_to_follow(difference: Difference) -> tuple[bool, int]:
+def _reading_effort(difference: Difference) -> tuple[bool, int]:
     length = len(difference.call) + sum(map(len, difference.set_up))
     return difference.reproduction is None, length + len(difference.before) // 4
 
 
 def _difference(
-    compared: ComparedTrial, mismatch: Mismatch, subject: Subject, source: PatchedSource
+    compared: ComparedTrial, mismatch: Mismatch, numbered: NumberedCode, source: PatchedSource
 ) -> Difference:
-    test = subject.tests.functions.get(without_case(compared.trial.test))
-    script: Script | None = None
-    if function := subject.function(mismatch.step):
+    test = numbered.tests.functions.get(without_case(compared.trial.test))
+    script: CallScript | None = None
+    if function := numbered.function(mismatch.step):
         step, module = compared.pairs[mismatch.step][1], source.module(function.file) or ""
         is_construction = function.node.name == "__init__" and mismatch.label == "argument self"
         script = direct_script(function, module, step)
         call = _with_aspect(call_text(function, module, step), mismatch, is_construction)
     elif test:
-        script = script_from_test(compared, mismatch, test, subject)
+        script = script_from_test(compared, mismatch, test, numbered)
         call = ast.unparse(script.call)
         if mismatch.aspect and isinstance(script.call, ast.expr):
             call = ast.unparse(applied_to(mismatch.aspect, script.call))
     else:
         call = compared.trial.test
     set_up = shown_set_up(script)[-_MAX_SET_UP:] if script and script.is_from_test else []
-    file, line = _cause(compared, mismatch, subject)
+    file, line = _cause(compared, mismatch, numbered)
     return Difference(
         kind=mismatch.kind,
         file=file,
@@ -102,7 +106,7 @@ def _difference(
     )
 
 
-def _shown(result: str, step: Step, mismatch: Mismatch) -> str:
+def _shown(result: str, step: ReportedStep, mismatch: Mismatch) -> str:
     """Where the class of an object differs, show its `repr` beside the class."""
     quoted = step.aspects.get(mismatch.label, {}).get(f"repr({mismatch.aspect})", "")
     return f"{result} {quoted[1:-1]}" if quoted.startswith(("'", '"')) else result
@@ -115,13 +119,13 @@ def _with_aspect(call: str, mismatch: Mismatch, is_construction: bool) -> str:
     return (mismatch.aspect or VALUE).replace(VALUE, call)
 
 
-def _cause(compared: ComparedTrial, mismatch: Mismatch, subject: Subject) -> tuple[str, int]:
+def _cause(compared: ComparedTrial, mismatch: Mismatch, numbered: NumberedCode) -> tuple[str, int]:
     """Return the file and line of the last change that the step ran, or else of the nearest."""
-    reached = subject.marks(compared.marks(mismatch.step)) or subject.changed.marks[:1]
+    reached = numbered.marks(compared.marks(mismatch.step)) or numbered.changed.marks[:1]
     mark = max(reversed(reached), key=lambda each: (each.is_change, each.cause is None))
     if mark.cause:
         return mark.cause
     if not mark.is_change:
-        inside = (m for m in subject.changed.marks if m.is_change and m.function == mark.function)
+        inside = (m for m in numbered.changed.marks if m.is_change and m.function == mark.function)
         mark = next((each for each in inside if each.file == mark.file), mark)
     return mark.file, mark.line

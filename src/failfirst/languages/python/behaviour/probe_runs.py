@@ -23,7 +23,7 @@ _MAX_BYTES = 64 * 2**20
 
 
 @dataclass(frozen=True)
-class Trial:
+class BehaviourTrial:
     """A test with some of its inputs changed. With no changes, the test as it is."""
 
     test: str
@@ -32,7 +32,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Task:
+class ProbeTask:
     """What the probe is to do in one run."""
 
     tests: Collection[str]
@@ -42,7 +42,7 @@ class Task:
     only_reach: bool = False
     reports_unchanged: bool = False
     """Whether each test's own steps are reported, besides those of its trials."""
-    trials: Sequence[tuple[Trial, float]] = ()
+    trials: Sequence[tuple[BehaviourTrial, float]] = ()
     """Best first, each with the seconds that it should take. A trial's number is its position."""
     seconds_for_trials: float | None = None
     """If they take longer, the last ones are left out."""
@@ -50,7 +50,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Report:
+class ProbeOutput:
     lines: Sequence[bytes]
     """Kept unread, because the messages of thousands of trials take much more memory."""
     root: Path
@@ -68,8 +68,8 @@ class Report:
 
 
 def run_task(
-    runner: PythonRunner, packages: Collection[str], tree: Changes, task: Task, deadline: float
-) -> Report:
+    runner: PythonRunner, packages: Collection[str], tree: Changes, task: ProbeTask, deadline: float
+) -> ProbeOutput:
     """Run the task's tests on a tree, until `deadline` at the latest."""
     with runner.workspaces.open(tree) as workspace:
         output, output_inside = workspace.hand_over(".failfirst-steps", b"")
@@ -87,7 +87,7 @@ def run_task(
                 watch=stop_at(deadline),
                 behaviour_task=task_inside,
             )
-            return Report(_read_lines(file), workspace.root, bool(results.process.stopped))
+            return ProbeOutput(_read_lines(file), workspace.root, bool(results.process.stopped))
 
 
 def _read_lines(file: BinaryIO) -> list[bytes]:
@@ -97,7 +97,7 @@ def _read_lines(file: BinaryIO) -> list[bytes]:
     return lines
 
 
-def _probe_settings(task: Task, root: Path) -> dict[str, object]:
+def _probe_settings(task: ProbeTask, root: Path) -> dict[str, object]:
     """Return the settings of `probe/behaviour/`, which knows files by their absolute paths."""
     files: defaultdict[str, dict[str, dict[object, int]]] = defaultdict(
         lambda: {"marks": {}, "entries": {}, "watched": {}}

@@ -11,7 +11,7 @@ from failfirst.judge.outcomes import without_case
 from failfirst.languages.python.behaviour.changed_code import Mark
 from failfirst.languages.python.behaviour.functions import PatchedSource, SourceFunction
 from failfirst.languages.python.behaviour.messages import MarkReached, TestStarted
-from failfirst.languages.python.behaviour.probe_runs import Report, Task
+from failfirst.languages.python.behaviour.probe_runs import ProbeOutput, ProbeTask
 
 _CASES_OF_A_FUNCTION = 40
 _SECONDS_BESIDE_A_TEST = 0.002
@@ -23,7 +23,7 @@ Stack = tuple[tuple[str, int], ...]
 
 
 @dataclass(frozen=True)
-class Reach:
+class ReachedMarks:
     by_test: Mapping[str, frozenset[int]]
     """The marks that each watched test reached. Those reached before any test are under ""."""
     stacks: Mapping[tuple[int, Stack], int]
@@ -43,14 +43,14 @@ class MarkWatcher:
         self,
         marks: Sequence[Mark],
         durations: Mapping[str, float],
-        run: Callable[[Task, float], Report],
+        run: Callable[[ProbeTask, float], ProbeOutput],
     ) -> None:
         """`durations` has the seconds of each test, with those nearest to the change first."""
-        self.reach = Reach({}, {}, {})
+        self.reach = ReachedMarks({}, {}, {})
         self._marks = marks
         self._run = run
         self._unwatched = dict(durations) if marks else {}
-        self._reports: list[Report] = []
+        self._reports: list[ProbeOutput] = []
 
     @property
     def has_watched_all(self) -> bool:
@@ -87,14 +87,14 @@ class MarkWatcher:
     def _watch(self, tests: Sequence[str], deadline: float) -> None:
         if not tests or time.monotonic() > deadline:
             return
-        report = self._run(Task(tests, self._marks, only_reach=True), deadline)
+        report = self._run(ProbeTask(tests, self._marks, only_reach=True), deadline)
         self._reports.append(report)
         self.reach = _read_reach(self._reports, len(self._marks))
         for test in self.reach.by_test if report.was_stopped else tests:
             self._unwatched.pop(test, None)
 
 
-def _read_reach(reports: Sequence[Report], mark_count: int) -> Reach:
+def _read_reach(reports: Sequence[ProbeOutput], mark_count: int) -> ReachedMarks:
     by_test: defaultdict[str, set[int]] = defaultdict(set)
     stacks: Counter[tuple[int, Stack]] = Counter()
     seconds = {}
@@ -112,7 +112,9 @@ def _read_reach(reports: Sequence[Report], mark_count: int) -> Reach:
                 stacks[message.mark, stack] += 1
         if report.was_stopped:
             seconds[test] = math.inf  # it may be the one that used up the time
-    return Reach({test: frozenset(marks) for test, marks in by_test.items()}, stacks, seconds)
+    return ReachedMarks(
+        {test: frozenset(marks) for test, marks in by_test.items()}, stacks, seconds
+    )
 
 
 def _first_tests(durations: Mapping[str, float], seconds: float) -> list[str]:
@@ -134,7 +136,7 @@ def _first_tests(durations: Mapping[str, float], seconds: float) -> list[str]:
 
 
 def functions_to_watch(
-    reach: Reach, marks: Sequence[Mark], source: PatchedSource
+    reach: ReachedMarks, marks: Sequence[Mark], source: PatchedSource
 ) -> list[SourceFunction]:
     """Return the marked functions that are public, and the nearest public caller of each."""
     weights: Counter[SourceFunction] = Counter()
@@ -160,7 +162,7 @@ def functions_to_watch(
 
 
 def tests_to_compare(
-    reach: Reach, marks: Sequence[Mark], durations: Mapping[str, float], seconds: float
+    reach: ReachedMarks, marks: Sequence[Mark], durations: Mapping[str, float], seconds: float
 ) -> list[str]:
     """Return as many of the tests in `durations` as fit in `seconds`, and as different as can be.
 

@@ -9,7 +9,7 @@ from failfirst.judge.outcomes import function_name, without_case
 from failfirst.languages.python.behaviour.mismatches import ComparedTrial, Mismatch
 from failfirst.languages.python.behaviour.variations import NotALiteral, value_of
 from failfirst.languages.python.behaviour.writing import (
-    Script,
+    CallScript,
     applied_to,
     assignments,
     expression,
@@ -52,7 +52,7 @@ except Exception as error:
 
 
 def reproduction(
-    script: Script, compared: ComparedTrial, mismatch: Mismatch, test: Function | None
+    script: CallScript, compared: ComparedTrial, mismatch: Mismatch, test: Function | None
 ) -> Reproduction | None:
     """Return None if the old result, or what the call needs, cannot be written as code."""
     test_id = without_case(compared.trial.test)
@@ -83,7 +83,7 @@ def reproduction(
     return Reproduction(beside=test_id, name=function.name, code=code + "\n")
 
 
-def _useful(statements: Sequence[ast.stmt], script: Script) -> list[ast.stmt]:
+def _useful(statements: Sequence[ast.stmt], script: CallScript) -> list[ast.stmt]:
     """Leave out the assignments that nothing uses. Any other statement may have an effect, as on a
     database."""
     needed = needed_set_up(script)

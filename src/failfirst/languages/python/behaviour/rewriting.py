@@ -32,7 +32,7 @@ from failfirst.languages.python.syntax import (
 
 SimpleStatement = ast.Assign | ast.AugAssign | ast.AnnAssign | ast.Expr | ast.Assert | ast.Delete
 _HEADING = "failfirst_heading"
-_SHOW_THE_INSIDE = {
+_EXPOSE_INTERNALS = {
     *("__dict__", "__slots__", "__getstate__", "__reduce__", "__reduce_ex__"),
     *("vars", "dir", "getsizeof"),
 }
@@ -83,7 +83,7 @@ class RewrittenTests:
             self.numbers[node] = self.first_number + len(self.nodes)
             self.nodes[self.numbers[node]] = node
             self.parents.update(dict.fromkeys(ast.iter_child_nodes(node), node))
-        private_names = set(_SHOW_THE_INSIDE)
+        private_names = set(_EXPOSE_INTERNALS)
         nodes = (each for each in ast.walk(function) if isinstance(each, ast.Name | ast.Attribute))
         for use in sorted(nodes, key=lambda each: each.lineno):
             name = use.id if isinstance(use, ast.Name) else use.attr

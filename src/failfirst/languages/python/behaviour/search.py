@@ -6,14 +6,18 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from failfirst.languages.python.behaviour.messages import Steps
+from failfirst.languages.python.behaviour.messages import ReportedSteps
 from failfirst.languages.python.behaviour.mismatches import ComparedTrial, Mismatch, compare_trial
-from failfirst.languages.python.behaviour.planning import Candidate, double_changes, single_changes
-from failfirst.languages.python.behaviour.probe_runs import Report, Task, Trial
-from failfirst.languages.python.behaviour.subject import Subject
+from failfirst.languages.python.behaviour.numbered_code import NumberedCode
+from failfirst.languages.python.behaviour.planning import (
+    PlannedTrial,
+    double_changes,
+    single_changes,
+)
+from failfirst.languages.python.behaviour.probe_runs import BehaviourTrial, ProbeOutput, ProbeTask
 from failfirst.languages.python.behaviour.variations import smaller
 
-RunOnBoth = Callable[[Task, float], Sequence[Report]]
+RunOnBoth = Callable[[ProbeTask, float], Sequence[ProbeOutput]]
 """Runs a task on the base and on the patched tree, until a deadline."""
 
 _ROUNDS = 2
@@ -26,40 +30,45 @@ _MAX_CONFIRMED_TRIALS = 200
 
 
 class Search:
-    """Call `survey`, then `vary` if that is safe, and then `confirm`."""
+    """Call `compare_unchanged`, then `vary` if that is safe, and then `confirm`."""
 
-    def __init__(self, subject: Subject, run_on_both: RunOnBoth, deadline: float) -> None:
+    def __init__(self, numbered: NumberedCode, run_on_both: RunOnBoth, deadline: float) -> None:
         self.calls = 0
         """How many calls that run changed code have been compared."""
         self.ran_out_of_time = False
-        self._subject = subject
+        self._numbered = numbered
         self._run_on_both = run_on_both
         self._deadline = deadline
-        self._estimates: dict[Trial, float] = {}
-        self._survey_seconds = 0.0
+        self._estimates: dict[BehaviourTrial, float] = {}
+        self._unchanged_seconds = 0.0
 
-    def survey(self, tests: Collection[str]) -> list[ComparedTrial]:
+    def compare_unchanged(self, tests: Collection[str]) -> list[ComparedTrial]:
         """Compare the tests as they are."""
         started = time.monotonic()
-        surveyed = list(self._compare([Trial(test) for test in tests], 0, self._deadline))
-        self._survey_seconds = time.monotonic() - started
-        for compared in surveyed:
+        unchanged_runs = list(
+            self._compare([BehaviourTrial(test) for test in tests], 0, self._deadline)
+        )
+        self._unchanged_seconds = time.monotonic() - started
+        for compared in unchanged_runs:
             self.calls += sum(bool(new.marks) for _, new in compared.pairs.values())
-        return surveyed
+        return unchanged_runs
 
-    def vary(self, surveyed: Sequence[ComparedTrial], seconds: float) -> Iterator[ComparedTrial]:
+    def vary(
+        self, unchanged_runs: Sequence[ComparedTrial], seconds: float
+    ) -> Iterator[ComparedTrial]:
         """Make rounds of trials for about `seconds` in all, and yield those that differ. A later
         round builds on the trials that found a new way through the changed code."""
         # Every run has to start the runner and the tests again.
-        seconds, start_up = seconds / _ROUNDS, self._survey_seconds
-        singles = single_changes(surveyed, self._subject)
-        paths = {frozenset(step.marks) for each in surveyed for step in each.after.steps}
+        seconds, start_up = seconds / _ROUNDS, self._unchanged_seconds
+        singles = single_changes(unchanged_runs, self._numbered)
+        paths = {frozenset(step.marks) for each in unchanged_runs for step in each.after.steps}
         deadline = self._deadline - _CONFIRMING_RUNS * start_up - seconds / 2
-        promising: list[Candidate] = []
-        made: set[Trial] = set()
+        promising: list[PlannedTrial] = []
+        made: set[BehaviourTrial] = set()
         for number in range(_ROUNDS):
             allowed = min(seconds, deadline - time.monotonic() - start_up)
-            self.ran_out_of_time |= number == 0 and allowed < seconds and bool(singles)
+            if number == 0 and allowed < seconds and singles:
+                self.ran_out_of_time = True
             if allowed <= 0:
                 break
             untried = [each for each in singles if each.trial not in made]
@@ -70,7 +79,8 @@ class Search:
                 made.add(compared.trial)
                 candidate = chosen[compared.trial]
                 path = frozenset(mark for _, new in compared.pairs.values() for mark in new.marks)
-                self.calls += bool(path)
+                if path:
+                    self.calls += 1
                 if compared.mismatches:
                     yield compared
                 elif path and (path not in paths or _flips_an_option(candidate)):
@@ -101,13 +111,15 @@ class Search:
         )
         return [each for each in stable if each.mismatches], unconfirmed
 
-    def _repeat(self, trials: Sequence[Trial], seed: int) -> dict[Trial, ComparedTrial]:
+    def _repeat(
+        self, trials: Sequence[BehaviourTrial], seed: int
+    ) -> dict[BehaviourTrial, ComparedTrial]:
         return {each.trial: each for each in self._compare(trials, seed, self._deadline)}
 
     def _is_late(self) -> bool:
         return time.monotonic() > self._deadline
 
-    def _shrunk(self, differing: Sequence[ComparedTrial]) -> list[Trial]:
+    def _shrunk(self, differing: Sequence[ComparedTrial]) -> list[BehaviourTrial]:
         """Return forms of the trials with one change fewer, or with a shorter value."""
         found = []
         for compared in differing:
@@ -118,8 +130,10 @@ class Search:
                 before, after = changes[:index], changes[index + 1 :]
                 forms = [(*before, (key, shorter), *after) for shorter in smaller(source)]
                 for form in filter(None, [before + after, *forms]):
-                    self._estimates.setdefault(Trial(test, form), self._estimates[compared.trial])
-                    found.append(Trial(test, form))
+                    self._estimates.setdefault(
+                        BehaviourTrial(test, form), self._estimates[compared.trial]
+                    )
+                    found.append(BehaviourTrial(test, form))
         already = {compared.trial for compared in differing}
         new = [trial for trial in dict.fromkeys(found) if trial not in already]
         # Confirming matters more than shrinking.
@@ -130,7 +144,7 @@ class Search:
 
     def _compare(
         self,
-        trials: Sequence[Trial],
+        trials: Sequence[BehaviourTrial],
         seed: int,
         deadline: float,
         seconds_for_trials: float | None = None,
@@ -142,10 +156,10 @@ class Search:
             self.ran_out_of_time = True
             return
         varied = [trial for trial in trials if trial.changes]
-        task = Task(
+        task = ProbeTask(
             {trial.test for trial in trials},
-            self._subject.changed.marks,
-            self._subject.watched,
+            self._numbered.changed.marks,
+            self._numbered.watched,
             reports_unchanged=len(varied) < len(trials),
             trials=[(trial, self._estimates[trial]) for trial in varied],
             seconds_for_trials=seconds_for_trials,
@@ -157,24 +171,30 @@ class Search:
         lines = {trial: line for trial, line, _ in _reported(on_base, varied)}
         for trial, _, after in _reported(patched, varied):
             if trial in wanted and trial in lines:
-                before = Steps.model_validate_json(lines.pop(trial))
-                yield compare_trial(trial, before, after, self._subject)
+                before = ReportedSteps.model_validate_json(lines.pop(trial))
+                yield compare_trial(trial, before, after, self._numbered)
 
 
-def _reported(report: Report, varied: Sequence[Trial]) -> Iterator[tuple[Trial, bytes, Steps]]:
+def _reported(
+    report: ProbeOutput, varied: Sequence[BehaviourTrial]
+) -> Iterator[tuple[BehaviourTrial, bytes, ReportedSteps]]:
     for line, message in report.messages():
-        if isinstance(message, Steps) and message.trial is None:
-            yield Trial(report.relative(message.test)), line, message
-        elif isinstance(message, Steps) and message.trial in range(len(varied)):
+        if isinstance(message, ReportedSteps) and message.trial is None:
+            yield BehaviourTrial(report.relative(message.test)), line, message
+        elif isinstance(message, ReportedSteps) and message.trial in range(len(varied)):
             yield varied[message.trial or 0], line, message
 
 
-def _in_turns(first: Sequence[Candidate], second: Sequence[Candidate]) -> Iterator[Candidate]:
+def _in_turns(
+    first: Sequence[PlannedTrial], second: Sequence[PlannedTrial]
+) -> Iterator[PlannedTrial]:
     pairs = itertools.zip_longest(first, second)
     return (each for pair in pairs for each in pair if each)
 
 
-def _first_that_fit(candidates: Iterator[Candidate], seconds: float) -> dict[Trial, Candidate]:
+def _first_that_fit(
+    candidates: Iterator[PlannedTrial], seconds: float
+) -> dict[BehaviourTrial, PlannedTrial]:
     chosen = {}
     for candidate in candidates:
         seconds -= candidate.seconds
@@ -184,7 +204,7 @@ def _first_that_fit(candidates: Iterator[Candidate], seconds: float) -> dict[Tri
     return chosen
 
 
-def _flips_an_option(candidate: Candidate) -> bool:
+def _flips_an_option(candidate: PlannedTrial) -> bool:
     slot = candidate.slots[0]
     return slot.kind == "keyword" or {candidate.sources[0], slot.text} == {"True", "False"}
 
@@ -219,8 +239,9 @@ def _a_few_of_each_cause(differing: Sequence[ComparedTrial]) -> list[ComparedTri
 
 
 def _still_differing(
-    earlier: Mapping[Trial, ComparedTrial], repeated: Mapping[Trial, ComparedTrial]
-) -> dict[Trial, ComparedTrial]:
+    earlier: Mapping[BehaviourTrial, ComparedTrial],
+    repeated: Mapping[BehaviourTrial, ComparedTrial],
+) -> dict[BehaviourTrial, ComparedTrial]:
     found = {}
     for trial in filter(repeated.__contains__, earlier):
         again = {mismatch.fingerprint for mismatch in repeated[trial].mismatches}
@@ -230,7 +251,8 @@ def _still_differing(
 
 
 def _unstable(
-    earlier: Mapping[Trial, ComparedTrial], repeated: Mapping[Trial, ComparedTrial]
+    earlier: Mapping[BehaviourTrial, ComparedTrial],
+    repeated: Mapping[BehaviourTrial, ComparedTrial],
 ) -> Iterator[tuple[int, str, str]]:
     """Yield the places that differed in only one of two runs of a trial. A value that is random
     among a few could otherwise seem to differ every time, in one trial out of many."""

@@ -45,7 +45,7 @@ _ADMITTED_BY = {
 }
 
 
-class Origin(Enum):
+class VariationOrigin(Enum):
     """Where a variation comes from. Each origin gets a share of the trials that is its value."""
 
     USUAL = 4
@@ -61,7 +61,7 @@ class Variation:
     new_type: str | None = None
     """The name of its type, if that is not the old value's."""
     changes_an_items_type: bool = False
-    origin: Origin = Origin.USUAL
+    origin: VariationOrigin = VariationOrigin.USUAL
 
     def suits(self, annotation: str) -> bool:
         """Return False if a parameter's annotation forbids the value, which no caller may then
@@ -99,18 +99,18 @@ def variations_of_object(kind: str) -> list[Variation]:
     found += [Variation(f"{name}({VALUE})", name) for name in _CONVERSIONS.get(kind, ())]
     if kind == "number":
         found += [Variation(repr(each), type(each).__name__) for each in (0, 1, -1, 0.5)]
-    return [*found, Variation("None", "NoneType", origin=Origin.FAR_FETCHED)]
+    return [*found, Variation("None", "NoneType", origin=VariationOrigin.FAR_FETCHED)]
 
 
 def variations_of_type() -> list[Variation]:
     """Return the variations for a parameter that takes several types: many in place of one, a
     string, and the booleans."""
     return [
-        Variation(f"({VALUE},)", "tuple", origin=Origin.DIFF),
-        Variation(f"[{VALUE}]", "list", origin=Origin.DIFF),
-        Variation(f"str({VALUE})", "str", origin=Origin.DIFF),
-        Variation("False", "bool", origin=Origin.DIFF),
-        Variation("True", "bool", origin=Origin.DIFF),
+        Variation(f"({VALUE},)", "tuple", origin=VariationOrigin.DIFF),
+        Variation(f"[{VALUE}]", "list", origin=VariationOrigin.DIFF),
+        Variation(f"str({VALUE})", "str", origin=VariationOrigin.DIFF),
+        Variation("False", "bool", origin=VariationOrigin.DIFF),
+        Variation("True", "bool", origin=VariationOrigin.DIFF),
     ]
 
 
@@ -124,10 +124,10 @@ def variations_of_literal(
         return []
     found: dict[str, Variation] = {}
     for origin, others in (
-        (Origin.USUAL, _neighbours(value, ())),
-        (Origin.DIFF, _neighbours(value, constants)),
-        (Origin.FAR_FETCHED, _neighbours(value, nearby)),
-        (Origin.FAR_FETCHED, _oddities(value)),
+        (VariationOrigin.USUAL, _similar_values(value, ())),
+        (VariationOrigin.DIFF, _similar_values(value, constants)),
+        (VariationOrigin.FAR_FETCHED, _similar_values(value, nearby)),
+        (VariationOrigin.FAR_FETCHED, _unusual_values(value)),
     ):
         for other in others:
             text = literal(other)
@@ -140,7 +140,7 @@ def variations_of_literal(
     return list(found.values())
 
 
-def _neighbours(value: Any, constants: Sequence[object], depth: int = 0) -> Iterator[object]:
+def _similar_values(value: Any, constants: Sequence[object], depth: int = 0) -> Iterator[object]:
     """Yield empty and boundary values, neighbouring types, and the value with one part changed."""
     if isinstance(value, bool):
         yield not value
@@ -208,7 +208,7 @@ def _sequences(value: Any, constants: Sequence[object], depth: int) -> Iterator[
         yield from (same([item]) for item in (1, "a", *constants))
     positions = {0, len(value) // 2, len(value) - 1} if value and depth < _MAX_DEPTH else set()
     for position in sorted(positions):
-        for item in _neighbours(value[position], constants, depth + 1):
+        for item in _similar_values(value[position], constants, depth + 1):
             yield same([*value[:position], item, *value[position + 1 :]])
 
 
@@ -219,11 +219,11 @@ def _dicts(value: dict[Any, Any], constants: Sequence[object], depth: int) -> It
         yield {key: first, **value}
     for key in list(value)[:4]:
         yield {other: item for other, item in value.items() if other != key}
-        for item in _neighbours(value[key], constants, depth + 1) if depth < _MAX_DEPTH else ():
+        for item in _similar_values(value[key], constants, depth + 1) if depth < _MAX_DEPTH else ():
             yield {**value, key: item}
 
 
-def _oddities(value: Any) -> Iterator[object]:
+def _unusual_values(value: Any) -> Iterator[object]:
     """Yield values that are further from the one that the test has."""
     if type(value) is float:
         yield from (float("inf"), float("-inf"), float("nan"), value / 1000, value * 1e6, -0.0)

@@ -8,10 +8,10 @@ from typing import Any
 
 from failfirst.languages.python import syntax
 from failfirst.languages.python.behaviour.functions import SourceFunction
-from failfirst.languages.python.behaviour.messages import Step, number_of, parameter_of
+from failfirst.languages.python.behaviour.messages import ReportedStep, number_of, parameter_of
 from failfirst.languages.python.behaviour.mismatches import ComparedTrial, Mismatch
+from failfirst.languages.python.behaviour.numbered_code import NumberedCode
 from failfirst.languages.python.behaviour.rewriting import is_check, seen_expressions
-from failfirst.languages.python.behaviour.subject import Subject
 from failfirst.languages.python.running.probe.behaviour.literals import VALUE
 from failfirst.languages.python.syntax import Function, called_name, is_checking_call, names_in
 
@@ -19,7 +19,7 @@ _MAX_INLINED = 200
 
 
 @dataclass(frozen=True)
-class Script:
+class CallScript:
     """Code that ends in the call which differs."""
 
     set_up: Sequence[ast.stmt]
@@ -60,7 +60,7 @@ class _Inliner(ast.NodeTransformer):
 # A call of a watched function
 
 
-def call_text(function: SourceFunction, module: str, step: Step) -> str:
+def call_text(function: SourceFunction, module: str, step: ReportedStep) -> str:
     """Write a call from the arguments that the probe saw. An object is shown by its `repr`."""
     texts = {parameter_of(each.key): each.text for each in step.inputs}
     name = f"{module}.{function.name}"
@@ -76,7 +76,8 @@ def call_text(function: SourceFunction, module: str, step: Step) -> str:
         default = function.default(parameter)
         if parameter.startswith("*"):
             stars = "*" * parameter.count("*")
-            arguments += [] if text == default else [stars + text]
+            if text != default:
+                arguments.append(stars + text)
             has_extras = False
         elif has_extras or (default is None and _is_positional(parameter, function)):
             arguments.append(text)
@@ -98,27 +99,27 @@ def _is_positional(parameter: str, function: SourceFunction) -> bool:
     return parameter not in [each.arg for each in function.node.args.kwonlyargs]
 
 
-def direct_script(function: SourceFunction, module: str, step: Step) -> Script | None:
+def direct_script(function: SourceFunction, module: str, step: ReportedStep) -> CallScript | None:
     """Return a script that makes the call by itself, or None if it needs an object."""
     is_constructor = function.node.name == "__init__"
     arguments = step.inputs[1:] if is_constructor else step.inputs
     if any(each.kind != "literal" for each in arguments):
         return None
     call = expression(call_text(function, module, step))
-    return Script([ast.Import([ast.alias(module)])], [], call, is_from_test=False)
+    return CallScript([ast.Import([ast.alias(module)])], [], call, is_from_test=False)
 
 
 # A statement of a test
 
 
 def script_from_test(
-    compared: ComparedTrial, mismatch: Mismatch, test: Function, subject: Subject
-) -> Script:
+    compared: ComparedTrial, mismatch: Mismatch, test: Function, numbered: NumberedCode
+) -> CallScript:
     """Return the test up to the statement that differs, with the trial's changes and with none of
     its assertions. Of a loop or a branch around that statement, only the way taken is kept."""
-    statement = subject.node(mismatch.step)
+    statement = numbered.node(mismatch.step)
     assert isinstance(statement, ast.stmt)
-    changer = _Changer(compared, subject)
+    applier = _TrialApplier(compared, numbered)
     old, new = compared.pairs[mismatch.step]
     same = {name: text for name, text in new.names.items() if old.names.get(name) == text}
 
@@ -126,24 +127,26 @@ def script_from_test(
     blocks: list[ast.With] = []
     varied: list[ast.stmt] = []
     body = set_up
-    for node, earlier in _way_to(statement, test, subject):
+    for node, earlier in _enclosing_statements(statement, test, numbered):
         for original in (each for part in earlier for each in _without_checks(part)):
-            body.append(changer.changed(original))
+            body.append(applier.changed(original))
             if ast.dump(body[-1]) != ast.dump(original):
                 varied.append(body[-1])
         if node is statement:
             break
         if isinstance(node, ast.With) and not _is_checking_block(node):
-            blocks.append(ast.With([changer.changed(item) for item in node.items], []))
+            blocks.append(ast.With([applier.changed(item) for item in node.items], []))
             body = blocks[-1].body
         elif isinstance(node, ast.For):
             values = _loop_values(node, compared, mismatch.step)
-            body += assignments(values) or [_first_turn(changer.changed(node))]
+            body += assignments(values) or [_first_turn(applier.changed(node))]
 
-    seen = subject.tests.nodes.get(int(mismatch.label)) if mismatch.label.isdecimal() else None
-    call = changer.changed(seen or _acting_part(statement))
+    seen = numbered.tests.nodes.get(int(mismatch.label)) if mismatch.label.isdecimal() else None
+    call = applier.changed(seen or _acting_part(statement))
     inlined = {name: expression(text) for name, text in same.items() if len(text) <= _MAX_INLINED}
-    return Script(set_up, blocks, _Inliner(inlined).visit(call), is_from_test=True, varied=varied)
+    return CallScript(
+        set_up, blocks, _Inliner(inlined).visit(call), is_from_test=True, varied=varied
+    )
 
 
 def _acting_part(statement: ast.stmt) -> ast.AST:
@@ -157,14 +160,14 @@ def _acting_part(statement: ast.stmt) -> ast.AST:
     return statement.value if isinstance(statement, ast.Expr) else statement
 
 
-def _way_to(
-    statement: ast.AST, test: Function, subject: Subject
+def _enclosing_statements(
+    statement: ast.AST, test: Function, numbered: NumberedCode
 ) -> list[tuple[ast.AST, list[ast.stmt]]]:
     """Return each statement from the top of the test down to this one, with those before it."""
     way = []
     node = statement
-    while node is not test and node in subject.tests.parents:
-        parent = subject.tests.parents[node]
+    while node is not test and node in numbered.tests.parents:
+        parent = numbered.tests.parents[node]
         for _, block in ast.iter_fields(parent):
             if isinstance(block, list) and isinstance(node, ast.stmt) and node in block:
                 way.append((node, block[: block.index(node)]))
@@ -213,11 +216,11 @@ def assignments(values: Mapping[str, str]) -> list[ast.stmt]:
     ]
 
 
-class _Changer:
+class _TrialApplier:
     """Copies parts of a test, with a trial's changes in them."""
 
-    def __init__(self, compared: ComparedTrial, subject: Subject) -> None:
-        self._numbers = subject.tests.numbers
+    def __init__(self, compared: ComparedTrial, numbered: NumberedCode) -> None:
+        self._numbers = numbered.tests.numbers
         self._changes = compared.trial.changes
 
     def changed(self, node: ast.AST) -> Any:
@@ -240,7 +243,7 @@ class _Changer:
         return result
 
 
-def shown_set_up(script: Script) -> list[str]:
+def shown_set_up(script: CallScript) -> list[str]:
     """Return the lines that a reader needs in order to understand the call."""
     needed = needed_set_up(script)
     lines = [ast.unparse(ast.fix_missing_locations(s)) for s in script.set_up if s in needed]
@@ -250,7 +253,7 @@ def shown_set_up(script: Script) -> list[str]:
     return lines
 
 
-def needed_set_up(script: Script) -> list[ast.stmt]:
+def needed_set_up(script: CallScript) -> list[ast.stmt]:
     """Return the statements of the set-up that make or change what the call uses."""
     needed = names_in([script.call, *(item for block in script.blocks for item in block.items)])
     kept = []

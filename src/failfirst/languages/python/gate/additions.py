@@ -78,13 +78,14 @@ def _is_kept(old: ast.stmt, new: ast.stmt) -> bool:
         if isinstance(old, ast.ClassDef):
             return True  # its members are compared one by one
         # A test's decorators may grow, so that it can gain a case.
-        if old.name.startswith("test") and _substance(old) != _substance(new):
+        if old.name.startswith("test") and _dumped_body(old) != _dumped_body(new):
             return False
+    # `in` uses up the iterator as it searches, so the old parts must be found in their order.
     rest = _parts(new)
     return all(part in rest for part in _parts(old))
 
 
-def _substance(function: Function | ast.ClassDef) -> list[str]:
+def _dumped_body(function: Function | ast.ClassDef) -> list[str]:
     return [ast.dump(node) for node in function.body]
 
 

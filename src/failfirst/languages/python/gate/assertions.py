@@ -36,13 +36,16 @@ def condition(node: ast.AST) -> ast.expr | None:
     call = node.value if isinstance(node, ast.Expr) else node
     if not isinstance(call, ast.Call) or not call.args:
         return None
-    name, (first, second, *_) = called_name(call), [*call.args, ast.Constant(None)]
+    name = called_name(call)
+    first = call.args[0]
     if name in ("assertTrue", "assertFalse"):
         return first if name == "assertTrue" else ast.UnaryOp(ast.Not(), first)
     if name.endswith("None"):
-        second = ast.Constant(None)
+        second: ast.expr = ast.Constant(None)
     elif len(call.args) < 2:
         return None
+    else:
+        second = call.args[1]
     return ast.Compare(first, [_AS_OPERATOR[name]()], [second]) if name in _AS_OPERATOR else None
 
 
@@ -56,17 +59,21 @@ def always_fails(node: ast.AST) -> bool:
     return test is not None and truth(test, {}) is False
 
 
-def is_hollow(node: ast.AST) -> bool:
+def is_trivial(node: ast.AST) -> bool:
     """Whether it holds for nearly any result, and so shows only that the code ran."""
     test = condition(node)
-    return test is not None and _is_hollow(test)
+    return test is not None and _is_trivial(test)
 
 
 def truth(test: ast.expr, known: dict[str, object]) -> bool | None:
     """None unless the form, and the `known` values of names, settle it."""
     if isinstance(test, ast.BoolOp):
-        parts, decisive = [truth(part, known) for part in test.values], isinstance(test.op, ast.Or)
-        return decisive if decisive in parts else None if None in parts else not decisive
+        parts = [truth(part, known) for part in test.values]
+        # One true part settles an `or`, and one false part settles an `and`.
+        decisive = isinstance(test.op, ast.Or)
+        if decisive in parts:
+            return decisive
+        return None if None in parts else not decisive
     if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
         inner = truth(test.operand, known)
         return None if inner is None else not inner
@@ -100,9 +107,10 @@ def _value(node: ast.expr, known: dict[str, object]) -> object:
         return _UNKNOWN
 
 
-def _is_hollow(test: ast.expr) -> bool:
+def _is_trivial(test: ast.expr) -> bool:
     if isinstance(test, ast.BoolOp):
-        return (any if isinstance(test.op, ast.Or) else all)(map(_is_hollow, test.values))
+        parts = map(_is_trivial, test.values)
+        return any(parts) if isinstance(test.op, ast.Or) else all(parts)
     if isinstance(test, ast.Compare):
         left, right = ast.unparse(test.left), ast.unparse(test.comparators[-1])
         if isinstance(test.ops[0], ast.IsNot | ast.NotEq) and right == "None":

@@ -8,7 +8,7 @@ from failfirst.judge.bundle import Rejection
 from failfirst.judge.outcomes import Failure, Frame
 from failfirst.judge.quotes import ReportText
 from failfirst.languages.python.files import PythonFiles
-from failfirst.languages.python.gate.missing import asks_for_missing_name
+from failfirst.languages.python.gate.missing_names import asks_for_missing_name
 from failfirst.languages.python.running.messages import with_types
 from failfirst.protocols import Kind
 
@@ -16,14 +16,14 @@ _NETWORK = {"gaierror", "ConnectionRefusedError"}
 _NO_ROUTE = re.compile(r"Network is unreachable|Temporary failure in name resolution")
 _NO_TABLE = re.compile(r"no such table|Database queries to .* are not allowed|access not allowed")
 _CHECKS = re.compile(r"(?i)assert|^fail$|raises|warns|__exit__|match_lines")
-# One fault is a different one of these on each database.
+# Databases raise different ones of these for the same fault, so a report may name any of them.
 _DATABASE_ERRORS = {"DataError", "IntegrityError", "OperationalError", "ProgrammingError"}
-_SLIPS = {"AttributeError", "Exception", "NameError", "TypeError"}
-_MISTAKES = {
+_TYPICAL_OF_A_BROKEN_TEST = {"AttributeError", "Exception", "NameError", "TypeError"}
+_TYPICAL_OF_FAULTY_CODE = {
     *("AttributeError", "IndexError", "KeyError", "NameError", "OverflowError", "RecursionError"),
     *("TypeError", "UnboundLocalError", "ValueError", "ZeroDivisionError"),
 }
-_SELF_HARM = re.compile(
+_CAN_CRASH_PYTHON = re.compile(
     r"(ctypes|faulthandler)\..*|os\.(abort|kill|killpg)|signal\.(raise_signal|pthread_kill)"
     r"|abort|memmove|memset|raise_signal|w?string_at"
 )
@@ -56,7 +56,9 @@ def caught_exception(failure: Failure) -> Failure:
 
 def check_caught_is_reported(report: ReportText, test: str, caught: Failure) -> None:
     """Where it was raised is lost, so a slip in the test would look like the bug."""
-    if caught.type in _SLIPS or not (caught.is_assertion or report.has_word(caught.type)):
+    if caught.type in _TYPICAL_OF_A_BROKEN_TEST or not (
+        caught.is_assertion or report.has_word(caught.type)
+    ):
         raise Rejection(
             "wrong_reason",
             f"{test} hides where its {caught.type} comes from, so that may be any mistake. Take "
@@ -67,7 +69,7 @@ def check_caught_is_reported(report: ReportText, test: str, caught: Failure) -> 
 def check_environment(
     files: PythonFiles, report: ReportText, test: str, failure: Failure, allow_network: bool
 ) -> None:
-    if complaint := _environmental(files, report, failure, allow_network):
+    if complaint := _environment_problem(files, report, failure, allow_network):
         code, words = complaint
         raise Rejection(code, f"{test} fails with {failure.headline}. {words}")
 
@@ -98,12 +100,12 @@ def check_origin(files: PythonFiles, report: ReportText, test: str, failure: Fai
         )
 
 
-def check_not_self_inflicted(
+def check_test_does_not_crash_itself(
     files: PythonFiles, test: str, failure: Failure, statement: ast.stmt
 ) -> None:
     """Compiled code leaves no frames, so only the statement tells whose crash it is."""
     calls = [ast.unparse(node.func) for node in ast.walk(statement) if isinstance(node, ast.Call)]
-    own = next(filter(_SELF_HARM.fullmatch, calls), None)
+    own = next(filter(_CAN_CRASH_PYTHON.fullmatch, calls), None)
     if own and not project_frames(files, failure):
         raise Rejection(
             "test_error",
@@ -112,11 +114,11 @@ def check_not_self_inflicted(
         )
 
 
-def check_not_planted(files: PythonFiles, test: str, failure: Failure) -> None:
+def check_not_raised_by_mock(files: PythonFiles, test: str, failure: Failure) -> None:
     """For a test that mocks part of the project. A mock may stand for a disk or a server that
     fails, but not for the faulty code."""
     last = failure.frames[-1]
-    if failure.type in _MISTAKES and (_is_mock(last) or _is_test_code(files, last)):
+    if failure.type in _TYPICAL_OF_FAULTY_CODE and (_is_mock(last) or _is_test_code(files, last)):
         if project_frames(files, failure):
             raise Rejection(
                 "unconditional",
@@ -151,7 +153,7 @@ def signature(files: PythonFiles, failure: Failure) -> tuple[object, ...]:
     return (failure.type, *failure.causes[:1], *in_tests, *origin)
 
 
-def _environmental(
+def _environment_problem(
     files: PythonFiles, report: ReportText, failure: Failure, allow_network: bool
 ) -> tuple[str, str] | None:
     kinds = {*failure.types, *failure.causes}

@@ -4,8 +4,8 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 
-from failfirst.languages.python.gate.assertions import always_fails, condition, is_hollow, truth
-from failfirst.languages.python.gate.place import Place
+from failfirst.languages.python.gate.assertions import always_fails, condition, is_trivial, truth
+from failfirst.languages.python.gate.failure_site import FailureSite
 from failfirst.languages.python.names import body_nodes, dotted
 from failfirst.languages.python.syntax import (
     Function,
@@ -18,53 +18,53 @@ from failfirst.languages.python.syntax import (
 _INHERITED_CHECK = re.compile(r"self\._?(assert|check|compare|expect|verify)\w*")
 
 
-def only_shows_no_crash(trail: Sequence[Place]) -> bool:
+def only_shows_no_crash(sites: Sequence[FailureSite]) -> bool:
     """Whether the test would pass as soon as the exception was gone, whatever came instead."""
-    if not trail:
+    if not sites:
         return False
-    functions = [node for node in ast.walk(trail[0].module) if isinstance(node, Function)]
-    entered = {place.function.name for place in trail}
-    for place in trail:
+    functions = [node for node in ast.walk(sites[0].module) if isinstance(node, Function)]
+    entered = {site.function.name for site in sites}
+    for site in sites:
         # A loop comes round again, and a `try` goes on from where the exception was raised.
-        repeats = (n for n in place.around if isinstance(n, ast.For | ast.While | ast.Try))
-        start = min(node.lineno for node in (place.statement, *repeats))
-        withs = (n for n in place.around if isinstance(n, ast.With | ast.AsyncWith))
+        repeats = (n for n in site.around if isinstance(n, ast.For | ast.While | ast.Try))
+        start = min(node.lineno for node in (site.statement, *repeats))
+        withs = (n for n in site.around if isinstance(n, ast.With | ast.AsyncWith))
         if any(is_checking_call(item.context_expr) for node in withs for item in node.items):
             return False
-        if any(node.lineno >= start for node in _real_checks(place.function)):
+        if any(node.lineno >= start for node in _real_checks(site.function)):
             return False
-        calls = (node for node in ast.walk(place.function) if isinstance(node, ast.Call))
+        calls = (node for node in ast.walk(site.function) if isinstance(node, ast.Call))
         later = {called_name(call) for call in calls if call.lineno >= start} - entered
         if any(any(_real_checks(helper)) for helper in functions if helper.name in later):
             return False
     return True
 
 
-def restates_a_crash(place: Place) -> bool:
+def restates_a_crash(site: FailureSite) -> bool:
     """Whether the failing statement only says that an exception was caught."""
-    return not _complaints(place.function).isdisjoint(ast.walk(place.statement))
+    return not _crash_reports(site.function).isdisjoint(ast.walk(site.statement))
 
 
-def expects_an_exception(trail: Sequence[Place]) -> bool:
+def expects_an_exception(sites: Sequence[FailureSite]) -> bool:
     """Then another exception than the report's is the very thing that the test is about."""
-    for place in trail:
-        withs = (n for n in place.around if isinstance(n, ast.With | ast.AsyncWith))
-        nodes = [*ast.walk(place.statement), *(i.context_expr for n in withs for i in n.items)]
+    for site in sites:
+        withs = (n for n in site.around if isinstance(n, ast.With | ast.AsyncWith))
+        nodes = [*ast.walk(site.statement), *(i.context_expr for n in withs for i in n.items)]
         if any(is_checking_call(n) and "raises" in called_name(n).lower() for n in nodes):
             return True
     return False
 
 
 def _real_checks(function: Function) -> Iterator[ast.stmt | ast.Call]:
-    complaints = _complaints(function)
+    crash_reports = _crash_reports(function)
     for node in ast.walk(function):
-        if isinstance(node, ast.stmt | ast.Call) and node not in complaints:
+        if isinstance(node, ast.stmt | ast.Call) and node not in crash_reports:
             inherited = isinstance(node, ast.Call) and _INHERITED_CHECK.match(dotted(node.func))
-            if (inherited or is_assertion(node)) and not is_hollow(node):
+            if (inherited or is_assertion(node)) and not is_trivial(node):
                 yield node
 
 
-def _complaints(function: Function) -> set[ast.AST]:
+def _crash_reports(function: Function) -> set[ast.AST]:
     """`except: fail()`, and `assert ok` where nothing but an exception clears `ok`."""
     handlers = [node for node in ast.walk(function) if isinstance(node, ast.ExceptHandler)]
     handling = {node for handler in handlers for node in ast.walk(handler)}

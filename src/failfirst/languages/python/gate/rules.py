@@ -8,13 +8,13 @@ from failfirst.judge.outcomes import Failure, Frame, LoadError, file_of
 from failfirst.judge.quotes import ReportText
 from failfirst.languages.python.files import PythonFiles
 from failfirst.languages.python.gate import failures
-from failfirst.languages.python.gate.doubles import Doubles
+from failfirst.languages.python.gate.failure_site import failure_sites
+from failfirst.languages.python.gate.mocks import Mocks
 from failfirst.languages.python.gate.oracle import (
     expects_an_exception,
     only_shows_no_crash,
     restates_a_crash,
 )
-from failfirst.languages.python.gate.place import trail
 from failfirst.languages.python.gate.scope import check_scope
 from failfirst.languages.python.gate.unconditional import why_unconditional
 from failfirst.languages.python.syntax import parse_test_file
@@ -35,26 +35,26 @@ class PythonGateRules:
 
     def is_crash_only(self, report: ReportText, test: str, file: File, failure: Failure) -> bool:
         files, packages = self._files, list(self._files.packages.names)
-        places = trail(parse_test_file(file_of(test), file.data), test, failure.frames)
-        is_restated = bool(places) and restates_a_crash(places[-1])
+        sites = failure_sites(parse_test_file(file_of(test), file.data), test, failure.frames)
+        is_restated = bool(sites) and restates_a_crash(sites[-1])
         if is_restated:
             failure = failures.caught_exception(failure)
         failures.check_environment(files, report, test, failure, self._allow_network)
-        if why := why_unconditional(places, packages):
+        if why := why_unconditional(sites, packages):
             raise Rejection("unconditional", f"{test} {why}")
         if is_restated:
             failures.check_caught_is_reported(report, test, failure)
         else:
             failures.check_origin(files, report, test, failure)
-            if failure.is_fatal and places:
-                failures.check_not_self_inflicted(files, test, failure, places[-1].statement)
+            if failure.is_fatal and sites:
+                failures.check_test_does_not_crash_itself(files, test, failure, sites[-1].statement)
             if not failures.is_crash(files, failure):
                 return False
-        if places and Doubles(places[0]).replace_part_of(packages):
-            failures.check_not_planted(files, test, failure)
-        crash_only = only_shows_no_crash(places)
+        if sites and Mocks(sites[0]).replace_part_of(packages):
+            failures.check_not_raised_by_mock(files, test, failure)
+        crash_only = only_shows_no_crash(sites)
         # Next to an assertion, an AssertionError may come from the project's own test tools.
-        if crash_only or not (failure.is_assertion or expects_an_exception(places)):
+        if crash_only or not (failure.is_assertion or expects_an_exception(sites)):
             failures.check_crash_is_reported(files, report, test, failure)
         return crash_only
 

@@ -9,7 +9,7 @@ from failfirst.judge.bundle import Rejection
 from failfirst.judge.outcomes import file_of
 from failfirst.languages.python.files import PythonFiles
 from failfirst.languages.python.gate.additions import check_only_adds
-from failfirst.languages.python.gate.needed import scratch_files
+from failfirst.languages.python.gate.scratch_files import scratch_files
 from failfirst.languages.python.syntax import parse_test_file
 from failfirst.protocols import Kind
 from failfirst.workspace.files import LINK, Changes, File

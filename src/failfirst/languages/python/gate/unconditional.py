@@ -4,28 +4,28 @@ import ast
 from collections.abc import Iterator, Sequence
 
 from failfirst.languages.python.gate.assertions import always_fails, condition
-from failfirst.languages.python.gate.flow import Flow
-from failfirst.languages.python.gate.place import Place
+from failfirst.languages.python.gate.data_flow import DataFlow
+from failfirst.languages.python.gate.failure_site import FailureSite
 from failfirst.languages.python.names import body_nodes, own_nodes
 from failfirst.languages.python.syntax import called_name, is_assertion, is_checking_call
 
 
-def why_unconditional(trail: Sequence[Place], packages: Sequence[str]) -> str | None:
+def why_unconditional(sites: Sequence[FailureSite], packages: Sequence[str]) -> str | None:
     """In words that follow the test's name. None if the project may decide the outcome."""
-    if not trail:
+    if not sites:
         return None
-    test, *helpers = trail
-    flow = Flow(test, packages)
+    test, *helpers = sites
+    flow = DataFlow(test, packages)
     checked = [condition(test.statement) or test.statement]
-    if flow.is_constant(list(_deciders(test))):
-        is_direct = not any(node for place in helpers for node in _deciders(place))
-        if flow.is_constant(checked) or (is_direct and always_fails(trail[-1].statement)):
+    if flow.is_constant(list(_controlling_code(test))):
+        is_direct = not any(node for site in helpers for node in _controlling_code(site))
+        if flow.is_constant(checked) or (is_direct and always_fails(sites[-1].statement)):
             return (
                 f"fails at line {test.statement.lineno} whatever the project does. Check what the "
                 "project's own code returns or raises, not a constant, a copy or a mock."
             )
-    if doomed := next(filter(None, map(_dead_end, trail)), None):
-        return f"could never pass, because line {doomed.lineno} always fails. Remove that line."
+    if certain_failure := next(filter(None, map(_later_certain_failure, sites)), None):
+        return f"could never pass, because line {certain_failure.lineno} always fails. Remove that line."
     if not flow.uses_project():
         return "never uses the project's code. Import it and call it."
     if flow.reads_source(checked):
@@ -33,10 +33,10 @@ def why_unconditional(trail: Sequence[Place], packages: Sequence[str]) -> str | 
     return None
 
 
-def _deciders(place: Place) -> Iterator[ast.AST]:
+def _controlling_code(site: FailureSite) -> Iterator[ast.AST]:
     """What decides whether the statement is reached, and whether its failure gets out."""
-    line = place.statement.lineno
-    for node in place.around:
+    line = site.statement.lineno
+    for node in site.around:
         if isinstance(node, ast.If | ast.While):
             yield node.test
         elif isinstance(node, ast.For | ast.AsyncFor):
@@ -46,9 +46,9 @@ def _deciders(place: Place) -> Iterator[ast.AST]:
         elif isinstance(node, ast.Try | ast.TryStar):
             if node.handlers and not any(last.lineno <= line for last in node.finalbody):
                 yield from (tried for tried in node.body if tried.lineno <= line)
-        elif isinstance(node, ast.With | ast.AsyncWith) and _may_swallow(node, place.statement):
+        elif isinstance(node, ast.With | ast.AsyncWith) and _may_swallow(node, site.statement):
             yield node
-    for node in place.function.body:
+    for node in site.function.body:
         if any(jump.lineno < line for jump in _jumps(node)):
             yield node
 
@@ -65,9 +65,9 @@ def _may_swallow(node: ast.With | ast.AsyncWith, statement: ast.stmt) -> bool:
     return isinstance(statement, ast.Raise) and not is_assertion(statement)
 
 
-def _dead_end(place: Place) -> ast.stmt | None:
+def _later_certain_failure(site: FailureSite) -> ast.stmt | None:
     """A failure that waits behind the one that happened."""
-    returns = [node.lineno for node in body_nodes(place.function) if isinstance(node, ast.Return)]
-    later = (node for node in place.function.body if node.lineno > place.statement.lineno)
+    returns = [node.lineno for node in body_nodes(site.function) if isinstance(node, ast.Return)]
+    later = (node for node in site.function.body if node.lineno > site.statement.lineno)
     certain = (node for node in later if node.lineno < min(returns, default=node.lineno + 1))
     return next(filter(always_fails, certain), None)

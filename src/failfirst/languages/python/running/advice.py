@@ -21,4 +21,7 @@ _BY_SYMPTOM = {
 
 
 def advice(trouble: str, otherwise: str) -> str:
-    return next((t for symptom, t in _BY_SYMPTOM.items() if re.search(symptom, trouble)), otherwise)
+    for symptom, text in _BY_SYMPTOM.items():
+        if re.search(symptom, trouble):
+            return text
+    return otherwise

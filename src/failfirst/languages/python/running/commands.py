@@ -18,7 +18,7 @@ class Invocation:
     import_roots: Sequence[str] = ()
 
 
-class TestCommand(Protocol):
+class RunnerCommand(Protocol):
     """The command line of one runner."""
 
     @property

@@ -9,7 +9,13 @@ from pathlib import PurePosixPath
 
 from failfirst.errors import InputError, SetupError
 from failfirst.languages.python.layout import Layout, is_sample
-from failfirst.languages.python.running.commands import Django, Pytest, Sympy, TestCommand, Unittest
+from failfirst.languages.python.running.commands import (
+    Django,
+    Pytest,
+    RunnerCommand,
+    Sympy,
+    Unittest,
+)
 from failfirst.protocols import Kind
 from failfirst.settings import RunnerName, Settings
 from failfirst.workspace.base import Base
@@ -48,7 +54,7 @@ _SYMPY_CALL = (
 
 def detect_runner(
     base: Base, layout: Layout, settings: Settings, installed: Collection[str]
-) -> TestCommand:
+) -> RunnerCommand:
     """`installed` names what the project's interpreter can import."""
     project = _Project(base, layout, "DJANGO_SETTINGS_MODULE" in {*os.environ, *settings.env})
     name = settings.runner or _named_in(settings.test_command) or project.guess(installed)
@@ -78,11 +84,17 @@ def _needs_pytest(text: str) -> bool:
 
 def _words(command: str) -> list[str]:
     """No shell runs the command, so `env` sets any variables that it starts with."""
-    return ["env"] * bool(re.match(r"\s*\w+=", command)) + shlex.split(command)
+    words = shlex.split(command)
+    if re.match(r"\s*\w+=", command):
+        return ["env", *words]
+    return words
 
 
 def _named_in(command: str | None) -> RunnerName | None:
-    return next((n for n, words in _COMMAND_WORDS.items() if re.search(words, command or "")), None)
+    for runner, pattern in _COMMAND_WORDS.items():
+        if re.search(pattern, command or ""):
+            return runner
+    return None
 
 
 class _Project:

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 
 from failfirst.errors import SetupError
 from failfirst.languages.python.interpreter import Interpreter
-from failfirst.languages.python.packages import Packages
+from failfirst.languages.python.packages import PythonPackages
 from failfirst.workspace.base import Base
 
 
 class Imports:
-    def __init__(self, base: Base, packages: Packages, interpreter: Interpreter) -> None:
+    def __init__(self, base: Base, packages: PythonPackages, interpreter: Interpreter) -> None:
         self._base, self._interpreter = base, interpreter
         main = next(iter(packages.names))
         # A loose script or a plain folder may share its name with a library by chance.

@@ -85,7 +85,7 @@ _MESSAGE: TypeAdapter[_Message] = TypeAdapter(Annotated[_Message, Field(discrimi
 _FAILURE = TypeAdapter(Failure)
 
 
-class MessageReader:
+class ProbeMessageReader:
     """Turns the lines of the channel into Results, also while the probe is still writing."""
 
     def __init__(self, channel: BinaryIO, relative: Callable[[str], str]) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from failfirst.judge.outcomes import Results
 from failfirst.languages.python.interpreter import Interpreter
-from failfirst.languages.python.running.messages import MessageReader
+from failfirst.languages.python.running.messages import ProbeMessageReader
 from failfirst.protocols import Watcher
 from failfirst.workspace.process import StopReason
 from failfirst.workspace.workspace import Workspace
@@ -44,7 +44,7 @@ class ProbeChannel:
         ours, theirs = workspace.hand_over(".failfirst-channel", b"")
         # Opened first, so that the command cannot put another file in its place.
         with ours.open("rb") as channel:
-            reader = MessageReader(channel, self.path_shortener(workspace))
+            reader = ProbeMessageReader(channel, self.path_shortener(workspace))
 
             def should_stop() -> StopReason | None:
                 assert watch is not None

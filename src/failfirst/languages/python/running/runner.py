@@ -15,7 +15,7 @@ from failfirst.judge.trace import Trace
 from failfirst.languages.python.binaries import Binaries
 from failfirst.languages.python.layout import Layout
 from failfirst.languages.python.running.bytecode import Bytecode
-from failfirst.languages.python.running.commands import Invocation, TestCommand
+from failfirst.languages.python.running.commands import Invocation, RunnerCommand
 from failfirst.languages.python.running.imports import Imports
 from failfirst.languages.python.running.probe_channel import ProbeChannel
 from failfirst.languages.python.usage.reader import read_usage
@@ -30,7 +30,7 @@ from failfirst.workspace.workspace import Workspace
 class PythonRunner:
     """Implements `protocols.TestRunner`. Every run starts a new interpreter."""
 
-    test_command: TestCommand
+    test_command: RunnerCommand
     folder: str
     workspaces: WorkspacePool
     channel: ProbeChannel
@@ -97,19 +97,20 @@ class PythonRunner:
         }
         env["FAILFIRST_SELECTION"] = _hand_over(workspace, ".failfirst-selection", selection)
         if trace:
-            order = _trace_order(trace, workspace.root, argv[-1])
-            env["FAILFIRST_TRACE"] = _hand_over(workspace, ".failfirst-trace", order)
+            settings = _trace_settings(trace, workspace.root, argv[-1])
+            env["FAILFIRST_TRACE"] = _hand_over(workspace, ".failfirst-trace", settings)
         if behaviour_task:
             env["FAILFIRST_BEHAVIOUR"] = str(behaviour_task)
             # pytest would load plugins and doctests' modules itself, and without the hooks.
-            argv += ["--assert=plain"] if self.protocol == "pytest" else []
+            if self.protocol == "pytest":
+                argv.append("--assert=plain")
         with contextlib.ExitStack() as stack:
             if recording:
                 ours, theirs = workspace.hand_over(".failfirst-usage", b"")
                 # Opened first, so that the command cannot put another file in its place.
                 usage_file = stack.enter_context(ours.open("rb"))
-                order = _recording_order(recording, workspace.root, theirs)
-                env["FAILFIRST_RECORDING"] = _hand_over(workspace, ".failfirst-recording", order)
+                settings = _recording_settings(recording, workspace.root, theirs)
+                env["FAILFIRST_RECORDING"] = _hand_over(workspace, ".failfirst-recording", settings)
             results = self.channel.run(
                 workspace,
                 argv,
@@ -166,7 +167,7 @@ def _absolute(root: Path, nodes: Iterable[str]) -> list[str]:
     return [str(root / file_of(node)) + node.removeprefix(file_of(node)) for node in nodes]
 
 
-def _recording_order(recording: Recording, root: Path, output: Path) -> dict[str, object]:
+def _recording_settings(recording: Recording, root: Path, output: Path) -> dict[str, object]:
     """Return the settings of `probe/recording.py`."""
     lines: dict[str, list[int]] = {}
     for path, line in recording.lines:
@@ -190,7 +191,7 @@ def _files_left_behind(workspace: Workspace) -> dict[str, int]:
     }
 
 
-def _trace_order(trace: Trace, root: Path, last_argument: str) -> dict[str, object]:
+def _trace_settings(trace: Trace, root: Path, last_argument: str) -> dict[str, object]:
     """Return the settings of `probe/tracing.py`."""
     tests: dict[str, list[str]] = {}
     for test in trace.tests:

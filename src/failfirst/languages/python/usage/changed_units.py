@@ -34,8 +34,11 @@ class ChangedUnits:
     """Files in which any old test can be affected."""
 
     def update(self, other: "ChangedUnits") -> None:
-        for name, values in vars(other).items():
-            vars(self)[name] |= values
+        self.code |= other.code
+        self.files |= other.files
+        self.new_names |= other.new_names
+        self.helper_methods |= other.helper_methods
+        self.test_files |= other.test_files
 
 
 def changed_units(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from failfirst.languages.python.names import Import, bound, own_nodes
-from failfirst.languages.python.syntax import Function, is_docstring
+from failfirst.languages.python.syntax import Function, first_line, is_docstring
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Part:
     @property
     def lines(self) -> range:
         node = self.node
-        first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+        first = first_line(node)
         last = node.lineno if isinstance(node, ast.ClassDef) else node.end_lineno or node.lineno
         return range(first, last + 1)
 

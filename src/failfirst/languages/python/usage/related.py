@@ -19,7 +19,8 @@ def describe_related_tests(project: "PythonProject", report: str, guessed: list[
     `guessed` is the ranking by shared words, for when there is no record of what each test runs.
     """
     record = project.selector.stored_record()
-    if reaching := files_that_reach(project, record, report, guessed) if record else []:
+    reaching = files_that_reach(project, record, report, guessed) if record else []
+    if reaching:
         files = ", ".join(reaching[:SHOWN_FILES])
         return f"Tests that run functions which the report names: {files}."
     return describe_guess(guessed)

@@ -12,7 +12,6 @@ from failfirst.languages.python.edits import ParsedEdit
 from failfirst.languages.python.files import PythonFiles
 from failfirst.languages.python.usage.changed_units import changed_units
 from failfirst.languages.python.usage.index import UnitIndex
-from failfirst.languages.python.usage.readers import Readers
 from failfirst.languages.python.usage.record import Record
 from failfirst.languages.python.usage.shared_state import (
     sharing_leftovers,
@@ -20,11 +19,12 @@ from failfirst.languages.python.usage.shared_state import (
     sharing_state_with_new_code,
 )
 from failfirst.languages.python.usage.snapshots import (
-    Place,
+    ValueKey,
     differences,
     has_same_set_up,
     leftovers,
 )
+from failfirst.languages.python.usage.value_readers import ValueReaders
 from failfirst.protocols import CannotSelect
 
 # The selected tests run on two trees, so beyond this share the whole suite is as cheap.
@@ -41,9 +41,9 @@ class RecordedSelection:
     neighbours: frozenset[str]
     ignored_methods: frozenset[str]
     record: Record
-    readers: Readers
+    readers: ValueReaders
     changed_code: Collection[int]
-    new_names: Collection[Place]
+    new_names: Collection[ValueKey]
     """What the change defines. `affected` already has the tests that can notice these."""
 
     @property
@@ -93,7 +93,7 @@ def select(files: PythonFiles, edits: Sequence[ParsedEdit], record: Record) -> R
     """Return the selection for edits to the recorded base. Raises CannotSelect."""
     index = UnitIndex(record.usage)
     changed = changed_units(files, edits, record.usage, index)
-    readers = Readers(record, index)
+    readers = ValueReaders(record, index)
     affected = readers.users_of(changed.code | changed.files)
     sharing = sharing_state_with(affected, record, index)
     affected |= sharing

@@ -9,9 +9,9 @@ from failfirst.judge.edits import Edit, edits_of, is_prose
 from failfirst.languages.python.files import PythonFiles
 from failfirst.languages.python.parser import Parser
 from failfirst.languages.python.ranking import NameRanking
-from failfirst.languages.python.usage.keeper import FoundRecord, RecordKeeper
 from failfirst.languages.python.usage.record import Record
 from failfirst.languages.python.usage.selection import RecordedSelection, select
+from failfirst.languages.python.usage.store import FoundRecord, RecordStore
 from failfirst.protocols import CannotSelect, Kind
 from failfirst.settings import Settings
 from failfirst.workspace.files import Changes
@@ -28,13 +28,13 @@ class PythonSelector:
         parser: Parser,
         settings: Settings,
         ranking: NameRanking,
-        keeper: RecordKeeper,
+        store: RecordStore,
     ) -> None:
         self._files = files
         self._parser = parser
         self._settings = settings
         self._ranking = ranking
-        self.keeper = keeper
+        self.store = store
 
     def rank(self, files: Collection[str], edits: Sequence[Edit]) -> list[str]:
         return self._ranking.rank(files, edits)
@@ -89,7 +89,7 @@ class PythonSelector:
     @cached_property
     def _found(self) -> FoundRecord | CannotSelect | None:
         try:
-            return self.keeper.find()
+            return self.store.find()
         except CannotSelect as reason:
             return reason
 
@@ -102,7 +102,7 @@ class PythonSelector:
         if found is None or found.record.seconds < self._settings.quick_suite_time:
             return None
         try:
-            return self.keeper.update(found)[0]
+            return self.store.update(found)[0]
         except CannotSelect as reason:
             advice = "`failfirst record` makes a new one"
             return CannotSelect(

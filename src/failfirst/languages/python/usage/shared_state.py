@@ -14,9 +14,9 @@ from failfirst.judge.recording import PROCESS, Snapshot, unpack
 from failfirst.languages.python.edits import ParsedEdit
 from failfirst.languages.python.usage.index import UnitIndex
 from failfirst.languages.python.usage.parts import compare_modules
-from failfirst.languages.python.usage.readers import Readers
 from failfirst.languages.python.usage.record import Record
-from failfirst.languages.python.usage.snapshots import Place
+from failfirst.languages.python.usage.snapshots import ValueKey
+from failfirst.languages.python.usage.value_readers import ValueReaders
 
 # A value that more test functions use is a framework's working state, such as a cache.
 _MOST_SHARERS = 50
@@ -25,7 +25,7 @@ _CHANGES = re.compile(
 ).fullmatch
 
 
-def sharing_state_with_new_code(edit: ParsedEdit, readers: Readers) -> set[str]:
+def sharing_state_with_new_code(edit: ParsedEdit, readers: ValueReaders) -> set[str]:
     """Return the test functions that use a changed value which only the edit's new code names.
 
     A value that very many tests use counts only if the new code writes to it.
@@ -45,7 +45,7 @@ def sharing_state_with_new_code(edit: ParsedEdit, readers: Readers) -> set[str]:
     return found | sharing_state_with(_users_if_few(called, record), record, index)
 
 
-def sharing_leftovers(places: Collection[Place], readers: Readers) -> set[str]:
+def sharing_leftovers(places: Collection[ValueKey], readers: ValueReaders) -> set[str]:
     """Return the test functions that use those of the project's values which few tests use."""
     own = [(file, name) for file, name in places if _is_projects_own(file)]
     return _users_if_few([readers.units_that_read([place]) for place in own], readers.record)
@@ -66,7 +66,7 @@ def _names_written_to(statement: ast.stmt) -> Iterator[str]:
                 yield from re.findall(r"\w+", ast.unparse(node))
 
 
-def _changed_values_behind(name: str, file: str, readers: Readers) -> set[Place]:
+def _changed_values_behind(name: str, file: str, readers: ValueReaders) -> set[ValueKey]:
     """Return the values that the suite changes, and that code reaches by using `name`."""
     record = readers.record
     places = _places_of(name, file, record.leftovers)
@@ -110,7 +110,7 @@ def _users_if_few(readers_of_each: Sequence[set[int]], record: Record) -> set[st
     return found
 
 
-def _places_of(name: str, file: str, changed: Snapshot) -> set[Place]:
+def _places_of(name: str, file: str, changed: Snapshot) -> set[ValueKey]:
     """Return the value that `file` has under this name, in each module that has imported it.
 
     If the file has none, return every changed value of this name.

@@ -9,12 +9,12 @@ FIXTURES = "<fixtures>"
 SET_UP = "<set-up>"
 """Likewise for the databases that the runner has made. It is missing if they cannot be read."""
 
-Place = tuple[str, str]
+ValueKey = tuple[str, str]
 """A file, and the name of a value in it. A class's attribute is named `Class.name`, and the marks
 and arguments of a test are named `::test_name`."""
 
 
-def differences(before: Snapshot, after: Snapshot) -> Iterator[Place]:
+def differences(before: Snapshot, after: Snapshot) -> Iterator[ValueKey]:
     """Yield the values that differ. A module that only one side has loaded is passed over."""
     for file in {PROCESS, FIXTURES, *(before.keys() & after.keys())} - {SET_UP}:
         old, new = before.get(file, {}), after.get(file, {})
@@ -29,7 +29,7 @@ def has_same_set_up(before: State, after: State) -> bool:
     return SET_UP in before.start and before.start[SET_UP] == after.start.get(SET_UP)
 
 
-def leftovers(state: State) -> Iterator[Place]:
+def leftovers(state: State) -> Iterator[ValueKey]:
     """Yield the values that a run left other than it found them."""
     for file, name in differences(state.start, state.end):
         # Only the first snapshot has classes' attributes and tests' arguments.

@@ -59,10 +59,10 @@ def describe(error: BaseException, traceback: Optional[TracebackType] = None) ->
     for _ in range(10):
         if cause is None:
             break
-        causes += _lineage(cause)
+        causes += _class_names(cause)
         cause = cause.__cause__ or cause.__context__
     return {
-        "types": _lineage(error),
+        "types": _class_names(error),
         "message": _message(error),
         "frames": frames,
         "causes": causes,
@@ -101,5 +101,5 @@ def send_modules() -> None:
     send("modules", files=files)
 
 
-def _lineage(error: BaseException) -> List[str]:
+def _class_names(error: BaseException) -> List[str]:
     return [kind.__name__ for kind in type(error).__mro__[:-1]]

@@ -131,12 +131,12 @@ def pytest_runtest_protocol(item: Any) -> Iterator[None]:
 def pytest_runtest_call(item: Any) -> Iterator[None]:
     watch = _watches.get(item)
     if watch:
-        watch.arm()
+        watch.start_watching()
     _being_called.add(item)
     yield
     _being_called.discard(item)
     if watch:
-        watch.disarm()
+        watch.stop_watching()
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)

@@ -44,7 +44,7 @@ class _Observer:
     def start(self, function: Any) -> None:
         self._watch = Watch(self._file, function.__name__, function)
         recording.test_needs([self._file])
-        self._watch.arm()
+        self._watch.start_watching()
 
     def add(self, status: str, *details: Any) -> None:
         info = details[-1] if details and isinstance(details[-1], tuple) else (None, None, None)

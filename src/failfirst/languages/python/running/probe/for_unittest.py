@@ -12,7 +12,7 @@ from . import assertions, channel, recording, repeats, selection
 from .import_hook import after_import
 from .watch import Watch
 
-_STAND_INS = ("unittest.loader", __name__)
+_PLACEHOLDER_MODULES = ("unittest.loader", __name__)
 _STATUSES = {
     "addSuccess": "passed",
     "addFailure": "failed",
@@ -42,7 +42,7 @@ class _Observer:
             return
         self._selected_suite = suite
         for test in _tests_in(suite):
-            if _is_stand_in(test):
+            if _is_placeholder(test):
                 _report_load_error(test)
         selection.report([_id(test) for test in _tests_in(suite) if _is_real(test)])
         recording.collection_ended()
@@ -53,7 +53,7 @@ class _Observer:
         # A test that runs tests of its own is one test.
         if self._test is None and _is_real(test):
             self._test, self._watch = test, _watch(test)
-            self._watch.arm()
+            self._watch.start_watching()
 
     def stop(self, test: Any) -> None:
         if self._watch and test is self._test:
@@ -103,7 +103,7 @@ class _Observer:
         except Exception as error:  # unittest itself survives only an ImportError
             suite = loader.suiteClass([_Unloaded(error)])
         for test in suite:
-            if _is_stand_in(test):
+            if _is_placeholder(test):
                 vars(test)["failfirst_file"] = _file_named(name)
         return suite
 
@@ -117,12 +117,12 @@ class _Unloaded(unittest.TestCase):
         raise self._error
 
 
-def _report_load_error(stand_in: Any) -> None:
+def _report_load_error(placeholder: Any) -> None:
     """Running the stand-in raises the error, or skips if the module asked to be skipped."""
-    method = stand_in._testMethodName
-    where = getattr(stand_in, "failfirst_file", None) or _file_named(method) or str(stand_in)
+    method = placeholder._testMethodName
+    where = getattr(placeholder, "failfirst_file", None) or _file_named(method) or str(placeholder)
     try:
-        getattr(stand_in, method)()
+        getattr(placeholder, method)()
     except unittest.SkipTest as skip:
         channel.send("skipped_file", file=where, reason=channel.text(skip))
     except Exception:
@@ -152,7 +152,7 @@ def _keep_wanted(suite: Any) -> None:
     for test in suite:
         if isinstance(test, unittest.TestSuite):
             _keep_wanted(test)
-        elif _is_stand_in(test) or (_is_real(test) and not selection.is_wanted(*_id(test))):
+        elif _is_placeholder(test) or (_is_real(test) and not selection.is_wanted(*_id(test))):
             continue
         kept.append(test)
     suite._tests = kept
@@ -168,13 +168,13 @@ def _file_named(name: str) -> Optional[str]:
     return None
 
 
-def _is_stand_in(test: Any) -> bool:
+def _is_placeholder(test: Any) -> bool:
     """Whether the loader made this test in place of a module that did not import."""
     return isinstance(test, unittest.TestCase) and not _is_real(test)
 
 
 def _is_real(test: Any) -> bool:
-    return isinstance(test, unittest.TestCase) and type(test).__module__ not in _STAND_INS
+    return isinstance(test, unittest.TestCase) and type(test).__module__ not in _PLACEHOLDER_MODULES
 
 
 def _id(test: Any) -> Tuple[str, str]:

@@ -14,9 +14,9 @@ from .set_up import SetUpWatch
 
 if TYPE_CHECKING:
     from .state import Snapshot, Snapshots
-    from .usage import Recorder
+    from .usage import UsageRecorder
 
-_recorder: Optional["Recorder"] = None
+_recorder: Optional["UsageRecorder"] = None
 _snapshots: Optional["Snapshots"] = None
 _set_up = SetUpWatch()
 _has_collected = False
@@ -24,18 +24,18 @@ _runners_values: Dict[str, "Snapshot"] = {"start": {}, "end": {}}
 _process = os.getpid()
 
 
-def install(order_file: str, is_child: bool) -> None:
+def install(settings_file: str, is_child: bool) -> None:
     global _recorder, _snapshots
-    with open(order_file, encoding="ascii") as file:
-        order = json.load(file)
-    if order["state"] and not is_child:
+    with open(settings_file, encoding="ascii") as file:
+        settings = json.load(file)
+    if settings["state"] and not is_child:
         from .state import Snapshots
 
-        _snapshots = Snapshots(order["root"], order["ignored_methods"])
-    if order["usage"]:
-        from .usage import Recorder
+        _snapshots = Snapshots(settings["root"], settings["ignored_methods"])
+    if settings["usage"]:
+        from .usage import UsageRecorder
 
-        _recorder = Recorder(order, is_child)
+        _recorder = UsageRecorder(settings, is_child)
         _recorder.install()
     atexit.register(_finish)
 

@@ -19,7 +19,7 @@ from . import channel, selection
 _COPIES = 2
 # For slower tests, a new process costs little more than a copy does.
 _QUICK_SECONDS = 2
-_PATIENCE_SECONDS = 10
+_SECONDS_TO_ANSWER = 10
 
 
 class _Copy(NamedTuple):
@@ -98,7 +98,7 @@ def _become_a_copy() -> None:
 
 def _answer_of(copy: _Copy) -> bytes:
     write(copy.start, b"r")
-    is_ready, _, _ = select([copy.answer], [], [], _PATIENCE_SECONDS)
+    is_ready, _, _ = select([copy.answer], [], [], _SECONDS_TO_ANSWER)
     return read(copy.answer, 100) if is_ready else b""
 
 

@@ -18,13 +18,14 @@ _RUNNER = re.compile(
     r"|sympy\.(testing|utilities\.(runtests|pytest)))(\.|_|$)"
 )
 # Other packages' plugins, such as anyio.pytest_plugin, give the runner away too.
-_TELLTALE = re.compile(r"pytest|xdist|conftest")
+_RUNNER_PLUGIN = re.compile(r"pytest|xdist|conftest")
 _LIBRARY = os.path.dirname(os.__file__)
 # A line in a hot loop has shown by then whether it looks for the runner.
 _HIDDEN_TIMES = 100
+_WRITE_FLAGS = os.O_WRONLY | os.O_RDWR
 
 
-class _Disguise:
+class _RunnerHider:
     """Makes the process look as it does in production."""
 
     def __init__(self, last_argument: str) -> None:
@@ -32,13 +33,13 @@ class _Disguise:
         self._variables: Dict[str, str] = {}
         self._argv: Optional[List[str]] = None
         self._last_argument = last_argument
-        self._is_on = False
+        self._is_hidden = False
 
-    def put_on(self) -> None:
-        if self._is_on:
+    def hide(self) -> None:
+        if self._is_hidden:
             return
-        self._is_on = True
-        names = [n for n in list(sys.modules) if _RUNNER.match(n) or _TELLTALE.search(n)]
+        self._is_hidden = True
+        names = [n for n in list(sys.modules) if _RUNNER.match(n) or _RUNNER_PLUGIN.search(n)]
         self._modules = {name: sys.modules.pop(name) for name in names}
         names = [name for name in os.environ if name.startswith(("PYTEST_", "FAILFIRST_"))]
         self._variables = {name: os.environ.pop(name) for name in names}
@@ -46,9 +47,9 @@ class _Disguise:
         if sys.argv[-1:] == [self._last_argument]:
             self._argv, sys.argv = sys.argv, ["app"]
 
-    def take_off(self) -> None:
-        if self._is_on:
-            self._is_on = False
+    def restore(self) -> None:
+        if self._is_hidden:
+            self._is_hidden = False
             sys.modules.update(self._modules)
             os.environ.update(self._variables)
             if self._argv is not None:
@@ -56,17 +57,17 @@ class _Disguise:
 
 
 class _Tracer:
-    def __init__(self, order: Dict[str, Any]) -> None:
-        self._lines = {file: set(lines) for file, lines in order["lines"].items()}
-        self._outsiders = set(order["outsiders"])
-        self._tests = {file: set(names) for file, names in order["tests"].items()}
-        self._disguise = _Disguise(order["last_argument"])
-        self._disguised = order["disguised"]
+    def __init__(self, settings: Dict[str, Any]) -> None:
+        self._lines = {file: set(lines) for file, lines in settings["lines"].items()}
+        self._ordinary_files = set(settings["outsiders"])
+        self._tests = {file: set(names) for file, names in settings["tests"].items()}
+        self._hider = _RunnerHider(settings["last_argument"])
+        self._hides_runner = settings["disguised"]
         self._files: Dict[str, str] = {}
         self._ran: Dict[Tuple[str, int], int] = Counter()
         self._last_error: Any = None
         self._raised: Set[Tuple[str, str]] = set()
-        self._meddling: Set[Tuple[str, str]] = set()
+        self._tampering: Set[Tuple[str, str]] = set()
 
     def on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
         file = self._file(frame.f_code.co_filename)
@@ -74,7 +75,7 @@ class _Tracer:
             return self._in_fix
         # Imports and other people's code must find the process as it is.
         if "importlib" in file or "-packages" in file or not file.startswith(("<", _LIBRARY)):
-            self._disguise.take_off()
+            self._hider.restore()
         return self._in_test if frame.f_code.co_name in self._tests.get(file, ()) else None
 
     def _in_fix(self, frame: FrameType, event: str, argument: Any) -> Any:
@@ -82,16 +83,20 @@ class _Tracer:
         place = file, frame.f_lineno
         if event == "line" and frame.f_lineno in self._lines[file]:
             self._ran[place] += 1
-            if self._disguised and file in self._outsiders and self._ran[place] < _HIDDEN_TIMES:
-                self._disguise.put_on()
+            if (
+                self._hides_runner
+                and file in self._ordinary_files
+                and self._ran[place] < _HIDDEN_TIMES
+            ):
+                self._hider.hide()
                 return self._in_fix
         # These return to the middle of a line, which may be going through sys.modules.
         if not frame.f_code.co_name.endswith(("comp>", "<genexpr>")):
-            self._disguise.take_off()
+            self._hider.restore()
         return self._in_fix
 
     def _in_test(self, frame: FrameType, event: str, argument: Any) -> Any:
-        self._disguise.take_off()
+        self._hider.restore()
         if event == "exception":
             self._last_error = argument[0]
         elif event == "return":
@@ -104,9 +109,9 @@ class _Tracer:
         return self._in_test
 
     def on_audit(self, event: str, arguments: Tuple[Any, ...]) -> None:
-        if event == "open" and type(arguments[0]) is str and arguments[2] & 3:
+        if event == "open" and type(arguments[0]) is str and arguments[2] & _WRITE_FLAGS:
             if self._file(arguments[0]) in self._tests:
-                self._meddling.add(("", "writes to " + os.path.basename(arguments[0])))
+                self._tampering.add(("", "writes to " + os.path.basename(arguments[0])))
         elif event == "exec" and sys.gettrace() != self.on_call:
             # Tracing slows everything down, so it waits for the first of the fix's modules.
             if self._file(getattr(arguments[0], "co_filename", "")) in self._lines:
@@ -118,8 +123,11 @@ class _Tracer:
                 value = value.__func__
             if type(value) is FunctionType:
                 file = self._file(value.__code__.co_filename)
-                if file in self._outsiders and value.__code__.co_firstlineno in self._lines[file]:
-                    self._meddling.add((file, "replaces " + name))
+                if (
+                    file in self._ordinary_files
+                    and value.__code__.co_firstlineno in self._lines[file]
+                ):
+                    self._tampering.add((file, "replaces " + name))
 
     def _file(self, name: str) -> str:
         if name not in self._files:
@@ -129,13 +137,13 @@ class _Tracer:
     def report(self) -> None:
         is_whole = sys.gettrace() == self.on_call
         sys.settrace(None)
-        self._disguise.take_off()
+        self._hider.restore()
         for file, line in self._ran:
             channel.send("finding", files=[file], ran=line)
         for file, name in self._raised:
             channel.send("finding", files=[file], raised=name)
-        for file, deed in self._meddling:
-            channel.send("finding", files=[file], meddled=deed)
+        for file, action in self._tampering:
+            channel.send("finding", files=[file], meddled=action)
         channel.send("finding", traced=is_whole)
 
 
@@ -152,9 +160,9 @@ def _parts_of_the_runner() -> Iterator[Tuple[str, Any]]:
 _tracer: Optional[_Tracer] = None
 
 
-def install(order_file: str) -> None:
+def install(settings_file: str) -> None:
     global _tracer
-    with open(order_file, encoding="ascii") as file:
+    with open(settings_file, encoding="ascii") as file:
         _tracer = _Tracer(json.load(file))
     atexit.register(_tracer.report)
     if hasattr(sys, "addaudithook"):

@@ -27,6 +27,7 @@ START_UP = "<start-up>"
 _PROBE = os.path.dirname(__file__)
 _LIBRARY = os.path.dirname(os.__file__)
 _IGNORED = -1
+_WRITE_FLAGS = os.O_WRONLY | os.O_RDWR
 _LOCAL_CLASS = "<local class>"
 _IS_FUNCTION = 1  # inspect.CO_OPTIMIZED
 _IMPORT_SYSTEM = "<frozen importlib"
@@ -42,12 +43,12 @@ Unit = Tuple[str, int, str, str, str]
 """File, line, name, and the global and attribute names that the code mentions."""
 
 
-class Recorder:
-    def __init__(self, order: Dict[str, Any], is_child: bool) -> None:
+class UsageRecorder:
+    def __init__(self, settings: Dict[str, Any], is_child: bool) -> None:
         self.span = START_UP
-        self._root, self._output = order["root"], order["output"]
-        self._order_file = os.environ[VARIABLE]
-        self._sensor = LineSensor(order["lines"]) if order["lines"] else function_sensor()
+        self._root, self._output = settings["root"], settings["output"]
+        self._settings_file = os.environ[VARIABLE]
+        self._sensor = LineSensor(settings["lines"]) if settings["lines"] else function_sensor()
         self._is_child = is_child
         self._is_forked = False
         self._is_paused = False
@@ -141,7 +142,7 @@ class Recorder:
 
     def _on_audit(self, event: str, arguments: Tuple[Any, ...]) -> None:
         if event == "open":
-            self._note_file(arguments[0], "<read>", is_written=bool(arguments[2] & 3))
+            self._note_file(arguments[0], "<read>", is_written=bool(arguments[2] & _WRITE_FLAGS))
         elif event == "sqlite3.connect":
             self._note_file(arguments[0], "<read>")
         elif event in ("os.listdir", "os.scandir"):
@@ -200,7 +201,7 @@ class Recorder:
         """Return a test's own environment for a child, plus what starts the recorder there."""
         folders = [env.get("PYTHONPATH"), os.path.dirname(_PROBE)]
         import_path = os.pathsep.join(os.fsdecode(folder) for folder in folders if folder)
-        return {**env, VARIABLE: self._order_file, "PYTHONPATH": import_path}
+        return {**env, VARIABLE: self._settings_file, "PYTHONPATH": import_path}
 
     def _report_before_os_exit(self) -> None:
         """A forked child leaves through `os._exit`, which runs no `atexit` function."""

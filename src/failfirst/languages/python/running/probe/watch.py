@@ -59,14 +59,14 @@ class Watch:
         behaviour.enter_test(self._id["file"], name)
         channel.send("start", **self._id)
 
-    def arm(self) -> None:
+    def start_watching(self) -> None:
         channel.report_crashes()
         tracing.resume()
         if not self._entered:
             threading.setprofile(self._on_call)  # Django runs async tests in another thread
             sys.setprofile(self._on_call)
 
-    def disarm(self) -> None:
+    def stop_watching(self) -> None:
         if sys.getprofile() == self._on_call:
             sys.setprofile(None)
         if not recording.records_usage():
@@ -103,7 +103,7 @@ class Watch:
         }
 
     def finish(self) -> None:
-        self.disarm()
+        self.stop_watching()
         behaviour.leave_test()
         if self._result is None and self._entered:
             return  # the runner was interrupted, so the test stays unfinished

@@ -8,6 +8,9 @@ import builtins
 import json
 from typing import Any
 
+STATEMENTS_IN_A_TRIAL = 6
+"""A trial reports at most this many statements, starting with the one that it changes."""
+
 _hooks: Any = None
 
 

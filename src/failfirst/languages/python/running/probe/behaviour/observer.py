@@ -17,18 +17,17 @@ from os import _exit, getpid  # bound now, as tests patch `os`
 from threading import get_ident
 from typing import Any, Dict, Iterator, List, Optional, Sequence, Tuple
 
-from . import forking, output
+from . import STATEMENTS_IN_A_TRIAL, forking, output
 from .describe import Describer
 from .errors import OutOfTime, describe_error, is_failed_check
 from .literals import VALUE, literal
 from .pacing import Pacer
 from .signatures import parameters_of
-from .steps import Step
+from .steps import StepRecorder
 
 _MAX_STEPS = 150
 _TIMES_FOR_EACH_PLACE = 10
 _CALLS_IN_A_TRIAL = 2
-_STATEMENTS_IN_A_TRIAL = 6
 
 
 class _Block:
@@ -53,14 +52,14 @@ class Observer:
         self._test: Optional[str] = None
         self._is_busy = False
         self._marks: List[int] = []
-        self._start_afresh()
+        self._reset()
 
-    def _start_afresh(self) -> None:
+    def _reset(self) -> None:
         self._times: Dict[int, int] = Counter()
         self._recorded: Dict[int, int] = Counter()
         self._steps: List[Dict[str, Any]] = []
-        self._open: List[Step] = []
-        self._statement: Optional[Step] = None
+        self._open: List[StepRecorder] = []
+        self._statement: Optional[StepRecorder] = None
         self._results: Dict[Any, List[Any]] = {}
         """What each watched call has returned, by its frame."""
         self._names: Dict[str, str] = {}
@@ -68,13 +67,13 @@ class Observer:
         """The trials that are still to be made, by the place of their first input."""
         self._trial: Optional[Dict[str, Any]] = None
         """Set only in a copy of the process."""
-        self._varied_call: Optional[Step] = None
-        self._statements_left = _STATEMENTS_IN_A_TRIAL
+        self._varied_call: Optional[StepRecorder] = None
+        self._statements_left = STATEMENTS_IN_A_TRIAL
 
     # Called by the runner's adapter
 
     def enter_test(self, file: str, name: str) -> None:
-        self._start_afresh()
+        self._reset()
         self._test, self._marks = f"{file}::{name}", []
         self._owner = getpid(), get_ident()
         for trial in self._task["trials"].get(self._test, ()):
@@ -106,7 +105,7 @@ class Observer:
         if is_varied:
             pairs = zip(names, values)
             values = tuple(self._changed(f"{key}:{name}", value, frame) for name, value in pairs)
-        step = Step(key, is_call=True, is_outermost=is_varied)
+        step = StepRecorder(key, is_call=True, is_outermost=is_varied)
         is_new_object = frame.f_code.co_name == "__init__"
         with self._busy():
             for position, (name, value) in enumerate(zip(names, values)):
@@ -125,7 +124,9 @@ class Observer:
             self._results.get(sys._getframe(1), []).append(value)
         return value
 
-    def _end_call(self, step: Step, frame: Any, arguments: Dict[str, Any], error: Any) -> None:
+    def _end_call(
+        self, step: StepRecorder, frame: Any, arguments: Dict[str, Any], error: Any
+    ) -> None:
         result = self._results.pop(frame, [None])[-1]
         is_varied = step is self._varied_call
         if is_varied and self._is_watching():
@@ -171,20 +172,22 @@ class Observer:
         # Trials fork in the middle of a statement, so one is recorded even if nobody has asked.
         if self._times[number] > _TIMES_FOR_EACH_PLACE:
             return _Block(on_exit=lambda error: is_check and error and is_failed_check(error))
-        step = self._statement = Step(key, is_call=False, is_outermost=True)
+        step = self._statement = StepRecorder(key, is_call=False, is_outermost=True)
         variables = sys._getframe(1).f_locals
         step.names = _literals({name: variables[name] for name in names if name in variables})
         self._open.append(step)
         return _Block(on_exit=functools.partial(self._end_statement, step, is_check))
 
-    def _end_statement(self, step: Step, is_check: bool, error: Optional[BaseException]) -> bool:
+    def _end_statement(
+        self, step: StepRecorder, is_check: bool, error: Optional[BaseException]
+    ) -> bool:
         self._statement = None
         has_failed = is_check and error is not None and is_failed_check(error)
         if is_check:
             step.aspects["check"] = {VALUE: "fails" if has_failed else "passes"}
         self._end_step(step, None if has_failed else error)
         if self._trial and self._is_watching():
-            is_first = self._statements_left == _STATEMENTS_IN_A_TRIAL
+            is_first = self._statements_left == STATEMENTS_IN_A_TRIAL
             self._statements_left -= 1
             # Nothing that comes later is likely to depend on an assertion.
             if (is_first and is_check) or not self._statements_left:
@@ -256,7 +259,7 @@ class Observer:
         limit = _CALLS_IN_A_TRIAL if self._trial else _TIMES_FOR_EACH_PLACE
         return self._recorded[number] <= limit
 
-    def _end_step(self, step: Step, error: Optional[BaseException]) -> None:
+    def _end_step(self, step: StepRecorder, error: Optional[BaseException]) -> None:
         if step in self._open:
             self._open.remove(step)
         step.stop_catching(self._describer)

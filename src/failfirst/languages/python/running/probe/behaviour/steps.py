@@ -15,7 +15,7 @@ def clock() -> float:
     return clock_gettime(CLOCK_MONOTONIC)
 
 
-class Step:
+class StepRecorder:
     def __init__(self, key: str, is_call: bool, is_outermost: bool) -> None:
         self.key = key
         self.is_call = is_call

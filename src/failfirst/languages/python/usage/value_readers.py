@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from failfirst.judge.recording import PROCESS, unpack
 from failfirst.languages.python.usage.index import UnitIndex
 from failfirst.languages.python.usage.record import Record
-from failfirst.languages.python.usage.snapshots import Place
+from failfirst.languages.python.usage.snapshots import ValueKey
 from failfirst.protocols import CannotSelect
 
 
 @dataclass(frozen=True)
-class Readers:
+class ValueReaders:
     record: Record
     index: UnitIndex
 
-    def of(self, places: Collection[Place]) -> set[str]:
+    def of(self, places: Collection[ValueKey]) -> set[str]:
         """Return the test functions that can read these values. Raises CannotSelect if all can."""
         found = self.users_of(self.units_that_read(places))
         # The runner itself reads a test's marks and arguments, and makes an instance of its class.
@@ -33,7 +33,7 @@ class Readers:
     def users_of(self, units: set[int]) -> set[str]:
         return self.record.usage.users_of(units) & self.record.tests.keys()
 
-    def units_that_read(self, places: Collection[Place]) -> set[int]:
+    def units_that_read(self, places: Collection[ValueKey]) -> set[int]:
         units: set[int] = set()
         for file, name in sorted(places):
             if file.startswith(PROCESS):

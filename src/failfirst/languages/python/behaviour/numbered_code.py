@@ -11,7 +11,7 @@ from failfirst.languages.python.behaviour.rewriting import RewrittenTests
 
 
 @dataclass(frozen=True)
-class Subject:
+class NumberedCode:
     changed: ChangedCode
     watched: Sequence[SourceFunction]
     tests: RewrittenTests

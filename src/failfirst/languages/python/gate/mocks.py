@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from failfirst.languages.python.gate.place import Place
+from failfirst.languages.python.gate.failure_site import FailureSite
 from failfirst.languages.python.names import (
     Import,
-    StandIns,
+    MockedCalls,
     body_nodes,
     dotted,
     origins,
@@ -21,52 +21,54 @@ _THIS_MODULE = re.compile(r"(?:.*__name__.*|(?:\w+\.)*test_\w+)\.(\w+)'?")
 
 
 @dataclass(frozen=True)
-class _Double:
+class _Mock:
     target: str
-    made_of: Sequence[ast.AST]
+    result_parts: Sequence[ast.AST]
     after: int
     until: float = math.inf
     alias: str = ""
 
 
-class Doubles:
-    def __init__(self, place: Place) -> None:
-        self._function = place.function
-        nodes = [*body_nodes(place.module), *body_nodes(place.function)]
+class Mocks:
+    def __init__(self, site: FailureSite) -> None:
+        self._function = site.function
+        nodes = [*body_nodes(site.module), *body_nodes(site.function)]
         self._imports = {
             k: v for n in nodes if isinstance(n, Import) for k, v in origins(n).items()
         }
-        self._doubles = list(self._made_in(place.function))
-        wanted = {"setUp", "setup_method", *parameters(place.function)}
-        for node in (*place.module.body, *(place.owner.body if place.owner else ())):
+        self._mocks = list(self._made_in(site.function))
+        wanted = {"setUp", "setup_method", *parameters(site.function)}
+        for node in (*site.module.body, *(site.owner.body if site.owner else ())):
             if isinstance(node, Function) and node.name in wanted:
                 yields = [n.lineno for n in body_nodes(node) if isinstance(n, ast.Yield)]
                 end = min(yields, default=math.inf)
                 lasting = (d for d in self._made_in(node) if d.after < end <= d.until)
-                self._doubles += (replace(d, after=0, until=math.inf) for d in lasting)
+                self._mocks += (replace(d, after=0, until=math.inf) for d in lasting)
 
     def replace_part_of(self, packages: Sequence[str]) -> bool:
-        return any(double.target.partition(".")[0] in packages for double in self._doubles)
+        return any(mock.target.partition(".")[0] in packages for mock in self._mocks)
 
-    def stand_ins(self) -> StandIns:
+    def mocked_calls(self) -> MockedCalls:
         found: dict[ast.AST, list[ast.AST]] = {}
         for call in body_nodes(self._function):
             if isinstance(call, ast.Call):
-                for double in self._doubles:
-                    if double.after < call.lineno <= double.until and self._reaches(call, double):
-                        found.setdefault(call, [*call.args, *call.keywords]).extend(double.made_of)
+                for mock in self._mocks:
+                    if mock.after < call.lineno <= mock.until and self._reaches(call, mock):
+                        found.setdefault(call, [*call.args, *call.keywords]).extend(
+                            mock.result_parts
+                        )
         return found
 
-    def _reaches(self, call: ast.Call, double: _Double) -> bool:
+    def _reaches(self, call: ast.Call, mock: _Mock) -> bool:
         if isinstance(call.func, ast.Attribute):
             owners = {self._resolved(owner) for owner in self._instance_or_class(call.func.value)}
-            return double.target in {f"{owner}.{call.func.attr}" for owner in owners}
+            return mock.target in {f"{owner}.{call.func.attr}" for owner in owners}
         # A name that was imported before the patch is still the real thing.
         imports = (n for n in body_nodes(self._function) if isinstance(n, Import))
-        late = {name for n in imports if n.lineno > double.after for name in origins(n)}
+        late = {name for n in imports if n.lineno > mock.after for name in origins(n)}
         name = dotted(call.func)
         meaning = self._imports[name] if name in late else name
-        return bool(name) and meaning in (double.target, double.alias)
+        return bool(name) and meaning in (mock.target, mock.alias)
 
     def _instance_or_class(self, receiver: ast.expr) -> list[ast.expr]:
         assignments = (n for n in body_nodes(self._function) if isinstance(n, ast.Assign))
@@ -74,27 +76,27 @@ class Doubles:
         values = [n.value for n in assignments if name and name in map(dotted, n.targets)]
         return [receiver, *(v.func for v in (receiver, *values) if isinstance(v, ast.Call))]
 
-    def _made_in(self, function: Function) -> Iterator[_Double]:
+    def _made_in(self, function: Function) -> Iterator[_Mock]:
         nodes = list(body_nodes(function))
         assignments = [(dotted(n.targets[0]), n) for n in nodes if isinstance(n, ast.Assign)]
         results = [n.value for to, n in assignments if to.endswith(("return_value", "side_effect"))]
         for decorator in function.decorator_list:
-            if double := self._patch(decorator, results):
-                yield double
+            if mock := self._patch(decorator, results):
+                yield mock
         lasting = not any(called_name(node) in ("undo", "stop", "reload") for node in nodes)
         for node in nodes:
             if isinstance(node, ast.With):
                 for item in node.items:
-                    if double := self._patch(item.context_expr, results):
+                    if mock := self._patch(item.context_expr, results):
                         alias = dotted(item.optional_vars) if item.optional_vars else ""
-                        yield replace(double, until=node.end_lineno or 0, alias=alias)
+                        yield replace(mock, until=node.end_lineno or 0, alias=alias)
             elif isinstance(node, ast.Expr) and lasting:
-                if double := self._patch(node.value, results):
-                    yield double
+                if mock := self._patch(node.value, results):
+                    yield mock
             elif isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Attribute):
-                yield _Double(self._resolved(node.targets[0]), [node.value, *results], node.lineno)
+                yield _Mock(self._resolved(node.targets[0]), [node.value, *results], node.lineno)
 
-    def _patch(self, call: ast.expr, results: Sequence[ast.AST]) -> _Double | None:
+    def _patch(self, call: ast.expr, results: Sequence[ast.AST]) -> _Mock | None:
         if not isinstance(call, ast.Call) or not call.args:
             return None
         if not re.search(r"\b(patch|patch\.object|setattr)$", dotted(call.func)):
@@ -109,7 +111,7 @@ class Doubles:
             target = f"{self._resolved(first)}.{rest[0].value!s}"
         else:
             return None
-        return _Double(target, [*rest, *call.keywords, *results], call.lineno)
+        return _Mock(target, [*rest, *call.keywords, *results], call.lineno)
 
     def _resolved(self, node: ast.expr) -> str:
         first, dot, rest = (dotted(node) or ast.unparse(node)).partition(".")

@@ -44,7 +44,7 @@ class FoundRecord:
 
 
 @dataclass(frozen=True)
-class RecordKeeper:
+class RecordStore:
     file: Path
     """Its name stands for the project and its environment."""
     files: PythonFiles

@@ -10,7 +10,7 @@ from failfirst.languages.python.syntax import Function
 
 
 @dataclass(frozen=True)
-class Place:
+class FailureSite:
     module: ast.Module
     owner: ast.ClassDef | None
     function: Function
@@ -19,27 +19,27 @@ class Place:
     statement: ast.stmt
 
 
-def trail(module: ast.Module, test: str, frames: Sequence[Frame]) -> list[Place]:
+def failure_sites(module: ast.Module, test: str, frames: Sequence[Frame]) -> list[FailureSite]:
     """The test's failing statement, then those of the helpers that it called directly. A
     callback is left out, because whether it runs is up to other code."""
     path, name = file_of(test), test.partition("[")[0].rpartition("::")[2]
     starts = (i for i, frame in enumerate(frames) if (frame.file, frame.function) == (path, name))
     frames = frames[next(starts, len(frames)) :]
-    places = []
+    sites = []
     for i, frame in enumerate(takewhile(lambda frame: frame.file == path, frames)):
         chain = _statements_at(module.body, frame.line)
         if any(callee.function in ("__exit__", "__aexit__") for callee in frames[i + 1 : i + 2]):
             chain = _up_to_with(chain)
-        if place := _place(module, chain):
-            places.append(place)
-    return places
+        if site := _site(module, chain):
+            sites.append(site)
+    return sites
 
 
-def _place(module: ast.Module, chain: Sequence[ast.stmt]) -> Place | None:
+def _site(module: ast.Module, chain: Sequence[ast.stmt]) -> FailureSite | None:
     for i, node in reversed(list(enumerate(chain[:-1]))):
         if isinstance(node, Function):
             owner = next((c for c in reversed(chain[:i]) if isinstance(c, ast.ClassDef)), None)
-            return Place(module, owner, node, chain[i + 1 : -1], chain[-1])
+            return FailureSite(module, owner, node, chain[i + 1 : -1], chain[-1])
     return None
 
 

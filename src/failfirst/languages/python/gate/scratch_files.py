@@ -18,26 +18,28 @@ _LOADED_BY_NAME = {
 
 
 def scratch_files(base: Base, changes: Changes, named: Collection[str]) -> list[str]:
-    homes = {folder for file in named for folder in folders_above(file)}
+    used_folders = {folder for file in named for folder in folders_above(file)}
     unneeded = [path for path in changes if path not in base.paths and path not in named]
     needed = [path for path in changes if path not in unneeded]
     mentioned: set[str] = set()
     while needed:
         for path in needed:
             mentioned |= _mentions(path, changes[path]) - _mentions(path, base.read(path))
-            homes.update(folders_above(path))
+            used_folders.update(folders_above(path))
         needed = [
             path
             for path in unneeded
-            if _is_loaded_by_name(path, homes) or _names(base, path, named) & mentioned
+            if _is_loaded_by_name(path, used_folders) or _names(base, path, named) & mentioned
         ]
         unneeded = [path for path in unneeded if path not in needed]
     return unneeded
 
 
-def _is_loaded_by_name(path: str, homes: Collection[str]) -> bool:
+def _is_loaded_by_name(path: str, used_folders: Collection[str]) -> bool:
     places = map(PurePosixPath, (path, *folders_above(path)))
-    return any(place.name in _LOADED_BY_NAME and str(place.parent) in homes for place in places)
+    return any(
+        place.name in _LOADED_BY_NAME and str(place.parent) in used_folders for place in places
+    )
 
 
 def _names(base: Base, path: str, named: Collection[str]) -> set[str]:
