@@ -63,10 +63,19 @@ def test_nested_modules_with_tests_belong_to_one_project(base):
     assert modules.modules_with_tests(base.paths, ".") == [".", "plugin"]
 
 
-def test_modules_side_by_side_are_projects_of_their_own(tmp_path):
-    files = {f"{name}/{file}": "" for name in "ab" for file in ("go.mod", "a_test.go")}
-    base = base_of(tmp_path, files)
-    assert GoSupport().find_projects(base) == ["a", "b"]
+@pytest.mark.parametrize(
+    ("paths", "projects"),
+    [
+        ("a/go.mod a/a_test.go b/go.mod b/b_test.go c/go.mod", ["a", "b"]),
+        ("go.work a/go.mod a/a_test.go b/go.mod b/b_test.go", ["."]),
+        ("go.mod tests/go.mod tests/a_test.go", ["."]),
+        ("go.mod a.go", ["."]),
+        ("scripts/a.go", []),
+    ],
+)
+def test_which_folders_are_projects(tmp_path, paths, projects):
+    base = base_of(tmp_path, dict.fromkeys(paths.split(), ""))
+    assert GoSupport().find_projects(base) == projects
     base.close()
 
 

@@ -19,7 +19,11 @@ class GoSupport:
     def find_projects(self, base: Base) -> list[str]:
         """A module is one project with the modules inside it, and so is all that a go.work has."""
         tested = modules.modules_with_tests(base.paths, ".")
-        tops = {*tested, *modules.folders_with("go.work", base.paths)}
+        if not tested and "go.mod" in base.paths:
+            return ["."]  # a patch may bring the first test
+        tops = {
+            top for name in ("go.mod", "go.work") for top in modules.folders_with(name, base.paths)
+        }
         outermost = (top for top in tops if modules.nearest(top, tops - {top}) is None)
         return sorted(top for top in outermost if any(modules.is_below(m, top) for m in tested))
 

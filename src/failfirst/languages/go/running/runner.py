@@ -122,12 +122,13 @@ class GoRunner:
         for run in package_runs():
             progress.runs.append(run)
             run.run()
+            progress.keep_outcomes()
             if progress.stopped:
                 return progress.results()
         results = progress.results()
         if repeat and results.outcomes and time.monotonic() - began < _MAX_SECONDS_TO_REPEAT:
             repeats = [_statuses(list(package_runs())) for _ in range(_REPEATS)]
-            first = {each.id: each.status for run in progress.runs for each in run.outcomes()}
+            first = {each.id: each.status for each in progress.ended}
             results = replace(results, repeats_agree=all(each == first for each in repeats))
         return results
 
@@ -188,7 +189,15 @@ class _Progress:
         self.errors: list[LoadError] = []
         self.not_compiled: list[Outcome] = []
         self.runs: list[PackageRun] = []
+        self.ended: list[Outcome] = []
+        """The outcomes of the packages that are done."""
+        self._runs_done = 0
         self._began = time.monotonic()
+
+    def keep_outcomes(self) -> None:
+        """Note that the last package is done, so that each look at the results need not ask it."""
+        self.ended += self.runs[-1].outcomes()
+        self._runs_done = len(self.runs)
 
     @property
     def seconds(self) -> float:
@@ -201,7 +210,8 @@ class _Progress:
 
     def results(self) -> Results:
         """Return the results as if one `go test` had run every package."""
-        outcomes = [*self.not_compiled, *(each for run in self.runs for each in run.outcomes())]
+        so_far = [each for run in self.runs[self._runs_done :] for each in run.outcomes()]
+        outcomes = [*self.not_compiled, *self.ended, *so_far]
         errors = [*self.errors, *(error for run in self.runs for error in run.errors)]
         processes = [process for run in self.runs for process in run.processes]
         failed = [process for process in processes if process.exit_code != 0]

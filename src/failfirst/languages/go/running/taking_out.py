@@ -70,7 +70,7 @@ class TestFiles:
         replacements: dict[Node, bytes] = {}
         for error in errors:
             node = _declaration_at(root, data, error)
-            if node is None or node.has_error:
+            if node is None:
                 self._note_gone(path, root.named_children, error)
                 return None
             if node.type == "import_spec" and _UNUSED_IMPORT.search(error.message):
