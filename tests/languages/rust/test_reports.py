@@ -9,6 +9,7 @@ from failfirst.judge.outcomes import Status
 from failfirst.languages.rust.running.compile_errors import repaired, take_out
 from failfirst.languages.rust.running.harness_log import HarnessLog
 from failfirst.languages.rust.running.naming import ListedTest, unique
+from failfirst.languages.rust.running.programs import Harness, Program
 from failfirst.languages.rust.running.recording import Command, read_commands
 from failfirst.languages.rust.running.suite_command import SuiteCommand
 
@@ -87,3 +88,13 @@ def test_the_users_command_is_kept():
 def test_any_other_command_is_refused(text):
     with pytest.raises(InputError, match="--test-command"):
         SuiteCommand.parse(text)
+
+
+def test_a_doctest_is_chosen_apart_from_others_whose_line_ends_the_same():
+    names = ["src/a.rs - f (line 2)", "src/a.rs - g (line 12)", "src/b.rs - h (line 2)"]
+    tests = [ListedTest(name, name) for name in names]
+    argv = ("rustdoc", "--test-runtool", "record", "--test-args", "--skip", "--test-args", "slow")
+    program = Program(Command("/", argv, ()), Harness.RUSTDOC, "src/a.rs", tests)
+    argv, will_run = program.argv_to_run(tests[:1], [])
+    assert will_run == tests[:1]
+    assert argv[:4] == ["env", "rustdoc", "--test-args=--skip", "--test-args=slow"]

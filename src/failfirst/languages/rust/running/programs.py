@@ -10,7 +10,7 @@ from failfirst.languages.rust.running.naming import ListedTest
 from failfirst.languages.rust.running.recording import Command
 
 # Of the suite's own options for the harness, these still matter once the tests have been listed.
-_LASTING_OPTIONS = ("--ignored", "--include-ignored")
+_LASTING_OPTIONS = ("--ignored", "--include-ignored", "--skip")
 _RUSTDOC_DROPPED = ("--test-runtool", "--test-runtool-arg", "--error-format", "--test-args")
 # Much more would not fit on a command line.
 _MAX_NAMES_BYTES = 500_000
@@ -41,7 +41,11 @@ class Program:
         """Return a command that runs the `wanted` tests, and all the tests that it will run."""
         if self.harness is Harness.NONE:
             return self._argv(self._suite_options()), list(self.tests)
-        lasting = [option for option in self._suite_options() if option in _LASTING_OPTIONS]
+        lasting = [
+            option
+            for before, option in itertools.pairwise(["", *self._suite_options()])
+            if option.startswith(_LASTING_OPTIONS) or before == "--skip"
+        ]
         if len(wanted) == len(self.tests) and lasting == self._suite_options():
             return self._argv([*options, *lasting]), list(self.tests)
         if self.harness is Harness.RUSTDOC:

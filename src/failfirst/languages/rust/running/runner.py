@@ -7,7 +7,7 @@ import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from failfirst.judge.outcomes import Outcome, Results, Status, file_of, without_case
+from failfirst.judge.outcomes import Outcome, Results, Status, file_of, is_within, without_case
 from failfirst.judge.recording import Recording
 from failfirst.judge.table.runs import Tree
 from failfirst.judge.trace import Trace
@@ -150,9 +150,11 @@ class CargoRunner:
         if not targets or self.cargo.suite.chooses_targets:
             return WHOLE_SUITE
 
+        def is_near(node: str, path: str) -> bool:
+            return is_within(node, path) or is_within(path, node)
+
         def may_have_doctests(path: str, nodes: Collection[str]) -> bool:
-            own = (node for node in nodes if file_of(node) == path or "::" not in node)
-            return any(DOCTEST in node or node == path for node in own)
+            return any(DOCTEST in node or "::" not in node for node in nodes if is_near(node, path))
 
         wants_doctests = {
             path: may_have_doctests(path, targets) and may_have_doctests(path, only or [path])
