@@ -136,7 +136,7 @@ class GoRunner:
         self, shell: Shell, selection: _Selection, progress: "_Progress"
     ) -> list[tuple[Package, Build]]:
         """Build the packages, and tell `progress` which tests they have. Raises Stopped."""
-        built = []
+        built: list[tuple[Package, Build]] = []
         for module, patterns in self.finder.patterns(shell.paths, selection.targets).items():
             try:
                 packages = self.finder.find(shell, module, patterns)

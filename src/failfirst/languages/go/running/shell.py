@@ -48,7 +48,7 @@ class Shell:
         return self.workspace.changes(products=True)
 
     @cached_property
-    def paths(self) -> set[str]:
+    def paths(self) -> frozenset[str]:
         """Every file in the workspace."""
         base, changes = self.workspace.base, self.changes
         written = {path for path, file in changes.items() if file is not None}
