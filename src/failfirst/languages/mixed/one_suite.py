@@ -25,7 +25,7 @@ from failfirst.protocols import (
 )
 from failfirst.settings import Settings
 from failfirst.workspace.base import Base
-from failfirst.workspace.files import Changes
+from failfirst.workspace.files import Changes, File
 from failfirst.workspace.pool import WorkspacePool
 
 OtherOwner = Callable[[str], DetectedProject | None]
@@ -76,7 +76,7 @@ class LanguageByOwner:
         return parts
 
     def combine(self, source: Changes, tests: Changes) -> Changes:
-        combined = {}
+        combined: dict[str, File | None] = {}
         for owner, paths in self._by_owner({*source, *tests}).items():
             language = self._language_of(owner)
             combined.update(language.combine(_part_of(source, paths), _part_of(tests, paths)))

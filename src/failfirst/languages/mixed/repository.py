@@ -67,8 +67,9 @@ class Repository:
         code = [path for path in changed if not is_prose(path)]
         for paths in (subject.read_test_files(self.base), code):
             owners = set(map(self.owners.of, paths))
-            if project := next((each for each in included if each in owners), None):
-                return project
+            for project in included:
+                if project in owners:
+                    return project
         return self._closest_to(subject.report) if subject.report else included[0]
 
     def prepared(self, project: DetectedProject) -> Project:
