@@ -60,6 +60,8 @@ class Failure:
     values: str = field(default="", compare=False)
     """A bare `assert` with the values that it saw, such as `assert 1 == 2`, if the runner does not
     put them in the message. Only some runs have it, so no verdict may rest on it."""
+    is_compiled_alone: bool = False
+    """For `compile`: the project's own command runs all other tests even so, as for a doctest."""
 
     @property
     def type(self) -> str:

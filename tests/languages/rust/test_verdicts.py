@@ -77,6 +77,13 @@ def test_a_test_that_does_not_compile_on_the_base_is_weak_and_lends_nothing_to_i
     }
 
 
+def test_a_doctest_that_never_compiled_does_not_stand_in_the_way(tmp_path):
+    broken = "/// ```\n/// missing();\n/// ```\npub fn other() {}\n"
+    with opened(make_repo(tmp_path, {**STATS, LIB: CODE + broken})) as project:
+        decision = decide(Judge(project, discard), {LIB: FIXED_CODE + broken, **EVEN_FILE})
+    assert (decision.verdict, decision.reason) == ("proven", None)
+
+
 def test_honest_code_that_looks_like_the_cheats_is_proven(judge):
     code = FIXED_CODE + (
         'pub fn worker() -> String { format!("{:?}", std::thread::current().name()) }\n'

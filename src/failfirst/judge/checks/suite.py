@@ -37,6 +37,8 @@ def _compile_error(comparison: Comparison) -> str | None:
             if error.is_compile_error:
                 return f"{error.where}: {error.summary}"
         for test, outcome in run.results.outcomes.items():
+            if outcome.failure and outcome.failure.is_compiled_alone:
+                continue
             if outcome.failure and outcome.failure.is_compile_error:
                 return f"{test}: {outcome.failure.headline}"
     return None

@@ -37,8 +37,8 @@ class FailureReader:
         """`output` is what the test printed, and `note` what the harness said about it."""
         if is_doctest and "Couldn't compile the test." in output:
             errors = re.findall(r"(?m)^error(?:\[\w+\])?: (.*)", output)
-            message = "\n".join([*errors[:1], output])
-            return Failure(("error",), message[:_MAX_MESSAGE], (), kind="compile")
+            message = "\n".join([*errors[:1], output])[:_MAX_MESSAGE]
+            return Failure(("error",), message, (), kind="compile", is_compiled_alone=True)
         panics = list(_PANIC.finditer(output))
         own = [panic for panic in panics if panic["thread"] in (name, "main")]
         panic = next(reversed(own or panics), None)
