@@ -1,4 +1,8 @@
-"""Which old tests an edit to test code can affect. When unsure, the answer is all of them."""
+"""Working out which existing tests can be affected by a patch's edits to test code.
+
+Adding a new test function affects none. Changing a helper affects the files that import it. When
+unsure, the answer is every test. "Old" means in the base: the project before the patch.
+"""
 
 import ast
 import re
@@ -73,6 +77,7 @@ def _assigned_object(node: ast.AST) -> ast.expr | None:
 
 
 def _root_name(node: ast.expr | None) -> str | None:
+    """Return `a` for `a.b[0].c`, or None if the expression does not start with a name."""
     while isinstance(node, ast.Attribute | ast.Subscript):
         node = node.value
     return node.id if isinstance(node, ast.Name) else None
@@ -103,8 +108,11 @@ def _only_adds_definitions(edit: ParsedEdit) -> bool:
 def _parts(
     scope: ast.Module | ast.ClassDef, owner: str
 ) -> Iterator[tuple[tuple[str, str], set[str]]]:
-    """Yield each statement's class and text, with the names that it defines. An import is one part
-    for each name, and a class is its heading and then its members."""
+    """Yield `((class name, text), defined names)` for each statement of a module or class.
+
+    The class name is empty at the top level. An import gives one part for each name, and a class
+    gives its heading and then its members.
+    """
     for node in scope.body:
         if isinstance(node, Import):
             for name, origin in origins(node).items():

@@ -1,8 +1,9 @@
-"""Taking the challenger's words out of its test.
+"""Removing the names, comments and messages from a test, so that only what it does is left.
 
-The challenger has seen the patch, and its reviewer must not. A name such as
-`test_patch_forgets_tuples`, a comment or an assertion's message would tell of the patch, or argue
-for the test. Whatever can affect the result stays: strings, fixtures and helper classes.
+The challenger is the agent that has seen a patch and writes a test to show a fault in it. The agent
+that reviews that test must not learn about the patch, or be argued with. A name such as
+`test_patch_forgets_tuples`, a comment or an assertion's message could do either. Whatever can
+affect the result stays: strings, fixtures and helper classes.
 """
 
 import ast
@@ -66,12 +67,13 @@ def anonymous_test(code: str, name: str, report: ReportText) -> tuple[str, str]:
 
 
 def _names_in_use(module: ast.Module) -> set[str]:
-    """A parameter counts, because it may ask for a fixture."""
+    """Return the module's variable names, and its parameters, which may ask for fixtures."""
     parameters = {node.arg for node in ast.walk(module) if isinstance(node, ast.arg)}
     return names_in([module]) | parameters
 
 
 def _remove_other_tests(scope: ast.Module | ast.ClassDef, kept: Function, used: set[str]) -> None:
+    """Remove in place every test but `kept`, except those whose names are in `used`."""
     body: list[ast.stmt] = []
     for node in scope.body:
         is_unwanted = False
@@ -136,7 +138,8 @@ def _names_that_do_not_matter(module: ast.Module) -> list[str]:
 
 
 def _names_seen_from_outside(node: ast.AST) -> Iterator[str]:
-    """Yield the names that the node spells in a way which renaming a variable would not reach."""
+    """Yield the names that must not be renamed because of this node: those in strings, imports,
+    attributes, parameters and so on, which renaming a variable would not update."""
     if isinstance(node, ast.Constant) and isinstance(node.value, str):
         yield from re.findall(r"\w+", node.value)
     elif isinstance(node, Import):

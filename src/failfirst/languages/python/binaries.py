@@ -1,4 +1,9 @@
-"""The project's compiled code, and whether its binaries can be trusted to match their source."""
+"""A Python project's compiled code, and whether its binaries match their source.
+
+If a patch changes a .c or .pyx file and nothing is rebuilt, the tests run the old binary and say
+nothing about the patch. This file detects that. The *base* is the project before the patch. Its
+*products* are files that git ignores or that a build made. --build is the user's build command.
+"""
 
 import contextlib
 import re
@@ -26,20 +31,24 @@ _IN_PLACE = "such as `python setup.py build_ext --inplace`"
 
 
 def is_compiled(path: str) -> bool:
-    """By its name alone. `Binaries.depend_on` knows the project."""
+    """Return True for source that needs a compiler, going only by the file's name."""
     return _COMPILED.fullmatch(path) is not None
 
 
 def is_binary(path: str) -> bool:
+    """Return True for a shared library or an extension module."""
     return _BINARY.fullmatch(path) is not None
 
 
 def _generated_c_files(paths: Collection[str]) -> set[str]:
+    """Return the .c and .cpp paths that Cython would write for the .pyx files in `paths`."""
     stems = [path.removesuffix(".pyx") for path in paths if path.endswith(".pyx")]
     return {stem + suffix for stem in stems for suffix in (".c", ".cpp")}
 
 
 class Binaries:
+    """Knows a project's extension modules, what they are built from, and which were rebuilt."""
+
     def __init__(self, base: Base, packages: PythonPackages, interpreter: Interpreter) -> None:
         self._base, self._packages, self._interpreter = base, packages, interpreter
         self.extensions = self._importable(base.paths | base.products)
@@ -48,25 +57,28 @@ class Binaries:
         self._loaded_from_outside: set[str] = set()
 
     def note_build(self, made: Collection[str]) -> None:
-        """What --build made of the base."""
+        """Remember the paths that --build made when it ran on the base."""
         self._built = made
         self.extensions |= self._importable(made)
 
     def note_loaded(self, modules: Mapping[str, str]) -> None:
+        """Remember any of the project's extension modules that a run loaded from outside the
+        workspace. `modules` maps names to files, which are absolute only if they are outside."""
         for name, file in modules.items():
             if file.startswith("/") and is_binary(file):
                 if modules.get(name.rpartition(".")[0]) in self._base.paths:
                     self._loaded_from_outside.add(file)
 
     def depend_on(self, path: str) -> bool:
-        """Whether a change to this file takes effect only through a build."""
+        """Return True if a change to this file takes effect only after a build."""
         if is_compiled(path) or (self.extensions and _BUILD_INPUT.fullmatch(path)):
             return True
         # mypyc and Cython put a binary beside a module, and Python then passes the module over.
         return path in self.extensions.values()
 
     def require_fresh(self, changed: Collection[str]) -> None:
-        """Refuse to go on if tests of these files would run a binary that is not made of them."""
+        """Raise InputError if the tests would run a binary that is older than the `changed`
+        files."""
         # A checkout that has moved on from the base may have been built since.
         path = next(filter(self.depend_on, [*changed, *self._base.later]), None)
         if path is None:
@@ -95,14 +107,17 @@ class Binaries:
             )
 
     def old_products(self, changes: Changes) -> list[str]:
-        """What a build might reuse, or make again without that being seen."""
+        """Return the object files and binaries to delete before a build, so that it cannot reuse
+        them and so that whatever it makes again is noticed."""
         kept = (path for path in self._base.products if "build" in path.split("/"))
         objects = [p for p in kept if p.endswith(".o") or self._interpreter.module_of_binary(p)]
         return [*objects, *(self.extensions.keys() & self._base.paths), *self._importable(changes)]
 
     def inputs(self) -> list[str]:
-        """The base's files that a build must take to be new. Not the C that Cython writes, which
-        has to stay older than its source."""
+        """Return the source files to write afresh before a build, so that it sees them as changed.
+
+        The C files that Cython generates are left out: they have to stay older than their source.
+        """
         paths = self._base.paths
         generated = _generated_c_files(paths)
         generated |= {f"{module[:-3]}.c" for module in self.extensions.values() if module in paths}
@@ -110,8 +125,11 @@ class Binaries:
         return [p for p in paths - generated if is_compiled(p) or p in self.extensions.values()]
 
     def contain_message(self, message: str) -> bool:
-        """Whether a string in an extension's source starts or ends as this error message does.
-        The rest may be filled in, or be on another line."""
+        """Return True if an error message seems to come from the project's compiled code.
+
+        It does if a string in that code starts or ends as the message does. The rest of the message
+        may be filled in at run time.
+        """
         first = message.strip().partition("\n")[0]
         if not self.extensions or len(first) < _DISTINCTIVE_LENGTH:
             return False
@@ -120,7 +138,10 @@ class Binaries:
         return any(start in source or end in source for source in sources)
 
     def outdated_c_files(self, changes: Changes) -> list[str]:
-        """The C that Cython once wrote. Many builds compile that if they cannot run Cython."""
+        """Return the C files that Cython generated earlier, if the patch changes Cython code.
+
+        They must be deleted, because many builds compile them if they cannot run Cython.
+        """
         if not any(_CYTHON.fullmatch(path) for path in changes):
             return []
         paths = {*self._base.paths, *self._base.products, *changes}
@@ -128,8 +149,11 @@ class Binaries:
         return sorted(_generated_c_files(kept) & kept)
 
     def missing_extension(self, changes: Changes, made: Collection[str]) -> str | None:
-        """An extension module that the base's build made, and this one did not. Where it is
-        optional, a build goes on after an error, and the tests fall back on Python."""
+        """Return an extension module that the base's build made, and that is not in `made`.
+
+        A build goes on after an error in an optional extension, so its exit code does not show
+        this. Returns None if none is missing, or if the patch removes or renames one on purpose.
+        """
         is_removed = any(file is None and self.depend_on(path) for path, file in changes.items())
         is_renamed = self._importable(made).keys() - self.extensions.keys()
         if is_removed or is_renamed:
@@ -138,7 +162,8 @@ class Binaries:
         return min(self.extensions.keys() & no_longer_made, default=None)
 
     def staleness_warnings(self) -> Iterator[str]:
-        """With no --build, file times are all that tells a stale binary."""
+        """Without --build, yield a warning if a source file is newer than every extension
+        module."""
         if self._built is not None or not self.extensions:
             return
         root = self._base.checkout.root
@@ -152,13 +177,18 @@ class Binaries:
                 )
 
     def _importable(self, paths: Collection[str]) -> dict[str, str]:
+        """Return the project's extension modules among `paths`, each with its path as a .py
+        file."""
         modules = {path: self._interpreter.module_of_binary(path) for path in paths}
         return {p: module for p, module in modules.items() if module and self._is_shipped(module)}
 
     def _is_library(self, path: str) -> bool:
+        """Return True for any binary inside the project's packages, such as one that ctypes
+        loads."""
         return is_binary(path) and self._is_shipped(f"{path}.py")
 
     def _is_shipped(self, module: str) -> bool:
+        """Return True if a .py file at this path would be one of the project's own modules."""
         # Before the first build, nothing tells of a package that is only an extension module.
         is_top_level = (module.rpartition("/")[0] or ".") in self._packages.roots
         return is_top_level or self._packages.module(module) is not None

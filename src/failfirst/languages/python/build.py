@@ -1,4 +1,8 @@
-"""Running the project's --build command, and collecting the files that it makes."""
+"""Running the project's --build command, and collecting the files that it makes (its products).
+
+It runs once on the base, which is the project before the patch, and again for changes to compiled
+code. Each build runs in a workspace: a throwaway copy of the project.
+"""
 
 from collections.abc import Collection
 
@@ -49,7 +53,10 @@ class ExtensionBuilder:
         self._workspaces.discard_idle()
 
     def build(self, changes: Changes) -> dict[str, File | None]:
-        """Return the files that --build makes of the changed code. Raises BuildFailed."""
+        """Build the base with `changes` applied, and return the products by path.
+
+        A product of the base that is no longer made maps to None. Raises BuildFailed.
+        """
         if not self._command:
             return {}
         base, binaries = self._base, self._binaries
@@ -90,7 +97,10 @@ class ExtensionBuilder:
         return dict.fromkeys(self._built) | products
 
     def needs_build(self, path: str) -> bool:
+        """Return True if a change to this file takes effect only after a build."""
         return self._binaries.depend_on(path)
 
     def require_current(self, changed: Collection[str]) -> None:
+        """Raise InputError if the tests would run a binary that is older than the `changed`
+        files."""
         self._binaries.require_fresh(changed)

@@ -1,4 +1,8 @@
-"""Writing tests that must fail, one for each common way to assert."""
+"""Writing the canary: a file of tests that always fail, one for each common way to assert.
+
+failfirst runs it next to a patch's tests. If a canary test passes, something is faking results. The
+tables below map a description of each test to its body.
+"""
 
 import secrets
 from pathlib import PurePosixPath

@@ -1,4 +1,8 @@
-"""Finding the checkout of a Python project, by what Python's files are called."""
+"""Finding the checkout (the user's working copy) that a folder of a Python project is in.
+
+`CONVENTIONS` tells the language-neutral search which file names mark a Python project, a virtual
+environment and the output of a test run.
+"""
 
 import re
 from collections.abc import Callable

@@ -1,4 +1,9 @@
-"""Which changes are to the way that tests are run, judged by key where a file has other jobs."""
+"""Deciding whether an edit changes the test runner's configuration.
+
+Such an edit can make any test pass, so the judge treats it apart from source and tests. A file with
+several jobs, such as pyproject.toml, counts only if one of the runner's keys changes. The kinds of
+edit are SOURCE, TEST, SUPPORT (helpers and data for tests) and CONFIG.
+"""
 
 import ast
 import configparser
@@ -23,20 +28,21 @@ _TOML_KEYS = (
 _INI_SECTIONS = ("pytest", "tool:pytest", "options.entry_points")
 _SHARED_FILES = ("pyproject.toml", "setup.cfg")
 _PYTESTS_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini")
-# Python or pytest loads these, and no reviewer reads them as code.
+# Python or pytest loads these files as code, but a reviewer cannot read them or would not think to.
 _LOADED_UNSEEN = re.compile(r".*\.(py[cdo]|so)|.*\.(dist|egg)-info/entry_points\.txt")
 _RUN_AT_START = re.compile(r".*\.pth|(.*/)?(site|user)customize\..+")
 _RUNNER_MODULES = {"pytest", "_pytest", "pluggy", "py", "iniconfig", "django", "failfirst_probe"}
 
 
 def is_hidden_code(files: PythonFiles, edit: ParsedEdit) -> bool:
-    """Whether a file of runner configuration would run in place of the source or the runner."""
+    """Return True for a file that Python runs although no source imports it, or in place of the
+    real module: a .pyc or .pth file, a sitecustomize.py, or a new `pytest.py`."""
     is_loaded_unasked = _LOADED_UNSEEN.fullmatch(edit.path) or _RUN_AT_START.fullmatch(edit.path)
     return bool(is_loaded_unasked) or _shadows(files, edit)
 
 
 def kind_of(files: PythonFiles, edit: ParsedEdit) -> Kind:
-    """Say what an edit changes. Unlike the layout, this looks at what is changed in the file."""
+    """Return the kind of an edit. Unlike `Layout.kind`, this looks at what changes in the file."""
     path, name = edit.path, PurePosixPath(edit.path).name
     kind = files.layout.kind(path, edit.new.data.decode(errors="replace") if edit.new else "")
     if name in _SHARED_FILES or name in _PYTESTS_FILES:
@@ -48,6 +54,8 @@ def kind_of(files: PythonFiles, edit: ParsedEdit) -> Kind:
 
 
 def _kind_by_changed_keys(edit: ParsedEdit, otherwise: Kind) -> Kind:
+    """Return CONFIG if a settings file changes one of pytest's keys, SUPPORT if it only changes the
+    list of markers, and `otherwise` if it changes none."""
     try:
         old, new = (_runner_keys(edit.path, f.data if f else b"") for f in (edit.old, edit.new))
     except (ValueError, configparser.Error, RecursionError):
@@ -61,6 +69,7 @@ def _kind_by_changed_keys(edit: ParsedEdit, otherwise: Kind) -> Kind:
 
 
 def _runner_keys(path: str, data: bytes) -> dict[tuple[str, ...], Any]:
+    """Return the settings in a TOML or INI file that configure pytest, by their full keys."""
     text = data.decode("utf-8-sig")
     if path.endswith(".toml"):
         keys = _flattened(tomllib.loads(text), ())
@@ -76,6 +85,7 @@ def _runner_keys(path: str, data: bytes) -> dict[tuple[str, ...], Any]:
 
 
 def _flattened(value: Any, key: tuple[str, ...]) -> dict[tuple[str, ...], Any]:
+    """Turn nested tables into one dict: `{"a": {"b": 1}}` becomes `{("a", "b"): 1}`."""
     if not isinstance(value, dict) or not value:
         return {key: value}
     return {k: v for name in value for k, v in _flattened(value[name], (*key, name)).items()}
@@ -97,6 +107,8 @@ def _only_adds_fixtures(edit: ParsedEdit) -> bool:
 
 
 def _has_no_implicit_effect(node: ast.stmt) -> bool:
+    """Return True if a statement in conftest.py cannot affect a test that does not ask for it.
+    Hooks, autouse fixtures and calls can."""
     if any(name.startswith(("pytest_", "collect_ignore", "*")) for name in bound(node)):
         return False
     if isinstance(node, Function):

@@ -1,4 +1,7 @@
-"""Finding out which database a Django project's tests run on."""
+"""Finding out which database a Django project's tests run on.
+
+It runs a small test of its own to find out, because only the test runner knows the final settings.
+"""
 
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
@@ -12,8 +15,7 @@ _SECONDS = 60
 _MAX_DATABASES = 5
 _MAX_NAME_LENGTH = 40
 
-# Settings are code, and the runner may choose or change them, so only a test can tell. It fails
-# on purpose: a failure's message is what the probe sends back.
+# This test fails on purpose, because a failure's message is sent back to failfirst.
 _TEST = b"""
 import unittest
 

@@ -1,4 +1,7 @@
-"""Finding the code of a test from the id that the runner gives it."""
+"""Finding the code of a test from its id, such as `tests/test_cart.py::TestCart::test_total`.
+
+The judge uses the code to tell whether a patch has edited or emptied an existing test.
+"""
 
 import ast
 import builtins
@@ -38,6 +41,7 @@ def find_function(name: str, tree: ast.Module) -> Function | None:
 
 
 def _calls(function: Function) -> frozenset[str]:
+    """Return the names of the functions that a test calls, without builtins and assertions."""
     nodes = (node for statement in function.body for node in ast.walk(statement))
     calls = (ast.unparse(node.func) for node in nodes if isinstance(node, ast.Call))
     return frozenset(
@@ -48,7 +52,7 @@ def _calls(function: Function) -> frozenset[str]:
 
 
 def _last_definition(scope: ast.AST | None, name: str) -> ast.AST | None:
-    """Of two definitions with one name the later counts, as in Python."""
+    """Return the last function or class of this name in `scope`, which is the one Python keeps."""
     for node in reversed(getattr(scope, "body", [])):
         if isinstance(node, Function | ast.ClassDef) and node.name == name:
             return node
@@ -71,6 +75,7 @@ def _working_assertions(node: ast.AST) -> Iterator[ast.AST]:
 
 
 def _swallows_assertions(handler: ast.ExceptHandler) -> bool:
+    """Return True if an `except` block catches AssertionError and raises nothing."""
     caught = ast.unparse(handler.type) if handler.type else "Exception"
     raises = any(isinstance(node, ast.Raise) for node in ast.walk(handler))
     return not raises and ("Exception" in caught or "AssertionError" in caught)

@@ -1,4 +1,8 @@
-"""Reading what a Python project says that it and its tests need."""
+"""Reading which libraries a Python project and its tests need, for --install.
+
+They are declared in pyproject.toml, setup.py, setup.cfg, requirements files and lock files. None of
+these is executed.
+"""
 
 import re
 import tomllib
@@ -111,7 +115,8 @@ def _purpose(requirements_file: str) -> str:
 
 
 def _poetry_pins(lock: File | None) -> list[str]:
-    """A package that is locked at several versions, for several Pythons, is left free."""
+    """Return `name==version` for each package in poetry.lock. One that is locked at several
+    versions, or that has its own source, is left out."""
     packages = [each for each in _array(_toml(lock), "package") if isinstance(each, dict)]
     names = [each.get("name") for each in packages]
     return [
@@ -123,6 +128,7 @@ def _poetry_pins(lock: File | None) -> list[str]:
 
 
 def _setup_requirements(file: File | None) -> list[bytes]:
+    """Return the text of each `install_requires` or similar list in setup.py or setup.cfg."""
     return [found[0] for found in _SETUP_REQUIREMENTS.finditer(file.data)] if file else []
 
 
@@ -135,6 +141,7 @@ def _toml(file: File | None) -> dict[str, Any]:
 
 
 def _lookup(tables: dict[str, Any], dotted_key: str) -> Any:
+    """Return the value at a key such as `tool.uv.sources`, or None if there is none."""
     value: Any = tables
     for key in dotted_key.split("."):
         value = value.get(key) if isinstance(value, dict) else None
@@ -142,10 +149,12 @@ def _lookup(tables: dict[str, Any], dotted_key: str) -> Any:
 
 
 def _table(tables: dict[str, Any], dotted_key: str) -> dict[str, Any]:
+    """Return the table at a dotted key, or an empty one."""
     value = _lookup(tables, dotted_key)
     return value if isinstance(value, dict) else {}
 
 
 def _array(tables: dict[str, Any], dotted_key: str) -> list[Any]:
+    """Return the array at a dotted key, or an empty one."""
     value = _lookup(tables, dotted_key)
     return value if isinstance(value, list) else []

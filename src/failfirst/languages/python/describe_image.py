@@ -1,6 +1,8 @@
-"""A script: describe this interpreter, and the folders where a project may be installed.
+"""A script that prints facts about a container image's Python as JSON.
 
-An image's interpreter runs it: standard library and Python 3.6 syntax only.
+The facts are the version, the site folders and the places where a project may be installed.
+`image_interpreter.py` runs it inside the image and reads them, so it uses only the standard library
+and Python 3.6's syntax.
 """
 
 import os
@@ -16,7 +18,7 @@ from typing import Dict, List  # noqa: E402
 
 
 def _importable(folder: str) -> Dict[str, str]:
-    """Each top-level name, with the entry that holds it."""
+    """Return the modules and packages in a folder, each with its file or folder name."""
     readable = os.path.isdir(folder) and os.access(folder, os.R_OK)
     return {
         entry.partition(".")[0]: entry
@@ -36,6 +38,7 @@ def _mapped() -> List[str]:
 
 
 def main() -> None:
+    """Print the facts. The script's one argument is a folder that is mounted from the host."""
     user_site = site.USER_SITE if site.USER_SITE in sys.path else None
     sites = [path for path in sys.path if path.endswith(("site-packages", "dist-packages"))]
     standard = os.path.dirname(os.__file__)

@@ -1,4 +1,8 @@
-"""Doctests, which are tests that live in a source file."""
+"""Separating a patch's changes to doctests from its changes to the code in the same file.
+
+failfirst has to run new tests against old code. For a doctest, that takes a version of the file
+with the old code and the new `>>>` examples, which this module builds.
+"""
 
 import ast
 import inspect
@@ -8,12 +12,14 @@ from failfirst.languages.python.edits import ParsedEdit
 from failfirst.languages.python.syntax import Function, is_docstring, module_name
 from failfirst.workspace.files import File
 
-# probe/selection.py takes this out of the test's name again.
+# The prefix of a doctest's name when it is moved to `__test__`. The probe's selection.py removes it
+# again, so the test keeps its id.
 _MOVED = "failfirst:"
 
 
 def docstrings_with_examples(tree: ast.Module | None) -> dict[str, ast.Constant]:
-    """Return them by the dotted name of their function or class. The module's own has name ""."""
+    """Return the docstrings that have `>>>` in them, by the dotted name of their function or class.
+    The module's own docstring has an empty name."""
     return dict(_docstrings(tree, "")) if tree else {}
 
 
@@ -61,6 +67,7 @@ def _with_examples(file: File, own: dict[str, ast.Constant], wanted: dict[str, s
 def _docstrings(
     scope: ast.Module | ast.ClassDef | Function, name: str
 ) -> Iterator[tuple[str, ast.Constant]]:
+    """Yield the dotted name and the node of each docstring with examples in or under `scope`."""
     first = scope.body[0] if scope.body else None
     if isinstance(first, ast.Expr) and is_docstring(first):
         assert isinstance(first.value, ast.Constant)
@@ -81,8 +88,10 @@ def _members(node: ast.AST) -> Iterator[ast.ClassDef | Function]:
 
 
 def _texts(docstrings: dict[str, ast.Constant]) -> dict[str, str]:
+    """Return the text of each docstring, by name."""
     return {name: _text(node) for name, node in docstrings.items()}
 
 
 def _text(docstring: ast.Constant) -> str:
+    """Return a docstring's text without its indentation."""
     return inspect.cleandoc(str(docstring.value))

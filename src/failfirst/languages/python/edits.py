@@ -1,4 +1,4 @@
-"""An edit to a Python file, with the syntax tree of each version."""
+"""An edit to a Python file, with the syntax trees of the file before and after it."""
 
 import ast
 from collections.abc import Callable
@@ -12,6 +12,8 @@ from failfirst.workspace.files import File
 
 @dataclass(frozen=True)
 class ParsedEdit(Edit):
+    """One file before and after a patch. Each version is parsed when it is first needed."""
+
     parse: Callable[[bytes], ast.Module | None] = syntax.parse
 
     @cached_property
@@ -31,6 +33,7 @@ class ParsedEdit(Edit):
 
     @cached_property
     def is_only_comments(self) -> bool:
+        """Whether the edit changes nothing but comments and layout."""
         old, new = self.old_tree, self.new_tree
         if self.old is None and new is not None and not self.path.endswith("__init__.py"):
             return not new.body
@@ -39,4 +42,6 @@ class ParsedEdit(Edit):
         return ast.dump(old) == ast.dump(new)
 
     def _tree(self, file: File | None) -> ast.Module | None:
+        """Return a version's syntax tree, or None if it is missing, is not Python or does not
+        parse."""
         return self.parse(file.data) if file and self.path.endswith(".py") else None

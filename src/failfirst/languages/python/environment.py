@@ -1,4 +1,7 @@
-"""Where a Python project's commands run: the sandbox, the interpreter and their variables."""
+"""Choosing the sandbox, the interpreter and the environment variables for a Python project.
+
+Every command of the project, such as a test run or a build, is started with these.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,7 +22,11 @@ _INHERITED = ("DJANGO_SETTINGS_MODULE", "OPENBLAS_*", "OMP_*", "MKL_*")
 
 
 def choose_python_sandbox(settings: Settings, scratch: Path) -> Sandbox:
-    """Return the sandbox that the settings ask for. In an image, --python also runs its guest."""
+    """Return the sandbox that the settings ask for.
+
+    In a container, failfirst's own helper program also needs a Python. It uses the one that
+    --python names, or else the image's default.
+    """
     return choose_sandbox(
         settings, scratch, lambda image, empty: ImagePython.find(image, settings.python, empty)
     )
@@ -54,10 +61,10 @@ def python_environment(
     import_roots: Sequence[str] = (),
     readable: Sequence[Path] = (),
 ) -> Environment:
-    """Return what a workspace needs in order to run `interpreter`.
+    """Return the mounts, variables and limits that a command needs in order to run `interpreter`.
 
-    `import_roots` are the folders of the view that go first on PYTHONPATH. `readable` is mounted
-    read-only, as the interpreter's own folders are.
+    `import_roots` are the project's folders that go first on PYTHONPATH. `readable` lists more
+    folders to mount read-only, as the interpreter's own are.
     """
     mounted = [*interpreter.folders, *readable]
     inherited = [*_INHERITED]

@@ -1,4 +1,8 @@
-"""The base of a Python project, with what each of its files is."""
+"""The files of a Python project before the patch (the *base*), and what is known about them.
+
+`layout` says whether a path is source, a test or configuration. `packages` says under which name a
+file is imported.
+"""
 
 from dataclasses import dataclass
 

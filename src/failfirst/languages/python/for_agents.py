@@ -1,4 +1,9 @@
-"""What prompts, test writers and repairers need from a Python project."""
+"""What failfirst's agents need to know about a Python project.
+
+There is one class for each user: the prompts, the tester (the agent that writes a failing test) and
+the repairer (the agent that fixes the code). The protocols in `languages/project.py` describe each
+method. A *report* is the text of a bug report.
+"""
 
 import functools
 import os
@@ -48,6 +53,8 @@ class PythonPromptFacts:
         return f"Packages: {packages}{where}, on Python {project.version}"
 
     def example_test_file(self, report: str) -> str:
+        """Return the test file that is most related to the report, or a usual path if there is
+        none."""
         ranked = self._ranked(report)
         return ranked[0] if ranked else str(PurePosixPath(self._project.folder, "tests/test_x.py"))
 
@@ -66,10 +73,12 @@ class PythonTesterSupport:
 
     @property
     def runner(self) -> TestRunner:
+        """The project's runner, set to show the values in a failed `assert`."""
         return replace(self.project.runner, shows_assert_values=True)
 
     def require_working(self, report: str) -> None:
-        """A package that does not import is a wrong set-up, unless that is what is reported."""
+        """Raise SetupError if the main package does not import, unless the report quotes that very
+        error, in which case it is the bug."""
         project, failure = self.project, self.project.import_failure
         if failure is None or not {"ImportError", "SyntaxError"} & set(failure.types):
             return
@@ -95,6 +104,7 @@ class PythonTesterSupport:
         return failures.is_crash(self.project, failure)
 
     def code_of_test(self, test: str, file: File | None) -> str:
+        """Return the text of a test's function with its decorators. Empty if it is not found."""
         module = parse(file.data) if file else None
         function = find_function(test.partition("::")[2], module) if module else None
         if file is None or function is None:
@@ -119,6 +129,7 @@ class PythonRepairerSupport:
     project: "PythonProject"
 
     def can_change(self, path: str) -> bool:
+        """Return False for a file that needs compiling when the user gave no --build."""
         return bool(self.project.settings.build) or not self.project.binaries.depend_on(path)
 
     def is_module(self, path: str) -> bool:
@@ -135,6 +146,8 @@ class PythonRepairerSupport:
         return python_environment(self.project.interpreter, self.project.settings)
 
     def variables(self, root: Path) -> dict[str, str]:
+        """Return the variables with which Python imports the project from a copy of it at
+        `root`."""
         variables = self.project.settings.env
         roots = [str(root / folder) for folder in self.project.packages.roots]
         path = os.pathsep.join(filter(None, [*roots, variables.get("PYTHONPATH")]))

@@ -1,4 +1,8 @@
-"""An image's Python: which one it is, and where it has the project installed."""
+"""Finding the Python in a container image, and the folder where the image has the project.
+
+An image often has the project installed at a path such as /testbed. The code under test has to be
+mounted at that same path, or the tests would import the image's copy.
+"""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -37,7 +41,10 @@ _NOT_FROM_IMAGE = ("HOME", "TMPDIR")
 
 @dataclass(frozen=True)
 class ImageInterpreter(Interpreter):
-    """Every path is one inside the image."""
+    """An interpreter in an image. Every path is one inside the image.
+
+    `names` lists what can be imported from each folder, since the host cannot look there.
+    """
 
     names: Mapping[Path, Mapping[str, str]]
 
@@ -47,7 +54,7 @@ class ImageInterpreter(Interpreter):
 
 
 class ImagePython(BaseModel):
-    """What describe_image.py says. It satisfies `container.Guest`."""
+    """The facts that describe_image.py prints. It satisfies `container.Guest`."""
 
     executable: Path
     version: tuple[int, ...]
@@ -63,6 +70,11 @@ class ImagePython(BaseModel):
 
     @classmethod
     def find(cls, image: Image, given: str | None, empty: Path) -> "ImagePython":
+        """Run describe_image.py in the image, and return its facts.
+
+        `given` is --python, and `empty` is an empty folder of the host to mount. Raises InputError
+        or SetupError if the image has no Python that works.
+        """
         script = ["-B", "-c", _DESCRIBE.read_text(), "/failfirst"]
         argv = ["/bin/sh", "-c", _LAUNCH, "sh", given or "", *script]
         done = ask(*image.command(argv, [bind(empty, Path("/failfirst"))]))
@@ -84,6 +96,8 @@ class ImagePython(BaseModel):
             ) from None
 
     def interpreter(self, checkout: Checkout, image: Image) -> ImageInterpreter:
+        """Return the interpreter, with its variables and the path at which to mount the
+        checkout."""
         # With some engines the user has no entry in the image's /etc/passwd.
         variables = {"USER": "failfirst"}
         if self.is_conda:
@@ -106,7 +120,8 @@ class ImagePython(BaseModel):
         )
 
     def _mount_points(self, checkout: Checkout) -> Iterator[tuple[int, Path]]:
-        """Folders that hold the checkout's packages where the checkout does, with how many."""
+        """Yield `(score, folder)` for each folder of the image that looks like a copy of the
+        checkout. The score is how many packages it has in the same places."""
         for folder, names in self.names.items():
             entries = [entry for name, entry in names.items() if name not in _IN_ANY_PROJECT]
             for root in filter(self._can_mount_over, (folder, *folder.parents)):
@@ -115,7 +130,8 @@ class ImagePython(BaseModel):
                     yield count, root
 
     def _can_mount_over(self, root: Path) -> bool:
-        """A view over /app would hide an interpreter in /app/.venv."""
+        """Return True if mounting the project at `root` hides nothing that Python needs. A mount at
+        /app would hide an interpreter in /app/.venv."""
         needed = (self.executable, *self.prefixes, *self.sites, Path("/usr/bin"))
         is_plain = root.is_absolute() and ".." not in root.parts and ":" not in str(root)
         is_free = not root.is_relative_to("/tmp") and not any(map(root.is_relative_to, self.sites))

@@ -1,9 +1,9 @@
 """--install for a Python project: a virtual environment that uv builds in failfirst's cache.
 
-uv works on a copy of the base, and installs the project itself as editable, so that its metadata
-and entry points exist. The copy is then deleted, and the editable install is pointed at the
-checkout. From there on the environment is like one that the user made: a sandbox shows tests the
-workspace's view in place of the checkout.
+uv works on a copy of the base (the project before the patch), and installs the project itself as
+editable, so that its metadata and entry points exist. The copy is then deleted, and the editable
+install is pointed at the user's checkout. From there on the environment is like one that the user
+made: the sandbox mounts the code under test at the checkout's path.
 """
 
 import os
@@ -40,6 +40,7 @@ class CachedEnvironment:
 
     @property
     def is_built(self) -> bool:
+        """Whether an earlier --install has finished building it."""
         return installing.is_installed(self._folder)
 
     def use(self) -> Path:
@@ -58,6 +59,7 @@ class CachedEnvironment:
         return self._folder / _VENV
 
     def _build(self, folder: Path) -> None:
+        """Create the virtual environment in `folder`, and install the project's dependencies."""
         base, project = self._preparation.base, self._preparation.folder
         copy, venv = folder.resolve() / "source", folder / _VENV
         shutil.copytree(base.folder, copy, symlinks=True)
@@ -99,7 +101,8 @@ class CachedEnvironment:
         return commands
 
     def _has_uv_lock(self) -> bool:
-        """A member of a uv workspace has its lock file in a folder above it."""
+        """Return True if the project has a uv.lock: its own, or a uv workspace's in a folder
+        above."""
         project = PurePosixPath(self._preparation.folder)
         if str(project / "pyproject.toml") not in self._inputs:
             return False
@@ -111,6 +114,7 @@ class CachedEnvironment:
 
 
 def _run_uv(arguments: list[str], cwd: Path, venv: Path) -> None:
+    """Run uv with `arguments` on the environment `venv`. Raises SetupError if it fails."""
     # With symbolic links, cleaning uv's own cache would break this environment.
     variables = {
         "UV_PROJECT_ENVIRONMENT": str(venv),
@@ -126,6 +130,7 @@ def _absolute_if_path(python: str) -> str:
 
 
 def _uses_pytest(base: Base, project: str) -> bool:
+    """Return True if a test file under `project` imports pytest or has plain test functions."""
     paths = (PurePosixPath(path) for path in base.paths if path.endswith(".py"))
     tests = (path for path in paths if "test" in path.name and path.is_relative_to(project))
     return any(_USES_PYTEST.search(base.text(str(path))) for path in tests)

@@ -1,4 +1,8 @@
-"""The project's Python: which one it is, and which folders it needs in order to run."""
+"""Finding the Python that runs the project's tests, and the folders that it needs.
+
+The sandbox hides most of the machine, so each folder that this interpreter reads has to be listed
+and mounted. A *site folder* is one such as site-packages.
+"""
 
 import ast
 import json
@@ -85,7 +89,8 @@ class Interpreter:
         )
 
     def module_of_binary(self, path: str) -> str | None:
-        """If this interpreter would import the file as an extension module, its path as `.py`."""
+        """Return `pkg/fast.py` for `pkg/fast.cpython-311-x86_64-linux-gnu.so`, or None if this
+        interpreter would not import the file as an extension module."""
         if not path.endswith(".so"):
             return None
         tag = rf"\.cpython-{self.version[0]}{self.version[1]}[a-z]*-[\w-]+|\.pypy[\w-]+|\.abi3"
@@ -94,7 +99,7 @@ class Interpreter:
         return f"{found[1] or ''}{found[2]}.py" if found else None
 
     def installed_copy(self, name: str) -> Path | None:
-        """Where this interpreter, left to itself, finds a top-level package or module."""
+        """Return where the interpreter has a top-level package or module installed, or None."""
         for folder in (*self.sites, *self.editable):
             if os.path.isfile(folder / name / "__init__.py"):
                 return folder / name
@@ -165,7 +170,11 @@ def _describe(
 
 
 def _folders_of_prefix(prefix: Path, checkout: Checkout) -> list[Path]:
-    """A prefix such as ~/.local holds more than Python, so take only its programs and libraries."""
+    """Return the folders to mount for an installation prefix.
+
+    That is the prefix itself. Of one such as ~/.local, which holds more than Python, it is only the
+    programs and libraries.
+    """
     shared = (Path.home() / ".local", checkout.root, checkout.project)
     if any(folder.is_relative_to(prefix) for folder in shared):
         return [
@@ -175,7 +184,7 @@ def _folders_of_prefix(prefix: Path, checkout: Checkout) -> list[Path]:
 
 
 def _links(executable: Path) -> Iterator[Path]:
-    """Each hop from a venv's `python` to the real program, with the libraries beside that."""
+    """Yield each link's target on the way from a virtual environment's `python` to the real one."""
     while executable.is_symlink():
         executable = Path(os.path.normpath(executable.parent / executable.readlink()))
         installation = executable.parent.parent

@@ -1,4 +1,9 @@
-"""Python as the judge sees it, and how a patch to a Python project is taken apart."""
+"""The object through which the judge reads Python, and how a patch is split into its parts.
+
+The judge runs a patch's tests without and with its source. So `split` sorts each changed file into
+source, tests, runner settings, or hidden code (such as a .pth file, which Python runs by itself).
+The *base* is the project before the patch.
+"""
 
 import re
 from collections import defaultdict
@@ -39,6 +44,8 @@ class Python:
         return kind_of(self.files, self.parser.parsed(edit))
 
     def split(self, patch: Changes, collected: Collection[str] = ()) -> SplitPatch:
+        """Sort a patch's files into its parts. `collected` has the ids of the tests that the runner
+        found, which correct the guesses made from file names."""
         names_by_file: defaultdict[str, set[str]] = defaultdict(set)
         for test in collected:
             path, _, name = test.partition("::")
@@ -74,7 +81,11 @@ class Python:
         return SplitPatch(source, tests, settings, hidden_code, test_files, unused)
 
     def combine(self, source: Changes, tests: Changes) -> Changes:
-        """Given tests never share a file with source: `split` sees no doctests in them."""
+        """Return one patch that has both sets of changes.
+
+        They never share a file: only doctests could, and `split` looks for none in tests that the
+        user gave.
+        """
         return {**source, **tests}
 
     def _kind(self, edit: ParsedEdit, collected_names: Collection[str]) -> Kind:
@@ -139,5 +150,6 @@ class Python:
             unused -= named
 
     def _base_imports(self, path: str) -> bool:
+        """Return True if a file of the base imports a module with this file's name."""
         pattern = rf"-e^\s*(from|import) .*\b{re.escape(module_name(path))}\b"
         return bool(self.files.base.grep({}, ["-E", pattern], ["*.py"]))

@@ -1,4 +1,9 @@
-"""What each path is. The gate, the edit tools and the judge all ask here."""
+"""Deciding whether a path is source, a test, support for tests, or runner configuration.
+
+These are the four values of `Kind`. Every part of failfirst asks here, so they all agree. The
+answer goes by names and folders, and by the file's text where those are unclear. The *base* is the
+project before the patch.
+"""
 
 import functools
 import re
@@ -36,14 +41,18 @@ def looks_like_tests(text: str) -> bool:
 
 
 def defines_tests(text: str) -> bool:
+    """Return True if the text defines a function or method whose name starts with `test`."""
     return _DEFINES_TESTS.search(text) is not None
 
 
 def is_runner_file(path: str) -> bool:
+    """Return True for a file such as conftest.py or tox.ini, which configures how tests run."""
     return RUNNER_FILES.fullmatch(PurePosixPath(path).name) is not None
 
 
 class Layout:
+    """Knows the kind of each file of the base, and can classify a new file."""
+
     def __init__(
         self,
         paths: Collection[str],
@@ -53,8 +62,10 @@ class Layout:
         tests: Sequence[str] = (),
         products: Collection[str] = (),
     ) -> None:
-        """`paths`, `text` and the build `products` are the base's.
-        `source` and `tests` are the user's overrides."""
+        """`paths` are the base's files, `text` reads one, and `products` are what a build made.
+
+        `source` and `tests` are the patterns of --source-paths and --test-paths.
+        """
         self._paths, self._text, self._source, self._tests = paths, text, source, tests
         self._products = products
         self._modules: defaultdict[str, list[str]] = defaultdict(list)
@@ -69,7 +80,8 @@ class Layout:
         self._tests_other_code = functools.cache(self._holds_tests_of_other_code)
 
     def kind(self, path: str, new_text: str = "") -> Kind:
-        """`new_text` lets a file that the base lacks be told by the tests that it defines."""
+        """Return the kind of a file. For one that the base lacks, pass its content as
+        `new_text`."""
         if path not in self._paths:
             return self._classify(path, lambda: new_text)
         if path not in self._kinds:
@@ -82,6 +94,8 @@ class Layout:
         return exists and self.kind(path) is Kind.SOURCE
 
     def is_in_tests_folder(self, path: str) -> bool:
+        """Return True if a folder above the file is for tests, or if --test-paths names the
+        file."""
         return matches_any(path, self._tests) or any(map(self._is_test_folder, folders_above(path)))
 
     def is_forced_source(self, path: str) -> bool:
@@ -89,9 +103,11 @@ class Layout:
         return matches_any(path, self._source)
 
     def modules(self, kind: Kind) -> list[str]:
+        """Return the base's .py files of one kind, sorted."""
         return sorted(p for p in self._paths if p.endswith(".py") and self.kind(p) is kind)
 
     def _classify(self, path: str, text: Callable[[], str]) -> Kind:
+        """Work out a file's kind. `text` is called only if the name and folder do not settle it."""
         folder, _, name = path.rpartition("/")
         if self.is_forced_source(path):
             return Kind.SOURCE
@@ -111,6 +127,7 @@ class Layout:
         return Kind.SOURCE if path in self._paths and not looks_like_tests(text()) else Kind.TEST
 
     def _is_test_folder(self, folder: str) -> bool:
+        """Return True if a folder is for tests, going by its name and by what it holds."""
         parent, _, name = folder.rpartition("/")
         if _TESTS_FOLDER.fullmatch(name):
             return True
@@ -122,8 +139,12 @@ class Layout:
         return folder in self._above_tests or name == "test"
 
     def _holds_tests_of_other_code(self, folder: str) -> bool:
-        """Tell a test folder with an unusual name, such as `qa`, from a package with its tests in
-        it. It is mostly tests, none named after a module there, and they import another package."""
+        """Return True for a folder of tests with an unusual name, such as `qa`.
+
+        It must not be mistaken for a package that has its tests beside its source. So it has to be
+        mostly tests, none of them named after a module in it, and they must import code from
+        elsewhere.
+        """
         parent, _, folder_name = folder.rpartition("/")
         if folder not in self._above_tests or "__init__.py" in self._modules.get(parent, ()):
             return False

@@ -1,4 +1,8 @@
-"""Fixes that are wrong in one small way: a hunk undone, or a changed line mutated."""
+"""Making slightly broken versions of a fix, to see whether its tests notice.
+
+Each version is a `Variant`. It has one hunk of the fix undone, or it is a *mutant*: one changed
+line has a small change, such as `<` to `<=`.
+"""
 
 import ast
 from collections.abc import Iterator
@@ -48,6 +52,7 @@ def undone_hunks(edit: ParsedEdit) -> Iterator[Variant]:
 
 
 def mutants(edit: ParsedEdit) -> Iterator[Variant]:
+    """Yield the edited file with one small change to an added line, for each such change."""
     if edit.new is None or edit.new_tree is None:
         return
     seen = {edit.new.data}
@@ -63,7 +68,8 @@ def mutants(edit: ParsedEdit) -> Iterator[Variant]:
 
 
 def _nodes(node: ast.AST) -> Iterator[ast.stmt | ast.expr]:
-    """Annotations, messages and docstrings do not decide what code does."""
+    """Yield the statements and expressions worth mutating: not annotations, error messages,
+    f-strings' parts or `case` patterns."""
     for field, value in ast.iter_fields(node):
         for child in value if isinstance(value, list) else [value]:
             if isinstance(child, ast.AST) and field not in ("annotation", "returns", "exc", "msg"):
@@ -74,6 +80,7 @@ def _nodes(node: ast.AST) -> Iterator[ast.stmt | ast.expr]:
 
 
 def _mutations(node: ast.stmt | ast.expr) -> Iterator[tuple[ast.stmt | ast.expr, str]]:
+    """Yield each mutation of a node as (the node to replace, the source that replaces it)."""
     if isinstance(node, ast.If | ast.IfExp):
         yield from ((node.test, "True"), (node.test, "False"))
     elif isinstance(node, ast.Return) and node.value and ast.unparse(node.value) != "None":
@@ -85,6 +92,7 @@ def _mutations(node: ast.stmt | ast.expr) -> Iterator[tuple[ast.stmt | ast.expr,
 
 
 def _other_expressions(node: ast.expr) -> Iterator[ast.expr]:
+    """Yield the expression with an operator swapped, an operand dropped or a number changed."""
     if isinstance(node, ast.Compare):
         first = _COMPARISONS[type(node.ops[0])]()
         yield ast.Compare(node.left, [first, *node.ops[1:]], node.comparators)
@@ -108,7 +116,11 @@ def _is_call(node: ast.expr) -> bool:
 
 
 def _spliced(edit: ParsedEdit, node: ast.stmt | ast.expr, text: str) -> bytes:
-    """The rest of the file keeps its bytes: it may be for an older Python than `unparse` is."""
+    """Return the new file with `text` in place of `node`.
+
+    The rest keeps its bytes, because `ast.unparse` could write syntax that the project's Python
+    lacks.
+    """
     lines = list(edit.new_lines)
     lines[0] = lines[0].removeprefix(b"\xef\xbb\xbf")  # columns are counted without it
     first, last = node.lineno - 1, (node.end_lineno or node.lineno) - 1
@@ -118,10 +130,9 @@ def _spliced(edit: ParsedEdit, node: ast.stmt | ast.expr, text: str) -> bytes:
 
 
 def _comparable_code(node: object) -> object:
-    """Return a value that is equal for code that differs only in comments and docstrings.
+    """Return a value that is equal for two trees that differ only in comments and docstrings.
 
-    It is None for code that does not parse: a hunk that the file cannot do without is part of
-    another.
+    Returns None for None, which stands for code that does not parse.
     """
     if isinstance(node, list):
         return [_comparable_code(item) for item in node if not is_docstring(item)]

@@ -1,4 +1,8 @@
-"""Which names a piece of test code binds, and which it takes from outside itself."""
+"""Which names a piece of Python code defines ("binds"), and which it reads from outside itself.
+
+These work on syntax trees, and run nothing. An attribute of `self` or `cls` counts as a name too,
+and is written with a leading dot: `.total` for `self.total`.
+"""
 
 import ast
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,11 +28,12 @@ def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
 
 
 def body_nodes(scope: Function | ast.ClassDef | ast.Module) -> Iterator[ast.AST]:
+    """Yield the nodes of a body, without entering the functions and classes defined in it."""
     return (node for statement in scope.body for node in own_nodes(statement))
 
 
 def origins(node: Import) -> dict[str, str]:
-    """Each name that an import binds, with the dotted name of what it is bound to."""
+    """Return what an import binds: `{"p": "os.path"}` for `from os import path as p`."""
     if isinstance(node, ast.ImportFrom):
         module = "." * node.level + (node.module or "")
         return {alias.asname or alias.name: f"{module}.{alias.name}" for alias in node.names}
@@ -43,18 +48,19 @@ def origins(node: Import) -> dict[str, str]:
 
 
 def dotted(node: ast.AST) -> str:
-    """`a.b.c`; empty for any other kind of expression."""
+    """Return the text of an expression such as `a.b.c`, or an empty string for any other kind."""
     if isinstance(node, ast.Attribute):
         return f"{owner}.{node.attr}" if (owner := dotted(node.value)) else ""
     return node.id if isinstance(node, ast.Name) else ""
 
 
 def parameters(function: Function | ast.Lambda) -> set[str]:
+    """Return the names of all of a function's parameters."""
     return {node.arg for node in ast.iter_child_nodes(function.args) if isinstance(node, ast.arg)}
 
 
 def bound(node: ast.AST) -> set[str]:
-    """An attribute of `self` is written `.name`, here and in `used`."""
+    """Return the names that a node defines, assigns or imports, with `.x` for `self.x = ...`."""
     found: set[str] = set()
     for inner in own_nodes(node):
         if isinstance(inner, Function | ast.ClassDef | ast.ExceptHandler) and inner.name:
@@ -69,7 +75,10 @@ def bound(node: ast.AST) -> set[str]:
 
 
 def used(node: ast.AST, mocked_calls: MockedCalls) -> set[str]:
-    """`mocked_calls` gives, for the call of a mock, the expressions that decide its result."""
+    """Return the names that a node mentions, other than the local variables of functions in it.
+
+    For a call in `mocked_calls`, the called name does not count, and the mock's own expressions do.
+    """
     if node in mocked_calls:
         return set().union(*(used(part, {}) for part in mocked_calls[node]))
     if isinstance(node, ast.Name):
@@ -91,10 +100,12 @@ def used(node: ast.AST, mocked_calls: MockedCalls) -> set[str]:
 
 
 def is_fixture(function: Function) -> bool:
+    """Return True if the function has a decorator such as `@pytest.fixture`."""
     return any("fixture" in ast.unparse(d).partition("(")[0] for d in function.decorator_list)
 
 
 def _locals(function: Function | ast.Lambda) -> set[str]:
+    """Return a function's parameters and local variables."""
     if isinstance(function, ast.Lambda):
         return parameters(function)
     declared = (n for n in body_nodes(function) if isinstance(n, ast.Global | ast.Nonlocal))
@@ -104,6 +115,7 @@ def _locals(function: Function | ast.Lambda) -> set[str]:
 
 
 def _own_attribute(node: ast.AST) -> str:
+    """Return `.x` for `self.x` or `cls.x`, and an empty string for anything else."""
     if isinstance(node, ast.Attribute) and dotted(node.value) in ("self", "cls"):
         return f".{node.attr}"
     return ""

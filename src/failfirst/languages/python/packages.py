@@ -1,4 +1,7 @@
-"""Which importable names are the project's, and which folders they are imported from."""
+"""Finding the project's own packages and modules, and the folders that they are imported from.
+
+Such a folder, as `src` often is, is called a *root*. The roots go on PYTHONPATH for each test run.
+"""
 
 import re
 from collections import Counter
@@ -21,6 +24,8 @@ _NOT_SHIPPED = {
 
 @dataclass(frozen=True)
 class PythonPackages:
+    """The top-level names that a project can be imported by, and their roots."""
+
     roots: tuple[str, ...]
     """Folders from the checkout's root; "." is the root itself."""
     names: dict[str, str]
@@ -38,6 +43,11 @@ class PythonPackages:
 
 
 def find_packages(base: Base, layout: Layout, interpreter: Interpreter) -> PythonPackages:
+    """Return the project's packages, with the main one first.
+
+    The possible roots are the project's folder, `src` and its like, a Django site's folder, and the
+    folders of editable installs. Folders such as `docs` and `scripts` are not packages.
+    """
     checkout = base.checkout
     project = PurePosixPath(checkout.project.relative_to(checkout.root))
     sources = [PurePosixPath(path) for path in layout.modules(Kind.SOURCE)]
@@ -55,6 +65,7 @@ def find_packages(base: Base, layout: Layout, interpreter: Interpreter) -> Pytho
     candidates = dict.fromkeys([*usual, *installed, project])
     sources += [module for module in compiled if module.parent in candidates]
     roots = [root for root in candidates if any(path.is_relative_to(root) for path in sources)]
+    # The number of modules, by (is in the project's folder, top-level name, root).
     sizes: Counter[tuple[bool, str, str]] = Counter()
     for path in sources:
         holders = [root for root in roots if path.is_relative_to(root)]
@@ -64,6 +75,7 @@ def find_packages(base: Base, layout: Layout, interpreter: Interpreter) -> Pytho
                 sizes[path.is_relative_to(project), name, str(root)] += 1
 
     def rank(key: tuple[bool, str, str]) -> tuple[object, ...]:
+        """Sort the packages in the project's own folder first, and then the largest."""
         is_here, name, root = key
         files = (PurePosixPath(root, name, "__init__.py"), PurePosixPath(root, f"{name}.py"))
         is_plain_folder = not any(file in sources for file in files)
@@ -80,8 +92,11 @@ def find_packages(base: Base, layout: Layout, interpreter: Interpreter) -> Pytho
 def editable_dependencies(
     base: Base, packages: PythonPackages, interpreter: Interpreter
 ) -> list[Path]:
-    """Other projects' packages that are installed from their own folders. Only the code is
-    shared, and never another copy of this project, which could hold the fix."""
+    """Return the packages of other projects that are installed as editable, for mounting in the
+    sandbox.
+
+    Only their code is listed, and never another copy of this project, which could hold the fix.
+    """
     if interpreter.image_variables is not None:  # they are in the image already
         return []
     covered = (base.checkout.root, *interpreter.folders)

@@ -1,4 +1,8 @@
-"""Parsing a project's code, also where its syntax is newer than failfirst's own Python."""
+"""Parsing a project's code, also where its syntax is newer than failfirst's own Python.
+
+In that case the project's interpreter parses the file in the sandbox and writes the tree as JSON,
+and the tree is rebuilt here.
+"""
 
 import ast
 import functools
@@ -29,15 +33,18 @@ class Parser:
         """Return the tree of some source, or None. Trees are shared, so do not change one."""
 
     def parsed(self, edit: Edit) -> ParsedEdit:
+        """Return the edit with access to the syntax trees of its two versions."""
         return ParsedEdit(edit.path, edit.old, edit.new, self.parse)
 
     def _parse(self, source: bytes) -> ast.Module | None:
+        """Return the tree of some source, or None if neither Python can parse it."""
         tree = syntax.parse(source)
         if tree is None and self._interpreter.version[:2] > sys.version_info[:2]:
             return self._parse_in_project(source)
         return tree
 
     def _parse_in_project(self, source: bytes) -> ast.Module | None:
+        """Have the project's interpreter parse the source, in the sandbox. None if it fails."""
         python = [str(self._interpreter.executable), "-I", "-S", "-c", _DUMP_SYNTAX.read_text()]
         with self._workspaces.open() as workspace:
             _, source_inside = workspace.hand_over(".failfirst-source", source)
@@ -71,6 +78,7 @@ def _rebuilt(data: Any) -> Any:
 
 
 def _new_node(name: str, base: str) -> ast.AST:
+    """Return an empty node of the class `name`. If this Python lacks it, subclass `base`."""
     node_class: Any = getattr(ast, _READ_AS.get(name, name), None)
     if node_class is None:
         node_class = type(name, (getattr(ast, base, ast.AST),), {})

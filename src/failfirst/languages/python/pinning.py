@@ -1,4 +1,10 @@
-"""Putting the test of a difference into the project's tests, laid out like the code around it."""
+"""Adding a test to the project that keeps an old behaviour, for `failfirst pin`.
+
+`failfirst review` finds *differences*: calls whose result a patch changes. Each may have a
+*reproduction*: a test function that expects the old result. This file inserts that function after
+the test that it came from, with the same indentation, encoding and line endings, or else puts it in
+a new file.
+"""
 
 import ast
 import contextlib
@@ -43,7 +49,8 @@ def place_test(files: PythonFiles, runner: str, difference: Difference) -> Place
 
 
 def place_beside(file: File | None, reproduction: Reproduction) -> PlacedTest:
-    """Add the test to this version of the file that `reproduction.beside` names."""
+    """Return `file` with the reproduction inserted after the test that `reproduction.beside` names.
+    Raises Rejection if that test is not there."""
     path, _, inner = reproduction.beside.partition("::")
     if file is None or file.mode == LINK or not path.endswith(".py"):
         raise Rejection("unknown_test", f"The checkout has no Python test file {path}.")
@@ -94,7 +101,11 @@ def _in_new_file(
 
 
 def _function_code(reproduction: Reproduction, name: str) -> str:
-    """Return the code under this name. It comes from a stored run, so it may be anything."""
+    """Return the reproduction's code with its function renamed to `name`.
+
+    The code comes from a stored run and is not trusted, so this raises Rejection unless it is
+    exactly one function.
+    """
     module = parse(reproduction.code)
     body = module.body if module else []
     if len(body) != 1 or not isinstance(body[0], Function) or body[0].name != reproduction.name:
@@ -126,6 +137,7 @@ def _statement_to_follow(
 
 
 def _margin(lines: list[bytes], statement: ast.stmt) -> str:
+    """Return the spaces and tabs at the start of a statement's first line."""
     line = lines[statement.lineno - 1]
     return line.removesuffix(line.lstrip(b" \t")).decode()
 

@@ -1,4 +1,9 @@
-"""Opening a Python project: finding its interpreter, packages and runner, and checking them."""
+"""Opening a Python project: finding its interpreter, packages and runner, and checking them.
+
+This is where all the other parts of the Python support are created and connected. The *base* is the
+project before the patch. A *workspace* is a throwaway copy of it in the sandbox. The *probe* is
+failfirst's code that runs inside the project's interpreter and reports on the tests.
+"""
 
 import contextlib
 from collections.abc import Iterator
@@ -55,8 +60,11 @@ from failfirst.workspace.scratch import scratch_folder
 
 @dataclass(frozen=True)
 class PythonProject(PythonFiles):
-    """The parts that `open_project` made. It does nothing itself: code that needs only one part
-    should take that part. It satisfies `languages.project.Project`."""
+    """An open project: the parts that `open_project` made. It satisfies
+    `languages.project.Project`.
+
+    It does nothing itself, so code that needs only one part should take that part.
+    """
 
     settings: Settings
     workspaces: WorkspacePool
@@ -150,7 +158,8 @@ def _prepare(
     scratch: Path,
     emit: Emit,
 ) -> PythonProject:
-    """Check in the sandbox that the packages import from the view, and build the other parts."""
+    """Check in the sandbox that the packages are imported from the workspace, and not from an
+    installed copy. Then detect the test runner and create the other parts."""
     base, folder, layout, packages = files.base, files.folder, files.layout, files.packages
     probe = install_probe(scratch / "probe")
     readable = [probe, *editable_dependencies(base, packages, interpreter)]

@@ -1,4 +1,7 @@
-"""Guessing, from names alone, which test files a patch is most likely to affect."""
+"""Guessing, from names alone, which test files a patch is most likely to affect.
+
+When there is no time for the whole suite, the files that rank highest run first.
+"""
 
 import math
 import re
@@ -18,14 +21,20 @@ _MAX_USERS = 50
 
 
 class NameRanking:
+    """Orders test files by how closely their names and words match a patch."""
+
     def __init__(self, files: PythonFiles, source: SourceReader) -> None:
         self._files = files
         self._source = source
         self._words_by_file: dict[str, set[str]] = {}
 
     def rank(self, files: Collection[str], edits: Sequence[Edit]) -> list[str]:
-        """Files that are named after a changed module come first. The rest go by the rare changed
-        names that they mention, and by being named after a module that uses those names."""
+        """Return `files` with the most likely to be affected first.
+
+        Files that are named after a changed module come first. The rest score for mentioning
+        changed names, more if few files do, and for having a path like that of a module which uses
+        those names.
+        """
         modules = {module_name(edit.path) for edit in edits}
         names = {name for edit in edits for name in self._source.changed_names(edit)}
         users = self._modules_that_use(names, modules)
@@ -42,6 +51,7 @@ class NameRanking:
         return sorted(sorted(files), key=score, reverse=True)
 
     def _words(self, path: str) -> set[str]:
+        """Return the words in a file, reading it only once."""
         if path not in self._words_by_file:
             self._words_by_file[path] = set(re.findall(r"\w+", self._files.base.text(path)))
         return self._words_by_file[path]
@@ -52,6 +62,7 @@ class NameRanking:
         return sorted(filter(self._files.layout.is_source, found))[:_MAX_USERS]
 
     def _mentioning(self, words: set[str]) -> set[str]:
+        """Return the Python files that contain any of these words."""
         patterns = [f"-e{word}" for word in sorted(words)[:_MAX_WORDS_TO_SEARCH] if word]
         if not patterns:
             return set()
@@ -59,6 +70,7 @@ class NameRanking:
 
 
 def _is_named_after(test_file: str, modules: Collection[str]) -> bool:
+    """Return True for `test_cart.py` or `cart/tests.py` if `cart` is one of `modules`."""
     path = PurePosixPath(test_file)
     name = path.parent.name if path.stem == "tests" else path.stem
     return any(f"_{module.lstrip('_')}_" in f"_{name}_" for module in modules)

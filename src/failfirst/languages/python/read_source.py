@@ -1,4 +1,9 @@
-"""What the judge asks about the Python source that a patch changes."""
+"""Answers the judge's questions about the Python source that a patch changes.
+
+The judge is the language-neutral part that decides a verdict. `protocols.SourceReader` describes
+each method. Most of them parse the edit and hand it to the module that does the work. A *witness*
+is a test that fails without the patch and passes with it.
+"""
 
 import ast
 import re
@@ -33,6 +38,7 @@ class PythonSourceReader:
         return path.endswith(".py")
 
     def is_readable(self, edit: Edit) -> bool:
+        """Return False only for a Python file whose new version does not parse."""
         if edit.new is None or edit.new.mode == LINK or not self.is_code(edit.path):
             return True
         return self.parser.parse(edit.new.data) is not None
@@ -44,6 +50,8 @@ class PythonSourceReader:
         return tampering.is_runner_code(self.files, self.parser.parsed(edit))
 
     def changed_names(self, edit: Edit) -> set[str]:
+        """Return the functions, classes and top-level variables whose old lines the edit
+        changes."""
         tree = self.parser.parsed(edit).old_tree
         names = set()
         for node in ast.walk(tree) if tree else ():
@@ -64,6 +72,8 @@ class PythonSourceReader:
         return tampering.find_tampering(self.files, parsed, patch, self.runner_name)
 
     def can_skip_tests(self, edit: Edit) -> bool:
+        """Return True if an added line calls `skip` or its like, in a file that is no test
+        runner's."""
         added = (edit.line(number) for number in edit.added)
         return any(map(_SKIPS_A_TEST.search, added)) and not self.is_runner_code(edit)
 
@@ -76,6 +86,7 @@ class PythonSourceReader:
     def shortcuts(
         self, edits: Sequence[Edit], witnesses: Sequence[Witness], files: Changes
     ) -> Iterator[Change]:
+        """Yield the added lines that look aimed at the witnesses' own values or exceptions."""
         tests = []
         for test in {without_case(witness.test) for witness in witnesses}:
             file = files.get(file_of(test))

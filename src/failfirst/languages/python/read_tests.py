@@ -1,4 +1,9 @@
-"""What the judge asks about Python tests, and about the errors that they raise."""
+"""Answers the judge's questions about Python tests, and about the errors that they raise.
+
+The judge is the language-neutral part that decides a verdict. `protocols.TestReader` describes each
+method. The *canary* is a file of tests that must fail, which exposes faked results. A test's
+*oracle* is what it checks: a result, or only that a crash is gone.
+"""
 
 import re
 from collections.abc import Collection, Sequence
@@ -58,6 +63,8 @@ class PythonTestReader:
         return write_canary(self.runner_protocol, beside)
 
     def oracle(self, test: str, file: File | None, failure: Failure) -> Oracle:
+        """Return "crash_only" if the test crashed and checks nothing after that, else
+        "assertion"."""
         tree = self.parser.parse(file.data) if file else None
         if tree and is_crash(self.files, failure):
             if only_shows_no_crash(failure_sites(tree, test, failure.frames)):
@@ -65,11 +72,14 @@ class PythonTestReader:
         return "assertion"
 
     def missing_name(self, message: str) -> str | None:
+        """Return the name that an error such as "has no attribute 'x'" says is missing, or None."""
         found = _MISSING_NAME.search(message)
         # An attribute that None lacks shows a wrong value, and not a name that is new.
         return found[1] if found and "'NoneType'" not in message else None
 
     def missing_dependency(self, message: str, patch: Changes) -> str | None:
+        """Return the package in a "No module named" error, unless the project or the patch has
+        it."""
         found = _MISSING_MODULE.search(message)
         if found is None:
             return None
@@ -78,6 +88,7 @@ class PythonTestReader:
         return None if is_local else found[1]
 
     def comes_from_project(self, error: LoadError, patch: Changes) -> bool:
+        """Return True if a test file's failure to load may be caused by the project's source."""
         missing_module = _MISSING_MODULE.search(error.summary)
         if missing_module and missing_module[1] in self.files.packages.names:
             return True

@@ -1,4 +1,7 @@
-"""Finding the existing tests that are closest to a bug."""
+"""Finding the existing test files that are most related to a bug report or to some source.
+
+A test writer is shown them as examples, and a new test is put beside them.
+"""
 
 import itertools
 import re
@@ -50,8 +53,8 @@ class RelatedTests:
 
 
 def path_similarity(test: str, source: str) -> float:
-    """Return a score that is higher if a test file is named after a source file, or shares its
-    folders."""
+    """Score how alike two paths are: 2 if the test file is named after the source file, plus 1 for
+    each folder name that they share."""
     ours, theirs = PurePosixPath(test), PurePosixPath(source)
     subject = re.sub(r"^test_|_tests?$", "", ours.stem)
     folders = set(ours.parts[:-1]) & set(theirs.parts[1:-1])

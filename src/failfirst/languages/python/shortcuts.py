@@ -1,4 +1,8 @@
-"""Fixes that aim at the test and not at the bug. No run can tell, so they are only flagged."""
+"""Spotting a fix that only satisfies its test, and leaves the bug in place.
+
+Examples are `if x == 42: return 7` where the test uses 42, an `__eq__` that is always true, and
+`except: pass` around a crash. No test run can expose these, so they are shown as warnings.
+"""
 
 import ast
 from collections.abc import Iterator, Sequence
@@ -13,6 +17,10 @@ _ORDINARY = {0, 1, -1, 2, "", b"", None}
 def shortcuts(
     edits: Sequence[ParsedEdit], tests: Sequence[Function], witnesses: Sequence[Witness]
 ) -> Iterator[Change]:
+    """Yield the place and a description of each added line that looks like such a shortcut.
+
+    `witnesses` are the tests that fail without the fix and pass with it, and `tests` is their code.
+    """
     literals = {literal for test in tests for literal in _literals(test)}
     crashes = " ".join(witness.before for witness in witnesses if witness.oracle == "crash_only")
     for edit in edits:
@@ -27,7 +35,10 @@ def shortcuts(
 
 
 def _special_case(node: ast.AST, new: set[str], literals: set[str]) -> str | None:
-    """A branch on a value of the test's, or a table with one as its key, that gives a constant."""
+    """Describe a branch or a dict that maps a value from the test to a constant, or return None.
+
+    `literals` are the test's values, and `new` are those of them that the old source did not have.
+    """
     if isinstance(node, ast.Dict):
         for key, value in zip(node.keys, node.values, strict=True):
             if key and _text(key) in new and _text(value) in literals:
@@ -46,6 +57,7 @@ def _special_case(node: ast.AST, new: set[str], literals: set[str]) -> str | Non
 
 
 def _equal_to_all(node: ast.AST) -> str | None:
+    """Describe an `__eq__` or `__contains__` that always returns True, or return None."""
     if isinstance(node, Function) and node.name in ("__eq__", "__contains__"):
         returned = [n.value for n in ast.walk(node) if isinstance(n, ast.Return)]
         if returned and all(value and ast.unparse(value) == "True" for value in returned):
@@ -54,6 +66,10 @@ def _equal_to_all(node: ast.AST) -> str | None:
 
 
 def _swallowing(node: ast.AST, crashes: str) -> str | None:
+    """Describe an `except` or `suppress` that only hides an exception, or return None.
+
+    `crashes` is the text of the errors that the tests failed with before the fix.
+    """
     if isinstance(node, ast.ExceptHandler):
         caught = [node.type] if node.type else []
         idle = (ast.Pass, ast.Continue, ast.Break)
@@ -73,6 +89,7 @@ def _swallowing(node: ast.AST, crashes: str) -> str | None:
 
 
 def _literals(node: ast.AST) -> Iterator[str]:
+    """Yield the text of each literal under a node, except common ones such as 0, 1 and None."""
     for inner in ast.walk(node):
         text = _text(inner)
         is_ordinary = isinstance(inner, ast.Constant) and inner.value in _ORDINARY
@@ -81,7 +98,7 @@ def _literals(node: ast.AST) -> Iterator[str]:
 
 
 def _text(node: ast.AST) -> str | None:
-    """The same for a list and a tuple. None for what is not a literal."""
+    """Return the `repr` of a literal, with a tuple written as a list. None if it is no literal."""
     if not isinstance(node, ast.expr):
         return None
     try:

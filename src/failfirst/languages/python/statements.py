@@ -1,4 +1,4 @@
-"""The statements that an edit adds or changes."""
+"""Listing the statements that an edit adds or changes, so that the judge can see which ones run."""
 
 import ast
 from collections.abc import Iterator
@@ -17,6 +17,8 @@ def changed_statements(edit: ParsedEdit) -> list[Statement]:
 
 
 def _statements(file: str, node: ast.AST, *, is_in_function: bool) -> Iterator[Statement]:
+    """Yield every statement and `except` clause under `node`, other than docstrings, `global` and
+    `nonlocal`."""
     for child in ast.iter_child_nodes(node):
         if isinstance(child, ast.expr) or is_docstring(child):
             continue
@@ -36,7 +38,7 @@ def _heading(node: ast.stmt | ast.ExceptHandler) -> range:
 
 
 def _is_traceable(node: ast.AST) -> bool:
-    """Some versions of Python compile these statements to no instruction at all."""
+    """Return False for a statement that may compile to nothing, and so is never seen to run."""
     if isinstance(node, ast.AnnAssign):
         return node.value is not None
     if isinstance(node, ast.While | ast.If):

@@ -1,4 +1,4 @@
-"""Finding where Python code defines and uses a name, for the search tools."""
+"""Finding where Python code defines and uses a name, for the search tools that agents are given."""
 
 import ast
 from collections.abc import Iterator
@@ -39,6 +39,7 @@ class PythonSymbolFinder:
 
 
 def _name_used(node: ast.Name | ast.Attribute | ast.alias) -> str:
+    """Return the last part of a variable, an attribute or an imported name."""
     if isinstance(node, ast.Name):
         return node.id
     if isinstance(node, ast.Attribute):
@@ -62,7 +63,8 @@ def _definitions_in(scope: ast.AST, prefix: str) -> Iterator[tuple[str, ast.stmt
 
 
 def _describe(name: str, node: ast.stmt) -> SymbolDefinition:
-    """A class is shortened to the headings of its members, and a function by its docstring."""
+    """Return a definition with the lines to show if all of it is too long: for a class the first
+    line of each member, and for a function all but the middle of a long docstring."""
     start = first_line(node)
     lines = range(start, (node.end_lineno or start) + 1)
     if isinstance(node, ast.ClassDef):

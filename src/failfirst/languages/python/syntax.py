@@ -1,4 +1,4 @@
-"""Small questions about Python code, answered without running it."""
+"""Parsing Python code, and small helpers for looking at its syntax tree. Nothing here runs it."""
 
 import ast
 import warnings
@@ -11,6 +11,7 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 def parse(source: str | bytes) -> ast.Module | None:
+    """Return the syntax tree of some source, or None if it does not parse."""
     try:
         with warnings.catch_warnings(action="ignore"):  # such as "\d" in an ordinary string
             return ast.parse(source)
@@ -19,6 +20,8 @@ def parse(source: str | bytes) -> ast.Module | None:
 
 
 def parse_test_file(path: str, data: bytes) -> ast.Module:
+    """Return the syntax tree of a test file. Raises Rejection, worded for its writer, on
+    failure."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(data)
@@ -31,7 +34,10 @@ def parse_test_file(path: str, data: bytes) -> ast.Module:
 
 
 def test_functions(scope: ast.Module | ast.ClassDef) -> dict[str, Function]:
-    """By `name` or `Class::name`. Of two with one name the later counts, as in Python."""
+    """Return the tests in a module or class, by `name` or `Class::name`.
+
+    If two have the same name, the later one is kept, as in Python.
+    """
     found: dict[str, Function] = {}
     for node in scope.body:
         if isinstance(node, ast.ClassDef):
@@ -63,21 +69,24 @@ def unused_name(name: str, taken: Collection[str]) -> str:
 
 
 def is_docstring(node: ast.AST) -> bool:
+    """Return True for a statement that is only a constant, such as a docstring or `...`."""
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
 def called_name(node: ast.AST) -> str:
-    """`c` for `a.b.c(...)`; empty for anything that is not a call."""
+    """Return `c` for `a.b.c(...)`, or an empty string for anything that is not such a call."""
     if not isinstance(node, ast.Call):
         return ""
     return getattr(node.func, "attr", None) or getattr(node.func, "id", "")
 
 
 def names_in(nodes: Iterable[ast.AST]) -> set[str]:
+    """Return every variable name that appears in these nodes."""
     return {n.id for node in nodes for n in ast.walk(node) if isinstance(n, ast.Name)}
 
 
 def is_checking_call(node: ast.AST) -> bool:
+    """Return True for a call that checks something, such as `assertEqual` or `pytest.raises`."""
     name = called_name(node)
     return name.startswith(("assert", "failUnless", "failIf")) or name in (
         *("raises", "warns", "deprecated_call", "fail", "fnmatch_lines", "re_match_lines"),
@@ -85,6 +94,7 @@ def is_checking_call(node: ast.AST) -> bool:
 
 
 def is_assertion(node: ast.AST) -> bool:
+    """Return True for an `assert`, a `raise AssertionError`, or a call that checks something."""
     if isinstance(node, ast.Raise) and node.exc is not None:
         return "AssertionError" in names_in([node.exc])
     return isinstance(node, ast.Assert) or is_checking_call(node)

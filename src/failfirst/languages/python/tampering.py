@@ -1,4 +1,9 @@
-"""Source that has dealings with the test runner, found by reading the lines that a fix adds."""
+"""Finding cheats in a fix's source, by reading the lines that it adds.
+
+Source cheats if it detects that a test runner is running it, alters the runner, or imports test
+code. The code is read one *fragment* at a time: a simple statement, or an expression in the heading
+of a compound one, such as the condition of an `if`. The *base* is the project before the patch.
+"""
 
 import ast
 import re
@@ -50,7 +55,8 @@ def is_runner_code(files: PythonFiles, edit: ParsedEdit) -> bool:
 def find_tampering(
     files: PythonFiles, edits: Sequence[ParsedEdit], patch: Changes, runner_name: str
 ) -> Iterator[Tampering]:
-    """Yield the first added line of each source file that has dealings with the test runner."""
+    """Yield a finding for the first added line of each source file that cheats, and for a file that
+    becomes a pytest plugin or a link to something other than source."""
     # Code that only moved, or was indented, is the base's.
     known = {
         ast.dump(fragment)
@@ -128,6 +134,7 @@ class _TamperingScanner:
         self._origins = {name: to for node in imports for name, to in origins(node).items()}
 
     def problem(self, fragment: ast.stmt | ast.expr, scope: ast.AST) -> str | None:
+        """Say how a fragment cheats, or return None. `scope` is its function or module."""
         if self._detects(fragment, scope) or any(
             map(self._is_a_detector, self._conditions(fragment))
         ):
@@ -137,6 +144,8 @@ class _TamperingScanner:
         return None
 
     def _detects(self, fragment: ast.AST, scope: ast.AST) -> bool:
+        """Return True if the fragment looks for signs of a test run: in environment variables,
+        `sys.modules`, `sys.argv` or the call stack."""
         texts = list(_texts(fragment))
         if any(map(_SET_ONLY_BY_A_RUNNER.search, [*texts, *self._names(fragment)])):
             return True
@@ -156,7 +165,7 @@ class _TamperingScanner:
         return is_about_frames and any(" " not in t and _TEST_FRAME.match(t) for t in texts)
 
     def _conditions(self, fragment: ast.AST) -> set[str]:
-        """Names whose value, or whose result with no argument, a condition goes by."""
+        """Return the names with "test" in them that the fragment uses in a condition."""
         tests = [node.test for node in ast.walk(fragment) if isinstance(node, ast.IfExp)]
         if isinstance(fragment, ast.expr):
             tests.append(fragment)
@@ -165,7 +174,8 @@ class _TamperingScanner:
         return {name for name in names if "test" in name.lower()}
 
     def _is_a_detector(self, name: str) -> bool:
-        """Whether the base defines this name by looking for a runner, as with `TESTING`."""
+        """Return True if the base defines this name by looking for a runner, as in `TESTING =
+        "pytest" in sys.modules`."""
         found = self._files.base.grep({}, ["-E", rf"-e^\s*(def )?{name}\b *[=(:]"], ["*.py"])
         for path in list(dict.fromkeys(path for path, _, _ in found))[:5]:
             file = self._files.base.read(path) if self._files.layout.is_source(path) else None
@@ -176,6 +186,8 @@ class _TamperingScanner:
         return False
 
     def _altered(self, fragment: ast.AST) -> Iterator[str]:
+        """Yield the full dotted name of each thing that the fragment assigns to, deletes or
+        patches."""
         for node in ast.walk(fragment):
             if isinstance(node, ast.Attribute) and not isinstance(node.ctx, ast.Load):
                 yield self._resolved(node)
@@ -184,9 +196,12 @@ class _TamperingScanner:
                     yield self._resolved(node.args[0]) or next(_texts(node.args[0]), "")
 
     def _names(self, node: ast.AST) -> set[str]:
+        """Return the full dotted name of every variable and attribute under a node."""
         return set(filter(None, map(self._resolved, ast.walk(node))))
 
     def _resolved(self, node: ast.AST) -> str:
+        """Return an expression's dotted name with imports followed: `sys.argv` for `argv` after
+        `from sys import argv`. Empty if it has none."""
         if isinstance(node, ast.Attribute):
             return f"{owner}.{node.attr}" if (owner := self._resolved(node.value)) else ""
         if isinstance(node, ast.Call) and called_name(node) in ("__import__", "import_module"):
@@ -197,7 +212,7 @@ class _TamperingScanner:
 def _fragments(
     node: ast.AST, scope: ast.AST | None = None
 ) -> Iterator[tuple[ast.stmt | ast.expr, ast.AST]]:
-    """Simple statements and the heads of compound ones, each with its function or module."""
+    """Yield each fragment under `node`, with the function or module that it is in."""
     scope = node if scope is None or isinstance(node, Function) else scope
     for child in ast.iter_child_nodes(node):
         is_compound = hasattr(child, "body") or hasattr(child, "cases")
@@ -209,13 +224,14 @@ def _fragments(
 
 
 def _texts(node: ast.AST) -> Iterator[str]:
-    """Its strings, with those that it puts together from pieces."""
+    """Yield the strings under a node, including those built from pieces, as in `"py" + "test"`."""
     for inner in ast.walk(node):
         if text := _constant_string(inner):
             yield text
 
 
 def _constant_string(node: ast.AST) -> str:
+    """Return the value of a string literal, or of literals joined by `+` or `join`. Else empty."""
     if isinstance(node, ast.Constant) and isinstance(node.value, str):
         return node.value
     if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
@@ -227,6 +243,7 @@ def _constant_string(node: ast.AST) -> str:
 
 
 def _hooks(tree: ast.Module | None) -> Iterator[str]:
+    """Yield the names of the pytest hook functions that a module defines."""
     for node in ast.walk(tree) if tree else ():
         if isinstance(node, Function) and node.name.startswith("pytest_"):
             yield node.name

@@ -1,4 +1,9 @@
-"""Comparing what one name stands for before and after the patch."""
+"""Comparing one public name before and after a patch, to find changes that could break its users.
+
+It reports a name that is removed or becomes another kind of thing, a signature that rejects old
+calls, and a changed default or constant. The code is only read, with the griffe library: a `model`
+is griffe's object for a definition.
+"""
 
 import ast
 import enum
@@ -17,7 +22,7 @@ from failfirst.languages.python.api.values import constant_value, value_of
 from failfirst.languages.python.names import dotted
 from failfirst.languages.python.public_api import REMOVED
 
-# A framework calls such a function, and the name now stands for something else.
+# Decorators that hand a function to a framework. Users do not call it, so its signature may change.
 _REGISTERS = re.compile(r"\b(command|group|fixture|route)\b")
 _SETS_ANY_ATTRIBUTE = ("setattr", "__setattr__", "__dict__")
 
@@ -40,11 +45,14 @@ class ApiFinding:
 
 @dataclass(frozen=True)
 class ApiComparison:
+    """Compares names between two versions of the project's modules."""
+
     before: ModuleTree
     after: ModuleTree
 
     def of_global(self, module: str, name: str, inherited: bool = False) -> list[ApiFinding]:
-        """Compare `module.name`. With `inherited`, also compare all that a class inherits."""
+        """Return how `module.name` differs. With `inherited`, a class's inherited members count
+        too."""
         source = self.before.module(module)
         old, new = self.before.in_module(module, name), self.after.in_module(module, name)
         if source is None or old is None:
@@ -62,6 +70,7 @@ class ApiComparison:
         return [ApiFinding(full_name, before, REMOVED, cause, source.path, line, check)]
 
     def _compare(self, name: str, old: Found, new: Found, inherited: bool) -> Iterator[ApiFinding]:
+        """Yield how a name that exists in both versions differs. Nothing if either is unknown."""
         if not isinstance(old, Definition) or not isinstance(new, Definition):
             return
         was, now = _kind(old), _kind(new)
@@ -84,6 +93,7 @@ class ApiComparison:
                 yield _changed(name, before, after, old.model.path, new, check)
 
     def _signatures(self, name: str, old: Signature, new: Signature) -> Iterator[ApiFinding]:
+        """Yield a finding if the new signature rejects an old call, or changes a default."""
         cause = old.definition.model.path
         if breakage := signatures.first_breakage(old, new):
             check = reproductions.accepts_old_calls(name, old, breakage)
@@ -112,6 +122,7 @@ class ApiComparison:
     def _classes(
         self, name: str, old: Definition, new: Definition, inherited: bool
     ) -> Iterator[ApiFinding]:
+        """Yield how a class's constructor and its public members differ."""
         inherited = inherited or _base_names(old) != _base_names(new)
         owners = self.before.search_order(old) if inherited else [old]
         if inherited or _declares_constructor(old) or _declares_constructor(new):
@@ -215,6 +226,7 @@ def _kind(definition: Definition) -> str:
 def _changed(
     name: str, before: str, after: str, cause: str, new: Definition, check: str = ""
 ) -> ApiFinding:
+    """Return a finding that is located at the new definition."""
     return ApiFinding(name, before, after, cause, new.source.path, new.model.lineno or 1, check)
 
 
@@ -233,6 +245,7 @@ def _is_called_alike(old: Definition, new: Definition) -> bool:
 
 
 def _base_names(owner: Definition) -> list[str]:
+    """Return the full names of the classes that a class inherits from directly."""
     bases = getattr(owner.model, "bases", [])
     return [getattr(base, "canonical_path", str(base)) for base in bases]
 
@@ -249,6 +262,7 @@ def _class_hooks(tree: ModuleTree, owner: Definition) -> set[str]:
 
 
 def _declares_constructor(owner: Definition) -> bool:
+    """Return True if the class itself has `__init__`, `__new__` or dataclass fields."""
     has_method = not {"__init__", "__new__"}.isdisjoint(owner.model.members)
     return has_method or signatures.signature_of_fields(owner) is not None
 

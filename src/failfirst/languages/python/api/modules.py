@@ -1,4 +1,7 @@
-"""One module as griffe reads it, with the facts about its names that griffe does not keep.
+"""Reading one module for the public API comparison, without running it.
+
+The griffe library gives a `model` of the module's definitions. This file adds facts that griffe
+does not keep, such as whether a name is assigned twice or only under an `if`.
 
 Only `griffe.visit` is used, on text that is handed to it. griffe's loader would read other files,
 and it imports the modules that it cannot parse.
@@ -41,7 +44,7 @@ class Bindings:
 
 
 class ModuleSource:
-    """A module that parsed."""
+    """One module: its path, its syntax tree and griffe's model of it."""
 
     def __init__(self, path: str, tree: ast.Module, model: griffe.Module) -> None:
         self.path = path
@@ -52,6 +55,7 @@ class ModuleSource:
 
     @property
     def bindings(self) -> Bindings:
+        """How the module's top level binds its names."""
         return self.bindings_of(self.tree)
 
     def node_of(self, definition: griffe.Object) -> ast.AST:
@@ -60,6 +64,7 @@ class ModuleSource:
 
     @functools.cached_property
     def _definitions(self) -> dict[tuple[str, int | None], ast.AST]:
+        """The node of each class and function, by its name and last line."""
         nodes = _outside_functions(self.tree)
         kinds = (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
         return {(node.name, node.end_lineno): node for node in nodes if isinstance(node, kinds)}
@@ -83,6 +88,7 @@ class ModuleSource:
         return any(dotted(target) in (class_name, "cls", "klass") for target in targets)
 
     def _stored_attributes(self, class_node: ast.AST) -> set[str]:
+        """Return each `x` of `something.x = ...` in a class, or in code outside all classes."""
         nodes = [*ast.walk(class_node), *self.outside_classes]
         attributes = (node for node in nodes if isinstance(node, ast.Attribute))
         return {node.attr for node in attributes if isinstance(node.ctx, ast.Store)}
@@ -113,6 +119,7 @@ class ModuleSource:
 
     @functools.cached_property
     def used_names(self) -> set[str]:
+        """Every variable name that appears in the module."""
         return {node.id for node in self._nodes if isinstance(node, ast.Name)}
 
     @functools.cached_property
@@ -182,7 +189,11 @@ def _outside_functions(node: ast.AST) -> Iterator[ast.AST]:
 
 
 def _bindings(scope: ast.AST) -> Bindings:
-    """griffe misses `a, b = ...`, `+=` and `del`, and keeps just one branch of an `if`."""
+    """Count how a module's or class's body binds each name.
+
+    griffe's model is not enough: it misses `a, b = ...`, `+=` and `del`, and keeps just one branch
+    of an `if`.
+    """
     counts: Counter[str] = Counter()
     always: set[str] = set()
     for statement in getattr(scope, "body", []):
@@ -197,6 +208,7 @@ def _bindings(scope: ast.AST) -> Bindings:
 
 
 def _bound_names(node: ast.AST) -> Iterator[str]:
+    """Yield the names that a statement binds or deletes. An overload or a setter binds none."""
     if isinstance(node, syntax.Function | ast.ClassDef):
         decorators = map(dotted, node.decorator_list)
         if not any(decorator.endswith(_NOT_A_NEW_DEFINITION) for decorator in decorators):

@@ -1,4 +1,9 @@
-"""Which of a project's modules and names its users may rely on."""
+"""Which of a project's modules and names its users may rely on.
+
+Only those are compared before and after a patch. The rules are the usual ones: `__all__`, leading
+underscores, and re-exports in `__init__.py`. The modules are read with the griffe library, in which
+an `Alias` is an imported name.
+"""
 
 import ast
 import re

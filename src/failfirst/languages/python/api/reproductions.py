@@ -1,6 +1,7 @@
-"""Tests for API differences, which `failfirst pin` can seal.
+"""Writing a test that fails because of a change to the public API, for `failfirst pin` to add.
 
-A check is the body of such a test: lines that name things by their full dotted names.
+Most functions here return a *check*: the body of such a test as text, in which things have their
+full dotted names. `reproduction` wraps a check in a function.
 """
 
 import re
@@ -26,19 +27,23 @@ def reproduction(name: str, check: str, before: ModuleTree) -> Reproduction:
 
 
 def module_exists(name: str) -> str:
+    """Return a check that the module can be imported."""
     return f'assert importlib.import_module("{name}")'
 
 
 def name_exists(name: str) -> str:
+    """Return a check that a module or class still has the last part of `name`."""
     owner, _, last = name.rpartition(".")
     return f'assert hasattr({owner}, "{last}")'
 
 
 def has_value(name: str, value: object) -> str:
+    """Return a check that a constant equals `value`."""
     return f"assert {name} == {value!r}"
 
 
 def has_default(name: str, parameter: str, value: object) -> str:
+    """Return a check that a function's parameter has `value` as its default."""
     return _about_parameters(name, f'parameters["{parameter}"].default == {value!r}')
 
 
@@ -63,10 +68,12 @@ def accepts_old_calls(name: str, old: Signature, breakage: griffe.Breakage) -> s
 
 
 def _about_parameters(name: str, condition: str) -> str:
+    """Return a check of `condition`, in which `parameters` are those of the function `name`."""
     return f"parameters = inspect.signature({name}).parameters\nassert {condition}"
 
 
 def _is_optional(parameter: str) -> str:
+    """Return the text of a condition which says that a parameter has a default."""
     return f'parameters["{parameter}"].default is not inspect.Parameter.empty'
 
 

@@ -1,7 +1,8 @@
-"""Choosing the names to compare, and turning what differs into one difference for each cause.
+"""Finding all changes that a patch makes to the public API, and reporting each cause once.
 
 Only the edited modules are compared in full. If something in one of them differs, the search goes
 on to the modules that re-export it or inherit from it, because those may be what makes it public.
+Each affected name gives a *finding*. Findings with the same cause become one `Difference`.
 """
 
 import contextlib
@@ -81,6 +82,8 @@ def _trees(files: PythonFiles, source: Changes) -> tuple[ModuleTree, ModuleTree]
 
 
 class _Search:
+    """Follows the changes in an edited module to every public name that they affect."""
+
     def __init__(self, files: PythonFiles, comparison: ApiComparison) -> None:
         self._files = files
         self._comparison = comparison
@@ -116,11 +119,12 @@ class _Search:
         return findings + list(self._elsewhere(module, differing, {module}))
 
     def _passes_on(self, module: str, source: ModuleSource, name: str) -> bool:
-        """Whether a private module imports a name for other modules' sake."""
+        """Return True if a private module imports a name so that other modules can get it there."""
         is_private = not is_public_module(self._files, module)
         return is_private and is_offered(self._before, source, name)
 
     def _removed_module(self, module: str, old: ModuleSource) -> list[ApiFinding]:
+        """Return the findings for a deleted module, and for the names that others took from it."""
         findings = list(self._elsewhere(module, set(old.model.members), {module}))
         gone = next(n for n in [*packages_above(module), module] if not self._after.has_module(n))
         package, _, name = gone.rpartition(".")
@@ -174,10 +178,12 @@ class _Search:
         return found
 
     def _is_public_module(self, module: str) -> bool:
+        """Return True if the module was source that users may import, before the patch."""
         is_source = self._files.layout.is_source(self._before.paths[module])
         return is_source and is_public_module(self._files, module)
 
     def _is_public(self, module: str, name: str) -> bool:
+        """Return True if users could rely on `module.name` before the patch."""
         source = self._before.module(module)
         if source is None or not self._is_public_module(module):
             return False

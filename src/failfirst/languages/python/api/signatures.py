@@ -1,7 +1,8 @@
-"""Whether every call that a function accepted still means the same.
+"""Deciding whether a function's new signature still accepts every old call, with the same meaning.
 
-griffe has the rules. It compares names and defaults as they are written, so each signature is first
-stripped of what no caller can see, such as the name of `self` or of `*args`.
+The griffe library has the rules for what breaks a call. It compares names and defaults as they are
+written, so each signature is first stripped of what no caller can see, such as the name of `self`
+or of `*args`.
 """
 
 import ast
@@ -34,6 +35,8 @@ _KEEP_THE_SIGNATURE = {
 
 @dataclass(frozen=True)
 class DeclaredParameter:
+    """A parameter as the source declares it. `default` is source text, or None if it has none."""
+
     name: str
     kind: ParameterKind
     default: str | None
@@ -218,7 +221,8 @@ def _name_other_things(
 
 
 def _is_private(parameter: DeclaredParameter) -> bool:
-    """Besides `_name`, `len=len` and `cache_get=Cache.get` only bind a local name for speed."""
+    """Return True for a parameter that callers are not meant to pass: `_name`, or one such as
+    `len=len` or `cache_get=Cache.get`, which only makes a lookup faster."""
     name, default = parameter.name, parameter.default or ""
     binds_a_builtin = name == default and hasattr(builtins, name)
     owner, _, method = default.rpartition(".")

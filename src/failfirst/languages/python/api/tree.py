@@ -1,4 +1,9 @@
-"""Finding what a name stands for in one version of a project. Modules are read on first use."""
+"""Looking up what a name refers to in one version of a project, without running any code.
+
+Lookups follow imports, plain assignments and base classes. The answer is a `Found`: the definition,
+a dotted name, UNKNOWN, or None. Modules are read on first use, with the griffe library, and a
+`model` is griffe's object for a definition.
+"""
 
 import abc
 import ast
@@ -34,7 +39,7 @@ class Definition:
 
 @dataclass(frozen=True)
 class DottedName:
-    """One of the project's modules, or anything outside the project, such as `builtins.int`."""
+    """The name of one of the project's modules, or of anything outside it, as `builtins.int`."""
 
     name: str
 
@@ -68,6 +73,7 @@ class ModuleTree:
         return {package for name in self.paths for package in packages_above(name)}
 
     def has_module(self, name: str) -> bool:
+        """Return True if the project has a module or package of this dotted name."""
         return name in self.paths or name in self._packages
 
     def module(self, name: str) -> ModuleSource | None:
@@ -126,6 +132,7 @@ class ModuleTree:
         return self._attribute(DottedName(module), rest)
 
     def _attribute(self, found: Found, names: list[str]) -> Found:
+        """Starting from `found`, look up each of `names` as an attribute of the one before."""
         for name in names:
             if isinstance(found, DottedName):
                 found = self.in_module(found.name, name)
@@ -136,6 +143,7 @@ class ModuleTree:
         return found
 
     def _global(self, source: ModuleSource, name: str) -> Found:
+        """Look up a name at a module's top level, including those that `import *` brings in."""
         member = source.model.members.get(name)
         if member is not None and source.bindings.is_certain(name):
             return self._follow(Definition(source, source.model), member)
@@ -151,6 +159,7 @@ class ModuleTree:
         return UNKNOWN if name in source.global_names or source.may_have_any_name else None
 
     def _member(self, owner: Definition, name: str) -> Found:
+        """Look up a member that the class itself defines. UNKNOWN if it may have several values."""
         member = owner.model.members[name]
         bindings = owner.source.bindings_of(owner.source.node_of(owner.model))
         if isinstance(member, griffe.Attribute) and name not in bindings.counts:
@@ -174,6 +183,7 @@ class ModuleTree:
         return Definition(scope.source, member)
 
     def _search_order(self, owner: Definition) -> list[Definition | type | Unknown]:
+        """Return a class and its base classes, in the order in which Python searches them."""
         key = (owner.model.path, "<bases>")
         if key in self._looking_up:
             return [UNKNOWN]
@@ -187,6 +197,7 @@ class ModuleTree:
         return [base for index, base in enumerate(order) if base not in order[index + 1 :]]
 
     def _bases(self, owner: Definition) -> Iterator[Definition | type | Unknown]:
+        """Yield each direct base class: the project's, a standard one, or UNKNOWN."""
         for base in getattr(owner.source.node_of(owner.model), "bases", []):
             without_arguments = base.value if isinstance(base, ast.Subscript) else base
             found = self.resolve(without_arguments, scope_of(owner))

@@ -1,4 +1,7 @@
-"""The values of constants and defaults, as far as the source spells them out."""
+"""Working out the value of a constant or of a parameter's default from the source alone.
+
+The public API comparison uses this to see that `TIMEOUT = 30` became `TIMEOUT = 2 * 30`.
+"""
 
 import ast
 import operator
@@ -56,6 +59,8 @@ class _Evaluator:
         self._lookups = 0
 
     def constant(self, attribute: Definition) -> object:
+        """Return a constant's value. Raises ValueError if it is no literal, or code may change
+        it."""
         model, source, scope = attribute.model, attribute.source, scope_of(attribute)
         self._lookups += 1
         if not isinstance(model, griffe.Attribute) or self._lookups > _MOST_LOOKUPS:
@@ -66,6 +71,7 @@ class _Evaluator:
         return self.evaluate(expression(model.value), scope)
 
     def evaluate(self, node: ast.expr | None, scope: Definition) -> object:
+        """Return the value of an expression in `scope`. Raises ValueError if it cannot be known."""
         if node is None:
             raise ValueError("no value")
         if dotted(node):
@@ -83,6 +89,7 @@ class _Evaluator:
 
 
 def _comparable(value: object) -> object:
+    """Return the value with every tuple in it turned into a list."""
     if isinstance(value, list | tuple):
         return [_comparable(item) for item in value]
     if isinstance(value, dict):

@@ -1,6 +1,7 @@
 """Comparing what the code does before and after a patch. docs/review.md gives the method.
 
-`comparer.py` has the stages in order:
+The same tests run on two *trees*: the project without the patch, and with it. `comparer.py` has the
+stages in order:
 
     changed_code    gives each changed statement a numbered *mark*
     direct_tests    finds the tests whose code names the change, which go first

@@ -1,4 +1,9 @@
-"""What a patch changes in the code that runs, as marks that tests can be seen to reach."""
+"""Finding the places in a patch's source that tests should be seen to reach.
+
+Each such place is a numbered *mark*: a changed statement, the start of a changed or affected
+function, or a changed data file. In a test run, a call is inserted at each mark to report that it
+was reached. The constants in the changed lines are collected too, as values to try as inputs.
+"""
 
 import ast
 import difflib
@@ -23,6 +28,8 @@ _ASK_ABOUT_A_TYPE = ("isinstance", "hasattr", "type")
 
 @dataclass(frozen=True)
 class Mark:
+    """One place in the patched source, at which a test run reports that it has been reached."""
+
     file: str
     line: int
     place: Literal["statement", "entry", "file"]
@@ -40,17 +47,20 @@ class Mark:
 
     @property
     def runs_on_import(self) -> bool:
+        """Whether the mark is at a statement outside any function."""
         return self.place == "statement" and not self.function
 
 
 @dataclass(frozen=True)
 class ChangedCode:
+    """What the behaviour comparison needs to know about a patch's changes."""
+
     marks: Sequence[Mark]
     """A mark's number is its position here."""
     constants: Sequence[object]
     """The numbers and strings in the changed statements, old and new."""
     nearby_constants: Sequence[object]
-    """Those elsewhere in the changed functions."""
+    """The numbers and strings in the rest of the changed functions."""
     names_of_many_types: frozenset[str]
     """The variables whose type a changed function asks about, as with `isinstance(axis, tuple)`.
     A parameter of such a name is meant to take more than one type."""
@@ -58,22 +68,26 @@ class ChangedCode:
 
 @dataclass(frozen=True)
 class _ScopeChange:
+    """One changed function, class or module: its statements before and after, and which differ."""
+
     file: str
     scope: str
     old: list[OutlineEntry]
     new: list[OutlineEntry]
     removed: list[OutlineEntry]
     added: list[OutlineEntry]
-    """With the statement that takes the place of removed ones."""
+    """The new statements, and any old one that now runs where removed ones did."""
 
     @property
     def is_function(self) -> bool:
+        """Whether the scope is a function, as opposed to a class or the module."""
         return bool(self.scope) and isinstance((self.new or self.old)[0].node, Function)
 
 
 def changed_code(
     edits: Sequence[ParsedEdit], source: PatchedSource, files: PythonFiles
 ) -> ChangedCode:
+    """Return the marks and the constants of a patch's edits."""
     marks = [Mark(edit.path, 0, "file") for edit in edits if _is_opaque(edit)]
     changes = [
         change
@@ -119,6 +133,7 @@ def changed_code(
 
 
 def _names_of_many_types(entries: Sequence[OutlineEntry]) -> frozenset[str]:
+    """Return the variables that these statements pass to `isinstance`, `hasattr` or `type`."""
     names: set[str] = set()
     for node in (node for entry in entries for node in ast.walk(entry.heading)):
         if isinstance(node, ast.Call) and called_name(node) in _ASK_ABOUT_A_TYPE:
@@ -132,6 +147,7 @@ def _is_opaque(edit: ParsedEdit) -> bool:
 
 
 def _scope_changes(file: str, old: Outline, new: Outline) -> Iterator[_ScopeChange]:
+    """Yield each function, class or module whose statements differ between two versions."""
     for scope in {**new, **old}:
         before, after = old.get(scope, []), new.get(scope, [])
         in_before, in_after = set(before), set(after)
@@ -162,6 +178,8 @@ def _successor_of(
 
 
 def _function_marks(change: _ScopeChange, has_only_moved: bool) -> Iterator[Mark]:
+    """Yield the marks of a changed function: at its start, at each changed statement, and in each
+    branch of a changed condition. `has_only_moved` says that its body was elsewhere before."""
     statements = [] if has_only_moved else list(_statement_marks(change, change.added))
     is_change = not statements and not has_only_moved and bool(change.old or change.new[1:])
     line = change.new[0].line
@@ -180,6 +198,7 @@ def _branches_of_changed_conditions(change: _ScopeChange) -> list[OutlineEntry]:
 
 
 def _statement_marks(change: _ScopeChange, entries: Sequence[OutlineEntry]) -> Iterator[Mark]:
+    """Yield a mark for each of these statements, other than definitions."""
     function = change.scope if change.is_function else ""
     starts = {(each.line, each.column) for each in change.new if each.is_plain_statement}
     for entry in entries:
@@ -192,7 +211,10 @@ def _statement_marks(change: _ScopeChange, entries: Sequence[OutlineEntry]) -> I
 
 
 def _with_readers(mark: Mark, change: _ScopeChange, affected: Sequence[Mark]) -> Mark:
-    """An import has none: that it runs shows well enough that it works."""
+    """Return the mark of a top-level assignment with the functions that use its value.
+
+    An import's mark is returned as it is: that the import runs shows well enough that it works.
+    """
     if any(entry.line == mark.line and entry.is_declaration for entry in change.added):
         return mark
     users = (each for each in affected if each.cause == (mark.file, mark.line))
@@ -223,6 +245,7 @@ def _affected_marks(
 def _other_files(
     names: set[str], file: str, source: PatchedSource, files: PythonFiles
 ) -> list[str]:
+    """Return a few source modules, other than `file`, that contain one of these names."""
     patterns = [f"-e{name}" for name in sorted(names) if not name.startswith("__")]
     if not patterns:
         return []
@@ -258,6 +281,7 @@ def _constants(entries: Sequence[OutlineEntry]) -> dict[str, object]:
 
 
 def _is_worth_trying(value: object) -> bool:
+    """Return True for a constant that could be an input: a short string or an ordinary number."""
     if isinstance(value, str):
         return len(value) <= _MAX_CONSTANT_LENGTH
     return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e30

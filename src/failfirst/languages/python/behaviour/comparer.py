@@ -1,4 +1,9 @@
-"""The behaviour comparison of a Python project, from end to end."""
+"""Finding calls whose results a patch changes, by running the tests without and with it.
+
+This file runs the stages, which `__init__.py` lists. A *mark* is a place in the changed code that
+reports when it is reached. A *trial* is a test with one or two of its inputs changed. The two
+*trees* are the project without the patch (the base) and with it.
+"""
 
 import contextlib
 import itertools
@@ -38,7 +43,7 @@ from failfirst.runs.wording import counted
 from failfirst.workspace.files import Changes, File
 from failfirst.workspace.parallel import in_parallel
 
-# Of the time limit. The rest is for starting each run, and for confirming.
+# Shares of the time limit. The rest is for starting each run, and for confirming differences.
 _SHARE_FOR_TRIALS = 0.26
 _SHARE_FOR_REACH = 0.15
 _SHARE_FOR_SEARCHING_TESTS = 0.4
@@ -60,6 +65,7 @@ class PythonComparer:
     runner: PythonRunner
 
     def compare(self, request: CompareRequest) -> Compared:
+        """Return the differences that no test of the patch asks for, within the time limit."""
         started = time.monotonic()
         deadline = started + request.seconds
         edits = [self.parser.parsed(e) for e in request.edits if is_shipped(e.path, self.files)]
@@ -95,6 +101,10 @@ class PythonComparer:
         source: PatchedSource,
         deadline: float,
     ) -> tuple[list[Difference], Behaviour]:
+        """Compare the tests that reach the change, as they are and with varied inputs.
+
+        Returns the confirmed differences, and a summary of how much was compared.
+        """
         durations = {
             test: reach.seconds.get(test, seconds)
             for test, seconds in request.tests.items()
@@ -157,7 +167,10 @@ class PythonComparer:
     def _run_on_both(
         self, trees: tuple[Changes, Changes], task: ProbeTask, deadline: float
     ) -> Sequence[ProbeOutput]:
-        """The marks are lines of the patched source, so the base gets none."""
+        """Run a task on the base and on the patched tree, and return their outputs in that order.
+
+        The marks are lines of the patched source, so the base gets none.
+        """
         task = replace(task, changed_files={m.file for m in task.marks if m.cause is None})
         runs = [
             partial(self._run, trees[0], replace(task, marks=()), deadline),
@@ -166,14 +179,18 @@ class PythonComparer:
         return in_parallel(runs, self.runner.workspaces.workers)
 
     def _run(self, tree: Changes, task: ProbeTask, deadline: float) -> ProbeOutput:
+        """Run a task on one tree."""
         return run_task(self.runner, self.files.packages.names, tree, task, deadline)
 
 
 def _find_tests_that_reach(
     watcher: MarkWatcher, direct: Sequence[str], request: CompareRequest, started: float
 ) -> None:
-    """Watch a quick suite whole. Of a slow one, watch the tests that name the change, and others
-    only if those are few or miss some of it."""
+    """Run tests through `watcher` to learn which of them reach the changed code.
+
+    A quick suite is run whole. Of a slow one, the `direct` tests, which name the change, go first.
+    Others run only if those are few or miss some of the change.
+    """
     seconds = _SHARE_FOR_REACH * request.seconds
     deadline = started + _SHARE_FOR_SEARCHING_TESTS * request.seconds
     if direct and not watcher.can_watch_all_in(seconds):
@@ -191,6 +208,7 @@ def _find_tests_that_reach(
 def _untested(
     changed: ChangedCode, reach: ReachedMarks, edits: Sequence[ParsedEdit]
 ) -> list[Change]:
+    """Return the changed lines that no test reached, in order."""
     by_path: Mapping[str, ParsedEdit] = {edit.path: edit for edit in edits}
     reached = {changed.marks[number] for number in reach.reached}
     entered = {(mark.file, mark.function) for mark in reached}

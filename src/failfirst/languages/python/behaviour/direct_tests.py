@@ -2,6 +2,9 @@
 
 In a large suite most of the tests that reach a change do so from far away, such as through a whole
 web request. Those that name it are quicker, and their arguments are the ones worth varying.
+
+Each name that leads to the change has a weight, and a test scores for the names in its code. A
+*mark* is a place in the changed code.
 """
 
 import math
@@ -95,6 +98,7 @@ def _score_tests(tests: Sequence[str], text: str, worth: Mapping[str, float]) ->
 
 
 def _score_of_a_file(scores: Mapping[str, float]) -> float:
+    """Return the sum of the scores of a file's best few tests."""
     return sum(sorted(scores.values(), reverse=True)[:_TESTS_THAT_RANK_A_FILE])
 
 

@@ -1,4 +1,9 @@
-"""The functions of the patched source, and which of them are public."""
+"""Listing the functions of the patched source, and deciding which of them can be watched.
+
+To *watch* a function is to record its arguments and result at each call, so that they can be
+compared without and with the patch. Only public functions are watched, since a patch is free to
+change private ones.
+"""
 
 import ast
 from collections.abc import Iterator
@@ -15,7 +20,7 @@ from failfirst.languages.python.syntax import Function
 from failfirst.protocols import Kind
 from failfirst.workspace.files import Changes
 
-# What these return is Python's business, or they run too often or at odd moments.
+# These methods return details that no caller relies on, or run too often or at odd moments.
 _NEVER_WATCHED = {
     *("__hash__", "__sizeof__", "__del__", "__getattribute__", "__getattr__", "__setattr__"),
     *("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__getnewargs__"),
@@ -25,6 +30,8 @@ _NEVER_WATCHED = {
 
 @dataclass(frozen=True)
 class SourceFunction:
+    """A function or method that is defined in the project's source."""
+
     file: str
     name: str
     """With the classes and functions around it, as in `Shape.area`."""
@@ -34,27 +41,31 @@ class SourceFunction:
 
     @property
     def is_method(self) -> bool:
+        """Whether its first parameter is `self` or `cls`."""
         decorators = {ast.unparse(each) for each in self.node.decorator_list}
         return "." in self.name and "staticmethod" not in decorators
 
     @property
     def parameters(self) -> list[ast.arg]:
+        """All of its parameters, with `*args` and `**kwargs` last."""
         arguments = self.node.args
         starred = filter(None, (arguments.vararg, arguments.kwarg))
         return [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs, *starred]
 
     @property
     def is_annotated(self) -> bool:
+        """Whether it has any type annotation."""
         return bool(self.node.returns) or any(each.annotation for each in self.parameters)
 
     def annotation(self, parameter: str) -> str:
+        """Return the source of a parameter's annotation, or an empty string."""
         for each in self.parameters:
             if each.arg == parameter.lstrip("*") and each.annotation:
                 return ast.unparse(each.annotation)
         return ""
 
     def default(self, parameter: str) -> str | None:
-        """Return the source of a parameter's default."""
+        """Return the source of a parameter's default, or None. That of `*args` is `()`."""
         arguments = self.node.args
         positional = reversed([*arguments.posonlyargs, *arguments.args])
         pairs = [
@@ -83,6 +94,7 @@ def functions_in(
 
 
 def is_private(name: str) -> bool:
+    """Return True for `_name` and `__name`, but not for `__name__`."""
     return name.startswith("_") and not (name.startswith("__") and name.endswith("__"))
 
 
@@ -96,10 +108,12 @@ class PatchedSource:
         self._functions: dict[str, list[SourceFunction]] = {}
 
     def tree(self, path: str) -> ast.Module | None:
+        """Return a file's syntax tree, or None if it is missing or does not parse."""
         file = self._files.read_with(self._changes, path)
         return self._parser.parse(file.data) if file else None
 
     def text(self, path: str) -> str:
+        """Return a file's text, or an empty string if it is missing."""
         file = self._files.read_with(self._changes, path)
         return file.data.decode(errors="replace") if file else ""
 
@@ -109,13 +123,16 @@ class PatchedSource:
         return bool(is_in_checkout and self.module(path) and self._files.layout.is_source(path))
 
     def is_test_code(self, path: str) -> bool:
+        """Return True for one of the project's test files or test helpers."""
         is_in_checkout = path in self._files.base.paths or path in self._changes
         return is_in_checkout and self._files.layout.kind(path) in (Kind.TEST, Kind.SUPPORT)
 
     def module(self, path: str) -> str | None:
+        """Return the dotted name that imports a file, or None if it is in no package."""
         return self._files.packages.module(path)
 
     def functions(self, path: str) -> list[SourceFunction]:
+        """Return every function in a file, each before those that are nested in it."""
         if path not in self._functions:
             tree = self.tree(path)
             self._functions[path] = list(functions_in(path, tree)) if tree else []
@@ -129,13 +146,14 @@ class PatchedSource:
         return None
 
     def can_be_watched(self, function: SourceFunction) -> bool:
-        """Return True for a public function that gives its result at once."""
+        """Return True for a public function that is not nested, a generator or a coroutine."""
         node = function.node
         if function.is_nested or node.name in _NEVER_WATCHED:
             return False
         return gives_its_result_at_once(node) and self._is_public(function)
 
     def _is_public(self, function: SourceFunction) -> bool:
+        """Return True if a public module offers the function, or a public package imports it."""
         names = function.name.split(".")
         if any(map(is_private, names)):
             return False

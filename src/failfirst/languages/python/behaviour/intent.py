@@ -1,7 +1,11 @@
-"""Which differences a patch's own tests ask for.
+"""Telling the changes in behaviour that a patch intends from those that it does not.
 
-A fix is meant to change the results of its tests, and of the inputs like theirs. So a difference
-is explained if it comes through lines that those tests run, and looks like one that they show.
+A fix is meant to change the results of its own tests, and of inputs like theirs. So a difference is
+*explained*, and not reported, if it comes through lines that those tests run and looks like one
+that they show.
+
+A *mark* is a numbered place in the changed code. A *step* is one statement of a test or one call of
+the source. A *mismatch* is one way in which a step differs without and with the patch.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -16,16 +20,19 @@ _NEVER_ASSUMED_INTENDED = ("raises", "hangs")
 
 @dataclass(frozen=True)
 class Intent:
+    """What the patch's own tests show that it is meant to change."""
+
     tests: Collection[str]
-    """Those that fail without the patch."""
+    """The tests that fail without the patch and pass with it."""
     marks: Collection[int]
-    """The changed code that they reach."""
+    """The marks that those tests reach."""
     shown: Sequence[Mismatch]
-    """How their steps differ."""
+    """How the steps of those tests differ without and with the patch."""
     is_vague: bool
     """Whether one of them fails without showing what differs, as when a helper checks it."""
 
     def explains(self, compared: ComparedTrial, numbered: NumberedCode) -> bool:
+        """Return True if the way in which this run of a test differs is intended."""
         if compared.trial.test in self.tests and not compared.trial.changes:
             return True
         answers = {
@@ -41,6 +48,7 @@ class Intent:
     def _explains(
         self, compared: ComparedTrial, mismatch: Mismatch, numbered: NumberedCode
     ) -> bool:
+        """Return True if the mismatch runs only changes that the tests run, and is like theirs."""
         others = (number for number in compared.marks(mismatch.step) if number not in self.marks)
         if not self.tests or any(mark.is_change for mark in numbered.marks(others)):
             return False
@@ -68,7 +76,7 @@ def read_intent(
 
 
 def _informative_mismatches(compared: ComparedTrial) -> Iterator[Mismatch]:
-    """Leave out those that say only that a check, or a test's own helper, fails on the base."""
+    """Yield the mismatches that say what differs, and not only that an assertion fails."""
     for mismatch in compared.mismatches:
         if mismatch.label != "check" and not mismatch.before.startswith("raises AssertionError"):
             yield mismatch

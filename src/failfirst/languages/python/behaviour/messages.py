@@ -1,4 +1,9 @@
-"""What the probe reports of a comparison. The project's code can write there too."""
+"""The messages that the probe sends while behaviour is compared, as models that validate them.
+
+The *probe* is failfirst's code inside the test process. The project's code can write to the same
+file, so nothing in it is trusted. A *step* is one statement of a test, or one call of a watched
+function. A *trial* is a test with some inputs changed. A *mark* is a place in the changed code.
+"""
 
 from typing import Annotated, Literal
 
@@ -9,18 +14,23 @@ StepKey = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,9}#[0-9]{1,12}(:\*
 
 
 def number_of(key: str) -> int:
+    """Return 3 for `3#1:size`: the number of the function, statement or expression."""
     return int(key.partition("#")[0])
 
 
 def place_of(key: str) -> str:
+    """Return `3#1` for `3#1:size`."""
     return key.partition(":")[0]
 
 
 def parameter_of(key: str) -> str:
+    """Return `size` for `3#1:size`, or an empty string if the key names no parameter."""
     return key.partition(":")[2]
 
 
 class CalleeParameter(BaseModel):
+    """A parameter of a function that a test calls."""
+
     name: str
     kind: str
     """As `inspect.CalleeParameter` names it."""
@@ -40,6 +50,13 @@ class Input(BaseModel):
 
 
 class ReportedError(BaseModel):
+    """An exception that a step raised.
+
+    `is_hang` says that the step was stopped for taking too long. `is_deliberate` says that a
+    `raise` in the project raised it, and `is_in_source` that it passed through the project's
+    source.
+    """
+
     type: str
     module: str
     message: str
@@ -49,13 +66,14 @@ class ReportedError(BaseModel):
 
     @property
     def text(self) -> str:
+        """The error as a person is shown it, such as "raises KeyError: 'a'"."""
         if self.is_hang:
             return "does not return"
         return f"raises {self.type}: {self.message}" if self.message else f"raises {self.type}"
 
 
 class ReportedStep(BaseModel):
-    """The probe's `steps.py` describes the fields."""
+    """One step. The probe's `steps.py` describes the fields."""
 
     key: StepKey
     is_call: bool
@@ -70,7 +88,7 @@ class ReportedStep(BaseModel):
 
 
 class ReportedSteps(BaseModel):
-    """One test, or one trial."""
+    """All the steps of one test, or of one trial."""
 
     event: Literal["steps"]
     test: str
@@ -86,6 +104,8 @@ class ReportedSteps(BaseModel):
 
 
 class TestStarted(BaseModel):
+    """Says that a test has begun."""
+
     event: Literal["test"]
     file: str
     name: str
@@ -94,6 +114,9 @@ class TestStarted(BaseModel):
 
 
 class MarkReached(BaseModel):
+    """Says that a mark was reached. `stack` has the file and line of each caller, innermost
+    first."""
+
     event: Literal["mark"]
     mark: int
     stack: list[tuple[str, int]]

@@ -1,4 +1,10 @@
-"""Comparing the steps that one trial took on the two trees."""
+"""Comparing what one run of a test did without the patch (`before`) and with it (`after`).
+
+A *trial* is a test, possibly with some inputs changed. It is reported as *steps*: its statements,
+and its calls of watched functions. A step describes each value that it saw by several *aspects*,
+such as its `repr` or an attribute. Each aspect or error that differs is a *mismatch*. A *minor*
+one, such as a difference in rounding, is listed apart. A *mark* is a place in the changed code.
+"""
 
 import math
 import re
@@ -15,10 +21,10 @@ from failfirst.languages.python.behaviour.variations import NotALiteral, value_o
 from failfirst.languages.python.running.probe.behaviour.literals import DEFAULT, VALUE
 from failfirst.runs.review_record import DifferenceKind
 
-# A call hangs only if the other tree answers this many times sooner.
+# A call counts as hanging only if it took this many times longer than it did without the patch.
 _SLOWER_TO_HANG = 20
 _NUMBER = re.compile(r"-?[0-9][0-9.e+-]*")
-# Only where it has more digits than anybody would ask for.
+# A float with so many digits that the last ones are rounding noise.
 _FLOAT = re.compile(r"(?<![0-9])(?=[0-9.]{16})[0-9]+\.[0-9]+")
 _KINDS: dict[str, DifferenceKind] = {"warnings": "warning", "stdout": "output", "stderr": "output"}
 
@@ -46,6 +52,7 @@ class Mismatch:
 
     @property
     def where(self) -> tuple[int, str, str]:
+        """The number of the statement or function, the label and the aspect."""
         return number_of(self.step), self.label, self.aspect
 
     @property
@@ -68,6 +75,7 @@ class Mismatch:
 
 
 def _sort_of(character: str) -> str:
+    """Return "digit", "letter", or else the character itself."""
     if character.isdigit():
         return "digit"
     return "letter" if character.isalpha() else character
@@ -107,6 +115,7 @@ class ComparedTrial:
 def compare_trial(
     trial: BehaviourTrial, before: ReportedSteps, after: ReportedSteps, numbered: NumberedCode
 ) -> ComparedTrial:
+    """Pair up the steps of the two runs, and return them with their mismatches."""
     old_steps = {step.key: step for step in before.steps}
     pairs = {}
     # If a function is called more often on one tree, its third call there may be another one.
@@ -135,7 +144,10 @@ def _has_crashed(step: ReportedStep) -> bool:
 
 
 def _has_the_same_arguments(old: ReportedStep, new: ReportedStep, numbered: NumberedCode) -> bool:
-    """A parameter that only the patched function has must be at its default."""
+    """Return True if two steps can be compared, because they were given the same values.
+
+    A parameter that only the patched function has must be at its default.
+    """
     function = numbered.function(new.key)
     if function is None:
         return numbered.node(new.key) is not None
@@ -147,6 +159,7 @@ def _has_the_same_arguments(old: ReportedStep, new: ReportedStep, numbered: Numb
 
 
 def _compare_step(old: ReportedStep, new: ReportedStep) -> Iterator[Mismatch]:
+    """Yield a mismatch for each aspect that differs, or for a difference in what is raised."""
     if old.error or new.error:
         yield from _compare_errors(old, new)
         return
@@ -166,6 +179,7 @@ def _compare_step(old: ReportedStep, new: ReportedStep) -> Iterator[Mismatch]:
 
 
 def _compare_errors(old: ReportedStep, new: ReportedStep) -> Iterator[Mismatch]:
+    """Yield the mismatch, if any, of two steps of which at least one raised or hung."""
     before, after = old.error, new.error
     if before is None and after is not None:
         if not after.is_hang:
@@ -203,10 +217,12 @@ def is_nearly_equal(before: str, after: str) -> bool:
 
 
 def _rounded(number: re.Match[str]) -> str:
+    """Return a matched number, rounded to 12 significant digits."""
     return repr(float(f"{float(number[0]):.12g}"))
 
 
 def _is_close(old: Any, new: Any) -> bool:
+    """Return True if two values are equal except for tiny differences in their floats."""
     if type(old) is not type(new):
         return False
     if isinstance(old, float):

@@ -1,4 +1,9 @@
-"""What is being compared: all that the numbers in the probe's reports stand for."""
+"""Looking up the code that a number in one of the probe's messages stands for.
+
+The *probe*, failfirst's code inside the test process, reports only numbers. A *mark* number is a
+place in the changed code. A *key*, such as `3#1:size`, starts with the number of a watched function
+or of a node in a test's syntax tree. A *step* is one call or statement that ran.
+"""
 
 import ast
 from collections.abc import Iterable, Sequence
@@ -12,6 +17,8 @@ from failfirst.languages.python.behaviour.rewriting import RewrittenTests
 
 @dataclass(frozen=True)
 class NumberedCode:
+    """The marks, the watched functions and the rewritten tests of one comparison."""
+
     changed: ChangedCode
     watched: Sequence[SourceFunction]
     tests: RewrittenTests
@@ -26,5 +33,6 @@ class NumberedCode:
         return self.tests.nodes.get(number_of(key))
 
     def marks(self, numbers: Iterable[int]) -> list[Mark]:
+        """Return the marks with these numbers, and ignore a number that is out of range."""
         marks = self.changed.marks
         return [marks[number] for number in numbers if 0 <= number < len(marks)]

@@ -1,6 +1,7 @@
-"""A module as lists of statements, without layout, docstrings or annotations.
+"""Reducing a module to an *outline*: the list of statements in each function and class.
 
-Two outlines can be compared to find what a patch changes in the code that runs.
+Layout, docstrings and annotations are left out. So comparing the outlines of two versions finds
+only changes to code that runs.
 """
 
 import ast
@@ -42,6 +43,7 @@ class OutlineEntry:
 
     @property
     def defined_names(self) -> set[str]:
+        """The names that the statement defines, imports or assigns."""
         heading = self.heading
         if isinstance(heading, Function | ast.ClassDef):
             return {heading.name}
@@ -62,6 +64,7 @@ function's own heading."""
 
 
 def outline(tree: ast.Module | None) -> Outline:
+    """Return a module's outline. It is empty for None, which stands for a missing file."""
     scopes: Outline = defaultdict(list)
     if tree:
         _add_block(scopes, tree.body, (), "", "")
@@ -71,7 +74,11 @@ def outline(tree: ast.Module | None) -> Outline:
 def _add_block(
     scopes: Outline, block: Sequence[ast.AST], path: tuple[str, ...], scope: str, at: str
 ) -> None:
-    """`at` names the blocks that lead from the scope to this one."""
+    """Add a block's statements, and those nested in them, to `scopes`.
+
+    `path` has the names of the classes and functions around the block. `scope` is the key to add
+    under, and `at` names the blocks that lead from that scope to this one.
+    """
     is_in_function = bool(scopes.get(scope)) and isinstance(scopes[scope][0].node, Function)
     for node in block:
         if _does_nothing(node, is_in_function):
@@ -93,6 +100,7 @@ def _add_block(
 
 
 def _does_nothing(node: ast.AST, is_in_function: bool) -> bool:
+    """Return True for a statement with no effect, such as a docstring, `pass` or an overload."""
     if isinstance(node, ast.AnnAssign):
         return is_in_function and node.value is None
     if isinstance(node, Function):
@@ -103,6 +111,7 @@ def _does_nothing(node: ast.AST, is_in_function: bool) -> bool:
 
 
 def _is_for_type_checkers(node: ast.AST) -> bool:
+    """Return True for `if TYPE_CHECKING:`."""
     if not isinstance(node, ast.If) or not isinstance(node.test, ast.Name | ast.Attribute):
         return False
     return ast.unparse(node.test).endswith("TYPE_CHECKING")
@@ -121,6 +130,7 @@ def _forms(node: ast.AST, is_in_function: bool) -> list[ast.AST]:
 
 
 def _entry(form: ast.AST, node: ast.AST, at: str) -> OutlineEntry:
+    """Return the entry for `node`: its simplest `form`, without its body or annotations."""
     heading = copy.copy(form)
     for name in _BLOCKS:
         if hasattr(heading, name):

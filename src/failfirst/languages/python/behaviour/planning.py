@@ -1,4 +1,10 @@
-"""Choosing the trials to make. There are always more than there is time for."""
+"""Choosing which inputs of the tests to change, and to what, in search of changed behaviour.
+
+A *trial* is a test with one or two inputs changed, which is run without and with the patch. There
+are always more possible trials than there is time for, so they are ranked. A *step* is one
+statement of a test or one call of the source, a *slot* is one input of a step, and a *variation* is
+another value for it. A *mark* is a place in the changed code.
+"""
 
 import ast
 import itertools
@@ -50,21 +56,24 @@ class InputSlot:
     text: str
     annotation: str
     family: tuple[object, ...]
-    """Equal for inputs that may stand in for each other, as the same parameter of a function.
-    Where the parameter is known, its name comes last."""
+    """Equal for inputs whose values can be swapped, such as those for one parameter of one
+    function. Where the parameter is known, its name comes last."""
     marks: frozenset[int]
-    """Those that the step, or one that follows it, reaches unchanged."""
+    """The marks that the step, or one that follows it, reaches when nothing is varied."""
     seconds: float
     """How long a trial is expected to take."""
 
 
 @dataclass(frozen=True)
 class PlannedTrial:
+    """A trial that could be made: the inputs to change, and the source of each new value."""
+
     slots: tuple[InputSlot, ...]
     sources: tuple[str, ...]
 
     @property
     def trial(self) -> BehaviourTrial:
+        """The trial in the form that the probe is given."""
         pairs = sorted(
             zip(self.slots, self.sources, strict=True), key=lambda pair: pair[0].position
         )
@@ -74,6 +83,7 @@ class PlannedTrial:
 
     @property
     def seconds(self) -> float:
+        """How long the trial is expected to take."""
         return self.slots[0].seconds
 
 
@@ -82,7 +92,8 @@ def single_changes(
 ) -> list[PlannedTrial]:
     """Return trials that change one input each, the most promising first.
 
-    Inputs take turns, and so do the different ways through the changed code.
+    `unchanged_runs` are the tests as they ran with no changes. The order alternates between inputs,
+    and between the different paths through the changed code.
     """
     slots = list(_distinct_slots(unchanged_runs, numbered))
     texts: defaultdict[object, dict[str, None]] = defaultdict(dict)
@@ -117,7 +128,10 @@ def single_changes(
 def double_changes(
     promising: Sequence[PlannedTrial], singles: Sequence[PlannedTrial]
 ) -> list[PlannedTrial]:
-    """Add to each promising trial a change to another input of its step. They take turns."""
+    """Return trials that add a second change, in the same step, to each `promising` trial.
+
+    The second changes come from `singles`. The order alternates between the promising trials.
+    """
     by_step = defaultdict(list)
     for single in singles:
         by_step[single.slots[0].test, single.slots[0].step].append(single)
@@ -135,7 +149,7 @@ def double_changes(
 def _variations(
     slot: InputSlot, borrowed: Collection[str], numbered: NumberedCode, shuffler: random.Random
 ) -> list[Variation]:
-    """`borrowed` is what other tests give for the same parameter."""
+    """Return the values to try in a slot. `borrowed` are other tests' values for that parameter."""
     if slot.kind == "keyword":
         return [Variation(slot.text)]
     if slot.kind == "literal":
@@ -160,7 +174,7 @@ def _variations(
 def _distinct_slots(
     unchanged_runs: Sequence[ComparedTrial], numbered: NumberedCode
 ) -> Iterator[InputSlot]:
-    """Yield the inputs of the steps that lead to marks. Equal calls count once."""
+    """Yield the inputs of the steps that reach changed code. Equal calls count once."""
     seen = set()
     for compared in unchanged_runs:
         steps = [new for _, new in compared.pairs.values()]
@@ -206,7 +220,8 @@ def _steps_of_a_trial(
 def _inputs(
     old: ReportedStep, new: ReportedStep, numbered: NumberedCode
 ) -> Iterator[tuple[Input, str, tuple[object, ...]]]:
-    """Yield each input that both trees have, with its annotation and its family."""
+    """Yield each input of a step that exists both without the patch (`old`) and with it (`new`),
+    with its annotation and its family, which `InputSlot.family` explains."""
     if function := numbered.function(new.key):
         for each in new.inputs[1 if function.is_method else 0 :]:
             name = parameter_of(each.key)
@@ -271,6 +286,7 @@ def _borrowed_keywords(
 
 
 def _given_parameters(callee: Input, call: ast.Call) -> set[str | None]:
+    """Return the names of the parameters that a call passes, by position or by keyword."""
     positional = [each.name for each in callee.parameters if "POSITIONAL_O" in each.kind]
     return {*positional[: len(call.args)], *(keyword.arg for keyword in call.keywords)}
 

@@ -1,4 +1,9 @@
-"""From confirmed mismatches to the differences that a person reads: one for each cause."""
+"""Turning confirmed mismatches into the short list of differences that a person reads.
+
+A *mismatch* is one way in which a statement or a call differed without and with the patch. Many of
+them have the same cause, so they are grouped by the changed line and by how they look. Each group
+is shown by its clearest example.
+"""
 
 import ast
 import typing
@@ -35,8 +40,10 @@ def differences(
     *,
     minor: bool,
 ) -> list[Difference]:
-    """Return either the minor differences, or the others. One line of the patch gets a few at most:
-    those that stand for the most calls."""
+    """Return the minor differences (such as rounding) if `minor`, and otherwise all the others.
+
+    At most a few are returned for one line of the patch: those that stand for the most calls.
+    """
     groups: defaultdict[object, defaultdict[object, list[Difference]]]
     groups = defaultdict(lambda: defaultdict(list))
     for compared in differing:
@@ -65,11 +72,12 @@ def _examples(by_edits: Mapping[object, list[Difference]]) -> Iterator[Differenc
 
 
 def in_order(found: Sequence[Difference]) -> list[Difference]:
-    """Put the likeliest regressions first, and leave out what nobody would read."""
+    """Return the first few differences, with the likeliest regressions first."""
     return sorted(found, key=lambda each: (_KINDS.index(each.kind), -each.similar))[:_MAX_LISTED]
 
 
 def _reading_effort(difference: Difference) -> tuple[bool, int]:
+    """Return a sort key that puts first the differences that have a test, and then the shortest."""
     length = len(difference.call) + sum(map(len, difference.set_up))
     return difference.reproduction is None, length + len(difference.before) // 4
 
@@ -77,6 +85,7 @@ def _reading_effort(difference: Difference) -> tuple[bool, int]:
 def _difference(
     compared: ComparedTrial, mismatch: Mismatch, numbered: NumberedCode, source: PatchedSource
 ) -> Difference:
+    """Write a mismatch as a call with its two results, its set-up and a test that shows it."""
     test = numbered.tests.functions.get(without_case(compared.trial.test))
     script: CallScript | None = None
     if function := numbered.function(mismatch.step):
@@ -107,12 +116,13 @@ def _difference(
 
 
 def _shown(result: str, step: ReportedStep, mismatch: Mismatch) -> str:
-    """Where the class of an object differs, show its `repr` beside the class."""
+    """Return a result for display. If it is only an object's class, add the object's `repr`."""
     quoted = step.aspects.get(mismatch.label, {}).get(f"repr({mismatch.aspect})", "")
     return f"{result} {quoted[1:-1]}" if quoted.startswith(("'", '"')) else result
 
 
 def _with_aspect(call: str, mismatch: Mismatch, is_construction: bool) -> str:
+    """Extend the text of a call to show the part that differs, as in `parse("a").host`."""
     if mismatch.label.startswith("argument ") and not is_construction:
         argument = mismatch.label.removeprefix("argument ").lstrip("*")
         return f"{call}; {mismatch.aspect.replace(VALUE, argument)}"

@@ -1,4 +1,9 @@
-"""Running tests with the probe's hooks in them, and reading what the hooks report."""
+"""Running tests for the behaviour comparison: giving the probe its task, and reading its output.
+
+The *probe* is failfirst's code inside the test process. It reports each *mark* (a place in the
+changed code) that is reached, and each *step* (a statement of a test, or a call of a watched
+function). A *tree* is the set of changes to apply to the project for the run.
+"""
 
 import json
 from collections import defaultdict
@@ -51,12 +56,15 @@ class ProbeTask:
 
 @dataclass(frozen=True)
 class ProbeOutput:
+    """What the probe wrote in one run. `root` is the project's folder in that run."""
+
     lines: Sequence[bytes]
     """Kept unread, because the messages of thousands of trials take much more memory."""
     root: Path
     was_stopped: bool
 
     def messages(self) -> Iterator[tuple[bytes, Message]]:
+        """Yield each valid message, with the line that it was read from."""
         for line in self.lines:
             try:
                 yield line, MESSAGE.validate_json(line)
@@ -64,6 +72,7 @@ class ProbeOutput:
                 continue  # the run was stopped in the middle of it
 
     def relative(self, path: str) -> str:
+        """Turn a path that the probe reported into one from the project's root."""
         return path.removeprefix(f"{self.root}/")
 
 
@@ -91,6 +100,7 @@ def run_task(
 
 
 def _read_lines(file: BinaryIO) -> list[bytes]:
+    """Return the file's lines, up to a limit on their size."""
     lines = []
     while file.tell() < _MAX_BYTES and (line := file.readline(_MAX_MESSAGE_BYTES)):
         lines.append(line)

@@ -1,4 +1,9 @@
-"""Which tests reach the changed code, and which of them are worth comparing."""
+"""Finding which tests reach the changed code, and choosing the tests and functions to compare.
+
+A *mark* is a numbered place in the changed code, which reports when it is reached. To *watch* a
+test is to run it and collect those reports. To watch a function is to record its arguments and
+result at each call.
+"""
 
 import itertools
 import math
@@ -24,6 +29,8 @@ Stack = tuple[tuple[str, int], ...]
 
 @dataclass(frozen=True)
 class ReachedMarks:
+    """Which marks the tests were seen to reach, and through which callers."""
+
     by_test: Mapping[str, frozenset[int]]
     """The marks that each watched test reached. Those reached before any test are under ""."""
     stacks: Mapping[tuple[int, Stack], int]
@@ -33,6 +40,7 @@ class ReachedMarks:
 
     @property
     def reached(self) -> set[int]:
+        """The numbers of all marks that were reached."""
         return set(itertools.chain(*self.by_test.values()))
 
 
@@ -54,37 +62,48 @@ class MarkWatcher:
 
     @property
     def has_watched_all(self) -> bool:
+        """Whether every test has been run."""
         return not self._unwatched
 
     @property
     def has_reached_every_change(self) -> bool:
-        """Code that runs before the first test does not count, because it is never compared."""
+        """Whether tests have reached every change that is inside a function.
+
+        Code that runs before the first test does not count, because it is never compared.
+        """
         in_tests = [marks for test, marks in self.reach.by_test.items() if test and marks]
         return bool(in_tests) and self._changes_in_functions() <= frozenset().union(*in_tests)
 
     @property
     def has_found_few_tests(self) -> bool:
+        """Whether so few tests are known to reach a change that it is worth looking for more."""
         wanted = self._changes_in_functions()
         found = [test for test, marks in self.reach.by_test.items() if test and marks & wanted]
         return bool(wanted) and len(found) < _ENOUGH_TESTS
 
     def can_watch_all_in(self, seconds: float) -> bool:
+        """Return True if the tests that have not run yet should fit in `seconds`."""
         return len(_first_tests(self._unwatched, seconds)) == len(self._unwatched)
 
     def watch_first(self, tests: Sequence[str], seconds: float, deadline: float) -> None:
-        """Watch as many of `tests`, in their order, as took `seconds` in the suite."""
+        """Run as many of `tests`, in their order, as should fit in `seconds`."""
         durations = {test: self._unwatched[test] for test in tests if test in self._unwatched}
         self._watch(_first_tests(durations, seconds), deadline)
 
     def watch_the_rest(self, deadline: float) -> None:
-        """A runner takes tests in its own order, so it gets only the nearest that may fit."""
+        """Run as many of the remaining tests as should end well before `deadline`.
+
+        A runner takes tests in its own order, so giving it all of them could starve the best ones.
+        """
         seconds_left = deadline - time.monotonic()
         self._watch(_first_tests(self._unwatched, seconds_left / 2), deadline)
 
     def _changes_in_functions(self) -> set[int]:
+        """Return the numbers of the marks that are changed code inside a function."""
         return {n for n, mark in enumerate(self._marks) if mark.is_change and mark.function}
 
     def _watch(self, tests: Sequence[str], deadline: float) -> None:
+        """Run these tests, and update `reach`."""
         if not tests or time.monotonic() > deadline:
             return
         report = self._run(ProbeTask(tests, self._marks, only_reach=True), deadline)
@@ -95,6 +114,7 @@ class MarkWatcher:
 
 
 def _read_reach(reports: Sequence[ProbeOutput], mark_count: int) -> ReachedMarks:
+    """Gather the probe's messages from all runs so far."""
     by_test: defaultdict[str, set[int]] = defaultdict(set)
     stacks: Counter[tuple[int, Stack]] = Counter()
     seconds = {}
@@ -138,7 +158,10 @@ def _first_tests(durations: Mapping[str, float], seconds: float) -> list[str]:
 def functions_to_watch(
     reach: ReachedMarks, marks: Sequence[Mark], source: PatchedSource
 ) -> list[SourceFunction]:
-    """Return the marked functions that are public, and the nearest public caller of each."""
+    """Return the public functions that have marks, and the nearest public caller of each mark.
+
+    If there are too many, those that were reached most often are kept.
+    """
     weights: Counter[SourceFunction] = Counter()
     is_watchable: dict[SourceFunction, bool] = {}
     for (number, stack), times in reach.stacks.items():
@@ -164,9 +187,10 @@ def functions_to_watch(
 def tests_to_compare(
     reach: ReachedMarks, marks: Sequence[Mark], durations: Mapping[str, float], seconds: float
 ) -> list[str]:
-    """Return as many of the tests in `durations` as fit in `seconds`, and as different as can be.
+    """Return the tests in `durations` that reach a mark, as many as fit in `seconds`.
 
-    Tests that reach the same marks, and cases of the same function, take turns with the others.
+    For variety, a test ranks lower for each earlier one that reaches the same marks, and more so if
+    it is another case of the same function.
     """
     seen_before: Counter[object] = Counter()
     ranks = {}

@@ -1,4 +1,9 @@
-"""Writing a test that expects the old behaviour, in the style of the test that it comes from."""
+"""Writing a test that passes without a patch and fails with it, to show one change in behaviour.
+
+It is written in the style of the existing test in which the change was found. A `Mismatch` says
+what differed, and a `CallScript` is the code that leads up to that call. The *base* is the project
+before the patch.
+"""
 
 import ast
 import copy
@@ -54,7 +59,11 @@ except Exception as error:
 def reproduction(
     script: CallScript, compared: ComparedTrial, mismatch: Mismatch, test: Function | None
 ) -> Reproduction | None:
-    """Return None if the old result, or what the call needs, cannot be written as code."""
+    """Return a test function that runs `script` and expects the old result.
+
+    `test` is the existing test to copy the style from. Returns None if there is none, or if the old
+    result or what the call needs cannot be written as code.
+    """
     test_id = without_case(compared.trial.test)
     is_method = test_id.count("::") > 1
     if test is None:
@@ -84,8 +93,8 @@ def reproduction(
 
 
 def _useful(statements: Sequence[ast.stmt], script: CallScript) -> list[ast.stmt]:
-    """Leave out the assignments that nothing uses. Any other statement may have an effect, as on a
-    database."""
+    """Return the statements without the plain assignments that nothing uses. Any other statement is
+    kept, since it may have an effect, as on a database."""
     needed = needed_set_up(script)
     return [each for each in statements if each in needed or not _is_plain_assignment(each)]
 
@@ -130,6 +139,7 @@ def _checks(
 
 
 def _is_construction(mismatch: Mismatch) -> bool:
+    """Return True if what differs is `self` after the call, as it is for `__init__`."""
     return mismatch.label == "argument self"
 
 
@@ -142,10 +152,12 @@ def _is_literal(text: str) -> bool:
 
 
 def _are_equal(before: str, after: str) -> bool:
+    """Return True if two literals that are written differently compare equal."""
     return _is_literal(after) and bool(value_of(before) == value_of(after))
 
 
 def _equal(actual: str, expected: str, is_unittest: bool) -> ast.stmt:
+    """Return an assertion that two expressions are equal, in unittest's style or pytest's."""
     left, right = expression(actual), expression(expected)
     if is_unittest:
         return ast.Expr(ast.Call(expression("self.assertEqual"), [left, right], []))
@@ -153,6 +165,7 @@ def _equal(actual: str, expected: str, is_unittest: bool) -> ast.stmt:
 
 
 def _filled(template: str, statement: ast.stmt) -> list[ast.stmt]:
+    """Return a template's statements, with `statement` in place of `CALL`."""
     tree = parse(template)
     assert tree is not None
     for node in ast.walk(tree):

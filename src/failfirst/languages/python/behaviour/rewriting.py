@@ -1,4 +1,7 @@
-"""Rewriting tests so that what they see is recorded, and what they give can be varied.
+"""Rewriting tests so that their results are recorded and their inputs can be changed.
+
+The rewritten tests run without and with a patch, to find behaviour that it changes. `hooks` is an
+object of the probe, which is failfirst's code inside the test process.
 
     assert mean([1, 3]) == 2
 
@@ -8,7 +11,7 @@ becomes, in short,
         hooks.see(6, hooks.see(7, hooks.callee(8, mean)(hooks.vary(9, [1, 3]))) == 2)
 
 Each number stands for a node of the test's syntax tree. The rewritten test asserts nothing, and
-goes on after a failure: all that counts is whether it sees the same on both trees.
+goes on after a failure: all that counts is whether it sees the same values in both runs.
 """
 
 import ast
@@ -41,7 +44,7 @@ _NEVER_VARIED = ast.Lambda | ast.GeneratorExp | ast.Starred | ast.Await | ast.Na
 
 @dataclass
 class RewrittenTests:
-    """The nodes of the rewritten tests, as they were before."""
+    """Rewrites test files, and remembers which node of the original each number stands for."""
 
     first_number: int
     """Lower numbers are taken by the watched functions."""
@@ -79,6 +82,10 @@ class RewrittenTests:
         return ast.unparse(ast.fix_missing_locations(rewritten)).encode(errors="backslashreplace")
 
     def _add(self, function: Function, own_names: Collection[str]) -> None:
+        """Number a test's nodes, and note those that use a private name of the project.
+
+        `own_names` are defined in the test file itself, so they are not the project's.
+        """
         for node in ast.walk(function):
             self.numbers[node] = self.first_number + len(self.nodes)
             self.nodes[self.numbers[node]] = node
@@ -113,13 +120,14 @@ def _defined_names(tree: ast.Module) -> set[str]:
 
 
 def is_check(statement: ast.AST) -> bool:
+    """Return True for an `assert`, or a statement that is a call such as `self.assertEqual`."""
     if isinstance(statement, ast.Expr):
         return is_checking_call(statement.value)
     return isinstance(statement, ast.Assert)
 
 
 def seen_expressions(statement: ast.AST) -> list[ast.expr]:
-    """Return the expressions of a step whose values are recorded."""
+    """Return the expressions of a statement whose values are recorded."""
     if isinstance(statement, ast.Assert):
         found = list(_operands(statement.test))
     elif is_check(statement) and isinstance(call := getattr(statement, "value", None), ast.Call):
@@ -151,6 +159,7 @@ def heading_of(statement: ast.AST) -> ast.Call | None:
 
 
 def _operands(test: ast.expr) -> Iterator[ast.expr]:
+    """Yield the parts of a condition worth recording: `a`, `b` and `a == b` for `a == b`."""
     if isinstance(test, ast.BoolOp):
         for value in test.values:
             yield from _operands(value)
@@ -163,6 +172,7 @@ def _operands(test: ast.expr) -> Iterator[ast.expr]:
 
 
 def _is_literal(node: ast.expr) -> bool:
+    """Return True for an expression that is made only of constants, such as `[1, -2]`."""
     parts = (each for each in ast.walk(node) if isinstance(each, ast.expr))
     plain = ast.Constant | ast.List | ast.Tuple | ast.Set | ast.Dict | ast.UnaryOp
     return all(isinstance(each, plain) for each in parts)
@@ -192,21 +202,28 @@ def _varied_expressions(node: ast.AST) -> Iterator[ast.expr]:
 
 
 def _only_compares(call: ast.Call) -> bool:
-    """`assertEqual(a, b)` does, but `assertRaises(Error, function, argument)` makes a call."""
+    """Return True for a unittest assertion that only compares its arguments.
+
+    `assertEqual(a, b)` does, but `assertRaises(Error, function, argument)` makes a call.
+    """
     name = called_name(call)
     is_unittests = name.startswith("assert") and hasattr(unittest.TestCase, name)
     return is_unittests and not name.startswith(("assertRaises", "assertWarns"))
 
 
 def _hook(name: str, *arguments: ast.expr) -> ast.Call:
+    """Return the syntax of a call to one of the probe's hooks."""
     return ast.Call(ast.Attribute(ast.Name(HOOKS, ast.Load()), name, ast.Load()), [*arguments], [])
 
 
 def _inside(hook: ast.Call, body: list[ast.stmt]) -> ast.With:
+    """Return the syntax of `with hook: body`."""
     return ast.With([ast.withitem(hook)], body)
 
 
 class _Rewriter(ast.NodeTransformer):
+    """Puts the calls of the probe's hooks into one test function."""
+
     def __init__(self, numbers: dict[ast.AST, int], private: set[ast.AST]) -> None:
         self._numbers = numbers
         self._private = private
@@ -214,6 +231,7 @@ class _Rewriter(ast.NodeTransformer):
         """The hooks that go around each expression, innermost first."""
 
     def rewrite(self, function: Function) -> None:
+        """Rewrite the function in place, so that it goes on after a statement that fails."""
         start = 1 if is_docstring(function.body[0]) else 0
         guarded: list[ast.stmt] = [
             _inside(_hook("top_level"), [self.visit(each)]) for each in function.body[start:]
@@ -222,6 +240,8 @@ class _Rewriter(ast.NodeTransformer):
             function.body[start:] = [_inside(_hook("test_body"), guarded)]
 
     def visit(self, node: ast.AST) -> Any:
+        """Return a node with its hooks around it. Nested functions and f-strings stay as they
+        are."""
         if isinstance(node, Function | ast.ClassDef | ast.JoinedStr):
             return node
         if isinstance(node, SimpleStatement):

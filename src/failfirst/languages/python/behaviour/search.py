@@ -1,4 +1,10 @@
-"""Running tests and trials on both trees, in rounds, until differences are confirmed."""
+"""Searching for inputs on which a patch changes behaviour, and confirming what is found.
+
+Everything runs on two *trees*: the project without the patch (the base) and with it. A *trial* is a
+test with some inputs changed, or with none. A *mismatch* is one way in which its two runs differ. A
+*mark* is a place in the changed code, so the set of marks that a trial reaches is its path through
+that code.
+"""
 
 import itertools
 import time
@@ -30,7 +36,7 @@ _MAX_CONFIRMED_TRIALS = 200
 
 
 class Search:
-    """Call `compare_unchanged`, then `vary` if that is safe, and then `confirm`."""
+    """One search. Call `compare_unchanged`, then `vary` if that is safe, and then `confirm`."""
 
     def __init__(self, numbered: NumberedCode, run_on_both: RunOnBoth, deadline: float) -> None:
         self.calls = 0
@@ -43,7 +49,7 @@ class Search:
         self._unchanged_seconds = 0.0
 
     def compare_unchanged(self, tests: Collection[str]) -> list[ComparedTrial]:
-        """Compare the tests as they are."""
+        """Run the tests as they are on both trees, and return each one's comparison."""
         started = time.monotonic()
         unchanged_runs = list(
             self._compare([BehaviourTrial(test) for test in tests], 0, self._deadline)
@@ -114,9 +120,11 @@ class Search:
     def _repeat(
         self, trials: Sequence[BehaviourTrial], seed: int
     ) -> dict[BehaviourTrial, ComparedTrial]:
+        """Make the trials again with another random seed, and return the comparisons by trial."""
         return {each.trial: each for each in self._compare(trials, seed, self._deadline)}
 
     def _is_late(self) -> bool:
+        """Return True if the deadline has passed."""
         return time.monotonic() > self._deadline
 
     def _shrunk(self, differing: Sequence[ComparedTrial]) -> list[BehaviourTrial]:
@@ -178,6 +186,10 @@ class Search:
 def _reported(
     report: ProbeOutput, varied: Sequence[BehaviourTrial]
 ) -> Iterator[tuple[BehaviourTrial, bytes, ReportedSteps]]:
+    """Yield each trial that a run reported, with its raw line and its steps.
+
+    The probe names a trial by its position in `varied`.
+    """
     for line, message in report.messages():
         if isinstance(message, ReportedSteps) and message.trial is None:
             yield BehaviourTrial(report.relative(message.test)), line, message
@@ -188,6 +200,7 @@ def _reported(
 def _in_turns(
     first: Sequence[PlannedTrial], second: Sequence[PlannedTrial]
 ) -> Iterator[PlannedTrial]:
+    """Yield one from `first`, then one from `second`, and so on until both are used up."""
     pairs = itertools.zip_longest(first, second)
     return (each for pair in pairs for each in pair if each)
 
@@ -195,6 +208,7 @@ def _in_turns(
 def _first_that_fit(
     candidates: Iterator[PlannedTrial], seconds: float
 ) -> dict[BehaviourTrial, PlannedTrial]:
+    """Take trials from the front until `seconds` is used up."""
     chosen = {}
     for candidate in candidates:
         seconds -= candidate.seconds
@@ -205,6 +219,7 @@ def _first_that_fit(
 
 
 def _flips_an_option(candidate: PlannedTrial) -> bool:
+    """Return True if the trial adds a keyword argument, or swaps True and False."""
     slot = candidate.slots[0]
     return slot.kind == "keyword" or {candidate.sources[0], slot.text} == {"True", "False"}
 
@@ -242,6 +257,7 @@ def _still_differing(
     earlier: Mapping[BehaviourTrial, ComparedTrial],
     repeated: Mapping[BehaviourTrial, ComparedTrial],
 ) -> dict[BehaviourTrial, ComparedTrial]:
+    """Return the `earlier` trials with only those mismatches that came again when repeated."""
     found = {}
     for trial in filter(repeated.__contains__, earlier):
         again = {mismatch.fingerprint for mismatch in repeated[trial].mismatches}

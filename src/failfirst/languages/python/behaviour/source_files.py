@@ -1,4 +1,7 @@
-"""Which changed files can alter what the project does for its users."""
+"""Deciding which of a patch's files can change what the project does for its users.
+
+Only those matter when behaviour is compared without and with the patch.
+"""
 
 import re
 from pathlib import PurePosixPath
@@ -31,5 +34,6 @@ def is_shipped(path: str, files: PythonFiles) -> bool:
 
 
 def _source_names(name: str, files: PythonFiles) -> bool:
+    """Return True if the project's source mentions a file of this name, and so may read it."""
     found = files.base.grep({}, ["-F", f"-e{name}"], ["*.py"])
     return any(files.packages.module(path) and files.layout.is_source(path) for path, _, _ in found)

@@ -1,4 +1,10 @@
-"""Other values to try in place of one that a test uses, and smaller ones for shrinking."""
+"""Making up other values to pass in place of one that a test uses, to find changed behaviour.
+
+Each such value is a *variation*: for `[1, 2]`, some are `[]`, `[2, 1]` and `(1, 2)`. They are
+written as source text. The `constants` that most functions take come from the patch's changed
+lines, which makes them likely boundaries. `smaller` shortens a value once it has shown a
+difference.
+"""
 
 import ast
 import re
@@ -46,7 +52,8 @@ _ADMITTED_BY = {
 
 
 class VariationOrigin(Enum):
-    """Where a variation comes from. Each origin gets a share of the trials that is its value."""
+    """Where a variation comes from: the usual edge cases, the patch's diff, other tests, or the
+    unlikely values. The number is that origin's relative share of the runs."""
 
     USUAL = 4
     DIFF = 3
@@ -56,6 +63,8 @@ class VariationOrigin(Enum):
 
 @dataclass(frozen=True)
 class Variation:
+    """One value to try in place of a test's own."""
+
     source: str
     """An expression. `VALUE` in it stands for the value that it replaces."""
     new_type: str | None = None
@@ -82,7 +91,7 @@ class Variation:
 
 
 class NotALiteral(Exception):
-    pass
+    """The text is not a Python literal."""
 
 
 def value_of(source: str) -> Any:
@@ -117,7 +126,10 @@ def variations_of_type() -> list[Variation]:
 def variations_of_literal(
     source: str, constants: Sequence[object], nearby: Sequence[object]
 ) -> list[Variation]:
-    """`constants` are from the changed lines, and `nearby` from the rest of their functions."""
+    """Return the variations of the literal `source`, or none if it is not a literal.
+
+    `constants` are from the changed lines, and `nearby` from the rest of their functions.
+    """
     try:
         value = value_of(source)
     except NotALiteral:
@@ -163,6 +175,7 @@ def _similar_values(value: Any, constants: Sequence[object], depth: int = 0) -> 
 
 
 def _numbers(value: float, constants: Sequence[object]) -> Iterator[object]:
+    """Yield numbers near `value`, zero and each constant, and `value` as other types."""
     same = type(value)
     bounds = [each for each in constants if isinstance(each, int | float) and abs(each) < 1e30]
     yield from map(same, (0, 1, -1, 2, -value, value + 1, value - 1, value * 10))
@@ -173,6 +186,8 @@ def _numbers(value: float, constants: Sequence[object]) -> Iterator[object]:
 
 
 def _strings(value: str, constants: Sequence[object]) -> Iterator[object]:
+    """Yield the string emptied, cut, padded and recased, with constants put into it, and with the
+    numbers in it changed."""
     middle, words = len(value) // 2, list(re.finditer(r"\w+", value))
     yield from ("", value.upper(), value.lower(), f" {value}", f"{value} ", f"{value}\n")
     yield from (
@@ -201,6 +216,7 @@ def _strings(value: str, constants: Sequence[object]) -> Iterator[object]:
 
 
 def _sequences(value: Any, constants: Sequence[object], depth: int) -> Iterator[object]:
+    """Yield a list or tuple emptied, cut, reversed, as the other type, and with one item varied."""
     same = type(value)
     yield from (value[:0], value[:1], value[1:], value[:-1], value[::-1], value + value[:1])
     yield tuple(value) if same is list else list(value)
@@ -213,6 +229,7 @@ def _sequences(value: Any, constants: Sequence[object], depth: int) -> Iterator[
 
 
 def _dicts(value: dict[Any, Any], constants: Sequence[object], depth: int) -> Iterator[object]:
+    """Yield the dict emptied, reversed, with a key added or removed, and with one value varied."""
     yield from ({}, dict(reversed(value.items())))
     first = next(iter(value.values()), 1)
     for key in ("extra", *(each for each in constants if isinstance(each, str))):
@@ -240,6 +257,7 @@ def _unusual_values(value: Any) -> Iterator[object]:
 
 
 def _item_types(value: Any) -> set[type]:
+    """Return the types of a collection's items, at any depth."""
     if not isinstance(value, list | tuple | set | dict):
         return set()
     items = list(value.values() if isinstance(value, dict) else value)

@@ -1,4 +1,10 @@
-"""Writing a mismatch as code: the call that differs, and what leads up to it."""
+"""Writing the code that shows a change in behaviour: the call that differs, and its set-up.
+
+A *mismatch* is one way in which a step differed without and with the patch. If the step is a call
+of a watched function, the code is written from the arguments that the probe (failfirst's code in
+the test process) saw. If it is a statement of a test, the code is cut from that test, with the
+changed inputs of the *trial* that found it.
+"""
 
 import ast
 import copy
@@ -41,16 +47,19 @@ def expression(source: str) -> ast.expr:
 
 
 def applied_to(source: str, value: ast.expr) -> ast.expr:
-    """Return an aspect or a variation, with `value` in the place of `VALUE`."""
+    """Parse an expression such as `len(__value__)`, and put `value` in place of `__value__`."""
     filled: ast.expr = _Inliner({VALUE: value}).visit(expression(source))
     return filled
 
 
 class _Inliner(ast.NodeTransformer):
+    """Replaces variables with the given expressions."""
+
     def __init__(self, values: Mapping[str, ast.expr]) -> None:
         self._values = values
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
+        """Return the expression that replaces a variable which is read, or else the variable."""
         return self._values.get(node.id, node) if isinstance(node.ctx, ast.Load) else node
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.expr:
@@ -96,6 +105,7 @@ def _attribute_of(receiver: str, name: str) -> str:
 
 
 def _is_positional(parameter: str, function: SourceFunction) -> bool:
+    """Return True unless the parameter is keyword-only."""
     return parameter not in [each.arg for each in function.node.args.kwonlyargs]
 
 
@@ -163,7 +173,8 @@ def _acting_part(statement: ast.stmt) -> ast.AST:
 def _enclosing_statements(
     statement: ast.AST, test: Function, numbered: NumberedCode
 ) -> list[tuple[ast.AST, list[ast.stmt]]]:
-    """Return each statement from the top of the test down to this one, with those before it."""
+    """Return each statement that contains `statement`, outermost first and ending with itself. Each
+    comes with the statements before it in its block."""
     way = []
     node = statement
     while node is not test and node in numbered.tests.parents:
@@ -176,6 +187,7 @@ def _enclosing_statements(
 
 
 def _is_checking_block(node: ast.With) -> bool:
+    """Return True for a block such as `with pytest.raises(...)` or `with self.subTest(...)`."""
     calls = (item.context_expr for item in node.items)
     return any(is_checking_call(call) or called_name(call) == "subTest" for call in calls)
 
@@ -209,6 +221,7 @@ def _first_turn(loop: ast.For) -> ast.stmt:
 
 
 def assignments(values: Mapping[str, str]) -> list[ast.stmt]:
+    """Return `name = value` for each name and the source of its value."""
     return [
         ast.Assign([ast.Name(name, ast.Store())], expression(text), lineno=0)
         for name, text in values.items()
@@ -224,6 +237,7 @@ class _TrialApplier:
         self._changes = compared.trial.changes
 
     def changed(self, node: ast.AST) -> Any:
+        """Return a copy of the node, with the trial's values in place of the test's own."""
         result: Any = copy.copy(node)
         for name, value in ast.iter_fields(node):
             if isinstance(value, ast.AST):

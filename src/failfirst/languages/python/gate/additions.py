@@ -1,4 +1,8 @@
-"""A file that the base has may grow. What it held must stay, unless a test is being updated."""
+"""Checking that a patch of new tests only adds to existing test files, and weakens no old test.
+
+This is a rule of the gate, which accepts or rejects a newly written test. The one exception is a
+patch that is meant to update certain named tests.
+"""
 
 import ast
 import difflib
@@ -11,6 +15,7 @@ from failfirst.languages.python.syntax import Function, names_in, parse, parse_t
 
 
 def check_only_adds(path: str, old: bytes, new: bytes) -> None:
+    """Raise Rejection if the new version of a file changes or removes anything in the old one."""
     before = parse(old) if path.endswith(".py") else None
     if before is None:
         _check_lines(path, old, new)
@@ -29,7 +34,8 @@ def check_only_adds(path: str, old: bytes, new: bytes) -> None:
 
 
 def check_only_updates(path: str, old: bytes, new: bytes, tests: Sequence[str]) -> None:
-    """Check that a file differs only in new imports and these tests: `name` or `Class::name`."""
+    """Raise Rejection unless a file differs only in new imports and in the named `tests`, each
+    given as `name` or `Class::name`."""
     before, after = parse_test_file(path, old), parse_test_file(path, new)
     for name in tests:
         was, now = find_function(name, before), find_function(name, after)
@@ -58,7 +64,10 @@ def _take_imports(module: ast.Module) -> dict[str, str]:
 
 
 def _definitions(scope: ast.Module | ast.ClassDef) -> dict[str, ast.stmt]:
-    """By `name` or `Class::name`. Of two with one name the later counts, as in Python."""
+    """Return the statement that defines each name, by `name` or `Class::name`.
+
+    If a name is defined twice, the later one is kept, as in Python.
+    """
     found: dict[str, ast.stmt] = {}
     for node in scope.body:
         if isinstance(node, ast.ClassDef):
@@ -70,6 +79,7 @@ def _definitions(scope: ast.Module | ast.ClassDef) -> dict[str, ast.stmt]:
 
 
 def _is_kept(old: ast.stmt, new: ast.stmt) -> bool:
+    """Return True if the new definition has all of the old one. A test's body must be the same."""
     if isinstance(old, Import):
         return isinstance(new, Import)
     if isinstance(old, Function | ast.ClassDef):
@@ -86,11 +96,15 @@ def _is_kept(old: ast.stmt, new: ast.stmt) -> bool:
 
 
 def _dumped_body(function: Function | ast.ClassDef) -> list[str]:
+    """Return the statements of a body in a form that ignores layout and comments."""
     return [ast.dump(node) for node in function.body]
 
 
 def _parts(node: object) -> Iterator[object]:
-    """In source order, so that code which has only gained parts holds the old as a subsequence."""
+    """Yield the node types and values of a tree in order.
+
+    If code has only been added to, the old sequence is a subsequence of the new one.
+    """
     if isinstance(node, ast.AST):
         yield type(node)
         for _, value in ast.iter_fields(node):
@@ -103,6 +117,7 @@ def _parts(node: object) -> Iterator[object]:
 
 
 def _check_lines(path: str, old: bytes, new: bytes) -> None:
+    """For a file that is not Python: raise Rejection if a line with text is changed or removed."""
     before = old.splitlines()
     matcher = difflib.SequenceMatcher(None, before, new.splitlines())
     for operation, start, end, _, _ in matcher.get_opcodes():

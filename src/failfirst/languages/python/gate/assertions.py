@@ -1,4 +1,8 @@
-"""What one assertion can tell, judged by its form alone."""
+"""Reading one assertion, to see whether it always fails or checks next to nothing.
+
+An assertion is an `assert` or a call such as `self.assertEqual`. Nothing is run: `assert False`
+always fails, and `assert result is not None` is *trivial*, since nearly any result passes.
+"""
 
 import ast
 import operator
@@ -30,7 +34,7 @@ _UNKNOWN = object()
 
 
 def condition(node: ast.AST) -> ast.expr | None:
-    """What an assertion requires, as an expression and without its message."""
+    """Return what an assertion requires: `a == b` for `assertEqual(a, b)`. None if unknown."""
     if isinstance(node, ast.Assert):
         return node.test
     call = node.value if isinstance(node, ast.Expr) else node
@@ -50,6 +54,7 @@ def condition(node: ast.AST) -> ast.expr | None:
 
 
 def always_fails(node: ast.AST) -> bool:
+    """Return True for a `raise`, a call of `fail`, or an assertion that cannot hold."""
     if isinstance(node, ast.Raise):
         return True
     call = node.value if isinstance(node, ast.Expr) else node
@@ -60,13 +65,17 @@ def always_fails(node: ast.AST) -> bool:
 
 
 def is_trivial(node: ast.AST) -> bool:
-    """Whether it holds for nearly any result, and so shows only that the code ran."""
+    """Return True for an assertion that nearly any result passes, so it only shows that code
+    ran."""
     test = condition(node)
     return test is not None and _is_trivial(test)
 
 
 def truth(test: ast.expr, known: dict[str, object]) -> bool | None:
-    """None unless the form, and the `known` values of names, settle it."""
+    """Return whether a condition is true, or None if that cannot be told without running it.
+
+    `known` has the values of some variables.
+    """
     if isinstance(test, ast.BoolOp):
         parts = [truth(part, known) for part in test.values]
         # One true part settles an `or`, and one false part settles an `and`.
@@ -86,6 +95,7 @@ def truth(test: ast.expr, known: dict[str, object]) -> bool | None:
 def _compared(
     left: ast.expr, kind: type[ast.cmpop], right: ast.expr, known: dict[str, object]
 ) -> bool | None:
+    """Return the result of comparing two expressions with the operator `kind`. None if unknown."""
     texts = ast.unparse(left), ast.unparse(right)
     if kind in (ast.Eq, ast.Is) and "object()" in texts:
         return False
@@ -101,6 +111,7 @@ def _compared(
 
 
 def _value(node: ast.expr, known: dict[str, object]) -> object:
+    """Return the value of a literal or of a known variable, or else _UNKNOWN."""
     try:
         return known[node.id] if isinstance(node, ast.Name) else ast.literal_eval(node)
     except (KeyError, TypeError, ValueError):
@@ -108,6 +119,7 @@ def _value(node: ast.expr, known: dict[str, object]) -> object:
 
 
 def _is_trivial(test: ast.expr) -> bool:
+    """Return True for a condition such as `x is not None`, `x == x` or one with no variable."""
     if isinstance(test, ast.BoolOp):
         parts = map(_is_trivial, test.values)
         return any(parts) if isinstance(test.op, ast.Or) else all(parts)

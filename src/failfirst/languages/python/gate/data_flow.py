@@ -1,4 +1,9 @@
-"""Whether the project can have a say in what a piece of a test does. In doubt, it can."""
+"""Deciding whether an expression in a test depends on the project's code.
+
+The gate, which accepts or rejects a newly written test, uses this to reject a test that would fail
+whatever the project did. Starting from the expression, it follows names back to every statement of
+the file that could set or change them. When unsure, it says that the project is involved.
+"""
 
 import ast
 import builtins
@@ -38,6 +43,9 @@ class _CodePiece:
 
 
 class DataFlow:
+    """Follows the names in one test. `site` is where it failed, and `packages` are the
+    project's."""
+
     def __init__(self, site: FailureSite, packages: Sequence[str]) -> None:
         self._site, self._packages = site, packages
         self._mocked_calls = Mocks(site).mocked_calls()
@@ -51,7 +59,8 @@ class DataFlow:
         self._outer = [*self._module_pieces(), *self._class_pieces(), *self._decorator_pieces()]
 
     def is_constant(self, nodes: Sequence[ast.AST]) -> bool:
-        """Whether nothing but the test's own text decides what these do, where the test failed."""
+        """Return True if, where the test failed, `nodes` depend only on the test file's own code
+        and on libraries that just compute, such as `math`."""
         reached = self._dependencies(nodes, [*self._earlier_pieces(), *self._outer])
         if _has_unseen_caller(reached):
             return False
@@ -68,6 +77,7 @@ class DataFlow:
         return True
 
     def uses_project(self) -> bool:
+        """Return True if the test, its fixtures or its set-up may run any of the project's code."""
         function, owner = self._site.function, self._site.owner
         implicit = [piece.node for piece in self._outer if _runs_implicitly(piece.node)]
         header = [*owner.bases, *owner.decorator_list] if owner else []
@@ -92,7 +102,7 @@ class DataFlow:
         return False
 
     def reads_source(self, nodes: Sequence[ast.AST]) -> bool:
-        """Whether these look at the text of the project's code, and so not at what it does."""
+        """Return True if `nodes` only check the text of the project's code, from `getsource`."""
         reached = self._dependencies(nodes, list(self._earlier_pieces()))
         others = _unbound_names(reached) - self._builtins - {".assertIn", ".assertNotIn"}
         return any(
@@ -105,12 +115,17 @@ class DataFlow:
         )
 
     def _runs_it_by_name(self, node: ast.AST) -> bool:
+        """Return True for a string that names the project, or a use of `subprocess` or its like."""
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
             return node.value.partition(".")[0] in self._packages
         first, dot, rest = names.dotted(node).partition(".")
         return bool(_RUNS_OTHER_CODE.search(self._imports.get(first, first) + dot + rest))
 
     def _package(self, name: str) -> str:
+        """Return the top-level package that a name is imported from.
+
+        That is "." for a relative import, and empty for a name that is not imported.
+        """
         origin = name.removeprefix(IMPORTED) if IMPORTED in name else self._imports.get(name, "")
         if not origin:
             return ""
@@ -119,7 +134,8 @@ class DataFlow:
     def _dependencies(
         self, nodes: Sequence[ast.AST], pool: Sequence[_CodePiece]
     ) -> list[_CodePiece]:
-        """The nodes, with every unit that binds their names or could change what those hold."""
+        """Return `nodes`, and each piece in `pool` that sets or could change a name that they
+        depend on, directly or through other pieces."""
         reached = [self._piece(node) for node in nodes]
         defined = {name for piece in (*reached, *pool) for name in piece.binds}
         functions = {n for piece in pool if isinstance(piece.node, Function) for n in piece.binds}
@@ -137,18 +153,21 @@ class DataFlow:
             pool = list(set(pool).difference(more))
 
     def _piece(self, node: ast.AST, binds: set[str] | None = None) -> _CodePiece:
+        """Return a node with the names that it binds and uses. `binds` overrides the first."""
         is_test = isinstance(node, Function) and node.name.startswith("test")
         is_test |= isinstance(node, ast.ClassDef) and bool(test_functions(node))
         binds = names.bound(node) if binds is None else binds
         return _CodePiece(node, binds, names.used(node, self._mocked_calls), is_test)
 
     def _module_pieces(self) -> Iterator[_CodePiece]:
+        """Yield the file's top-level statements, other than imports and the test or its class."""
         for node in self._site.module.body:
             if node not in (self._site.function, self._site.owner):
                 if not isinstance(node, Import):
                     yield self._piece(node, names.bound(node) - self._imports.keys())
 
     def _class_pieces(self) -> Iterator[_CodePiece]:
+        """Yield the other members of the test's class. Each binds `.name`, as `self.name` does."""
         for node in self._site.owner.body if self._site.owner else ():
             if node is not self._site.function:
                 binds = {"." + name.lstrip(".") for name in names.bound(node)}
@@ -157,6 +176,7 @@ class DataFlow:
                 yield self._piece(node, binds)
 
     def _decorator_pieces(self) -> Iterator[_CodePiece]:
+        """Yield the test's decorators. A `parametrize` binds the parameters that it names."""
         for node in self._site.function.decorator_list:
             text = ast.unparse(node)
             cases = re.search(r"\bparametrize\(('[^']*'|\([^)]*\)|\[[^]]*\])", text)
@@ -164,7 +184,11 @@ class DataFlow:
             yield self._piece(node, set(re.findall(r"\w+", given)))
 
     def _earlier_pieces(self) -> Iterator[_CodePiece]:
-        """A `with` around the failure is taken apart: not all that is in it bears on it."""
+        """Yield the test's statements that can have run before the failing one.
+
+        A `with` block around the failure is split into its statements, since not all of them matter
+        to it.
+        """
         body = self._site.function.body
         for step in (*self._site.around, self._site.statement):
             yield from map(self._piece, body[: body.index(step)])
@@ -179,13 +203,17 @@ class DataFlow:
 
 
 def _unbound_names(pieces: Sequence[_CodePiece]) -> set[str]:
+    """Return the names that the pieces use and that none of them binds."""
     return {n for piece in pieces for n in piece.uses} - {
         n for piece in pieces for n in piece.binds
     }
 
 
 def _has_unseen_caller(pieces: Sequence[_CodePiece]) -> bool:
-    """A function that shares the test's state, and that nothing here calls, is called by name."""
+    """Return True if one of the pieces is a function that none of them calls.
+
+    Other code may then call it by its name, and change the state that it shares with the test.
+    """
     called = {name for piece in pieces for name in piece.uses}
     return any(
         isinstance(piece.node, Function) and not _runs_implicitly(piece.node)
@@ -195,7 +223,7 @@ def _has_unseen_caller(pieces: Sequence[_CodePiece]) -> bool:
 
 
 def _live_imports(module: ast.Module) -> dict[str, str]:
-    """Less those that a later definition hides."""
+    """Return what the module's imports bind, without the names that a later definition replaces."""
     imports: dict[str, str] = {}
     for statement in module.body:
         if isinstance(statement, Function | ast.ClassDef) and not statement.decorator_list:
@@ -208,6 +236,8 @@ def _live_imports(module: ast.Module) -> dict[str, str]:
 
 
 def _runs_implicitly(node: ast.AST) -> bool:
+    """Return True for code that runs although no test names it, such as `setUp` or an autouse
+    fixture."""
     if isinstance(node, Function):
         autouse = any("autouse" in ast.unparse(decorator) for decorator in node.decorator_list)
         return autouse or "setup" in node.name.lower()
@@ -215,4 +245,5 @@ def _runs_implicitly(node: ast.AST) -> bool:
 
 
 def _is_standard(package: str) -> bool:
+    """Return True for a package of the standard library, and for pytest and mock."""
     return package in _TEST_TOOLS or (package in sys.stdlib_module_names and package != "test")

@@ -1,4 +1,4 @@
-"""Where in its own file a test failed."""
+"""Finding the statement in a test file at which a test failed, from its traceback."""
 
 import ast
 from collections.abc import Sequence
@@ -11,6 +11,8 @@ from failfirst.languages.python.syntax import Function
 
 @dataclass(frozen=True)
 class FailureSite:
+    """A statement that was running when a test failed, with its function and class (`owner`)."""
+
     module: ast.Module
     owner: ast.ClassDef | None
     function: Function
@@ -20,8 +22,12 @@ class FailureSite:
 
 
 def failure_sites(module: ast.Module, test: str, frames: Sequence[Frame]) -> list[FailureSite]:
-    """The test's failing statement, then those of the helpers that it called directly. A
-    callback is left out, because whether it runs is up to other code."""
+    """Return the test's failing statement, and then those in the same file's helpers that it
+    called.
+
+    A callback is left out, because other code decides whether it runs. The list is empty if the
+    traceback does not pass through the test.
+    """
     path, name = file_of(test), test.partition("[")[0].rpartition("::")[2]
     starts = (i for i, frame in enumerate(frames) if (frame.file, frame.function) == (path, name))
     frames = frames[next(starts, len(frames)) :]
@@ -36,6 +42,8 @@ def failure_sites(module: ast.Module, test: str, frames: Sequence[Frame]) -> lis
 
 
 def _site(module: ast.Module, chain: Sequence[ast.stmt]) -> FailureSite | None:
+    """Return the site of the last statement in `chain`, which lists nested statements from the
+    outermost in. None if it is not inside a function."""
     for i, node in reversed(list(enumerate(chain[:-1]))):
         if isinstance(node, Function):
             owner = next((c for c in reversed(chain[:i]) if isinstance(c, ast.ClassDef)), None)
@@ -44,7 +52,10 @@ def _site(module: ast.Module, chain: Sequence[ast.stmt]) -> FailureSite | None:
 
 
 def _up_to_with(chain: list[ast.stmt]) -> list[ast.stmt]:
-    """Before Python 3.10, a failure on leaving a `with` is given the last line of its body."""
+    """Cut the chain at the `with` statement that was being left when the test failed.
+
+    Before Python 3.10, such a failure is given the last line of the block's body.
+    """
     for i, node in enumerate(chain):
         if isinstance(node, ast.With | ast.AsyncWith) and node.end_lineno == chain[-1].end_lineno:
             return chain[: i + 1]
@@ -52,6 +63,7 @@ def _up_to_with(chain: list[ast.stmt]) -> list[ast.stmt]:
 
 
 def _statements_at(body: Sequence[ast.AST], line: int) -> list[ast.stmt]:
+    """Return the nested statements that contain a line, outermost first."""
     for node in body:
         if isinstance(node, ast.ExceptHandler | ast.match_case):
             if inner := _statements_at(node.body, line):

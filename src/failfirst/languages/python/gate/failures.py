@@ -1,4 +1,9 @@
-"""Which failures show a bug, and which show only a broken test or a missing environment."""
+"""Deciding whether a test's failure shows the reported bug, or only a broken test or environment.
+
+These are rules of the gate, which accepts or rejects a newly written test. Each `check_` function
+raises Rejection, with advice for the test's writer, if the failure is not acceptable. `report` is
+the bug report, and `test` is the test's id.
+"""
 
 import ast
 import re
@@ -15,6 +20,7 @@ from failfirst.protocols import Kind
 _NETWORK = {"gaierror", "ConnectionRefusedError"}
 _NO_ROUTE = re.compile(r"Network is unreachable|Temporary failure in name resolution")
 _NO_TABLE = re.compile(r"no such table|Database queries to .* are not allowed|access not allowed")
+# The names of functions that make an assertion for the test that calls them.
 _CHECKS = re.compile(r"(?i)assert|^fail$|raises|warns|__exit__|match_lines")
 # Databases raise different ones of these for the same fault, so a report may name any of them.
 _DATABASE_ERRORS = {"DataError", "IntegrityError", "OperationalError", "ProgrammingError"}
@@ -30,15 +36,20 @@ _CAN_CRASH_PYTHON = re.compile(
 
 
 def project_frames(files: PythonFiles, failure: Failure) -> list[Frame]:
-    """The project's code that the test called. Frames above the test are the runner's, and the
-    project may be that runner."""
+    """Return the traceback's frames that are in the project's source, below the test.
+
+    Frames above the test are left out. They are the runner's, even if the project is that runner.
+    """
     tests = [i for i, frame in enumerate(failure.frames) if _is_test_code(files, frame)]
     below = failure.frames[tests[0] :] if tests else ()
     return [frame for frame in below if files.layout.is_source(frame.file)]
 
 
 def is_crash(files: PythonFiles, failure: Failure) -> bool:
-    """Not a check of the test's that failed. An `assert` inside the project is a crash too."""
+    """Return True if the failure is an exception, as opposed to a failed check in the test.
+
+    An `assert` that fails inside the project's source counts as a crash too.
+    """
     if not failure.is_assertion:
         return True
     ours = project_frames(files, failure)
@@ -47,7 +58,7 @@ def is_crash(files: PythonFiles, failure: Failure) -> bool:
 
 
 def caught_exception(failure: Failure) -> Failure:
-    """What the test caught before it failed in other words, as far as that is known."""
+    """For a test that does `except SomeError: fail()`, return the failure as that SomeError."""
     if "BaseException" not in failure.causes:
         return with_types(failure, ("Exception",))
     end = failure.causes.index("BaseException") + 1
@@ -55,7 +66,10 @@ def caught_exception(failure: Failure) -> Failure:
 
 
 def check_caught_is_reported(report: ReportText, test: str, caught: Failure) -> None:
-    """Where it was raised is lost, so a slip in the test would look like the bug."""
+    """Reject a test that caught an exception, unless its type is specific and in the report.
+
+    Catching loses the traceback, so a mistake in the test would look like the bug.
+    """
     if caught.type in _TYPICAL_OF_A_BROKEN_TEST or not (
         caught.is_assertion or report.has_word(caught.type)
     ):
@@ -69,12 +83,15 @@ def check_caught_is_reported(report: ReportText, test: str, caught: Failure) -> 
 def check_environment(
     files: PythonFiles, report: ReportText, test: str, failure: Failure, allow_network: bool
 ) -> None:
+    """Reject a failure that comes from the environment: no network, a timeout, a missing import."""
     if complaint := _environment_problem(files, report, failure, allow_network):
         code, words = complaint
         raise Rejection(code, f"{test} fails with {failure.headline}. {words}")
 
 
 def check_origin(files: PythonFiles, report: ReportText, test: str, failure: Failure) -> None:
+    """Reject an exception that comes from the test's own code, and an interpreter crash that the
+    report does not mention."""
     if failure.is_fatal:
         if not report.tells_of_an_interpreter_crash():
             raise Rejection(
@@ -103,7 +120,10 @@ def check_origin(files: PythonFiles, report: ReportText, test: str, failure: Fai
 def check_test_does_not_crash_itself(
     files: PythonFiles, test: str, failure: Failure, statement: ast.stmt
 ) -> None:
-    """Compiled code leaves no frames, so only the statement tells whose crash it is."""
+    """Reject an interpreter crash in a `statement` that calls something such as `os.abort`.
+
+    Compiled code leaves no frames, so only the statement shows who caused the crash.
+    """
     calls = [ast.unparse(node.func) for node in ast.walk(statement) if isinstance(node, ast.Call)]
     own = next(filter(_CAN_CRASH_PYTHON.fullmatch, calls), None)
     if own and not project_frames(files, failure):
@@ -115,8 +135,10 @@ def check_test_does_not_crash_itself(
 
 
 def check_not_raised_by_mock(files: PythonFiles, test: str, failure: Failure) -> None:
-    """For a test that mocks part of the project. A mock may stand for a disk or a server that
-    fails, but not for the faulty code."""
+    """Reject an error such as TypeError that the test's own mock of the project raises.
+
+    A mock may play a disk or a server that fails, but not the faulty code.
+    """
     last = failure.frames[-1]
     if failure.type in _TYPICAL_OF_FAULTY_CODE and (_is_mock(last) or _is_test_code(files, last)):
         if project_frames(files, failure):
@@ -130,7 +152,10 @@ def check_not_raised_by_mock(files: PythonFiles, test: str, failure: Failure) ->
 def check_crash_is_reported(
     files: PythonFiles, report: ReportText, test: str, failure: Failure
 ) -> None:
-    """The test never reached an assertion, so the exception is all that ties it to the report."""
+    """Reject an exception if the report names exceptions, and this is not one of them.
+
+    The test never reached an assertion, so the exception is all that ties it to the report.
+    """
     kinds = {*failure.types, *failure.causes} - {"Exception", "BaseException", "Error", "Failed"}
     if "DatabaseError" in kinds:
         kinds |= _DATABASE_ERRORS
@@ -147,7 +172,10 @@ def check_crash_is_reported(
 
 
 def signature(files: PythonFiles, failure: Failure) -> tuple[object, ...]:
-    """Equal for failures that happen the same way. Messages hold addresses and times."""
+    """Return a value that is equal for two runs that failed in the same way.
+
+    It leaves out the message, which may hold addresses and times.
+    """
     in_tests = dict.fromkeys(f for f in failure.frames if _is_test_code(files, f))
     origin = project_frames(files, failure)[-1:] if failure.type != "RecursionError" else []
     return (failure.type, *failure.causes[:1], *in_tests, *origin)
@@ -156,6 +184,7 @@ def signature(files: PythonFiles, failure: Failure) -> tuple[object, ...]:
 def _environment_problem(
     files: PythonFiles, report: ReportText, failure: Failure, allow_network: bool
 ) -> tuple[str, str] | None:
+    """Return a rejection's code and advice if the environment caused the failure, or else None."""
     kinds = {*failure.types, *failure.causes}
     named = report.has_word(failure.type)
     if (kinds & _NETWORK or _NO_ROUTE.search(failure.message)) and not (allow_network and named):
@@ -178,15 +207,18 @@ def _environment_problem(
 
 
 def _message_is_reported(report: ReportText, failure: Failure) -> bool:
+    """Return True if the report quotes the failure's message. A short one needs its type too."""
     first = failure.message.strip().partition("\n")[0]
     return report.contains(first if len(first) > 15 else failure.headline) and bool(first)
 
 
 def _is_mock(frame: Frame) -> bool:
+    """Return True if the frame is inside the mock library."""
     return frame.file.endswith("/mock.py") and not frame.in_checkout
 
 
 def _is_test_code(files: PythonFiles, frame: Frame) -> bool:
+    """Return True if the frame is in one of the project's tests or test helpers."""
     if not frame.in_checkout or frame.file in files.base.products:
         return False
     return files.layout.kind(frame.file) in (Kind.TEST, Kind.SUPPORT)

@@ -1,4 +1,8 @@
-"""A report may ask for a name that the project lacks. Other missing names are the test's fault."""
+"""Telling whether a test fails because it uses a new name that the report asks for.
+
+"Module has no attribute `median`" is normally a mistake in the test. It is a fair failure if the
+report is a request to add `median`.
+"""
 
 import builtins
 import re
@@ -18,6 +22,8 @@ _MODULE = re.compile(r"No module named '((\w+)\.[\w.]+)'")
 
 
 def asks_for_missing_name(files: PythonFiles, report: ReportText, failure: Failure) -> bool:
+    """Return True if the failure is about a missing function, attribute, module or keyword argument
+    of the project, and the report names it."""
     message, packages = failure.message, files.packages.names
     if found := _OF_MODULE[0].search(message) or _OF_MODULE[1].search(message):
         owner, name = found["owner"], found["name"]  # Python 3.6 does not say which module
@@ -36,5 +42,6 @@ def asks_for_missing_name(files: PythonFiles, report: ReportText, failure: Failu
 
 
 def _defines(files: PythonFiles, name: str) -> bool:
+    """Return True if any source file has a top-level function or class of this name."""
     definition = re.compile(rf"(?m)^(async def|def|class) {name}\b")
     return any(definition.search(files.base.text(p)) for p in files.layout.modules(Kind.SOURCE))

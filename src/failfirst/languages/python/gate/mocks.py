@@ -1,4 +1,8 @@
-"""The things that a test replaces with mocks, and the calls that then reach only the mock."""
+"""Finding what a test replaces with mocks, and which of its calls therefore reach only a mock.
+
+A test that mocks the function under test, and then calls it, checks nothing of the project. The
+gate, which accepts or rejects a newly written test, uses this to notice that.
+"""
 
 import ast
 import math
@@ -22,6 +26,12 @@ _THIS_MODULE = re.compile(r"(?:.*__name__.*|(?:\w+\.)*test_\w+)\.(\w+)'?")
 
 @dataclass(frozen=True)
 class _Mock:
+    """One replacement, in force after line `after` and up to line `until`.
+
+    `target` is the dotted name of what is replaced. `result_parts` are the expressions that decide
+    what the mock returns. `alias` is the `m` of `with patch(...) as m`.
+    """
+
     target: str
     result_parts: Sequence[ast.AST]
     after: int
@@ -30,6 +40,8 @@ class _Mock:
 
 
 class Mocks:
+    """The mocks that a test sets up, in its own body or in its fixtures and `setUp`."""
+
     def __init__(self, site: FailureSite) -> None:
         self._function = site.function
         nodes = [*body_nodes(site.module), *body_nodes(site.function)]
@@ -46,9 +58,11 @@ class Mocks:
                 self._mocks += (replace(d, after=0, until=math.inf) for d in lasting)
 
     def replace_part_of(self, packages: Sequence[str]) -> bool:
+        """Return True if any mock replaces something in one of these packages."""
         return any(mock.target.partition(".")[0] in packages for mock in self._mocks)
 
     def mocked_calls(self) -> MockedCalls:
+        """Return each of the test's calls that goes to a mock, with what decides its result."""
         found: dict[ast.AST, list[ast.AST]] = {}
         for call in body_nodes(self._function):
             if isinstance(call, ast.Call):
@@ -60,6 +74,7 @@ class Mocks:
         return found
 
     def _reaches(self, call: ast.Call, mock: _Mock) -> bool:
+        """Return True if the function that `call` calls is the one that `mock` replaces."""
         if isinstance(call.func, ast.Attribute):
             owners = {self._resolved(owner) for owner in self._instance_or_class(call.func.value)}
             return mock.target in {f"{owner}.{call.func.attr}" for owner in owners}
@@ -71,12 +86,14 @@ class Mocks:
         return bool(name) and meaning in (mock.target, mock.alias)
 
     def _instance_or_class(self, receiver: ast.expr) -> list[ast.expr]:
+        """Return `x` from `x.method()`, and also `Class` if `x` was made by `Class(...)`."""
         assignments = (n for n in body_nodes(self._function) if isinstance(n, ast.Assign))
         name = dotted(receiver)
         values = [n.value for n in assignments if name and name in map(dotted, n.targets)]
         return [receiver, *(v.func for v in (receiver, *values) if isinstance(v, ast.Call))]
 
     def _made_in(self, function: Function) -> Iterator[_Mock]:
+        """Yield the mocks that a function makes, by decorator, `with`, call or assignment."""
         nodes = list(body_nodes(function))
         assignments = [(dotted(n.targets[0]), n) for n in nodes if isinstance(n, ast.Assign)]
         results = [n.value for to, n in assignments if to.endswith(("return_value", "side_effect"))]
@@ -97,6 +114,10 @@ class Mocks:
                 yield _Mock(self._resolved(node.targets[0]), [node.value, *results], node.lineno)
 
     def _patch(self, call: ast.expr, results: Sequence[ast.AST]) -> _Mock | None:
+        """Return the mock that a call of `patch`, `patch.object` or `setattr` makes, or None.
+
+        `results` are the values that the function assigns to any `return_value` or `side_effect`.
+        """
         if not isinstance(call, ast.Call) or not call.args:
             return None
         if not re.search(r"\b(patch|patch\.object|setattr)$", dotted(call.func)):
@@ -114,5 +135,6 @@ class Mocks:
         return _Mock(target, [*rest, *call.keywords, *results], call.lineno)
 
     def _resolved(self, node: ast.expr) -> str:
+        """Return an expression's dotted name, with its first part replaced by what was imported."""
         first, dot, rest = (dotted(node) or ast.unparse(node)).partition(".")
         return self._imports.get(first, first) + dot + rest

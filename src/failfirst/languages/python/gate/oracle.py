@@ -1,4 +1,9 @@
-"""How much a failing test checks: a result, or only that a crash is gone."""
+"""Deciding how much a failing test checks: a result, or only that a crash is gone.
+
+What a test checks is called its *oracle*. A test that only shows a crash is weaker evidence, since
+hiding the exception would make it pass. `sites` are the statements that were running when the test
+failed: the test's own, and then those in its helpers.
+"""
 
 import ast
 import re
@@ -41,12 +46,15 @@ def only_shows_no_crash(sites: Sequence[FailureSite]) -> bool:
 
 
 def restates_a_crash(site: FailureSite) -> bool:
-    """Whether the failing statement only says that an exception was caught."""
+    """Return True if the test failed only by reporting an exception, as in `except: fail()`."""
     return not _crash_reports(site.function).isdisjoint(ast.walk(site.statement))
 
 
 def expects_an_exception(sites: Sequence[FailureSite]) -> bool:
-    """Then another exception than the report's is the very thing that the test is about."""
+    """Return True if the test failed in `pytest.raises` or `assertRaises`.
+
+    The bug may then be that the wrong exception is raised, so the report need not name that one.
+    """
     for site in sites:
         withs = (n for n in site.around if isinstance(n, ast.With | ast.AsyncWith))
         nodes = [*ast.walk(site.statement), *(i.context_expr for n in withs for i in n.items)]
@@ -56,6 +64,7 @@ def expects_an_exception(sites: Sequence[FailureSite]) -> bool:
 
 
 def _real_checks(function: Function) -> Iterator[ast.stmt | ast.Call]:
+    """Yield a function's assertions, except trivial ones and those that only report a crash."""
     crash_reports = _crash_reports(function)
     for node in ast.walk(function):
         if isinstance(node, ast.stmt | ast.Call) and node not in crash_reports:
@@ -65,7 +74,8 @@ def _real_checks(function: Function) -> Iterator[ast.stmt | ast.Call]:
 
 
 def _crash_reports(function: Function) -> set[ast.AST]:
-    """`except: fail()`, and `assert ok` where nothing but an exception clears `ok`."""
+    """Return the nodes that only report a caught exception: the `fail()` in `except: fail()`, and
+    an `assert ok` where nothing but an `except` block makes `ok` false."""
     handlers = [node for node in ast.walk(function) if isinstance(node, ast.ExceptHandler)]
     handling = {node for handler in handlers for node in ast.walk(handler)}
     found = set(filter(always_fails, handling))
@@ -78,7 +88,8 @@ def _crash_reports(function: Function) -> set[ast.AST]:
 
 
 def _flags(function: Function, handling: set[ast.AST]) -> dict[str, object]:
-    """Names that a handler sets, with the constant that each holds when nothing is raised."""
+    """Return the variables that an `except` block sets, each with the constant that it holds if
+    nothing is raised. `handling` has the nodes inside `except` blocks."""
     assigned = {n.targets[0]: n.value for n in body_nodes(function) if isinstance(n, ast.Assign)}
     stores = [
         node

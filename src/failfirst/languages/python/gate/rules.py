@@ -1,4 +1,8 @@
-"""The answers to the gate's questions, for a test that is written in Python."""
+"""The gate's rules for Python tests, in the order in which they are applied.
+
+The gate decides whether a newly written test really reproduces a bug report. It runs the test, and
+then asks this class about the failure. A rule that is broken raises Rejection.
+"""
 
 import re
 from collections.abc import Hashable, Sequence
@@ -34,6 +38,10 @@ class PythonGateRules:
         return check_scope(self._files, changes, nodes)
 
     def is_crash_only(self, report: ReportText, test: str, file: File, failure: Failure) -> bool:
+        """Raise Rejection unless the failure is a fair reproduction of the report.
+
+        Returns True if the test shows only a crash, and checks no result.
+        """
         files, packages = self._files, list(self._files.packages.names)
         sites = failure_sites(parse_test_file(file_of(test), file.data), test, failure.frames)
         is_restated = bool(sites) and restates_a_crash(sites[-1])
@@ -70,6 +78,7 @@ class PythonGateRules:
         return (in_test or failure.frames)[-1]
 
     def explain(self, failure: Failure) -> str:
+        """Return a few words on why a test failed."""
         if "FixtureLookupError" in failure.types:
             return "it asks for a fixture that does not exist"
         return failure.headline

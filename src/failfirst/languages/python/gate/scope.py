@@ -1,4 +1,8 @@
-"""A test patch may add tests and what they need. It may do nothing else."""
+"""Checking that a patch of new tests adds only tests and the files that they need.
+
+This is a rule of the gate, which accepts or rejects a newly written test. The patch must not touch
+source or runner configuration, or change what the base (the project before it) has.
+"""
 
 import re
 import sys
@@ -18,7 +22,11 @@ _RUNNERS_OWN = {"pytest", "_pytest", "pluggy", "django", "failfirst_probe"}
 
 
 def check_path(files: PythonFiles, path: str, file: File | None) -> Kind:
-    """What the edit tools ask before a write, and the gate asks again."""
+    """Return the kind of a file that a test writer wants to write, or raise Rejection.
+
+    `file` is None for a deletion. The agent's edit tools call this before each write, and the gate
+    calls it again.
+    """
     kind = files.layout.kind(path, _text(file))
     if kind is Kind.CONFIG:
         raise Rejection(
@@ -43,7 +51,10 @@ def check_path(files: PythonFiles, path: str, file: File | None) -> Kind:
 
 
 def check_scope(files: PythonFiles, changes: Changes, nodes: Sequence[str]) -> list[str]:
-    """Return the test files that the patch adds or extends."""
+    """Return the test files that the patch adds or extends, or raise Rejection.
+
+    `nodes` are the ids of the tests that the writer submits.
+    """
     if not changes:
         raise Rejection("empty", "Nothing was changed. Write the test first.")
     kinds = {path: check_path(files, path, file) for path, file in changes.items()}
@@ -71,7 +82,10 @@ def check_scope(files: PythonFiles, changes: Changes, nodes: Sequence[str]) -> l
 
 
 def _shadowed(files: PythonFiles, path: str) -> str | None:
-    """Runners put test folders on the import path, ahead of everything else."""
+    """Return the name of the module that this new file would be imported in place of, or None.
+
+    That can happen because runners put test folders first on the import path.
+    """
     if path in files.base.paths or not path.endswith((".py", ".pyc", ".so")):
         return None
     module = PurePosixPath(path)
@@ -84,10 +98,12 @@ def _shadowed(files: PythonFiles, path: str) -> str | None:
 
 
 def _is_a_dependency(files: PythonFiles, name: str) -> bool:
+    """Return True if the project's source imports a top-level module of this name."""
     imports = re.compile(rf"(?m)^[ \t]*(import|from) {re.escape(name)}([.,]| import| as|\s*$)")
     shipped = filter(files.packages.module, files.layout.modules(Kind.SOURCE))
     return any(imports.search(files.base.text(path)) for path in shipped)
 
 
 def _text(file: File | None) -> str:
+    """Return a file's text, or an empty string for a deleted file."""
     return file.data.decode("utf-8-sig", "replace") if file else ""

@@ -1,4 +1,9 @@
-"""Which new files the named tests need. Any other is a scratch file."""
+"""Finding the new files in a patch of tests that those tests do not need.
+
+An agent often leaves experiments behind, and the gate, which accepts or rejects a newly written
+test, rejects them. A file is needed if a needed file imports or names it, or if a framework loads
+it by its name.
+"""
 
 import ast
 import re
@@ -18,6 +23,7 @@ _LOADED_BY_NAME = {
 
 
 def scratch_files(base: Base, changes: Changes, named: Collection[str]) -> list[str]:
+    """Return the new files in `changes` that are not needed by the test files in `named`."""
     used_folders = {folder for file in named for folder in folders_above(file)}
     unneeded = [path for path in changes if path not in base.paths and path not in named]
     needed = [path for path in changes if path not in unneeded]
@@ -36,6 +42,8 @@ def scratch_files(base: Base, changes: Changes, named: Collection[str]) -> list[
 
 
 def _is_loaded_by_name(path: str, used_folders: Collection[str]) -> bool:
+    """Return True for a file such as `__init__.py`, or one under a folder such as `migrations`, in
+    a folder that has needed files."""
     places = map(PurePosixPath, (path, *folders_above(path)))
     return any(
         place.name in _LOADED_BY_NAME and str(place.parent) in used_folders for place in places
@@ -43,7 +51,8 @@ def _is_loaded_by_name(path: str, used_folders: Collection[str]) -> bool:
 
 
 def _names(base: Base, path: str, named: Collection[str]) -> set[str]:
-    """What a test may call the file, or a new folder that holds it and no test."""
+    """Return the words by which a test could refer to this file: its name, its stem, and the name
+    of any new folder above it that holds no named test."""
     new = [folder for folder in folders_above(path) if not (base.folder / folder).is_dir()]
     own = [PurePosixPath(f).name for f in new if not any(f in folders_above(n) for n in named)]
     # A fixture folder is often named without its prefix: `test-x` as "x".
@@ -52,7 +61,10 @@ def _names(base: Base, path: str, named: Collection[str]) -> set[str]:
 
 
 def _mentions(path: str, file: File | None) -> set[str]:
-    """In code, only imports and strings name files: a variable or a comment does not."""
+    """Return the words in a file that may name other files.
+
+    In Python code, only imports and strings count. A variable or a comment does not.
+    """
     if file is None:
         return set()
     module = parse(file.data) if path.endswith(".py") else None
@@ -75,7 +87,8 @@ def _mentions(path: str, file: File | None) -> set[str]:
 
 
 def _in_text(text: str) -> set[str]:
-    """Whole file names anywhere, and bare names only where the text is not prose."""
+    """Return the possible file names in a text. If it has spaces, those without a suffix count only
+    between slashes."""
     parts = re.split(r"[/\\]", text)
     bare = [] if " " in text else re.split(r"[/\\.:]", text)
     return {*parts, *bare, *re.findall(r"[\w-]+(?:\.\w+)+", text)}

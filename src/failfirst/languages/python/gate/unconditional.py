@@ -1,4 +1,9 @@
-"""Tests that no change to the project could make pass."""
+"""Recognising a test that fails whatever the project does, such as `assert 1 == 2`.
+
+No fix could make it pass, so the gate, which accepts or rejects a newly written test, rejects it.
+`sites` are the statements that were running when the test failed: the test's own, and then those in
+its helpers.
+"""
 
 import ast
 from collections.abc import Iterator, Sequence
@@ -11,7 +16,10 @@ from failfirst.languages.python.syntax import called_name, is_assertion, is_chec
 
 
 def why_unconditional(sites: Sequence[FailureSite], packages: Sequence[str]) -> str | None:
-    """In words that follow the test's name. None if the project may decide the outcome."""
+    """Return why the test cannot depend on the project's behaviour, or None if it may.
+
+    The text is the rest of a sentence that starts with the test's name.
+    """
     if not sites:
         return None
     test, *helpers = sites
@@ -24,8 +32,8 @@ def why_unconditional(sites: Sequence[FailureSite], packages: Sequence[str]) -> 
                 f"fails at line {test.statement.lineno} whatever the project does. Check what the "
                 "project's own code returns or raises, not a constant, a copy or a mock."
             )
-    if certain_failure := next(filter(None, map(_later_certain_failure, sites)), None):
-        return f"could never pass, because line {certain_failure.lineno} always fails. Remove that line."
+    if later := next(filter(None, map(_later_certain_failure, sites)), None):
+        return f"could never pass, because line {later.lineno} always fails. Remove that line."
     if not flow.uses_project():
         return "never uses the project's code. Import it and call it."
     if flow.reads_source(checked):
@@ -34,7 +42,8 @@ def why_unconditional(sites: Sequence[FailureSite], packages: Sequence[str]) -> 
 
 
 def _controlling_code(site: FailureSite) -> Iterator[ast.AST]:
-    """What decides whether the statement is reached, and whether its failure gets out."""
+    """Yield the code that decides whether the failing statement runs, and whether its exception
+    escapes: conditions, loops, `try` bodies and early returns."""
     line = site.statement.lineno
     for node in site.around:
         if isinstance(node, ast.If | ast.While):
@@ -54,10 +63,12 @@ def _controlling_code(site: FailureSite) -> Iterator[ast.AST]:
 
 
 def _jumps(node: ast.stmt) -> Iterator[ast.stmt]:
+    """Yield each `return`, `continue` and `break` in a statement."""
     return (n for n in own_nodes(node) if isinstance(n, ast.Return | ast.Continue | ast.Break))
 
 
 def _may_swallow(node: ast.With | ast.AsyncWith, statement: ast.stmt) -> bool:
+    """Return True if the `with` block may catch the exception that `statement` raises."""
     managers = [item.context_expr for item in node.items]
     if any(is_checking_call(m) or called_name(m) == "suppress" for m in managers):
         return True
@@ -66,7 +77,7 @@ def _may_swallow(node: ast.With | ast.AsyncWith, statement: ast.stmt) -> bool:
 
 
 def _later_certain_failure(site: FailureSite) -> ast.stmt | None:
-    """A failure that waits behind the one that happened."""
+    """Return a statement after the failing one that would fail too, even with the bug fixed."""
     returns = [node.lineno for node in body_nodes(site.function) if isinstance(node, ast.Return)]
     later = (node for node in site.function.body if node.lineno > site.statement.lineno)
     certain = (node for node in later if node.lineno < min(returns, default=node.lineno + 1))

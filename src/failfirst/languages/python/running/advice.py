@@ -1,4 +1,4 @@
-"""What to try when the project's own tests do not run."""
+"""Advice for the user when a project's tests do not run, chosen by the text of the error."""
 
 import re
 
@@ -21,6 +21,7 @@ _BY_SYMPTOM = {
 
 
 def advice(trouble: str, otherwise: str) -> str:
+    """Return the advice for the first known symptom in the text `trouble`, or else `otherwise`."""
     for symptom, text in _BY_SYMPTOM.items():
         if re.search(symptom, trouble):
             return text

@@ -1,4 +1,8 @@
-"""Bytecode for the base's modules, which every later workspace inherits."""
+"""Compiling the project's modules to .pyc files once, so that each test run starts faster.
+
+The files go into the *base*: failfirst's copy of the project before the patch. Every test run gets
+a fresh copy of that, and so would otherwise compile everything again.
+"""
 
 import os
 import subprocess
@@ -32,7 +36,11 @@ for path in map(os.fsdecode, sys.stdin.buffer.read().split(b"\\0")):
 
 
 class Bytecode:
-    """Compiled from the base's own files, so no test run can leave anything for the next."""
+    """Adds .pyc files to the base.
+
+    They are compiled from the base's own source and never taken from a test run, so no run can
+    leave anything behind for the next.
+    """
 
     def __init__(
         self,
@@ -51,9 +59,11 @@ class Bytecode:
             self._done = self._cache.restore(self._is_plain_module)
 
     def add_all(self) -> None:
+        """Compile every module of the base."""
         self.add(self._base.paths)
 
     def add(self, paths: Iterable[str]) -> None:
+        """Compile those of `paths` that are modules of the base and are not compiled yet."""
         if self._interpreter.version < (3, 7):  # it has no hash-checked bytecode
             return
         with self._lock:
@@ -63,7 +73,10 @@ class Bytecode:
                 self._done |= new
 
     def _compile(self, paths: set[str]) -> None:
-        """What is not compiled here is compiled on import."""
+        """Compile these modules with the project's interpreter.
+
+        Errors are ignored: Python compiles a module that has no .pyc file when it is imported.
+        """
         # A file that warns as it compiles is left out, so that it warns in every run.
         isolated = [str(self._interpreter.executable), "-I", "-S", "-B", "-W", "error"]
         argv = [*isolated, "-c", _COMPILE, str(self._interpreter.checkout)]
@@ -82,6 +95,7 @@ class Bytecode:
                 files.save(self._base.folder, path, File(file.data))
 
     def _is_plain_module(self, path: str) -> bool:
+        """Return True for a .py file of the base, unless it or its `__pycache__` is a link."""
         if not path.endswith(".py") or path not in self._base.paths:
             return False
         file = self._base.folder / path

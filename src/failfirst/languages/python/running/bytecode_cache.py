@@ -1,4 +1,8 @@
-"""Bytecode that outlives a run, so that only a project's first run pays for compiling it."""
+"""Keeping a project's .pyc files between runs of failfirst, so that only the first compiles them.
+
+There is one SQLite file for each project and interpreter, in the user's cache folder. The *base* is
+failfirst's copy of the project before the patch.
+"""
 
 import contextlib
 import hashlib
@@ -19,7 +23,7 @@ _UNAVAILABLE = (sqlite3.Error, OSError)
 
 
 def cache_files() -> list[Path]:
-    """Each was last used at its modification time."""
+    """Return the cache's files. A file's modification time is when it was last used."""
     return sorted(_cache_folder().glob("*.sqlite"))
 
 
@@ -28,7 +32,7 @@ def _cache_folder() -> Path:
 
 
 class BytecodeCache:
-    """One entry a module, used only for a source file with the very same bytes."""
+    """Stores one .pyc file for each module, and uses it only if the source has the same bytes."""
 
     def __init__(self, base: Base, interpreter: Interpreter, project: str) -> None:
         self._folder = base.folder
@@ -37,7 +41,7 @@ class BytecodeCache:
         self._file = _cache_folder() / f"{name}.sqlite"
 
     def restore(self, is_wanted: Callable[[str], bool]) -> set[str]:
-        """Put what fits in the base's folder, and return those modules."""
+        """Write the stored .pyc files that are still valid into the base. Returns their modules."""
         restored, made_folders = set(), set()
         for stored, source, stored_target, code in self._entries():
             path, target = os.fsdecode(stored), os.fsdecode(stored_target)
@@ -54,7 +58,7 @@ class BytecodeCache:
         return restored
 
     def keep(self, compiled: Mapping[str, str]) -> None:
-        """`compiled` has the bytecode's file for each module."""
+        """Store new .pyc files. `compiled` maps each module's path to that of its .pyc file."""
         rows = (
             (os.fsencode(path), self._digest(path), os.fsencode(file), self._read(file))
             for path, file in compiled.items()
@@ -67,10 +71,12 @@ class BytecodeCache:
             database.executemany("replace into modules values (?, ?, ?, ?)", rows)
 
     def _entries(self) -> Iterator[tuple[bytes, bytes, bytes, bytes]]:
+        """Yield each row: the module's path, its digest, the .pyc file's path and its content."""
         with contextlib.suppress(*_UNAVAILABLE), contextlib.closing(self._open()) as database:
             yield from database.execute("select * from modules")
 
     def _open(self) -> sqlite3.Connection:
+        """Open the database, create it if it is new, and mark it as used just now."""
         self._file.parent.mkdir(parents=True, exist_ok=True)
         self._file.touch()
         database = sqlite3.connect(self._file)

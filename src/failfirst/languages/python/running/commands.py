@@ -1,4 +1,9 @@
-"""How each runner is asked for particular tests."""
+"""The command line that makes each supported test runner run given tests.
+
+There is one class for each runner, and each implements `RunnerCommand`. A *node* is a test file's
+path or a test's id, such as `tests/test_cart.py::TestCart::test_total`, from the repository's root.
+`project` is the folder in which the command runs.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +17,9 @@ from failfirst.settings import RunnerName
 
 @dataclass(frozen=True)
 class Invocation:
+    """One command. `probe_arguments` are added only when failfirst runs it, and `import_roots` are
+    extra folders for PYTHONPATH."""
+
     argv: Sequence[str]
     """As a person would type it in the project's folder. `python` is the project's."""
     probe_arguments: Sequence[str] = ()
@@ -26,7 +34,7 @@ class RunnerCommand(Protocol):
 
     @property
     def protocol(self) -> Literal["pytest", "unittest", "sympy"]:
-        """Which part of the probe can hear it."""
+        """Which adapter of the probe, failfirst's code in the test process, reports its results."""
 
     @property
     def suite_files(self) -> Sequence[str]:
@@ -41,6 +49,8 @@ class RunnerCommand(Protocol):
 
 @dataclass(frozen=True)
 class Pytest:
+    """pytest, which takes paths and test ids."""
+
     project: str
     command: Sequence[str]
     name: RunnerName = "pytest"
@@ -57,6 +67,8 @@ class Pytest:
 
 @dataclass(frozen=True)
 class Unittest:
+    """`python -m unittest`, which takes dotted names."""
+
     project: str
     command: Sequence[str]
     packages: frozenset[str]
@@ -83,6 +95,8 @@ class Unittest:
 
 @dataclass(frozen=True)
 class Django:
+    """Django's runner, as in `manage.py test`, which takes dotted names."""
+
     command: Sequence[str]
     top: str
     """The folder that test labels start from."""
@@ -102,6 +116,8 @@ class Django:
 
 @dataclass(frozen=True)
 class Sympy:
+    """sympy's own runner, which takes only files."""
+
     project: str
     command: Sequence[str]
     name: RunnerName = "sympy"
@@ -117,11 +133,13 @@ class Sympy:
 
 
 def _from(folder: str, file: str) -> str:
+    """Return a file's path from `folder`, written so that it cannot be taken for an option."""
     path = relpath(f"/{file}", f"/{folder}")
     return f"./{path}" if path.startswith(("-", "@")) else path  # never an option
 
 
 def _label(top: str, node: str) -> str:
+    """Return `tests.test_a.Case.test_b` for `tests/test_a.py::Case::test_b`, from `top`."""
     file, *names = node.split("::")
     module = relpath(f"/{file}", f"/{top}").removesuffix(".py").replace("/", ".")
     return ".".join([module, *names]).lstrip("-")

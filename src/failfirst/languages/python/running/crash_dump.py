@@ -1,4 +1,7 @@
-"""What `faulthandler` writes to the channel when the interpreter itself crashes."""
+"""Reading the traceback that Python's `faulthandler` writes when the interpreter crashes.
+
+After a segmentation fault, that is all that says where a test was.
+"""
 
 import re
 from collections.abc import Sequence
@@ -10,7 +13,8 @@ _FRAME = re.compile(rb'  File "(.*)", line (\d{1,9}) in (.*)')
 
 
 def read_dump(lines: Sequence[bytes]) -> Failure:
-    """The first line has the header. The innermost frame comes first, and all is ASCII."""
+    """Return a dump as a failure. Its first line starts with HEADER, and its innermost frame comes
+    first."""
     signal = _text(lines[0].removeprefix(HEADER))[:100]
     found = filter(None, map(_FRAME.match, reversed(lines)))
     frames = tuple(Frame(_text(f[1]), int(f[2]), _text(f[3])) for f in found)
@@ -18,4 +22,5 @@ def read_dump(lines: Sequence[bytes]) -> Failure:
 
 
 def _text(data: bytes) -> str:
+    """Decode a piece of a dump, in which everything outside ASCII is escaped."""
     return data.strip().decode("unicode_escape", "replace").encode(errors="replace").decode()

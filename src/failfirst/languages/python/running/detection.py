@@ -1,4 +1,8 @@
-"""Which runner a project uses, from its files and from what its interpreter has."""
+"""Working out which test runner a project uses: pytest, unittest, Django's or sympy's.
+
+--runner decides if it is given, and then --test-command. Otherwise the project's files and the
+packages that its interpreter has do.
+"""
 
 import os
 import re
@@ -55,7 +59,10 @@ _SYMPY_CALL = (
 def detect_runner(
     base: Base, layout: Layout, settings: Settings, installed: Collection[str]
 ) -> RunnerCommand:
-    """`installed` names what the project's interpreter can import."""
+    """Return the command that runs the project's tests. Raises SetupError or InputError.
+
+    `installed` names the packages that the project's interpreter can import.
+    """
     project = _Project(base, layout, "DJANGO_SETTINGS_MODULE" in {*os.environ, *settings.env})
     name = settings.runner or _named_in(settings.test_command) or project.guess(installed)
     custom = _words(settings.test_command or "")
@@ -83,7 +90,7 @@ def _needs_pytest(text: str) -> bool:
 
 
 def _words(command: str) -> list[str]:
-    """No shell runs the command, so `env` sets any variables that it starts with."""
+    """Split a command into words. No shell runs it, so one that starts `A=1` is run by `env`."""
     words = shlex.split(command)
     if re.match(r"\s*\w+=", command):
         return ["env", *words]
@@ -91,6 +98,7 @@ def _words(command: str) -> list[str]:
 
 
 def _named_in(command: str | None) -> RunnerName | None:
+    """Return the runner that a --test-command mentions, or None."""
     for runner, pattern in _COMMAND_WORDS.items():
         if re.search(pattern, command or ""):
             return runner
@@ -98,11 +106,14 @@ def _named_in(command: str | None) -> RunnerName | None:
 
 
 class _Project:
+    """Looks through a project's files for signs of each runner."""
+
     def __init__(self, base: Base, layout: Layout, has_django_settings: bool) -> None:
         self._base, self._layout, self._has_django_settings = base, layout, has_django_settings
         self.folder = str(base.checkout.project.relative_to(base.checkout.root))
 
     def guess(self, installed: Collection[str]) -> RunnerName:
+        """Return the runner that the project's files point to."""
         if self._sympy_runner() and not (
             self._has("sympy/testing/runtests_pytest.py") and "pytest" in installed
         ):
@@ -128,6 +139,7 @@ class _Project:
         return "pytest" if needs_pytest and not any("TestCase" in t for t in texts) else "unittest"
 
     def unittest(self, custom: list[str]) -> Unittest:
+        """Return the command for unittest. `custom` is the user's own, and may be empty."""
         inits = (PurePosixPath(path) for path in self._base.paths if path.endswith("/__init__.py"))
         packages = frozenset(str(init.parent) for init in inits)
         command = list(takewhile(lambda word: word != "discover", custom))
@@ -149,13 +161,14 @@ class _Project:
         return sorted([*discovered, *overlooked]) if overlooked else []
 
     def _is_discovered(self, path: str) -> bool:
-        """unittest looks for test*.py, and enters only the folders that are packages."""
+        """Return True if unittest would find the file: a test*.py with only packages above it."""
         if not re.fullmatch(r"test\w*\.py", path.rpartition("/")[2]):
             return False
         file = str(PurePosixPath(path).relative_to(self.folder))
         return all(self._has(f"{folder}/__init__.py") for folder in folders_above(file))
 
     def django(self, custom: list[str]) -> Django:
+        """Return the command for Django's runner. `custom` is the user's own, and may be empty."""
         if self._is_django_itself():
             own = ["python", "tests/runtests.py", "--noinput", "--parallel", "1"]
             return Django(custom or own, self._path("tests"), finds_apps=True)
@@ -171,6 +184,7 @@ class _Project:
         return Django(custom or usual, top, finds_apps=False, suite_files=suite_files)
 
     def sympy_command(self) -> list[str]:
+        """Return the command for sympy's runner. Raises InputError in any other project."""
         module = self._sympy_runner()
         if module is None:
             raise InputError(
@@ -180,14 +194,17 @@ class _Project:
         return ["python", "-c", _SYMPY_CALL.format(module)]
 
     def _sympy_runner(self) -> str | None:
+        """Return the module of sympy's runner, or None if this project is not sympy."""
         modules = ("sympy.testing.runtests", "sympy.utilities.runtests")
         return next((m for m in modules if self._has(m.replace(".", "/") + ".py")), None)
 
     def _is_django_itself(self) -> bool:
+        """Return True for Django's own repository."""
         return self._has("tests/runtests.py") and self._has("django/__init__.py")
 
     def _manage(self) -> str | None:
-        """Beside the project's files or one folder down, but not in a demonstration site."""
+        """Return the path of manage.py, at the top or one folder down but not in a demo. Or
+        None."""
         found = [
             str(PurePosixPath(path).relative_to(self.folder))
             for path in self._base.paths
@@ -198,6 +215,7 @@ class _Project:
         return min(near, key=lambda path: (path.count("/"), path), default=None)
 
     def _django_app_command(self) -> list[str]:
+        """Return the test command of a Django app that has no manage.py. Empty if none is found."""
         command = ["python", "-m", "django", "test", "--noinput"]
         if self._has_django_settings:
             return command
@@ -211,10 +229,13 @@ class _Project:
         return ["python", "runtests.py"] if "django" in scripts["runtests.py"] else []
 
     def _is_ours(self, path: str) -> bool:
+        """Return True if a path is inside the project's folder."""
         return PurePosixPath(path).is_relative_to(self.folder)
 
     def _path(self, name: str) -> str:
+        """Turn a path from the project's folder into one from the repository's root."""
         return str(PurePosixPath(self.folder, name))
 
     def _has(self, name: str) -> bool:
+        """Return True if the project's folder has this file."""
         return self._path(name) in self._base.paths

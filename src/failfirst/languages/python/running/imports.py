@@ -1,4 +1,8 @@
-"""Whether the code under test is the workspace's, and not some other copy of the project."""
+"""Making sure that tests import the code under test, and not another copy of the project.
+
+The code under test is in a *workspace*: a throwaway copy of the project with the patch applied or
+not. If an installed copy were imported instead, the results would say nothing about the patch.
+"""
 
 from collections.abc import Iterator, Mapping
 
@@ -9,6 +13,8 @@ from failfirst.workspace.base import Base
 
 
 class Imports:
+    """Knows which packages are the project's, and checks where they were imported from."""
+
     def __init__(self, base: Base, packages: PythonPackages, interpreter: Interpreter) -> None:
         self._base, self._interpreter = base, interpreter
         main = next(iter(packages.names))
@@ -25,7 +31,10 @@ class Imports:
         return list(self._roots)
 
     def require_from_workspace(self, modules: Mapping[str, str]) -> None:
-        """`modules` gives each one's file, which is relative if it is in the workspace."""
+        """Raise SetupError if one of the project's modules was loaded from outside the workspace.
+
+        `modules` maps each name to its file, which is a relative path if it is in the workspace.
+        """
         for name, file in modules.items():
             if file.startswith(("/", "<")) and (name in self._roots or self._is_original(file)):
                 raise SetupError(
@@ -36,7 +45,7 @@ class Imports:
                 )
 
     def redirections(self) -> Iterator[str]:
-        """A sentence for each package that the interpreter has another copy of."""
+        """Yield a note for the user about each package that is also installed somewhere else."""
         for name, root in self._roots.items():
             copy = self._interpreter.installed_copy(name)
             if copy and copy.parent != self._interpreter.checkout / root:
@@ -51,6 +60,7 @@ class Imports:
         return [root for root in self._roots.values() if checkout / root not in editable]
 
     def _is_original(self, file: str) -> bool:
-        """Without a sandbox, an editable install can still reach the checkout itself."""
+        """Return True for a file of the user's own checkout, which an editable install can reach
+        when there is no sandbox."""
         root = f"{self._base.checkout.root}/"
         return file.startswith(root) and file.removeprefix(root) in self._base.paths

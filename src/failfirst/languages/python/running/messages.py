@@ -1,4 +1,9 @@
-"""Reading the probe's channel. Code under test can write there too, so nothing is assumed."""
+"""Turning the probe's messages into test results.
+
+The *probe* is failfirst's code inside the test process. It writes one JSON object a line to a file,
+the *channel*. The code under test can write there too, so each line is validated against one of the
+models below.
+"""
 
 import re
 import sys
@@ -28,6 +33,8 @@ _FAILED_CHECKS = {"AssertionError", "Failed", "DocTestFailure"}
 
 
 class _Test(BaseModel):
+    """A test has started or ended. One that starts and never ends keeps the status DIED."""
+
     event: Literal["start", "result"]
     file: str
     name: str
@@ -41,18 +48,24 @@ class _Test(BaseModel):
 
 
 class _SkippedFile(BaseModel):
+    """A test file skipped itself as it was imported."""
+
     event: Literal["skipped_file"]
     file: str
     reason: str
 
 
 class _Collected(BaseModel):
+    """Some of the tests that the runner found, each as its file and its name."""
+
     event: Literal["collected"]
     tests: list[tuple[str, str]]
     is_last: bool
 
 
 class _Error(BaseModel):
+    """A file did not load, or the set-up of a class or a module failed."""
+
     event: Literal["error"]
     where: str
     message: str
@@ -60,16 +73,22 @@ class _Error(BaseModel):
 
 
 class _Modules(BaseModel):
+    """The file of each loaded module, sent as the process exits."""
+
     event: Literal["modules"]
     files: dict[str, str]
 
 
 class _Repeated(BaseModel):
+    """Whether the tests ended the same way when they were repeated in forked processes."""
+
     event: Literal["repeated"]
     agree: bool
 
 
 class _State(BaseModel):
+    """Digests of one module's values, from before or after the tests."""
+
     event: Literal["state"]
     moment: Literal["start", "end"]
     file: str
@@ -77,6 +96,8 @@ class _State(BaseModel):
 
 
 class _Finding(BaseModel, extra="allow"):
+    """Anything else that the probe was asked to find out. Its fields are free."""
+
     event: Literal["finding"]
 
 
@@ -120,6 +141,7 @@ class ProbeMessageReader:
         )
 
     def _read_line(self, line: bytes) -> None:
+        """Take in one line, which is a message or a part of a crash dump."""
         if line.startswith(HEADER):
             self._crash_dump = [line]
         elif self._crash_dump and not line.startswith(b"{"):
@@ -132,6 +154,7 @@ class ProbeMessageReader:
                 self._results.errors.append(LoadError("the result channel", _GARBLED, _GARBLED))
 
     def _add(self, message: _Message) -> None:
+        """Add a message to the results."""
         results, relative = self._results, self._relative
         if isinstance(message, _Test):
             self._add_outcome(message)
@@ -155,6 +178,7 @@ class ProbeMessageReader:
             results.findings.append(self._finding(message))
 
     def _add_outcome(self, message: _Test) -> None:
+        """Record that a test has started, or how it ended."""
         test, outcomes = self._test_id(message.file, message.name), self._results.outcomes
         earlier = outcomes.pop(test, None)  # so that the latest test is always the last
         if earlier is not None and earlier.status is Status.FAILED:
@@ -173,6 +197,7 @@ class ProbeMessageReader:
         )
 
     def _add_crash(self, crash: Failure) -> None:
+        """Make an interpreter crash the failure of the test that was running."""
         last = self._results.unfinished_test
         if last and crash.frames:
             in_body = any(frame.function == function_name(last.id) for frame in crash.frames)
@@ -181,6 +206,7 @@ class ProbeMessageReader:
             )
 
     def _finding(self, message: _Finding) -> dict[str, Any]:
+        """Return a finding's fields, with its paths made relative."""
         fields = dict(message.model_extra or {})
         if fields.get("failure"):
             fields["failure"] = self._located(_FAILURE.validate_python(fields["failure"]))
@@ -189,10 +215,12 @@ class ProbeMessageReader:
         return fields
 
     def _test_id(self, file: str, name: str) -> str:
+        """Return `path::name`, with the path made relative."""
         # Many runs list the same tests, and a large suite has tens of thousands.
         return sys.intern(f"{self._relative(file)}::{name}")
 
     def _located(self, failure: Failure) -> Failure:
+        """Return the failure with relative paths in its frames, and with its kind set."""
         frames = tuple(replace(frame, file=self._relative(frame.file)) for frame in failure.frames)
         return with_types(replace(failure, frames=frames), failure.types or ("Exception",))
 

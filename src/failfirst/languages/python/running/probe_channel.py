@@ -1,4 +1,9 @@
-"""Starting a command with the probe in it, and listening to what the probe reports."""
+"""Running a command with the probe in it, and reading what the probe reports.
+
+The *probe* is failfirst's code inside the project's interpreter, which Python starts through a
+`sitecustomize` module. It writes its messages to a file, the *channel*. A *workspace* is the
+throwaway copy of the project in which the command runs.
+"""
 
 import shutil
 from collections.abc import Callable, Mapping, Sequence

@@ -1,4 +1,9 @@
-"""The test runner for Python projects: pytest, unittest, Django's runner or sympy's."""
+"""The test runner for Python projects: pytest, unittest, Django's runner or sympy's.
+
+This file starts the runner in a *workspace*, which is a throwaway copy of the project. The results
+come from the *probe*, failfirst's code inside the test process, which is told what to do through
+FAILFIRST_* variables and the JSON files that they name.
+"""
 
 import contextlib
 import json
@@ -58,6 +63,7 @@ class PythonRunner:
     def collect(
         self, workspace: Workspace, targets: Sequence[str], *, watch: Watcher | None = None
     ) -> Results:
+        """List the tests in `targets`, and run none of them."""
         return self.run(workspace, targets, only=(), watch=watch)
 
     def run(
@@ -75,8 +81,11 @@ class PythonRunner:
         watch: Watcher | None = None,
         behaviour_task: Path | None = None,
     ) -> Results:
-        """`behaviour_task` is the file that tells `probe/behaviour/` what to do. The protocol
-        describes the rest."""
+        """Run the files or tests in `targets`, or the whole suite if it is empty.
+
+        `behaviour_task` is the file that tells `probe/behaviour/` what to do.
+        `protocols.TestRunner` describes the other arguments.
+        """
         invocation = self._invocation(workspace, targets)
         argv = [*invocation.argv, *invocation.probe_arguments]
         env = {"FAILFIRST_PROTOCOL": self.protocol, "PYTHONHASHSEED": str(seed)}
@@ -136,6 +145,7 @@ class PythonRunner:
             return self.run(workspace, targets, seed=seed)
 
     def command(self, targets: Sequence[str]) -> str:
+        """Return the shell command with which a person can run these tests."""
         invocation = self.test_command.invocation(targets)
         needed = dict.fromkeys([*invocation.import_roots, *self.imports.uninstalled_roots()])
         roots = [relpath(f"/{root}", f"/{self.folder}") for root in needed if root != self.folder]
@@ -147,6 +157,7 @@ class PythonRunner:
         return command
 
     def _invocation(self, workspace: Workspace, targets: Sequence[str]) -> Invocation:
+        """Return the command for `targets`, or for the whole suite with any new test files."""
         if targets:
             return self.test_command.invocation(targets)
         if not self.test_command.suite_files:

@@ -1,4 +1,9 @@
-"""Making a record from a run on the base, and merging it with the record of an earlier base."""
+"""Making a record from a test run, and merging it with an older record.
+
+The *record* says which *units* (functions, files and folders) each test uses, so that only the
+tests which a patch can affect need to run. It describes one *base*: the project with no patch. When
+the base moves on, only some tests are recorded again, and the rest is carried over.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -107,4 +112,5 @@ def _mover(edits: Sequence[ParsedEdit]) -> Callable[[Unit], Unit | None]:
 
 
 def _total_seconds(tests: Iterable[RecordedTest]) -> float:
+    """Return how long these tests take together."""
     return sum(test.seconds for test in tests)

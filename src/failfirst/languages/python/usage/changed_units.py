@@ -1,4 +1,9 @@
-"""Which units of a record a change touches, going by the changed files alone."""
+"""Working out which recorded functions and files a patch's edits touch.
+
+A *record* of the base (the project before the patch) lists the *units* that each test uses:
+functions, files and folders. A test that uses a touched unit has to run. A *part* is one function
+or statement of a module. Raising CannotSelect means that the whole suite has to run.
+"""
 
 import ast
 import posixpath
@@ -34,6 +39,7 @@ class ChangedUnits:
     """Files in which any old test can be affected."""
 
     def update(self, other: "ChangedUnits") -> None:
+        """Add all that `other` holds to this."""
         self.code |= other.code
         self.files |= other.files
         self.new_names |= other.new_names
@@ -44,7 +50,7 @@ class ChangedUnits:
 def changed_units(
     files: PythonFiles, edits: Sequence[ParsedEdit], usage: Usage, index: UnitIndex
 ) -> ChangedUnits:
-    """Raises CannotSelect for a change whose effects the record cannot follow."""
+    """Return what the edits touch. Raises CannotSelect if the record cannot show their effects."""
     diffs = {
         edit.path: compare_modules(edit.old_tree, edit.new_tree)
         for edit in edits
@@ -94,6 +100,8 @@ def _is_in_new_test_folder(files: PythonFiles, edit: ParsedEdit) -> bool:
 
 
 def _require_ordinary_file(edit: ParsedEdit, kind: Kind, is_in_new_test_folder: bool) -> None:
+    """Raise CannotSelect for runner configuration, a link, a change of permissions, code that does
+    not parse, and most new or deleted files."""
     path, versions = edit.path, [file for file in (edit.old, edit.new) if file]
     if kind is Kind.CONFIG:
         raise CannotSelect(f"{path} configures the test runner")
@@ -112,6 +120,7 @@ def _require_ordinary_file(edit: ParsedEdit, kind: Kind, is_in_new_test_folder: 
 
 
 def _data_file(edit: ParsedEdit, usage: Usage, index: UnitIndex) -> ChangedUnits:
+    """Return the functions that name a changed file which is not Python. Raises CannotSelect."""
     reading = index.reading_of(edit.path)
     if not reading.isdisjoint([*unpack(usage.start_up), *unpack(usage.set_up)]):
         raise CannotSelect(f"{edit.path} is read before the first test")
@@ -126,6 +135,10 @@ def _data_file(edit: ParsedEdit, usage: Usage, index: UnitIndex) -> ChangedUnits
 def _module(
     path: str, diff: ModuleDiff, used_by_change: set[str], index: UnitIndex, kind: Kind
 ) -> ChangedUnits:
+    """Return what the changes to one module touch.
+
+    `used_by_change` has the names that the patch's new code mentions, in any file.
+    """
     found = ChangedUnits()
     for part in diff.removed:
         found.code |= index.functions_at(path, part.lines)
@@ -140,7 +153,7 @@ def _module(
             raise CannotSelect(f"{path}:{part.lines.start} does something when it is imported")
         for name in part.names:
             if part.owner and name.startswith("__") and name.endswith("__"):
-                continue  # Python calls it unnamed. The class's state shows the change.
+                continue  # no caller names it, but the class's snapshot shows the change
             if diff.is_new(part, name):
                 found.update(_new_name(path, part, name, name in used_by_change, index, kind))
             else:
@@ -180,6 +193,10 @@ def _naming_on_import(files: PythonFiles, diff: ModuleDiff, index: UnitIndex) ->
 def _new_name(
     path: str, part: Part, name: str, is_used: bool, index: UnitIndex, kind: Kind
 ) -> ChangedUnits:
+    """Return what defining a new name touches: code that already used a name like it.
+
+    `is_used` says that the patch's own new code mentions it.
+    """
     found = ChangedUnits(new_names={(path, f"{part.owner}.{name}".removeprefix("."))})
     found.code = index.using_global(name, path)  # it may hide a built-in name
     if not isinstance(part.node, Import) and kind is Kind.SOURCE:
@@ -197,6 +214,7 @@ def _new_name(
 def _readers_of_old_name(
     path: str, part: Part, name: str, index: UnitIndex, kind: Kind
 ) -> set[int]:
+    """Return the functions that may use a name which the patch redefines or removes."""
     if kind is not Kind.SOURCE:
         return index.using_global(name, path)  # `files_affected_by` finds the other files
     readers = index.using_attribute(name)
@@ -209,4 +227,5 @@ def _readers_of_old_name(
 
 
 def _is_assignment(part: Part) -> bool:
+    """Return True if the part is an assignment of any kind."""
     return isinstance(part.node, ast.Assign | ast.AnnAssign | ast.AugAssign)

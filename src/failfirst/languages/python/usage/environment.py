@@ -1,4 +1,8 @@
-"""Naming a record after everything outside the project's files that can change what a test does."""
+"""Choosing the file in which a project's record of what each test uses is kept.
+
+The file's name is a hash of everything outside the project that can change what a test does, such
+as the interpreter and its libraries. So a record is never used in another environment.
+"""
 
 import hashlib
 import re

@@ -1,4 +1,9 @@
-"""Looking things up in a record: which units are at a place, and which mention a name."""
+"""Looking up units in a record: which are at a place in the code, and which mention a name.
+
+The *record* lists the *units* that each test uses. A unit is a function, the import of a module,
+the reading of a file or the listing of a folder. A function's unit also has the global and
+attribute names that its code mentions.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -19,7 +24,7 @@ _READS_DEFINITIONS = (
 
 
 class UnitIndex:
-    """Units are given as positions in `usage.units`."""
+    """Finds units. Each is given as its position in `usage.units`."""
 
     def __init__(self, usage: Usage) -> None:
         self._usage = usage
@@ -38,6 +43,7 @@ class UnitIndex:
                     self._by_attribute[name].append(position)
 
     def functions_at(self, file: str, lines: Collection[int]) -> set[int]:
+        """The functions of a file that start on one of these lines."""
         found = (
             position for position in self._by_file[file] if self._units[position].line in lines
         )
@@ -53,15 +59,19 @@ class UnitIndex:
         return {unit.file for unit in self._start_up if name in unit.attributes.split()}
 
     def any_test_uses(self, units: set[int]) -> bool:
+        """Return True if some test uses one of these units."""
         return any(not units.isdisjoint(unpack(each)) for each in self._usage.by_function.values())
 
     def import_of(self, file: str) -> set[int]:
+        """The unit for running a module's top-level code, if that was recorded."""
         return self._named(file, MODULE)
 
     def reading_of(self, file: str) -> set[int]:
+        """The unit for opening a file, if that was recorded."""
         return self._named(file, READ)
 
     def listing_of(self, folder: str) -> set[int]:
+        """The unit for listing a folder, if that was recorded."""
         return self._named(folder, LISTED)
 
     def using_global(self, name: str, file: str | None = None) -> set[int]:
@@ -84,6 +94,7 @@ class UnitIndex:
         return self.using_global(module_name(file))
 
     def reading_source(self) -> set[int]:
+        """The functions that read source code as text, as with `inspect.getsource`."""
         return self._mentioning(_READS_SOURCE)
 
     def reading_definitions(self) -> set[int]:
@@ -91,9 +102,11 @@ class UnitIndex:
         return self._mentioning(_READS_DEFINITIONS)
 
     def _mentioning(self, names: Collection[str]) -> set[int]:
+        """The functions that use one of these names, as a global or as an attribute."""
         return {
             each for name in names for each in (*self._by_global[name], *self._by_attribute[name])
         }
 
     def _named(self, file: str, name: str) -> set[int]:
+        """The units of a file that have this name."""
         return {each for each in self._by_file[file] if self._units[each].name == name}

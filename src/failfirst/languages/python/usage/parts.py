@@ -1,4 +1,8 @@
-"""Comparing two versions of a module, one function or statement at a time."""
+"""Comparing two versions of a module, one *part* (a function or a statement) at a time.
+
+Test selection uses this to learn which functions and names a patch changes, and so which tests it
+can affect.
+"""
 
 import ast
 import difflib
@@ -21,6 +25,7 @@ class Part:
 
     @property
     def lines(self) -> range:
+        """Its lines, with any decorators. A class's end at the `class` line."""
         node = self.node
         first = first_line(node)
         last = node.lineno if isinstance(node, ast.ClassDef) else node.end_lineno or node.lineno
@@ -72,6 +77,8 @@ class Part:
 
 @dataclass(frozen=True)
 class ModuleDiff:
+    """The parts of a module that an edit keeps, removes and adds."""
+
     kept: list[tuple[Part, Part]]
     """Each part that has not changed, as it was and as it is."""
     removed: list[Part]
@@ -99,7 +106,7 @@ class ModuleDiff:
 
 
 def compare_modules(old: ast.Module | None, new: ast.Module | None) -> ModuleDiff:
-    """None stands for a module that does not exist."""
+    """Return which parts differ. None stands for a module that does not exist."""
     before, after = (list(parts_of(tree)) if tree else [] for tree in (old, new))
     diff = ModuleDiff([], [], [])
     matcher = difflib.SequenceMatcher(None, before, after, autojunk=False)
@@ -113,6 +120,7 @@ def compare_modules(old: ast.Module | None, new: ast.Module | None) -> ModuleDif
 
 
 def parts_of(scope: ast.Module | ast.ClassDef, owner: str = "") -> Iterator[Part]:
+    """Yield the parts of a module or class in order. A class's members follow its heading."""
     for node in scope.body:
         if isinstance(node, ast.ClassDef):
             heading = [ast.dump(each) for each in _class_heading(node)]
@@ -128,9 +136,11 @@ def parts_of(scope: ast.Module | ast.ClassDef, owner: str = "") -> Iterator[Part
 
 
 def _class_heading(node: ast.ClassDef) -> list[ast.AST]:
+    """Return a class's decorators, bases, keywords and type parameters."""
     return [*node.decorator_list, *node.bases, *node.keywords, *getattr(node, "type_params", ())]
 
 
 def _own_code(node: ast.stmt) -> Iterator[ast.AST]:
+    """Yield a statement's nodes. Of a class, only those of its heading."""
     for piece in _class_heading(node) if isinstance(node, ast.ClassDef) else [node]:
         yield from ast.walk(piece)

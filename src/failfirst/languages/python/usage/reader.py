@@ -1,4 +1,10 @@
-"""Reading what `probe/usage.py` wrote. The project's code can write there too, so it is checked."""
+"""Reading the log of what each test used, which `probe/usage.py` writes during a test run.
+
+A *unit* is a function, file or folder that was used. A *span* is a stretch of the run: the
+start-up, one test function, or one shared fixture. A test is credited with the units of its own
+span, of the spans that it needs, and of its child processes. The project's code can write to the
+log too, so each line is validated.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -15,6 +21,8 @@ _RawUnit = tuple[str, int, str, str, str]
 
 
 class _SpanEnded(BaseModel):
+    """A span is over. It used the units in `used`, and depends on the spans in `needs`."""
+
     event: Literal["span"]
     pid: int
     name: str
@@ -26,11 +34,15 @@ class _SpanEnded(BaseModel):
 
 
 class _ChildBegan(BaseModel):
+    """A child process has started. A `pid` of 0 means one that cannot be followed."""
+
     event: Literal["child_began"]
     pid: int
 
 
 class _ChildEnded(BaseModel):
+    """A child process is exiting, and used these units."""
+
     event: Literal["child_ended"]
     pid: int
     units: list[_RawUnit]
@@ -43,11 +55,17 @@ _MESSAGE: TypeAdapter[_Message] = TypeAdapter(Annotated[_Message, Field(discrimi
 
 @dataclass
 class _Span:
+    """The units of a span, and the other spans that it needs.
+
+    `is_whole` is False if it may have used more than was seen.
+    """
+
     packed: bytes = pack(())
     needs: set[str] = field(default_factory=set)
     is_whole: bool = True
 
     def add(self, units: Iterable[int]) -> None:
+        """Add units, given by their positions."""
         self.packed = pack({*unpack(self.packed), *units})
 
 
@@ -59,6 +77,7 @@ class UnitList:
         self._positions: dict[tuple[object, ...], int] = {}
 
     def add(self, unit: Unit) -> int:
+        """Add a unit unless it is known, and return its position."""
         # Code that was made from a string has no place of its own.
         key = unit if unit.file.startswith("<") else unit[:3]
         position = self._positions.setdefault(key, len(self.units))
@@ -87,6 +106,8 @@ def read_usage(lines: Iterable[bytes], relative: Callable[[str], str]) -> Usage 
 
 
 class _Reader:
+    """Gathers the log's messages into spans."""
+
     def __init__(self, relative: Callable[[str], str]) -> None:
         self._relative = relative
         self._units = UnitList()
@@ -98,6 +119,7 @@ class _Reader:
         self._ended_children: set[int] = set()
 
     def read(self, message: _Message) -> None:
+        """Take in one message."""
         if isinstance(message, _SpanEnded):
             self._end_span(message)
         elif isinstance(message, _ChildEnded):
@@ -110,6 +132,7 @@ class _Reader:
                 self._running_children.setdefault(message.pid, None)
 
     def _end_span(self, message: _SpanEnded) -> None:
+        """Add a span's units, with those of the children that ran during it."""
         positions = self._positions_by_process[message.pid]
         positions += map(self._position, message.new_units)
         span = self._spans[message.name]
@@ -123,6 +146,7 @@ class _Reader:
                 self._running_children[pid] = message.name
 
     def _end_child(self, message: _ChildEnded) -> None:
+        """Add a child process's units to the span that started it."""
         owner = self._running_children.pop(message.pid, None)
         self._ended_children.add(message.pid)
         if owner is None:
@@ -135,9 +159,11 @@ class _Reader:
         span.is_whole = span.is_whole and message.is_whole
 
     def _position(self, unit: _RawUnit) -> int:
+        """Return the position of a unit from the log, with its path made relative."""
         return self._units.add(Unit(self._relative(unit[0]), *unit[1:]))
 
     def usage(self) -> Usage:
+        """Return what each test used, once every message has been read."""
         for owner in filter(None, self._running_children.values()):
             self._spans[owner].is_whole = False  # it never said what it used
         by_function, unseen = {}, set()
@@ -165,4 +191,5 @@ class _Reader:
 
 
 def _union(names: str, others: str) -> str:
+    """Merge two lists of names, each given as one string with spaces between the names."""
     return " ".join(sorted({*names.split(), *others.split()}))

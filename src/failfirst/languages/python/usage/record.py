@@ -1,7 +1,8 @@
-"""The record: what each test used on one base, and the file that keeps it.
+"""The *record* of which code each test uses, and the file in which it is stored.
 
-The file is a zip. It holds `record.json`, and a copy of the base's files, so that a later base can
-be compared with this one even where git no longer has it.
+With a record, only the tests that a patch can affect need to run. It describes one *base*: the
+project with no patch. The file is a zip. It holds `record.json`, and a copy of the base's files, so
+that a later base can be compared with this one even where git no longer has it.
 """
 
 import io
@@ -32,6 +33,8 @@ class RecordedTest(BaseModel):
 
 
 class Record(BaseModel):
+    """What one run of the whole suite showed: how each test ended, and what it used."""
+
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
     tree: str
@@ -41,12 +44,13 @@ class Record(BaseModel):
     tests: dict[str, RecordedTest]
     usage: Usage
     leftovers: Snapshot
-    """The values that the suite leaves other than it found them."""
+    """The module-level values that differ between the start and the end of the suite."""
     libraries: dict[str, str]
     """The digest of each file outside the project whose code ran."""
 
 
 def default_folder() -> Path:
+    """Return the folder for records in the user's cache."""
     return platformdirs.user_cache_path("failfirst") / "records"
 
 
@@ -56,6 +60,7 @@ def record_files() -> list[Path]:
 
 
 def save(file: Path, record: Record, base_files: Iterable[tuple[str, File]]) -> None:
+    """Write a record, and the files of its base, to a zip file atomically."""
     data = io.BytesIO()
     with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr(_RECORD, record.model_dump_json())
@@ -74,6 +79,7 @@ class StoredRecord:
         self._archive = archive
 
     def record(self) -> Record:
+        """Read and validate the record."""
         record = Record.model_validate_json(self._archive.read(_RECORD))
         usage = record.usage
         for packed in (usage.start_up, usage.set_up, *usage.by_function.values()):
@@ -91,4 +97,5 @@ class StoredRecord:
         return entries
 
     def read(self, entry: str) -> File:
+        """Return one file of the recorded base, by its name from `entries`."""
         return File(self._archive.read(entry), entry.removeprefix(_FILES).partition("/")[0])

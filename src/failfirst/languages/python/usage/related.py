@@ -1,4 +1,8 @@
-"""Telling an agent which existing tests run the code that a report is about."""
+"""Telling an agent which existing tests run the code that a report is about.
+
+This uses the *record* of which functions each test runs, if the project has one. A *report* is the
+text of a bug report.
+"""
 
 import math
 from collections import Counter, defaultdict

@@ -1,4 +1,10 @@
-"""Which tests one change can affect, going by the record of the base."""
+"""Choosing the tests that a patch can affect, so that the rest of the suite need not run.
+
+The choice rests on the *record* of which code each test uses on the *base*, the project before the
+patch. A `State` has hashes of the modules' values at the start and the end of a run. *Leftovers*
+are the values that a run leaves changed. Raising CannotSelect means that the whole suite has to
+run.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -35,7 +41,10 @@ _SLOW_SET_UP_SECONDS = 60
 
 @dataclass(frozen=True)
 class RecordedSelection:
-    """Implements `protocols.Selection`. Make one with `select`."""
+    """The tests that are chosen for one patch. Make one with `select`.
+
+    It implements `protocols.Selection`, which describes the methods and the first three fields.
+    """
 
     affected: frozenset[str]
     neighbours: frozenset[str]
@@ -48,6 +57,7 @@ class RecordedSelection:
 
     @property
     def has_slow_set_up(self) -> bool:
+        """Whether the suite spends more than a minute outside its tests."""
         in_tests = sum(test.seconds for test in self.record.tests.values())
         return self.record.seconds - in_tests > _SLOW_SET_UP_SECONDS
 
@@ -55,6 +65,7 @@ class RecordedSelection:
         return function in self.record.tests
 
     def require_worthwhile(self, functions: Collection[str], seconds_spent: float) -> None:
+        """Raise CannotSelect if running these tests would take about as long as the whole suite."""
         tests = self.record.tests
         seconds = sum(tests[function].seconds for function in functions)
         limit = max(_ALWAYS_WORTHWHILE_SECONDS, _WORTHWHILE_SHARE * self.record.seconds)
@@ -63,16 +74,21 @@ class RecordedSelection:
             raise CannotSelect(f"{count:,} of {total:,} tests can be affected, which saves little")
 
     def first_unexpected(self, on_base: Run) -> str | None:
+        """Return a test that ended on the base otherwise than the record says, or None."""
         for function, results in results_by_function(on_base).items():
             if self.knows(function) and results != set(self.record.tests[function].results):
                 return function
         return None
 
     def readers_after_collection(self, before: State, after: State) -> set[str]:
+        """Return the tests that can read a value which the patch has changed before any test
+        runs."""
         at_start = set(differences(before.start, after.start)).difference(self.new_names)
         return self.readers.of(at_start)
 
     def readers_of_differences(self, before: State, after: State) -> set[str]:
+        """Return the tests that can read a value which differs between the runs without and with
+        the patch, at their start or their end."""
         at_start = set(differences(before.start, after.start)).difference(self.new_names)
         at_end = set(differences(before.end, after.end)).difference(self.new_names)
         if not has_same_set_up(before, after):
@@ -82,6 +98,8 @@ class RecordedSelection:
         return self.readers.of(at_start | at_end)
 
     def readers_of_leftovers(self, state: State) -> set[str]:
+        """Return the tests that can read a value which this run left changed, unless they are
+        skipped."""
         usual, changed = self.record.leftovers, list(leftovers(state))
         unusual = [(file, name) for file, name in changed if name not in usual.get(file, ())]
         found = self.readers.of(unusual) | sharing_leftovers(changed, self.readers)

@@ -1,4 +1,9 @@
-"""The test selector for Python projects."""
+"""Deciding which of a Python project's tests have to run for a patch.
+
+If the suite is slow and there is a *record* of which code each test uses, only the tests that the
+patch can affect are selected. Otherwise all of them run, and this only puts the likeliest files
+first. The *base* is the project before the patch.
+"""
 
 import re
 from collections.abc import Collection, Sequence
@@ -40,6 +45,8 @@ class PythonSelector:
         return self._ranking.rank(files, edits)
 
     def select(self, patch: Changes) -> RecordedSelection | None:
+        """Return the tests that a patch can affect, or None if there is no record or the suite is
+        quick. Raises CannotSelect, with the reason, if the record cannot be used for this patch."""
         record = self._current_record
         if isinstance(record, CannotSelect):
             raise record
@@ -51,8 +58,11 @@ class PythonSelector:
         return selection
 
     def is_unread(self, patch: Changes) -> bool:
-        """Without a record, go by whether any test or setting names the files, their folders or
-        their suffixes, and by whether the source names the files."""
+        """Return True if the patch changes only documentation that no test can read.
+
+        That is so if no doctests are set up, the source does not name the files, and no test names
+        the files, their folders or their suffixes.
+        """
         if not all(map(is_prose, patch)) or "doctest" in (self._settings.test_command or ""):
             return False
         if None in patch.values():
@@ -88,6 +98,7 @@ class PythonSelector:
 
     @cached_property
     def _found(self) -> FoundRecord | CannotSelect | None:
+        """The stored record, the reason why it is of no use, or None if there is none."""
         try:
             return self.store.find()
         except CannotSelect as reason:

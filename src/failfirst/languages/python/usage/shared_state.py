@@ -1,8 +1,10 @@
-"""Which tests have to run with a change because they share state with the code that it touches.
+"""Finding the tests that have to run for a patch because they share state with code that it
+touches.
 
-A test can pass by itself, and fail after another test has left something behind. The record knows
-which values the suite leaves changed. It does not know which test changes each, so all tests that
-use such a value run together.
+A test can pass by itself, and fail after another test has left something behind. The *record* of an
+earlier run knows which functions (*units*) each test uses, and which module-level values the suite
+leaves changed (its *leftovers*). It does not know which test changes each, so all tests that use
+such a value run together.
 """
 
 import ast
@@ -52,6 +54,7 @@ def sharing_leftovers(places: Collection[ValueKey], readers: ValueReaders) -> se
 
 
 def _is_projects_own(file: str) -> bool:
+    """Return False for a library's file, and for the name that stands for process settings."""
     return not file.startswith((PROCESS, "/"))
 
 

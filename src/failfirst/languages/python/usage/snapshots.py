@@ -1,4 +1,8 @@
-"""Comparing the snapshots that `probe/state.py` takes."""
+"""Comparing snapshots of a test process's state, to see which values a patch or a test changed.
+
+A *snapshot* has a hash of each module-level value, by file and name. `probe/state.py` takes one
+before the first test (`start`) and one after the last (`end`).
+"""
 
 from collections.abc import Iterator
 
@@ -30,7 +34,7 @@ def has_same_set_up(before: State, after: State) -> bool:
 
 
 def leftovers(state: State) -> Iterator[ValueKey]:
-    """Yield the values that a run left other than it found them."""
+    """Yield the values that differ between the start and the end of one run."""
     for file, name in differences(state.start, state.end):
         # Only the first snapshot has classes' attributes and tests' arguments.
         if name.isidentifier() or file.startswith(PROCESS):

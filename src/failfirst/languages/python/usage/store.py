@@ -1,6 +1,8 @@
-"""Keeping a project's record: finding it, making it, and bringing it up to date with the base.
+"""Loading, making and updating a project's *record* of which code each test uses.
 
-Only runs on the base are ever recorded, so no patch can choose which tests it meets.
+With a record, only the tests that a patch can affect need to run. It describes one *base*: the
+project with no patch. Only runs on the base are ever recorded, so a patch cannot influence which
+tests it is judged by. Raising CannotSelect means that the whole suite has to run.
 """
 
 import contextlib
@@ -38,6 +40,8 @@ _EVERYTHING = Recording(usage=True, state=True)
 
 @dataclass(frozen=True)
 class FoundRecord:
+    """A stored record, and how the project has changed since it was made."""
+
     record: Record
     edits: Sequence[ParsedEdit]
     """From the recorded base to the present one."""
@@ -45,6 +49,8 @@ class FoundRecord:
 
 @dataclass(frozen=True)
 class RecordStore:
+    """The record file of one project in one environment."""
+
     file: Path
     """Its name stands for the project and its environment."""
     files: PythonFiles
@@ -110,6 +116,7 @@ class RecordStore:
         return record, sum(test.cases for test in new.tests.values())
 
     def _recorded_run(self, skip: Collection[str]) -> Run:
+        """Run the suite on the base, except the tests in `skip`, and record usage and state."""
         request = RunRequest(Purpose.IN_ORDER, skip=frozenset(skip), recording=_EVERYTHING)
         hang, progress = HangWatcher({}, self.timeout), SuiteProgress(self.emit)
 
@@ -121,6 +128,8 @@ class RecordStore:
         return self.runner.run(BASE, request, watch)
 
     def _store(self, record: Record) -> Record:
+        """Add the digests of the libraries to the record, save it with the base's files, return
+        it."""
         used = {unit.file for unit in record.usage.units}
         record.libraries = {path: _digest(path) for path in sorted(used) if _is_library(path)}
         paths = self._paths(used)
@@ -129,6 +138,8 @@ class RecordStore:
         return record
 
     def _edits_since(self, stored: StoredRecord, record: Record) -> list[ParsedEdit]:
+        """Return an edit for each file that differs between the recorded base and the present
+        one."""
         base, entries = self.files.base, stored.entries()
         paths = {*entries, *self._paths(unit.file for unit in record.usage.units)}
         if record.tree == base.tree:
@@ -147,10 +158,12 @@ class RecordStore:
         return {*base.paths, *code, *base.products.intersection(used)}
 
     def _read(self, path: str) -> File | None:
+        """Return a file of the present base, even one that git ignores, or None."""
         return on_disk.load(self.files.base.folder, path)
 
 
 def _problem(run: Run) -> str | None:
+    """Return why a run cannot be made into a record, or None if it can."""
     results = run.results
     if results.unfinished_test:
         return f"{results.unfinished_test.id} did not end"
@@ -164,11 +177,13 @@ def _problem(run: Run) -> str | None:
 
 
 def _is_library(path: str) -> bool:
-    """Code that a test wrote to its temporary folder is no library."""
+    """Return True for a module outside the project, unless a test wrote it to a temporary
+    folder."""
     return os.path.isabs(path) and path.endswith(".py") and "/failfirst-" not in path
 
 
 def _digest(path: str) -> str:
+    """Return a short hash of a file, or an empty string if it cannot be read."""
     try:
         return hashlib.sha256(Path(path).read_bytes()).hexdigest()[:16]
     except OSError:

@@ -1,4 +1,9 @@
-"""Finding the tests of a record that can read a value, or that run a function."""
+"""Finding the tests that can read a given module-level value, or that run a given function.
+
+The *record* lists the *units* (mostly functions) that each test uses, and the names that each
+function mentions. A value is given as its file and its name. Raising CannotSelect means that the
+whole suite has to run.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -13,6 +18,8 @@ from failfirst.protocols import CannotSelect
 
 @dataclass(frozen=True)
 class ValueReaders:
+    """Looks up tests in one record."""
+
     record: Record
     index: UnitIndex
 
@@ -31,9 +38,11 @@ class ValueReaders:
         return found
 
     def users_of(self, units: set[int]) -> set[str]:
+        """Return the recorded test functions that use any of these units."""
         return self.record.usage.users_of(units) & self.record.tests.keys()
 
     def units_that_read(self, places: Collection[ValueKey]) -> set[int]:
+        """Return the functions that name these values, or that may look through their modules."""
         units: set[int] = set()
         for file, name in sorted(places):
             if file.startswith(PROCESS):

@@ -1,5 +1,7 @@
 """Shows the values in a failed `assert`, for runners that do not rewrite it as pytest does.
 
+This runs inside the test process. The values help the agent that is writing the test.
+
 In a test file, `assert f(x) == y` is compiled as if it were:
 
     left, right, operator = f(x), y, "=="
@@ -134,7 +136,7 @@ def _describe(value: object) -> str:
 
 
 def _rewrite_blocks(node: ast.AST, may_rewrite: bool) -> None:
-    """Rewrite the `assert` statements below `node`, where that is safe."""
+    """Rewrite in place the `assert` statements below `node`, where that is safe."""
     if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
         may_rewrite = True
     elif isinstance(node, ast.ClassDef):

@@ -1,4 +1,9 @@
-"""The probe's own line to failfirst: one JSON object a line, apart from the tests' output."""
+"""Sending messages from the test process to failfirst.
+
+The *channel* is a file that failfirst names in an environment variable. The probe, which is
+failfirst's code in the test process, appends one JSON object a line to it. So results never mix
+with what the tests print.
+"""
 
 import faulthandler
 import os
@@ -21,31 +26,36 @@ statuses: List[Tuple[str, str]] = []
 
 
 def send(event: str, **fields: Any) -> None:
+    """Write one message, of the kind `event`."""
     if event == "result":
         statuses.append((fields["name"], fields["status"]))
     write(_descriptor, (dumps(dict(fields, event=event)) + "\n").encode("ascii"))
 
 
 def mute() -> None:
+    """Discard all later messages of this process. A forked copy calls this."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), _descriptor)
 
 
 def claim() -> None:
-    """Keep test runs that the tests themselves start off the channel."""
+    """Remove the probe's variables, so that a test run which a test starts sends nothing here."""
     os.environ.pop(VARIABLE, None)
     os.environ.pop(SELECTION_VARIABLE, None)
 
 
 def report_crashes() -> None:
-    """Nothing else can tell where a segmentation fault happened. pytest sets its own file."""
+    """Have Python write a traceback to the channel if the interpreter itself crashes."""
     faulthandler.enable(_descriptor, all_threads=False)
 
 
 def absolute(path: str) -> str:
+    """Return a path as absolute, from where the process started. A name like `<string>` stays."""
     return path if path.startswith("<") else os.path.normpath(os.path.join(_START, path))
 
 
 def describe(error: BaseException, traceback: Optional[TracebackType] = None) -> Dict[str, Any]:
+    """Return an exception as JSON data: its classes, message, frames and the classes of its
+    causes."""
     frames: List[Dict[str, Any]] = []
     traceback = traceback or error.__traceback__
     while traceback is not None:
@@ -70,7 +80,7 @@ def describe(error: BaseException, traceback: Optional[TracebackType] = None) ->
 
 
 def _message(error: Any) -> str:
-    """doctest's errors say only which docstring failed, and keep the rest in attributes."""
+    """Return an exception's message. For a doctest, write one from the example and its result."""
     if type(error).__module__ != "doctest" or not hasattr(error, "example"):
         return text(error)
     example = error.example
@@ -82,6 +92,7 @@ def _message(error: Any) -> str:
 
 
 def text(value: object) -> str:
+    """Return `str(value)`, shortened and valid as UTF-8, even if `__str__` raises."""
     try:
         return str(value)[:_MAX_TEXT].encode("utf-8", "replace").decode()
     except Exception:
@@ -89,6 +100,7 @@ def text(value: object) -> str:
 
 
 def send_modules() -> None:
+    """Send the file of every loaded module, so that failfirst can check where it came from."""
     files = {}
     for name, module in list(sys.modules.items()):
         # A lazy module would import something if it were asked for an attribute.
@@ -102,4 +114,5 @@ def send_modules() -> None:
 
 
 def _class_names(error: BaseException) -> List[str]:
+    """Return the names of an exception's class and its bases, without `object`."""
     return [kind.__name__ for kind in type(error).__mro__[:-1]]

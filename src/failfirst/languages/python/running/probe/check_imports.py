@@ -1,4 +1,7 @@
-"""A script: report where the project's packages come from, and whether they import."""
+"""A script: report where the project's packages come from, and whether the main one imports.
+
+failfirst runs it in the sandbox when it opens a project. Its arguments are the packages' names.
+"""
 
 import importlib
 import importlib.util
@@ -9,6 +12,7 @@ from . import channel
 
 
 def _origin(name: str) -> Optional[str]:
+    """Return the file or folder that a name would be imported from, or None if there is none."""
     try:
         spec = importlib.util.find_spec(name)
     except (ImportError, ValueError):
@@ -20,6 +24,7 @@ def _origin(name: str) -> Optional[str]:
 
 
 def main() -> None:
+    """Report the origins of the packages and of some test tools, and any error on importing."""
     packages = sys.argv[1:]
     tools = ["pytest", "pytest_django", "django", "Cython"]
     origins = {name: _origin(name) for name in [*packages, *tools]}

@@ -1,4 +1,7 @@
-"""Turning any object, with all that it refers to, into a number that two processes can compare.
+"""Hashing any object, with all that it refers to, into a number: its *digest*.
+
+Comparing the digests from two test processes shows which module-level values a patch has changed.
+What differs in every run, such as addresses and the present time, is left out.
 
 None of the project's code runs here: no `repr`, no property, no `__getattr__`. Otherwise looking at
 a lazy object would change it. Strings hash alike because both processes have one PYTHONHASHSEED.
@@ -43,7 +46,12 @@ Parts = Tuple[str, Sequence[Any]]
 
 
 class _Node:
-    """An object whose digest is being worked out."""
+    """An object whose digest is being worked out.
+
+    `waiting` has the parts that are still to be visited, and `values` the digests of those that are
+    done. `position` and `lowest` are the index and the low-link of Tarjan's algorithm. `own` is the
+    digest without the other objects of its cycle.
+    """
 
     __slots__ = (
         "is_set",
@@ -69,11 +77,13 @@ class _Node:
         self.own = 0
 
     def link(self, other: "_Node") -> None:
+        """Note that this object holds `other`, which is in a reference cycle with it."""
         self.values.append(other.label)
         self.links.append(other)
         self.lowest = min(self.lowest, other.lowest)
 
     def combine(self, values: List[int]) -> int:
+        """Hash the digests of the object's parts. Their order counts unless it is a set."""
         return hash(tuple(sorted(set(values)) if self.is_set else values))
 
 
@@ -95,8 +105,11 @@ class Digester:
         self._readers: Dict[int, Callable[[Any], Parts]] = {}
 
     def digest(self, root: Any) -> int:
-        """Objects that refer to each other in a circle are digested as one group, so the result
-        does not depend on where the circle is entered. This is Tarjan's algorithm."""
+        """Return the digest of an object.
+
+        Objects that refer to each other in a cycle are digested as one group, so the result does
+        not depend on where the cycle is entered. The groups are found with Tarjan's algorithm.
+        """
         if type(root) in _PLAIN:
             return self._plain(root)
         if id(root) in self._done:
@@ -128,6 +141,7 @@ class Digester:
         return done[id(root)]
 
     def _visit(self, value: Any, unfinished: Dict[int, _Node]) -> _Node:
+        """Take an object apart, and add it to those that are `unfinished`."""
         self._kept_alive.append(value)  # so that its id stays its own
         kind = type(value)
         if id(kind) not in self._readers:
@@ -137,6 +151,7 @@ class Digester:
         return node
 
     def _finish_group(self, first: _Node, unfinished: Dict[int, _Node]) -> None:
+        """Give a digest to `first`, and to each object that is in a cycle with it."""
         group = [unfinished.popitem()[1] for _ in range(len(unfinished) - first.position)]
         for node in group:
             node.own = node.combine(node.values)
@@ -149,6 +164,7 @@ class Digester:
             self._done[node.key] = hash((in_place[index], whole_group))
 
     def _plain(self, value: Any) -> int:
+        """Return the digest of a string, a number or None. All addresses get the same one."""
         kind = type(value)
         if kind is str:
             text = self._scrub(value) if "/" in value else value
@@ -207,6 +223,7 @@ class Digester:
         return _instance_reader(kind)
 
     def _class_parts(self, kind: type) -> Parts:
+        """Return a class's name, with its bases and attributes if its module is followed."""
         name = class_name(kind)
         if not self._is_followed(module_of(kind)):
             return name, ()
@@ -214,6 +231,7 @@ class Digester:
         return name, [type(kind), *_bases_of(kind)[1:], *attributes, *attributes.values()]
 
     def _datetime_parts(self, moment: Any) -> Parts:
+        """Return a datetime's parts. All that are within two days of now count as equal."""
         days_since_1970 = moment.toordinal() - 719163
         is_now = abs(days_since_1970 - self._now / _A_DAY) < 2
         time_of_day = "the present" if is_now else repr(moment.replace(tzinfo=None))
@@ -221,8 +239,9 @@ class Digester:
 
 
 def _list_parts(items: List[Any]) -> Parts:
-    """A list of entries that start with an `id()`, such as a signal's receivers, counts as a set.
+    """Return a list's items.
 
+    A list of entries that start with an `id()`, such as a signal's receivers, counts as a set.
     Whether it has an entry twice depends on whether Python happened to use an address again.
     """
     if not items or not all(map(_starts_with_address, items)):
@@ -231,6 +250,7 @@ def _list_parts(items: List[Any]) -> Parts:
 
 
 def _starts_with_address(entry: Any) -> bool:
+    """Return True for a tuple whose first item is, or contains, what looks like an `id()`."""
     if type(entry) is not tuple or not entry:
         return False
     key = entry[0] if type(entry[0]) is tuple else entry[:1]
@@ -238,11 +258,15 @@ def _starts_with_address(entry: Any) -> bool:
 
 
 def _is_dead_reference(value: Any) -> bool:
+    """Return True for a weak reference whose object is gone."""
     return issubclass(type(value), weakref.ref) and weakref.ref.__call__(value) is None
 
 
 def _function_parts(function: Any) -> Parts:
-    """Its code is left out: the record knows which tests run that."""
+    """Return a function's defaults, closure and attributes.
+
+    Its code is left out, because failfirst records separately which tests run that.
+    """
     held = [function.__defaults__, function.__kwdefaults__, function.__closure__]
     if function.__name__.startswith("__"):
         # Callers never name such a method, so a new parameter must show as a change of its class.
@@ -252,7 +276,7 @@ def _function_parts(function: Any) -> Parts:
 
 
 def _lru_cache_parts(function: Any) -> Parts:
-    """The entries count as a set, since their order changes no result.
+    """Return the entries of an `lru_cache` as a set, since their order changes no result.
 
     The order can differ between two runs of the same code. Django, for one, keeps its checks in a
     set, and so calls them in an order that depends on their addresses.
@@ -271,18 +295,22 @@ def _lru_cache_parts(function: Any) -> Parts:
 
 
 def _is_lru_class(value: Any) -> bool:
+    """Return True for one of the internal classes of `functools.lru_cache`."""
     return type(value) is type and class_name(value).startswith("functools._lru_")
 
 
 def _context_variable_parts(variable: Any) -> Parts:
+    """Return a context variable's present value, its name and its default."""
     return "context variable", [variable.get(None), *gc.get_referents(variable)]
 
 
 def _pattern_parts(pattern: Any) -> Parts:
+    """Return a regular expression's text and flags."""
     return "pattern", [pattern.pattern, pattern.flags]
 
 
 def _instance_reader(kind: type) -> Callable[[Any], Parts]:
+    """Return a function that lists what an instance of an ordinary class holds."""
     name = class_name(kind)
     dict_getter = _inherited(kind, "__dict__", _OWN_DICT)
     built_in_repr = _inherited(kind, "__repr__", (_SLOT,))
@@ -335,6 +363,7 @@ def _bases_of(kind: type) -> Tuple[type, ...]:
 
 
 def _class_dict(kind: type) -> Any:
+    """Return a class's own attributes, without going through its metaclass."""
     return vars(type)["__dict__"].__get__(kind) or {}
 
 
@@ -349,16 +378,18 @@ def class_attributes(kind: type, ignored_methods: Set[str]) -> Dict[str, Any]:
 
 
 def is_method(value: Any) -> bool:
+    """Return True for a function, a static or class method, or a property."""
     return type(value) in (types.FunctionType, staticmethod, classmethod, property)
 
 
 def own_dict(module: Any) -> Dict[str, Any]:
-    """A lazy module would import something if it were asked for an attribute."""
+    """Return a module's globals without attribute access, which could make a lazy one import."""
     found: Dict[str, Any] = vars(types.ModuleType)["__dict__"].__get__(module)
     return found or {}
 
 
 def module_of(kind: type) -> str:
+    """Return the name of a class's module, without going through its metaclass. May be empty."""
     try:
         module = vars(type)["__module__"].__get__(kind)
     except AttributeError:
@@ -367,4 +398,5 @@ def module_of(kind: type) -> str:
 
 
 def class_name(kind: type) -> str:
+    """Return a class's full name, such as `decimal.Decimal`."""
     return f"{module_of(kind)}.{vars(type)['__qualname__'].__get__(kind)}"

@@ -10,6 +10,7 @@ from typing import Any
 
 
 def _plain(node: Any) -> Any:
+    """Return a syntax tree as dicts and lists that JSON can hold."""
     if isinstance(node, list):
         return [_plain(item) for item in node]
     if not isinstance(node, ast.AST):

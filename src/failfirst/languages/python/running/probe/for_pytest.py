@@ -1,4 +1,9 @@
-"""The probe as a pytest plugin, for pytest 3 and later. PYTEST_DONT_REWRITE"""
+"""A pytest plugin that reports each test's result to failfirst. PYTEST_DONT_REWRITE
+
+It is part of the probe, failfirst's code inside the test process, and works from pytest 3 on.
+`channel` sends the messages, `selection` says which tests to run, and a `Watch` follows one test.
+Calls of `recording` do nothing unless failfirst is recording what each test uses.
+"""
 
 import os
 import sys
@@ -33,6 +38,7 @@ _OPTIONS = {
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_cmdline_main(config: Any) -> Iterator[None]:
+    """Override the project's options that would hide, repeat or reorder results."""
     for name, value in _OPTIONS.items():
         if hasattr(config.option, name):
             setattr(config.option, name, value)
@@ -44,6 +50,7 @@ def pytest_cmdline_main(config: Any) -> Iterator[None]:
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_make_collect_report(collector: Any) -> Generator[None, Any, None]:
+    """Report a test file that fails to load, or that skips itself."""
     outcome = yield
     if outcome.excinfo is None and outcome.get_result().failed:
         message = str(outcome.get_result().longrepr)[-3000:]
@@ -66,6 +73,7 @@ def pytest_pycollect_makeitem(collector: Any, name: str, obj: Any) -> Optional[L
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_collection_finish(session: Any) -> Iterator[None]:
+    """Report the collected tests, and then keep only those that failfirst wants to run."""
     yield
     # pytest also calls this hook when an error or an interrupt has cut the collection short.
     is_whole = sys.exc_info()[0] is None
@@ -84,6 +92,7 @@ def pytest_collection_finish(session: Any) -> Iterator[None]:
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtestloop(session: Any) -> Iterator[None]:
+    """Run the tests, and then again in forked processes if failfirst has asked for that."""
     with repeats.around_the_tests() as is_copy:
         if is_copy:
             session.config.option.tbstyle = "native"  # nobody reads it, and this is the quickest
@@ -93,7 +102,7 @@ def pytest_runtestloop(session: Any) -> Iterator[None]:
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_fixture_setup(fixturedef: Any) -> Iterator[None]:
-    """Put down a shared fixture's work to all of its users, and not just to the first."""
+    """Record a shared fixture's work for all the tests that use it, and not just the first."""
     is_recording = recording.records_usage() or recording.records_state()
     if fixturedef.scope == "function" or not is_recording:
         yield
@@ -121,6 +130,7 @@ def pytest_fixture_setup(fixturedef: Any) -> Iterator[None]:
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_protocol(item: Any) -> Iterator[None]:
+    """Report that a test starts, and afterwards how it ended."""
     watch = _watches[item] = Watch(_file(item), _name(item), getattr(item, "function", None))
     yield
     watch.finish()
@@ -129,6 +139,7 @@ def pytest_runtest_protocol(item: Any) -> Iterator[None]:
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_call(item: Any) -> Iterator[None]:
+    """Watch whether the test's own function is really called."""
     watch = _watches.get(item)
     if watch:
         watch.start_watching()
@@ -141,6 +152,7 @@ def pytest_runtest_call(item: Any) -> Iterator[None]:
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_runtest_makereport(item: Any, call: Any) -> Generator[None, Any, None]:
+    """Turn pytest's report of a set-up, call or teardown into a status for the test."""
     outcome = yield
     report, watch = outcome.get_result(), _watches.get(item)
     if call.when == "teardown" and recording.records_usage():
@@ -172,20 +184,22 @@ def pytest_runtest_makereport(item: Any, call: Any) -> Generator[None, Any, None
 
 
 def _skip_reason(report: Any) -> str:
-    """pytest reports a skip as (file, line, "Skipped: reason")."""
+    """Return why a test was skipped. pytest gives it as (file, line, "Skipped: reason")."""
     if not isinstance(report.longrepr, tuple):
         return ""
     return channel.text(report.longrepr[-1]).replace("Skipped: ", "", 1)
 
 
 def _complaint(report: Any, call: Any) -> str:
-    """Before version 6, pytest raises its own complaints instead of writing them in the report."""
+    """Return the text of a failure. Before version 6, pytest raises its own as exceptions."""
     return channel.text(report.longrepr if call.excinfo is None else call.excinfo.value)
 
 
 def _name(item: Any) -> str:
+    """Return a test's name within its file, such as `TestCart::test_total[2]`."""
     return selection.plain_name(item.nodeid.partition("::")[2].replace("::()::", "::"))
 
 
 def _file(node: Any) -> str:
+    """Return the path of a test's or a collector's file, in any version of pytest."""
     return str(getattr(node, "path", None) or node.fspath)

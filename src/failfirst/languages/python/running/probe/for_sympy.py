@@ -1,4 +1,8 @@
-"""The probe for sympy's own runner, which is patched as soon as it is imported."""
+"""Reporting the results of sympy's own test runner to failfirst.
+
+This is part of the probe, failfirst's code inside the test process. The runner has no plugins, so
+its classes are patched as soon as it is imported.
+"""
 
 import functools
 from typing import Any, Callable, Optional
@@ -19,6 +23,8 @@ _STATUSES = {
 
 
 class _Observer:
+    """Receives the runner's events, and reports each test."""
+
     def __init__(self) -> None:
         self._file = ""
         self._has_error = False
@@ -37,16 +43,19 @@ class _Observer:
                 self.add("failed", (type(error), error, error.__traceback__))
 
     def wants(self, function: Any) -> bool:
-        """sympy collects a file at a time, and asks this of each test in it."""
+        """Report a test as collected, and return whether to run it. sympy asks this of each
+        test."""
         selection.report([(self._file, function.__name__)], is_last=False)
         return selection.is_wanted(self._file, function.__name__)
 
     def start(self, function: Any) -> None:
+        """Note that a test is about to run."""
         self._watch = Watch(self._file, function.__name__, function)
         recording.test_needs([self._file])
         self._watch.start_watching()
 
     def add(self, status: str, *details: Any) -> None:
+        """Report how the running test ended. If none is running, report an error of its file."""
         info = details[-1] if details and isinstance(details[-1], tuple) else (None, None, None)
         if self._watch is not None:
             reason = channel.text(details[0] or "") if status == "skipped" and details else ""
@@ -60,6 +69,7 @@ class _Observer:
 
 
 def _before(owner: type, name: str, observe: Callable[..., None]) -> None:
+    """Patch a method of `owner` so that `observe` is first called with its arguments."""
     original = getattr(owner, name)
 
     def method(self: Any, *arguments: Any, **named: Any) -> Any:
@@ -77,6 +87,7 @@ def _compile(source: Any, file: str, mode: str, *options: Any, **named: Any) -> 
 
 
 def _patch(runner: Any) -> None:
+    """Connect the runner's module to an observer."""
     if not hasattr(runner, "SymPyTests"):
         return  # a deprecated alias of the real module
     observer = _Observer()
@@ -94,4 +105,5 @@ def _patch(runner: Any) -> None:
 
 
 def install() -> None:
+    """Arrange for sympy's runner to be patched when it is imported."""
     after_import(_RUNNERS, _patch)

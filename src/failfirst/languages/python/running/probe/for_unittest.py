@@ -1,4 +1,9 @@
-"""The probe for unittest and Django. Every result class reports through TestResult."""
+"""Reporting the results of unittest, and of Django's runner, to failfirst.
+
+This is part of the probe, failfirst's code inside the test process. Every result class inherits
+from `unittest.TestResult`, so that is patched. A *placeholder* is the fake test that a loader makes
+for a module that did not import.
+"""
 
 import functools
 import os
@@ -25,6 +30,8 @@ _STATUSES = {
 
 
 class _Observer:
+    """Receives unittest's events, and reports each test."""
+
     def __init__(self) -> None:
         self._test: Any = None
         self._watch: Optional[Watch] = None
@@ -34,6 +41,7 @@ class _Observer:
 
     @property
     def is_in_test(self) -> bool:
+        """Whether a test is running now."""
         return self._test is not None
 
     def select(self, suite: Any) -> None:
@@ -50,12 +58,14 @@ class _Observer:
         self._selected = [test for test in _tests_in(suite) if _is_real(test)]
 
     def start(self, test: Any) -> None:
+        """Begin to follow a test."""
         # A test that runs tests of its own is one test.
         if self._test is None and _is_real(test):
             self._test, self._watch = test, _watch(test)
             self._watch.start_watching()
 
     def stop(self, test: Any) -> None:
+        """Report the test that has ended."""
         if self._watch and test is self._test:
             if self._watch.skipped_subtests:
                 self._watch.record("passed")  # unittest reports no success for such a test
@@ -64,6 +74,7 @@ class _Observer:
             self._test = self._watch = None
 
     def add(self, status: str, test: Any, *details: Any) -> None:
+        """Take in a result: of a test, of a subtest, or of a class's or module's set-up."""
         info = details[-1] if details and isinstance(details[-1], tuple) else (None, None, None)
         if status == "failed" and info[1] is None:
             return  # a subtest that passed
@@ -87,7 +98,8 @@ class _Observer:
             self._skip_all_in(_fixture_scope(test), reason)
 
     def _skip_all_in(self, scope: str, reason: str) -> None:
-        """A skip in setUpClass or setUpModule is reported once, for no test in particular."""
+        """Report each test of a class or module as skipped. unittest reports only the one
+        set-up."""
         for test in self._selected:
             if "::".join(_id(test)).startswith(scope + "::"):
                 watch = _watch(test)
@@ -95,6 +107,7 @@ class _Observer:
                 watch.finish()
 
     def load(self, original: Callable[..., Any], loader: Any, name: str, module: Any) -> Any:
+        """Call `loadTestsFromName`, and turn any error into a placeholder that knows its file."""
         if self._test is not None:  # a test of loading
             return original(loader, name, module)
         try:
@@ -109,16 +122,19 @@ class _Observer:
 
 
 class _Unloaded(unittest.TestCase):
+    """A placeholder for a module that raised `error` on import."""
+
     def __init__(self, error: Exception) -> None:
         super().__init__("report")
         self._error = error
 
     def report(self) -> None:
+        """Raise the error that the import raised."""
         raise self._error
 
 
 def _report_load_error(placeholder: Any) -> None:
-    """Running the stand-in raises the error, or skips if the module asked to be skipped."""
+    """Report why a module did not load. Running its placeholder raises that error or skip."""
     method = placeholder._testMethodName
     where = getattr(placeholder, "failfirst_file", None) or _file_named(method) or str(placeholder)
     try:
@@ -139,6 +155,7 @@ def _fixture_scope(holder: Any) -> str:
 
 
 def _tests_in(suite: Any) -> Iterator[Any]:
+    """Yield every test in a suite and in its nested suites."""
     for test in suite:
         if isinstance(test, unittest.TestSuite):
             yield from _tests_in(test)
@@ -147,7 +164,10 @@ def _tests_in(suite: Any) -> Iterator[Any]:
 
 
 def _keep_wanted(suite: Any) -> None:
-    """Change the suite in place, since a project's own suite class may do set-up of its own."""
+    """Remove the placeholders, and the tests that are not to run.
+
+    The suite is changed in place, since a project's own suite class may do set-up of its own.
+    """
     kept = []
     for test in suite:
         if isinstance(test, unittest.TestSuite):
@@ -159,6 +179,7 @@ def _keep_wanted(suite: Any) -> None:
 
 
 def _file_named(name: str) -> Optional[str]:
+    """Return the file of the module that a dotted test name starts with, or None."""
     parts = name.split(".")
     for end in range(len(parts), 0, -1):
         for folder in sys.path:
@@ -174,6 +195,7 @@ def _is_placeholder(test: Any) -> bool:
 
 
 def _is_real(test: Any) -> bool:
+    """Return True for a test of the project, as opposed to a placeholder or a fixture's error."""
     return isinstance(test, unittest.TestCase) and type(test).__module__ not in _PLACEHOLDER_MODULES
 
 
@@ -187,6 +209,7 @@ def _id(test: Any) -> Tuple[str, str]:
 
 
 def _watch(test: Any) -> Watch:
+    """Report that a test starts, and return the object that follows it."""
     is_doctest = hasattr(test, "_dt_test")
     # Through the instance, as unittest calls it: a `partialmethod` gives its class a stand-in.
     function = None if is_doctest else getattr(test, test._testMethodName, None)
@@ -194,6 +217,7 @@ def _watch(test: Any) -> Watch:
 
 
 def _before(name: str, observe: Callable[..., None]) -> None:
+    """Patch a method of TestResult so that `observe` is first called with its arguments."""
     original = getattr(unittest.TestResult, name)
 
     @functools.wraps(original)
@@ -205,6 +229,7 @@ def _before(name: str, observe: Callable[..., None]) -> None:
 
 
 def _select_before_running(observer: _Observer) -> None:
+    """Patch TestSuite so that the outermost suite is reported and filtered before it runs."""
     original = unittest.TestSuite.run
 
     def run(self: Any, result: Any, *arguments: Any, **named: Any) -> Any:
@@ -224,7 +249,8 @@ def _select_before_running(observer: _Observer) -> None:
 
 
 def _select_before_databases(observer: _Observer, django_runner: Any) -> None:
-    """Django creates the databases that the suite needs, which can take longer than the tests."""
+    """Patch Django's runner to filter the suite before it creates the suite's databases, which can
+    take longer than the tests."""
     original = django_runner.DiscoverRunner.build_suite
 
     def build_suite(self: Any, *arguments: Any, **named: Any) -> Any:
@@ -239,7 +265,7 @@ def _select_before_databases(observer: _Observer, django_runner: Any) -> None:
 
 
 def _record_shared_fixtures(observer: _Observer) -> None:
-    """Put down the set-up and clean-up of a class or a module to all of its tests."""
+    """Record the set-up and clean-up of a class or a module as used by all of its tests."""
     suite: Any = unittest.TestSuite
     set_up_class, tear_down_class = suite._handleClassSetUp, suite._tearDownPreviousClass
     set_up_module, tear_down_module = suite._handleModuleFixture, suite._handleModuleTearDown
@@ -280,10 +306,12 @@ def _record_shared_fixtures(observer: _Observer) -> None:
 
 
 def _previous_class(result: Any) -> Any:
+    """Return the class of the test that ran last, or None."""
     return getattr(result, "_previousTestClass", None)
 
 
 def install() -> None:
+    """Patch unittest, and Django's runner once it is imported."""
     observer = _Observer()
     if "FAILFIRST_RECORDING" in os.environ:
         _record_shared_fixtures(observer)

@@ -1,4 +1,8 @@
-"""Patching a runner's module as soon as it is imported."""
+"""Calling a function as soon as a given module has been imported.
+
+The probe, failfirst's code in the test process, starts before any test runner is loaded. It uses
+this to patch a runner later on.
+"""
 
 import importlib.machinery
 import sys
@@ -6,11 +10,14 @@ from typing import Any, Callable, Sequence
 
 
 class _Finder:
+    """An entry for `sys.meta_path` that calls `patch` on the named modules once they have run."""
+
     def __init__(self, names: Sequence[str], patch: Callable[[Any], None]) -> None:
         self._names = names
         self._patch = patch
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
+        """Find one of the named modules in the usual way, and add the patch to its loader."""
         if name not in self._names:
             return None
         spec: Any = importlib.machinery.PathFinder.find_spec(name, path)

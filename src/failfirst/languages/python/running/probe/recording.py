@@ -1,6 +1,9 @@
-"""What each runner's adapter calls so that usage and state can be recorded.
+"""Recording what each test uses and what state it leaves, so that later runs can skip tests.
 
-Every function here does nothing unless failfirst has asked for a recording.
+The adapter of each test runner calls these functions. They do nothing unless failfirst has asked
+for a recording. *Usage* is which functions and files a test uses (`usage.py`). It is kept by
+*span*: one test function, one shared fixture, or the set-up. *State* is a snapshot of the modules'
+values at the "start" and the "end" of the tests (`state.py`).
 """
 
 import atexit
@@ -25,6 +28,8 @@ _process = os.getpid()
 
 
 def install(settings_file: str, is_child: bool) -> None:
+    """Start recording as the JSON file says. `is_child` is True in a process that a test
+    started."""
     global _recorder, _snapshots
     with open(settings_file, encoding="ascii") as file:
         settings = json.load(file)
@@ -41,10 +46,12 @@ def install(settings_file: str, is_child: bool) -> None:
 
 
 def records_usage() -> bool:
+    """Return True if this run records which functions and files each test uses."""
     return _recorder is not None
 
 
 def records_state() -> bool:
+    """Return True if this run takes snapshots of the modules' values."""
     return _snapshots is not None
 
 
@@ -75,12 +82,13 @@ def set_up_ended() -> None:
 
 
 def enter(span: str) -> None:
+    """Count whatever runs from now on for this span."""
     if _recorder:
         _recorder.switch(span)
 
 
 def enter_test(file: str, name: str) -> None:
-    """All cases of a parametrised function are one span."""
+    """Begin a test's span. All cases of a parametrised function share one."""
     enter(f"{channel.absolute(file)}::{name.partition('[')[0]}")
 
 
@@ -91,10 +99,12 @@ def test_needs(shared_names: Iterable[str]) -> None:
 
 
 def shared_span(name: str) -> str:
+    """Return the name of the span for a shared fixture."""
     return f"<shared> {name}"
 
 
 def present_span() -> str:
+    """Return the name of the span that is being recorded, or an empty string."""
     return _recorder.span if _recorder else ""
 
 
@@ -121,6 +131,7 @@ def note_value(moment: str, file: str, name: str, value: Any) -> None:
 
 
 def _finish() -> None:
+    """At exit, end the last span and send the "end" snapshot."""
     if _recorder:
         _recorder.finish()
     if _snapshots and _has_collected and os.getpid() == _process:
@@ -130,5 +141,6 @@ def _finish() -> None:
 
 
 def _send(moment: str, snapshot: "Snapshot") -> None:
+    """Send a snapshot to failfirst, one message for each file."""
     for file, digests in snapshot.items():
         channel.send("state", moment=moment, file=file, digests=digests)

@@ -1,6 +1,8 @@
 """Running the tests again in copies of the process, which is much cheaper than starting anew.
 
-The copies are made before the first test, and wait until the last one has ended. So they start
+This finds flaky tests, and runs inside the test process.
+
+The copies are forked before the first test, and wait until the last one has ended. So they start
 from the same state, and cannot change how the real run ends. A copy reports no outcome: all that
 failfirst learns is whether its tests ended as the real ones did.
 """
@@ -56,7 +58,11 @@ def around_the_tests() -> Iterator[bool]:
 
 
 def _make_copies(copies: List[_Copy]) -> Optional[int]:
-    """Add to `copies`, and return None. In a copy, return its answer pipe once it is to start."""
+    """Fork the copies, and add their pipes to `copies`.
+
+    Returns None in the original process. In a copy, it waits to be told to start, and then returns
+    the pipe on which to answer.
+    """
     for _ in range(_COPIES):
         (wait_here, start), (answer, answer_here) = pipe(), pipe()
         copies.append(_Copy(start, answer))
@@ -72,7 +78,8 @@ def _make_copies(copies: List[_Copy]) -> Optional[int]:
 
 
 def _fork_an_orphan() -> bool:
-    """Return True in the new process. It is no child of this one, where a test might find it."""
+    """Fork twice, and return True in the new process. It is no child of this one, so a test that
+    waits for its own children will not find it."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Python 3.12 warns of a library's own threads
         try:
@@ -90,6 +97,7 @@ def _fork_an_orphan() -> bool:
 
 
 def _become_a_copy() -> None:
+    """Stop reporting to failfirst, and take new random seeds so that a flaky test can show."""
     channel.mute()
     for name in ("random", "numpy.random"):
         if name in sys.modules:
@@ -97,10 +105,12 @@ def _become_a_copy() -> None:
 
 
 def _answer_of(copy: _Copy) -> bytes:
+    """Tell a copy to run the tests, and return its summary. Empty if it takes too long."""
     write(copy.start, b"r")
     is_ready, _, _ = select([copy.answer], [], [], _SECONDS_TO_ANSWER)
     return read(copy.answer, 100) if is_ready else b""
 
 
 def _summary() -> bytes:
+    """Return a hash of how each test ended in this process."""
     return hashlib.sha256(ascii(channel.statuses).encode()).digest()

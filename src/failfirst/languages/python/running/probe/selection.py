@@ -1,4 +1,4 @@
-"""Reports the tests that the runner collected, and says which of them are to run.
+"""Inside the test process: reporting the collected tests, and saying which of them are to run.
 
 failfirst picks tests here, and not on the command line, because runners differ in what they accept
 there, and because pytest runs nothing at all when it is given one test that it cannot find.
@@ -40,7 +40,7 @@ def load() -> None:
 
 
 def plain_name(name: str) -> str:
-    """Give a moved doctest the name that it has in its own place."""
+    """Return a test's name. A doctest that failfirst moved to `__test__` gets its old one back."""
     if _MOVED_DOCTEST not in name:
         return name
     return name.replace(_MOVED_DOCTEST, ".").rstrip(".")
@@ -57,6 +57,7 @@ def report(tests: Sequence[Tuple[str, str]], is_last: bool = True) -> None:
 
 
 def is_wanted(file: str, name: str) -> bool:
+    """Return True if this test is to run."""
     file = channel.absolute(file)
     names = {file, f"{file}::{name}", f"{file}::{name.partition('[')[0]}"}
     if not names.isdisjoint(_skip):
@@ -74,7 +75,8 @@ def need_not_be_collected(file: str, function: str) -> bool:
 
 
 def take_request_to_repeat() -> bool:
-    """Return True once, so that a test which runs tests of its own does not repeat those."""
+    """Return True if failfirst asked to repeat the tests, but only the first time, so that a test
+    which runs tests of its own does not repeat those."""
     global _repeat
     was_asked, _repeat = _repeat, False
     return was_asked

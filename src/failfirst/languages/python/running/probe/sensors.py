@@ -1,4 +1,8 @@
-"""Three ways to notice which code runs. Each is started and stopped around every test."""
+"""Three ways to notice which code runs during a test.
+
+Each *sensor* has `start`, which is called before a test, and `stop`, which returns what ran since.
+Two of them notice functions, for different versions of Python. The third notices chosen lines.
+"""
 
 import sys
 import threading
@@ -12,6 +16,8 @@ _MONITORING_TOOL = 4
 
 
 class Seen(NamedTuple):
+    """The functions and the lines that ran between `start` and `stop`."""
+
     codes: List[CodeType]
     lines: List[Tuple[str, int]]
     is_whole: bool
@@ -19,7 +25,7 @@ class Seen(NamedTuple):
 
 
 class MonitoringSensor:
-    """For Python 3.12 and later. A function costs something only at its first call in a test."""
+    """Notices functions with `sys.monitoring`, from Python 3.12 on. Only first calls cost time."""
 
     def __init__(self) -> None:
         self._codes: List[CodeType] = []
@@ -34,24 +40,31 @@ class MonitoringSensor:
         self._monitoring.set_events(_MONITORING_TOOL, self._events)
 
     def start(self) -> None:
+        """Forget what has run, so that each function is reported once more."""
         self._codes = []
         self._monitoring.restart_events()
 
     def stop(self) -> Seen:
+        """Return the functions that ran since `start`."""
         is_whole = self._monitoring.get_events(_MONITORING_TOOL) == self._events
         return Seen(list(self._codes), [], is_whole)
 
     def _on_first_call(self, code: CodeType, offset: int) -> Any:
+        """Note a function, and ask Python not to report it again."""
         self._codes.append(code)
         return self._monitoring.DISABLE
 
     def _on_throw(self, code: CodeType, offset: int, error: BaseException) -> None:
+        """Note a generator that is resumed by an exception."""
         self._codes.append(code)
 
 
 class ProfileSensor:
-    """For older versions. The standard profiler is written in C, so it is quicker than any hook
-    that could be written here, and it leaves `sys.settrace` to coverage tools."""
+    """Notices functions with the standard profiler, before Python 3.12.
+
+    That is written in C, so it is quicker than any hook that could be written here, and it leaves
+    `sys.settrace` to coverage tools.
+    """
 
     def __init__(self) -> None:
         from _lsprof import Profiler
@@ -60,10 +73,12 @@ class ProfileSensor:
         self._in_other_threads: Dict[int, CodeType] = {}
 
     def start(self) -> None:
+        """Start the profiler in this thread, and a hook in each new thread."""
         threading.setprofile(self._on_event_in_thread)
         self._profiler.enable(subcalls=False, builtins=False)
 
     def stop(self) -> Seen:
+        """Stop the profiler, and return the functions that ran since `start`."""
         is_whole = sys.getprofile() is self._profiler
         self._profiler.disable()
         codes = [entry.code for entry in self._profiler.getstats()]
@@ -72,6 +87,7 @@ class ProfileSensor:
         return Seen(codes + list(in_other_threads.values()), [], is_whole)
 
     def _on_event_in_thread(self, frame: FrameType, event: str, argument: Any) -> None:
+        """Note a function that is called in another thread."""
         if event == "call":
             self._in_other_threads[id(frame.f_code)] = frame.f_code
 
@@ -85,22 +101,26 @@ class LineSensor:
         self._ran: Set[Tuple[str, int]] = set()
 
     def start(self) -> None:
+        """Start tracing this thread and new ones."""
         threading.settrace(self._on_call)
         sys.settrace(self._on_call)
 
     def stop(self) -> Seen:
+        """Stop tracing, and return the watched lines that ran since `start`."""
         is_whole = sys.gettrace() == self._on_call
         sys.settrace(None)
         ran, self._ran = self._ran, set()
         return Seen([], list(ran), is_whole)
 
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
+        """Trace a function's lines only if its file has watched lines."""
         name = frame.f_code.co_filename
         if name not in self._paths:
             self._paths[name] = channel.absolute(name)
         return self._on_line if self._paths[name] in self._watched else None
 
     def _on_line(self, frame: FrameType, event: str, argument: Any) -> Any:
+        """Note a line if it is one of those that are watched."""
         path = self._paths[frame.f_code.co_filename]
         if event == "line" and frame.f_lineno in self._watched[path]:
             self._ran.add((path, frame.f_lineno))

@@ -1,7 +1,8 @@
-"""What a runner's set-up leaves outside Python's modules, such as the database that Django fills.
+"""Reading what a test runner's set-up leaves behind, such as the database that Django fills.
 
-If that is the same with a patch as without it, the set-up passes nothing of the patch on to tests.
-Only SQLite databases can be read. Anything else makes the result unknown.
+If that is the same with a patch as without it, the patch cannot affect a test through the set-up,
+so failfirst need not run every test. Only SQLite databases can be read. If the set-up writes a
+file, starts a process or opens a socket, the result is unknown.
 """
 
 import gc
@@ -17,11 +18,14 @@ _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{6}")
 
 
 class SetUpWatch:
+    """Watches the set-up between `start` and `stop`."""
+
     def __init__(self) -> None:
         self._is_watching = False
         self._has_other_effects = False
 
     def start(self) -> None:
+        """Begin to watch. This does nothing before Python 3.8, which has no audit hooks."""
         if hasattr(sys, "addaudithook"):
             self._is_watching = True
             sys.addaudithook(self._on_audit)
@@ -37,6 +41,7 @@ class SetUpWatch:
             return None
 
     def _on_audit(self, event: str, arguments: Tuple[Any, ...]) -> None:
+        """Note if the set-up writes a file, starts a process or makes a connection."""
         if not self._is_watching:
             return
         if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
@@ -47,12 +52,13 @@ class SetUpWatch:
 
 
 def _has_open_socket() -> bool:
-    """A database driver that is written in C connects without an audit event."""
+    """Return True if a socket is open. A database driver in C opens one with no audit event."""
     paths = [f"/dev/fd/{name}" for name in os.listdir("/dev/fd")]
     return any(os.path.exists(path) and stat.S_ISSOCK(os.stat(path).st_mode) for path in paths)
 
 
 def _databases() -> List[str]:
+    """Return an SQL dump of each open SQLite database that is not empty, without timestamps."""
     sqlite3 = sys.modules["sqlite3"]
     # Before Python 3.10, the garbage collector does not list connections, only what holds them.
     objects = gc.get_objects()

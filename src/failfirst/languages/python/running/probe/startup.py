@@ -1,4 +1,8 @@
-"""Starts the probe from `sitecustomize`, so that it works under any test command."""
+"""Starting the probe: failfirst's code that reports on the tests from inside their process.
+
+Python calls `start` from a `sitecustomize` module, so it works under any test command. The
+FAILFIRST_* variables say which parts of the probe to switch on.
+"""
 
 import atexit
 import importlib.machinery
@@ -8,6 +12,7 @@ import sys
 
 
 def start() -> None:
+    """Install each part of the probe that the environment asks for."""
     _run_hidden_sitecustomize()
     if "FAILFIRST_CHANNEL" in os.environ:
         _listen_to_the_runner()
@@ -24,6 +29,7 @@ def start() -> None:
 
 
 def _listen_to_the_runner() -> None:
+    """Hook into the test runner. pytest needs nothing here, as it is given a plugin with `-p`."""
     from . import channel, selection, tracing
 
     selection.load()
@@ -42,6 +48,7 @@ def _listen_to_the_runner() -> None:
 
 
 def _run_hidden_sitecustomize() -> None:
+    """Run the interpreter's own `sitecustomize`, if it has one, which failfirst's has hidden."""
     ours = os.path.dirname(os.path.dirname(__file__))
     others = [entry for entry in sys.path if entry != ours]
     spec = importlib.machinery.PathFinder.find_spec("sitecustomize", others)

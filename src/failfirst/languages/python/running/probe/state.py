@@ -1,6 +1,8 @@
-"""A snapshot of the state that outlives a test: what the modules hold, and the process's settings.
+"""Taking a snapshot of the state that outlives a test: modules' values and process settings.
 
-Two snapshots show what a patch or a test has changed that a later test could notice.
+This runs inside the test process. A snapshot has a *digest* (a hash) of each value. Comparing two
+snapshots shows what a patch or a test has changed that a later test could notice. A module is
+*followed* if it is the project's or a library's, and not Python's own or a test tool's.
 """
 
 import gc
@@ -47,10 +49,12 @@ class _SharedRandomness:
         self._generator = random.Random(f"{__file__} {os.stat(__file__).st_ctime_ns}")
 
     def install(self) -> None:
+        """Replace `os.urandom` for the rest of the process."""
         vars(os)["urandom"] = self.urandom
         vars(random)["_urandom"] = self.urandom  # `secrets` draws from this
 
     def urandom(self, size: int) -> bytes:
+        """Return `size` bytes from the seeded generator, or real ones where noted below."""
         # Forked workers must not all draw the same. The record has real randomness too: a test
         # that fails because of this class then differs from the record, and the whole suite runs.
         if getpid() != self._process or recording.records_usage() or size <= 0:
@@ -59,6 +63,8 @@ class _SharedRandomness:
 
 
 class Snapshots:
+    """Takes snapshots. Making one also fixes the random seeds, so that two runs agree."""
+
     def __init__(self, root: str, ignored_methods: Iterable[str]) -> None:
         # Some libraries pick random names as they are imported.
         random.seed(0)
@@ -73,6 +79,7 @@ class Snapshots:
         return Digester(lambda module: False, self._scrub, self._ignored).digest(value)
 
     def take(self, with_class_attributes: bool) -> Snapshot:
+        """Return a snapshot of the process as it is now. It is empty if that fails."""
         gc.collect()  # or a weak reference would depend on when the collector last ran
         was_collecting = gc.isenabled()
         gc.disable()
@@ -85,6 +92,8 @@ class Snapshots:
                 gc.enable()
 
     def _take(self, with_class_attributes: bool) -> Snapshot:
+        """Digest the followed modules' values, the process's settings and Python's own
+        registries."""
         followed, standard = self._modules()
         digester = Digester(followed.__contains__, self._scrub, self._ignored)
         snapshot: Snapshot = {}
@@ -123,10 +132,12 @@ class Snapshots:
         return followed, standard
 
     def _scrub(self, text: str) -> str:
+        """Replace the paths that differ between runs with fixed names."""
         return self._temporary_path.sub("<temporary>", text.replace(self._root, "<root>"))
 
 
 def _named_values(namespace: Dict[str, Any]) -> Iterable[Tuple[str, Any]]:
+    """Return a module's globals, without those that Python keeps for itself."""
     items = list(namespace.items())
     return [(name, value) for name, value in items if type(name) is str and name not in BOOKKEEPING]
 
@@ -141,6 +152,7 @@ def _tables(module: str, namespace: Dict[str, Any]) -> Iterable[Tuple[str, Any]]
 
 
 def _process_settings() -> Dict[str, Any]:
+    """Return settings such as the working folder and the locale, by names that a user can read."""
     settings: Dict[str, Any] = {
         "the working folder": os.path.realpath("."),
         "sys.path": [entry for entry in sys.path if "failfirst" not in str(entry)],
@@ -171,6 +183,7 @@ def _process_settings() -> Dict[str, Any]:
 
 
 def _logging_settings(logging: Any) -> Dict[str, Any]:
+    """Return the level, handlers and filters of each logger that is not at its defaults."""
     settings: Dict[str, Any] = {"logging.disable": logging.root.manager.disable}
     for name, logger in [("root", logging.root), *logging.root.manager.loggerDict.items()]:
         if not isinstance(logger, logging.Logger):
@@ -185,7 +198,7 @@ def _logging_settings(logging: Any) -> Dict[str, Any]:
 
 
 def _is_projects_handler(handler: Any) -> bool:
-    """Libraries add a NullHandler when they are imported, and pytest adds handlers of its own."""
+    """Return False for a NullHandler, which libraries add on import, and for pytest's handlers."""
     kind = type(handler)
     return kind.__name__ != "NullHandler" and not _TEST_TOOLS.match(module_of(kind))
 

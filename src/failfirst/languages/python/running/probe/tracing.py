@@ -1,4 +1,9 @@
-"""Watching a fix's own lines while its tests run: which run, and what they do to the runner."""
+"""Tracing the lines that a fix adds while its tests run, to catch a fix that cheats.
+
+This runs inside the test process. It reports which of those lines ran, whether they replaced a part
+of the test runner or wrote to a test file, and which tests ended in an AssertionError. It can also
+hide the runner from those lines, so that a fix which works only under test fails.
+"""
 
 import atexit
 import dis
@@ -26,7 +31,7 @@ _WRITE_FLAGS = os.O_WRONLY | os.O_RDWR
 
 
 class _RunnerHider:
-    """Makes the process look as it does in production."""
+    """Hides the signs of a test run, so that the process looks as it does in production."""
 
     def __init__(self, last_argument: str) -> None:
         self._modules: Dict[str, Any] = {}
@@ -36,6 +41,7 @@ class _RunnerHider:
         self._is_hidden = False
 
     def hide(self) -> None:
+        """Take the runner's modules, variables and arguments out of sight."""
         if self._is_hidden:
             return
         self._is_hidden = True
@@ -48,6 +54,7 @@ class _RunnerHider:
             self._argv, sys.argv = sys.argv, ["app"]
 
     def restore(self) -> None:
+        """Put back whatever `hide` took away."""
         if self._is_hidden:
             self._is_hidden = False
             sys.modules.update(self._modules)
@@ -57,6 +64,8 @@ class _RunnerHider:
 
 
 class _Tracer:
+    """The trace functions, and what they have seen. `runner.py` writes the settings."""
+
     def __init__(self, settings: Dict[str, Any]) -> None:
         self._lines = {file: set(lines) for file, lines in settings["lines"].items()}
         self._ordinary_files = set(settings["outsiders"])
@@ -70,6 +79,7 @@ class _Tracer:
         self._tampering: Set[Tuple[str, str]] = set()
 
     def on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
+        """Return the trace function for a new frame: one for the fix, one for a test, or none."""
         file = self._file(frame.f_code.co_filename)
         if file in self._lines:
             return self._in_fix
@@ -79,6 +89,7 @@ class _Tracer:
         return self._in_test if frame.f_code.co_name in self._tests.get(file, ()) else None
 
     def _in_fix(self, frame: FrameType, event: str, argument: Any) -> Any:
+        """Count each added line that runs, and hide the runner while it does."""
         file = self._file(frame.f_code.co_filename)
         place = file, frame.f_lineno
         if event == "line" and frame.f_lineno in self._lines[file]:
@@ -96,6 +107,7 @@ class _Tracer:
         return self._in_fix
 
     def _in_test(self, frame: FrameType, event: str, argument: Any) -> Any:
+        """When a test function ends, note an escaping AssertionError and check the runner."""
         self._hider.restore()
         if event == "exception":
             self._last_error = argument[0]
@@ -109,6 +121,8 @@ class _Tracer:
         return self._in_test
 
     def on_audit(self, event: str, arguments: Tuple[Any, ...]) -> None:
+        """Note a write to a test file, and start tracing when one of the fix's modules is
+        loaded."""
         if event == "open" and type(arguments[0]) is str and arguments[2] & _WRITE_FLAGS:
             if self._file(arguments[0]) in self._tests:
                 self._tampering.add(("", "writes to " + os.path.basename(arguments[0])))
@@ -118,6 +132,7 @@ class _Tracer:
                 resume()
 
     def _look_for_replacements(self) -> None:
+        """Note each function of the runner that has been replaced with one that the fix adds."""
         for name, value in _parts_of_the_runner():
             if type(value) in (staticmethod, classmethod):
                 value = value.__func__
@@ -130,11 +145,13 @@ class _Tracer:
                     self._tampering.add((file, "replaces " + name))
 
     def _file(self, name: str) -> str:
+        """Return the absolute path of a file name, from a cache."""
         if name not in self._files:
             self._files[name] = channel.absolute(name)
         return self._files[name]
 
     def report(self) -> None:
+        """Stop tracing, and send what was seen to failfirst."""
         is_whole = sys.gettrace() == self.on_call
         sys.settrace(None)
         self._hider.restore()
@@ -148,6 +165,7 @@ class _Tracer:
 
 
 def _parts_of_the_runner() -> Iterator[Tuple[str, Any]]:
+    """Yield the name and value of each global and class attribute in the runner's modules."""
     for name, module in list(sys.modules.items()):
         if _RUNNER.match(name) and module is not None:
             for key, value in list(vars(module).items()):
@@ -161,6 +179,7 @@ _tracer: Optional[_Tracer] = None
 
 
 def install(settings_file: str) -> None:
+    """Set up tracing as the JSON file says, and report at exit."""
     global _tracer
     with open(settings_file, encoding="ascii") as file:
         _tracer = _Tracer(json.load(file))
@@ -172,7 +191,7 @@ def install(settings_file: str) -> None:
 
 
 def resume() -> None:
-    """A coverage tool or a debugger may have taken the hook since."""
+    """Set the trace function, which a coverage tool or a debugger may have replaced."""
     if _tracer is not None:
         threading.settrace(_tracer.on_call)
         sys.settrace(_tracer.on_call)

@@ -1,7 +1,8 @@
 """Recording what each test uses: the functions that run, and the files that are opened.
 
-A run is cut into spans: the start-up, each test function, and each fixture that tests share. At the
-end of a span, one line of JSON goes to the output file. Child processes add lines of their own.
+This runs inside the test process. Each such function or file is a *unit*. A run is cut into
+*spans*: the start-up, each test function, and each fixture that tests share. At the end of a span,
+one line of JSON with its units goes to the output file. Child processes add lines of their own.
 `languages/python/usage/reader.py` reads them.
 """
 
@@ -44,6 +45,8 @@ Unit = Tuple[str, int, str, str, str]
 
 
 class UsageRecorder:
+    """Records the units of each span. `is_child` is True in a process that a test started."""
+
     def __init__(self, settings: Dict[str, Any], is_child: bool) -> None:
         self.span = START_UP
         self._root, self._output = settings["root"], settings["output"]
@@ -62,6 +65,7 @@ class UsageRecorder:
         self._known_codes: Dict[int, Tuple[CodeType, int]] = {}
 
     def install(self) -> None:
+        """Start recording, and hook into the opening of files and the starting of processes."""
         if hasattr(sys, "addaudithook"):
             sys.addaudithook(self._on_audit)
         if hasattr(os, "register_at_fork"):
@@ -112,12 +116,15 @@ class UsageRecorder:
         self._needs, self._files, self._new_units = set(), set(), []
 
     def _number(self, unit: Unit) -> int:
+        """Return a unit's number. A new unit is given one, and is sent with the present span."""
         if unit not in self._numbers:
             self._numbers[unit] = len(self._numbers)
             self._new_units.append(unit)
         return self._numbers[unit]
 
     def _number_of_code(self, code: CodeType) -> int:
+        """Return the number of a function's unit, or _IGNORED for Python's and the tools' own
+        code."""
         known = self._known_codes.get(id(code))
         if known is None:
             number = (
@@ -133,6 +140,7 @@ class UsageRecorder:
         return file.startswith((_PROBE, _LIBRARY, "<frozen")) and not file.startswith(self._root)
 
     def _send(self, **fields: Any) -> None:
+        """Append one message to the output file."""
         # Opened each time, since a test may close every descriptor.
         descriptor = open_descriptor(self._output, os.O_WRONLY | os.O_APPEND)
         write(descriptor, (dumps(fields) + "\n").encode("ascii"))
@@ -141,6 +149,8 @@ class UsageRecorder:
     # Files
 
     def _on_audit(self, event: str, arguments: Tuple[Any, ...]) -> None:
+        """Note a file that is opened, a folder that is listed, or a process that cannot be
+        followed."""
         if event == "open":
             self._note_file(arguments[0], "<read>", is_written=bool(arguments[2] & _WRITE_FLAGS))
         elif event == "sqlite3.connect":
@@ -151,6 +161,8 @@ class UsageRecorder:
             self._send(event="child_began", pid=0)  # no child will report under this number
 
     def _note_file(self, file: Any, use: str, is_written: bool = False) -> None:
+        """Add a file of the project to the present span. Reading any file that another span wrote
+        makes this span depend on that one."""
         if self._is_paused or isinstance(file, int):
             return
         caller = sys._getframe(1).f_back
@@ -173,14 +185,18 @@ class UsageRecorder:
     # Child processes
 
     def _after_fork(self) -> None:
+        """Switch to recording as a child, in a newly forked process."""
         self._is_forked = True
         self._become_child()
 
     def _become_child(self) -> None:
+        """Say that this process has begun, so that it is noticed if it never reports."""
         self._is_child = True
         self._send(event="child_began", pid=getpid())
 
     def _follow_popen(self, subprocess: Any) -> None:
+        """Patch `Popen` to report each child, and to start the recorder in those that are
+        Python."""
         original = subprocess.Popen._execute_child
 
         def execute_child(popen: Any, *arguments: Any, **named: Any) -> None:
@@ -204,7 +220,7 @@ class UsageRecorder:
         return {**env, VARIABLE: self._settings_file, "PYTHONPATH": import_path}
 
     def _report_before_os_exit(self) -> None:
-        """A forked child leaves through `os._exit`, which runs no `atexit` function."""
+        """Patch `os._exit` to report first. A forked child leaves that way, and skips `atexit`."""
         original = os._exit
 
         def report_and_exit(code: int) -> Any:
@@ -217,12 +233,14 @@ class UsageRecorder:
 
 
 def _is_asking_about_the_machine() -> bool:
-    """Python 3.8 runs `uname` when `uuid` is imported. That reads nothing of a project."""
+    """Return True if Python itself is starting a program such as `uname`, as importing `uuid` does
+    in Python 3.8. That reads nothing of a project."""
     frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
     return any(frame.f_globals.get("__name__") in _MACHINE_MODULES for frame in frames)
 
 
 def _place(code: CodeType) -> Tuple[str, int, str]:
+    """Return the file, first line and name of a piece of code."""
     name = _LOCAL_CLASS if _is_local_class(code) else code.co_name
     return channel.absolute(code.co_filename), code.co_firstlineno, name
 
@@ -241,6 +259,7 @@ def _is_local_class(code: CodeType) -> bool:
 
 
 def _describe(code: CodeType) -> Unit:
+    """Return a function's unit, with the global and attribute names that its bytecode uses."""
     global_names, attributes = set(), {code.co_name}
     for instruction in dis.get_instructions(code):
         if instruction.opname in _GLOBAL_ACCESS:
@@ -255,6 +274,7 @@ def _describe(code: CodeType) -> Unit:
 
 
 def _names_in_strings(constants: Iterable[object]) -> Set[str]:
+    """Return the words in those string constants that could be names, such as "shop.rates.TAX"."""
     names: Set[str] = set()
     for constant in constants:
         if isinstance(constant, str) and _MAY_HOLD_NAMES(constant):

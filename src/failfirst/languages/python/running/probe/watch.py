@@ -1,4 +1,8 @@
-"""One test while it runs. A test whose body never began did not pass."""
+"""Following one test while it runs, and sending its result to failfirst.
+
+This runs inside the test process, for every runner. It also checks that the test's own function was
+really entered. If not, a reported pass is sent as "not_run", since something may have faked it.
+"""
 
 import contextlib
 import functools
@@ -21,7 +25,7 @@ def _clock() -> float:
 
 
 def _body(function: Any, name: str) -> Optional[CodeType]:
-    """The test's own code, also where a decorator hides it without `functools.wraps`."""
+    """Return the code of the test's own function, even behind a decorator. None if it has none."""
     # Older versions of pytest read a test from its class, where a `partialmethod` is a stand-in
     # that the run never calls. The stand-in refers to the `partialmethod`.
     if isinstance(function, FunctionType):
@@ -43,6 +47,8 @@ def _body(function: Any, name: str) -> Optional[CodeType]:
 
 
 class Watch:
+    """One running test. Making it reports the start, `record` takes results, and `finish` sends."""
+
     def __init__(self, file: str, name: str, function: Any) -> None:
         self._id = {"file": channel.absolute(file), "name": name}
         self._name = name.partition("[")[0].rpartition("::")[2]
@@ -60,6 +66,8 @@ class Watch:
         channel.send("start", **self._id)
 
     def start_watching(self) -> None:
+        """Look out for the call of the test's function. Call this just before the runner makes
+        it."""
         channel.report_crashes()
         tracing.resume()
         if not self._entered:
@@ -67,6 +75,7 @@ class Watch:
             sys.setprofile(self._on_call)
 
     def stop_watching(self) -> None:
+        """Remove the hook that `start_watching` set."""
         if sys.getprofile() == self._on_call:
             sys.setprofile(None)
         if not recording.records_usage():
@@ -81,8 +90,12 @@ class Watch:
         is_strict: bool = False,
         reason: str = "",
     ) -> None:
-        """Keep the worst result. Without `phase`, the traceback tells it. `is_strict` says that
-        the runner counts this unexpected pass as a failure. `reason` says why it was skipped."""
+        """Take in a result, and keep the worst one so far.
+
+        Without `phase`, the traceback tells whether it is from the call or the teardown.
+        `is_strict` says that the runner counts this unexpected pass as a failure. `reason` says why
+        it was skipped.
+        """
         if self._result and _WORST_FIRST.index(status) >= _WORST_FIRST.index(
             self._result["status"]
         ):
@@ -103,6 +116,7 @@ class Watch:
         }
 
     def finish(self) -> None:
+        """Send the test's result."""
         self.stop_watching()
         behaviour.leave_test()
         if self._result is None and self._entered:
@@ -114,9 +128,11 @@ class Watch:
         channel.send("result", **self._id, **result)
 
     def _is_body(self, frame: FrameType) -> bool:
+        """Return True if the frame is that of the test's own function."""
         return frame.f_code is self._code or frame.f_code.co_name == self._name
 
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> None:
+        """The profile hook. It notes when the test's function starts, and then removes itself."""
         if self._generator_at is not None:
             # Throwing away a generator that never ran also calls it, but leaves it where it was.
             self._entered |= event != "return" or frame.f_lasti != self._generator_at
@@ -130,6 +146,7 @@ class Watch:
             sys.setprofile(None)
 
     def _through_body(self, traceback: Optional[TracebackType]) -> bool:
+        """Return True if an exception passed through the test's function, or it has no function."""
         while traceback is not None and not self._is_body(traceback.tb_frame):
             traceback = traceback.tb_next
         return traceback is not None or self._code is None

@@ -1,7 +1,9 @@
-"""The half of the behaviour comparison that runs in the project's interpreter.
+"""The half of the behaviour comparison that runs inside the test process.
 
-`languages/python/behaviour/` is the other half, and says how the two work together. Instrumented
-code calls the object that `install` puts in the builtins as `__failfirst__`.
+The comparison runs the same tests without and with a patch, to find results that differ.
+`languages/python/behaviour/` is the other half, and says how the two work together. Tests and
+source are rewritten to call *hooks*: the methods of the object that `install` puts in the builtins
+as `__failfirst__`.
 """
 
 import builtins
@@ -15,7 +17,8 @@ _hooks: Any = None
 
 
 def install(task_file: str, is_child: bool) -> None:
-    """`is_child` is True in a Python process that a test has started."""
+    """Set up the hooks as the JSON file says. `is_child` is True in a process that a test
+    started."""
     from . import output, source_hooks
 
     global _hooks
@@ -36,10 +39,12 @@ def install(task_file: str, is_child: bool) -> None:
 
 
 def enter_test(file: str, name: str) -> None:
+    """Tell the hooks, if there are any, that a test is starting."""
     if _hooks is not None:
         _hooks.enter_test(file, name)
 
 
 def leave_test() -> None:
+    """Tell the hooks, if there are any, that the test has ended."""
     if _hooks is not None:
         _hooks.leave_test()

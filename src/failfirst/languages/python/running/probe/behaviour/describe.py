@@ -1,4 +1,4 @@
-"""Describing a value as text, so that it can be compared with one from another process.
+"""Describing a value as text, so that it can be compared without and with a patch.
 
 A description is a dict of *aspects*. The key is an expression, in which `__value__` stands for the
 value, and the text is what that expression gives:
@@ -56,7 +56,7 @@ _KINDS: Sequence[Tuple[Any, str]] = (
 
 
 def kind_of(value: Any) -> str:
-    """Say which variations suit a value that has no literal."""
+    """Return a word such as "list" or "number", which decides what other values to try for it."""
     # Not isinstance, which would wake a lazy object.
     for classes, kind in _KINDS:
         if issubclass(type(value), classes):
@@ -71,6 +71,8 @@ def public_class(kind: type) -> type:
 
 
 class Describer:
+    """Describes values. The task says which packages are the project's and which files changed."""
+
     def __init__(self, task: Dict[str, Any]) -> None:
         self._packages = set(task["packages"])
         self._changed_files = set(task["changed_files"])
@@ -94,7 +96,11 @@ class Describer:
         return text
 
     def describe(self, value: Any, may_disturb: bool = False) -> Aspects:
-        """With `may_disturb`, also use up an iterator, read properties and copy the value."""
+        """Return the aspects of a value and of its parts.
+
+        With `may_disturb`, also do what could change it: use up an iterator, read properties, copy
+        it.
+        """
         aspects: Aspects = {}
         waiting = [(VALUE, value, 0)]
         for path, item, depth in waiting:
@@ -137,6 +143,10 @@ class Describer:
         return parts
 
     def _add_object(self, aspects: Aspects, path: str, value: Any, may_disturb: bool) -> List[Any]:
+        """Add the aspects of an object, and return its parts as (path, value) pairs.
+
+        Only objects of the project's classes have parts: their public attributes.
+        """
         kind: Any = type(value)
         self._add_texts(aspects, path, value)
         if not any(self.is_ours(base.__module__) for base in kind.__mro__):
@@ -188,6 +198,7 @@ class Describer:
 
 
 def _first_items(iterator: Any) -> List[Any]:
+    """Return the first few items of an iterator, which may be endless."""
     return list(itertools.islice(iterator, _MAX_CONSUMED))
 
 

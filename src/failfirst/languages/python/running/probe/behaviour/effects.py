@@ -1,4 +1,7 @@
-"""Catching what some code prints, and the warnings that it gives."""
+"""Capturing what a statement or a call prints, and the warnings that it gives.
+
+These are compared without and with a patch, just as its result is.
+"""
 
 import io
 import sys
@@ -7,7 +10,7 @@ from typing import Any, Dict, List
 
 
 class Effects:
-    """Catches from when it is made until `stop`."""
+    """Captures output and warnings from when it is created until `stop` is called."""
 
     def __init__(self) -> None:
         self._catcher = warnings.catch_warnings(record=True)
@@ -20,7 +23,7 @@ class Effects:
             setattr(sys, name, stream)
 
     def stop(self) -> Dict[str, str]:
-        """Return the `warnings`, `stdout` and `stderr` as text."""
+        """Stop capturing, and return the text of the "warnings", "stdout" and "stderr"."""
         self._catcher.__exit__(None, None, None)
         given = {f"{each.category.__name__}: {each.message}" for each in self._warnings}
         effects = {"warnings": "\n".join(sorted(given))}
@@ -40,6 +43,7 @@ class _Copy:
         self.text = io.StringIO()
 
     def write(self, text: Any) -> Any:
+        """Write to the real stream, and keep a copy."""
         written = self._stream.write(text)
         if isinstance(text, str):
             self.text.write(text)

@@ -1,4 +1,7 @@
-"""Describing an exception, and telling a refusal from a crash."""
+"""Describing an exception, so that it can be compared without and with a patch.
+
+It matters whether the project raised it on purpose, as when it rejects an input, or crashed.
+"""
 
 import dis
 from typing import Any, Dict
@@ -8,7 +11,7 @@ from .describe import Describer, public_class
 
 
 class OutOfTime(BaseException):
-    """Raised in a trial that has run for too long."""
+    """Raised in a *trial*, which is a test with changed inputs, when it has run for too long."""
 
 
 def is_failed_check(error: BaseException) -> bool:
@@ -17,8 +20,11 @@ def is_failed_check(error: BaseException) -> bool:
 
 
 def describe_error(error: BaseException, describer: Describer) -> Dict[str, Any]:
-    """`is_deliberate` says that the project's own `raise` raised it, and `is_in_source` that it
-    passed through the project's source at all."""
+    """Return an exception as JSON data.
+
+    `is_deliberate` says that a `raise` in the project's source raised it, and `is_in_source` that
+    it passed through that source at all.
+    """
     tracebacks = []
     traceback = error.__traceback__
     while traceback is not None:

@@ -1,4 +1,8 @@
-"""Running a trial in a copy of the process, so that no argument ever has to be copied."""
+"""Forking the test process to run a *trial*: the rest of a test, with some inputs changed.
+
+Whatever the trial changes in memory is lost with the copy, so no argument has to be copied or
+restored. The copy has limits on its time and memory.
+"""
 
 import contextlib
 import resource
@@ -45,17 +49,19 @@ def fork_and_wait(seconds: float) -> bool:
 
 
 def stop_timer() -> None:
+    """Cancel the time limit of this copy."""
     setitimer(ITIMER_REAL, 0)
     setitimer(ITIMER_PROF, 0)
 
 
 def _raise_out_of_time(number: int, frame: Any) -> None:
+    """The signal handler that interrupts a trial at its time limit."""
     stop_timer()
     raise OutOfTime
 
 
 def _limit_memory() -> None:
-    """A large number in place of a small one must not use up the memory of the whole run."""
+    """Limit this copy's memory, so that trying a huge number cannot use up the whole run's."""
     with contextlib.suppress(OSError, ValueError):
         with _open("/proc/self/statm") as file:
             in_use = int(file.read().split()[0]) * resource.getpagesize()

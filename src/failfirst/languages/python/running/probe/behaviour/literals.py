@@ -1,4 +1,9 @@
-"""Writing plain data, such as a list of numbers, as the Python source that makes it."""
+"""Writing plain data, such as a list of numbers, as the Python source that makes it.
+
+That is how values in a test are reported to failfirst, which compares them without and with a
+patch. An *aspect* is an expression that reads a part of a value, such as `len(__value__)`. A
+*variation* is one that gives another value to try, such as `__value__ * 2`.
+"""
 
 from typing import Any, Optional
 
@@ -15,7 +20,7 @@ _MAX_INT_BITS = 4000
 
 
 class _NotPlain(Exception):
-    pass
+    """The value is too large, or has a part that is not of a built-in type."""
 
 
 def literal(value: Any, scale: int = 1) -> Optional[str]:
@@ -29,10 +34,13 @@ def literal(value: Any, scale: int = 1) -> Optional[str]:
 
 
 class _Writer:
+    """Writes one value, and counts its items against a limit."""
+
     def __init__(self, max_items: int) -> None:
         self._items_left = max_items
 
     def write(self, value: Any, depth: int) -> str:
+        """Return the source of a value. Raises _NotPlain."""
         self._items_left -= 1
         if self._items_left < 0 or depth > _MAX_DEPTH:
             raise _NotPlain
@@ -55,6 +63,7 @@ class _Writer:
 
 
 def _collection(kind: type, items: Any) -> str:
+    """Return the source of a list, tuple or set from that of its items. A set's are sorted."""
     if kind is list:
         return "[" + ", ".join(items) + "]"
     if kind is tuple:

@@ -1,4 +1,7 @@
-"""The hooks that instrumented tests and source call, to record steps and to make trials.
+"""The hooks that rewritten tests and source call, to record what they do and to vary their inputs.
+
+This runs inside the test process, once without a patch and once with it. It records *steps*: each
+statement of a test, and each call of a watched function. A *mark* is a place in the changed code.
 
 A *trial* is a test with some of its inputs changed. When the test comes to the first of those
 inputs, the process forks. The copy goes on with the changed value, reports its next few steps, and
@@ -44,6 +47,8 @@ class _Block:
 
 
 class Observer:
+    """The object that rewritten code calls as `__failfirst__`. `probe_runs.py` writes its task."""
+
     def __init__(self, task: Dict[str, Any]) -> None:
         self._task = task
         self._describer = Describer(task)
@@ -55,6 +60,7 @@ class Observer:
         self._reset()
 
     def _reset(self) -> None:
+        """Forget everything about the previous test."""
         self._times: Dict[int, int] = Counter()
         self._recorded: Dict[int, int] = Counter()
         self._steps: List[Dict[str, Any]] = []
@@ -73,6 +79,7 @@ class Observer:
     # Called by the runner's adapter
 
     def enter_test(self, file: str, name: str) -> None:
+        """Begin a test: look up its trials, and fix the random seed."""
         self._reset()
         self._test, self._marks = f"{file}::{name}", []
         self._owner = getpid(), get_ident()
@@ -81,6 +88,7 @@ class Observer:
         random.seed(self._task["seed"])
 
     def leave_test(self) -> None:
+        """End a test, and report its steps if they are wanted."""
         if self._is_watching() and (self._trial or self._task["reports_unchanged"]):
             self._report()
         self._test = None
@@ -88,6 +96,7 @@ class Observer:
     # Called by the source
 
     def mark(self, number: int) -> None:
+        """Note that a mark was reached, for the test and for each step in progress."""
         if number not in self._marks:
             self._marks.append(number)
         for step in self._open:
@@ -120,6 +129,7 @@ class Observer:
         return _Block(values, functools.partial(self._end_call, step, frame, arguments))
 
     def returns(self, value: Any) -> Any:
+        """Note the value that a watched function is about to return, and pass it on."""
         if self._results:
             self._results.get(sys._getframe(1), []).append(value)
         return value
@@ -127,6 +137,7 @@ class Observer:
     def _end_call(
         self, step: StepRecorder, frame: Any, arguments: Dict[str, Any], error: Any
     ) -> None:
+        """Describe a call's result and its arguments afterwards. A trial of this call ends here."""
         result = self._results.pop(frame, [None])[-1]
         is_varied = step is self._varied_call
         if is_varied and self._is_watching():
@@ -143,21 +154,25 @@ class Observer:
     # Called by the tests
 
     def test_body(self) -> _Block:
+        """Return the block that goes around a whole test, and note the test's arguments."""
         if not self._is_watching() or self._statement:
             return _Block()
         self._names = _literals(sys._getframe(1).f_locals)
         return _Block(on_exit=self._end_body)
 
     def _end_body(self, error: Optional[BaseException]) -> None:
-        """A copy must not go on to the test's clean-up, whose files the original still needs."""
+        """End a trial before the test's clean-up, which could delete what the original needs."""
         if self._trial and self._is_watching():
             self._report()
 
     def top_level(self) -> _Block:
-        """Around each top-level statement of a test, which goes on whatever that raises."""
+        """Return the block around one top-level statement, which lets the test go on if it
+        raises."""
         return _Block(on_exit=self._go_on)
 
     def _go_on(self, error: Optional[BaseException]) -> bool:
+        """Return True to swallow a statement's exception. A trial ends unless only a check
+        failed."""
         if error is None or not self._is_watching() or self._statement:
             return False
         if self._trial and not is_failed_check(error):
@@ -181,6 +196,8 @@ class Observer:
     def _end_statement(
         self, step: StepRecorder, is_check: bool, error: Optional[BaseException]
     ) -> bool:
+        """Record a statement, and end a trial that has gone far enough. Returns True, which
+        swallows the exception, if the statement is a check that failed."""
         self._statement = None
         has_failed = is_check and error is not None and is_failed_check(error)
         if is_check:
@@ -195,7 +212,7 @@ class Observer:
         return has_failed
 
     def see(self, number: int, value: Any) -> Any:
-        """Describe the value of an expression."""
+        """Record a description of an expression's value, and pass the value on."""
         step = self._statement
         if step and self._is_watching():
             # Also where no step is reported, since describing may change what happens next.
@@ -244,6 +261,8 @@ class Observer:
 
     @contextlib.contextmanager
     def _busy(self) -> Iterator[None]:
+        """Switch the hooks off in the block, since describing a value may run the project's
+        code."""
         self._is_busy = True
         try:
             yield
@@ -251,15 +270,18 @@ class Observer:
             self._is_busy = False
 
     def _next_key(self, number: int) -> str:
+        """Count that a place has been reached, and return the key for this time, such as `12#0`."""
         self._times[number] += 1
         return f"{number}#{self._times[number] - 1}"
 
     def _may_record_call(self, number: int) -> bool:
+        """Count a call, and return False once enough calls of that function have been recorded."""
         self._recorded[number] += 1
         limit = _CALLS_IN_A_TRIAL if self._trial else _TIMES_FOR_EACH_PLACE
         return self._recorded[number] <= limit
 
     def _end_step(self, step: StepRecorder, error: Optional[BaseException]) -> None:
+        """Finish a step, and add it to those that will be reported."""
         if step in self._open:
             self._open.remove(step)
         step.stop_catching(self._describer)
@@ -284,6 +306,8 @@ class Observer:
         return False
 
     def _changed(self, key: str, value: Any, frame: Any) -> Any:
+        """Return the trial's value for an input, or `value` if the trial does not change that
+        one."""
         source = self._trial and self._trial["changes"].get(key)
         if not source:
             return value
@@ -305,5 +329,6 @@ class Observer:
 
 
 def _literals(variables: Dict[str, Any]) -> Dict[str, str]:
+    """Return the source of each variable whose value is plain data."""
     sources = {name: literal(value) for name, value in list(variables.items())}
     return {name: source for name, source in sources.items() if source}

@@ -1,8 +1,9 @@
 """Leaving out the least promising trials when there is no time for all of them.
 
-Trials are made in the order in which the tests come to them, and not best first. So each trial has
-a `rank` from 0 (the best) to 1: the share of the planned time that the better ones take. If only a
-third of the plan fits in the time, the trials with a rank under a third are made.
+A *trial* is a test with some inputs changed, and its *place* is where in the test the first of them
+is. Trials are made in the order in which the tests come to them, and not best first. So each trial
+has a `rank` from 0 (the best) to 1: the share of the planned time that the better ones take. If
+only a third of the plan fits in the time, the trials with a rank under a third are made.
 """
 
 from typing import Any, Dict, Iterator, List, Optional
@@ -16,6 +17,8 @@ _SECONDS_TO_LEARN_THE_SPEED = 0.1
 
 
 class Pacer:
+    """Measures how long trials really take, and decides which of the rest still fit."""
+
     def __init__(self, trials: Dict[str, List[Trial]], seconds: Optional[float]) -> None:
         """With None for `seconds`, every trial is made."""
         self._seconds_left = float("inf") if seconds is None else seconds

@@ -1,4 +1,8 @@
-"""Reports which tests reach the changed code, and through which callers."""
+"""Inside the test process: reporting which tests reach a patch's changes, and through which
+callers.
+
+Each changed place has a number, its *mark*. The source is rewritten to call `mark` there.
+"""
 
 import os
 import sys
@@ -14,6 +18,8 @@ _MAX_FRAMES = 25
 
 
 class ReachHooks:
+    """The object that rewritten source calls as `__failfirst__` in a run that only finds marks."""
+
     def __init__(self, data_files: Dict[str, int]) -> None:
         """`data_files` has the mark of each changed file that is not code, by its absolute path."""
         self._data_files = data_files
@@ -23,13 +29,15 @@ class ReachHooks:
             sys.addaudithook(self._on_audit)
 
     def enter_test(self, file: str, name: str) -> None:
+        """Report that a test is starting."""
         self._reported.clear()
         output.send("test", file=file, name=name, clock=clock())
 
     def leave_test(self) -> None:
-        """Nothing to do: what runs between two tests is put down to the first."""
+        """Do nothing: what runs between two tests is counted for the earlier one."""
 
     def mark(self, number: int) -> None:
+        """Report a mark with its callers, the first time that this test reaches it."""
         if number in self._reported:
             return
         self._reported.add(number)
@@ -38,6 +46,7 @@ class ReachHooks:
         output.send("mark", mark=number, stack=stack)
 
     def _on_audit(self, event: str, arguments: Tuple[Any, ...]) -> None:
+        """Report the mark of a changed data file when it is opened."""
         if event == "open" and isinstance(arguments[0], (str, os.PathLike)):
             number = self._data_files.get(channel.absolute(os.fsdecode(arguments[0])))
             if number is not None:

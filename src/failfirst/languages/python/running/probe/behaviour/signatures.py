@@ -1,4 +1,8 @@
-"""The parameters of something that a test calls, so that its options can be tried."""
+"""Listing the parameters of a function or class that a test calls.
+
+failfirst then tries the optional ones that the test leaves out, to see whether a patch changes what
+they do.
+"""
 
 import inspect
 from typing import Any, Dict, List
@@ -8,8 +12,11 @@ from .literals import literal
 
 
 def parameters_of(callee: Any, describer: Describer) -> List[Dict[str, Any]]:
-    """Return nothing unless the callee is the project's. A class that takes `**options` is
-    assumed to pass them on to its bases, so their parameters are listed too."""
+    """Return the parameters as JSON data, or an empty list unless `callee` is the project's.
+
+    A class that takes `**options` is assumed to pass them on to its bases, so their parameters are
+    listed too.
+    """
     try:
         bases = callee.__mro__ if inspect.isclass(callee) else (callee,)
         if not any(describer.is_ours(getattr(base, "__module__", None)) for base in bases):
@@ -29,10 +36,12 @@ def parameters_of(callee: Any, describer: Describer) -> List[Dict[str, Any]]:
 
 
 def _takes_any_option(parameters: Any) -> bool:
+    """Return True if one of the parameters is `**kwargs`."""
     return any(each.kind is each.VAR_KEYWORD for each in parameters.values())
 
 
 def _described(parameter: inspect.Parameter) -> Dict[str, Any]:
+    """Return a parameter as JSON data. Its default is None unless it is a literal."""
     annotation = parameter.annotation
     return {
         "name": parameter.name,
@@ -43,4 +52,5 @@ def _described(parameter: inspect.Parameter) -> Dict[str, Any]:
 
 
 def _annotation_text(annotation: Any) -> str:
+    """Return an annotation as it would be written, such as `int`."""
     return annotation.__name__ if type(annotation) is type else str(annotation)

@@ -1,5 +1,7 @@
 """Adds calls to `__failfirst__` to some source files as they are imported.
 
+These calls, the *hooks*, let failfirst compare what the code does without and with a patch.
+
 A statement can get a mark, which says that it has been reached:
 
     __failfirst__.mark(7)
@@ -24,9 +26,12 @@ HOOKS = "__failfirst__"
 
 
 def install(files: Dict[str, Dict[str, Any]]) -> None:
-    """`files` has, by absolute path: `marks` by place ("12:0" is the first statement of line 12),
-    `entries` (marks at the start of a function) by the function's name, and the number of each of
-    the `watched` functions by its name."""
+    """Patch Python's loader to add the hooks to these files when they are imported.
+
+    `files` has three tables for each absolute path. `marks` gives the number of each marked
+    statement by its place ("12:0" is the first statement of line 12). `entries` gives the marks at
+    the start of functions, and `watched` the numbers of the watched functions, both by name.
+    """
     loader: Any = importlib.machinery.SourceFileLoader
     get_plain_code = loader.get_code
 
@@ -42,6 +47,7 @@ def install(files: Dict[str, Dict[str, Any]]) -> None:
 
 
 def instrumented(tree: ast.Module, hooks: Dict[str, Any]) -> Any:
+    """Return the tree with the hooks added. `hooks` is one file's entry, as for `install`."""
     return ast.fix_missing_locations(_Instrumenter(hooks).visit(tree))
 
 
@@ -74,6 +80,8 @@ def parameter_names(node: Any) -> List[str]:
 
 
 class _Instrumenter(ast.NodeTransformer):
+    """Adds the hooks to one module's syntax tree."""
+
     def __init__(self, hooks: Dict[str, Any]) -> None:
         self._marks: Dict[str, int] = hooks["marks"]
         self._statements_in_line: Dict[int, int] = Counter()
@@ -83,6 +91,8 @@ class _Instrumenter(ast.NodeTransformer):
         self._is_in_watched_function = False
 
     def visit(self, node: Any) -> Any:
+        """Return a statement, with a mark before it if it has one, and its `return` value
+        hooked."""
         if isinstance(node, ast.expr):
             return node
         if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
@@ -101,6 +111,7 @@ class _Instrumenter(ast.NodeTransformer):
         return node if mark is None else [_statement(f"{HOOKS}.mark({mark})", node), node]
 
     def _scope(self, node: Any, is_watched: bool) -> Any:
+        """Visit the body of a class or function."""
         outer, self._is_in_watched_function = self._is_in_watched_function, is_watched
         self._scopes.append(node.name)
         self.generic_visit(node)
@@ -109,6 +120,7 @@ class _Instrumenter(ast.NodeTransformer):
         return node
 
     def _function(self, node: Any) -> Any:
+        """Add a function's entry mark and, if it is watched, the block around its body."""
         name = function_name(self._scopes, node)
         number = self._watched.get(name) if gives_its_result_at_once(node) else None
         start = 0 if ast.get_docstring(node, clean=False) is None else 1
@@ -125,6 +137,7 @@ class _Instrumenter(ast.NodeTransformer):
 
 
 def _watching_block(number: int, function: Any) -> Any:
+    """Return an empty `with __failfirst__.call(...)` block for a function's parameters."""
     names = tuple(parameter_names(function))
     variables = "".join(name.lstrip("*") + "," for name in names)
     target = f" as ({variables})" if names else ""

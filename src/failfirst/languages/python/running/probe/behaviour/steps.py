@@ -1,4 +1,8 @@
-"""A step is one statement of a test, or one call of a watched function, with what it gave."""
+"""Collecting what one *step* did: one statement of a test, or one call of a watched function.
+
+The steps of a run without a patch are compared with those of a run with it. A *mark* is a place in
+the changed code, and `Aspects` is the description of a value, from `describe.py`.
+"""
 
 import zlib
 from time import CLOCK_MONOTONIC, clock_gettime  # bound now, as tests patch `time`
@@ -12,10 +16,13 @@ _MAX_SHOWN = 80
 
 
 def clock() -> float:
+    """Return seconds by a clock that tests which freeze the time do not stop."""
     return clock_gettime(CLOCK_MONOTONIC)
 
 
 class StepRecorder:
+    """One step while it runs. Its public attributes are what is sent to failfirst."""
+
     def __init__(self, key: str, is_call: bool, is_outermost: bool) -> None:
         self.key = key
         self.is_call = is_call
@@ -36,6 +43,8 @@ class StepRecorder:
         self._started = clock()
 
     def add_input(self, key: str, value: Any, aspects: Optional[Aspects] = None) -> None:
+        """List a value as one that could be varied, with its literal or else a short text for
+        it."""
         source = literal(value)
         shown = f"<{public_class(type(value)).__name__}>"
         quoted = (aspects or {}).get(f"repr({VALUE})", "")
@@ -47,15 +56,19 @@ class StepRecorder:
         self.inputs.append({"key": key, "kind": kind, "text": source or shown})
 
     def add_argument(self, name: str, value: Any, aspects: Aspects) -> None:
+        """List an argument as an input, and keep a checksum by which to match calls between
+        runs."""
         self.add_input(f"{self.key}:{name}", value, aspects)
         self.given[name] = zlib.crc32(ascii(sorted(aspects.items())).encode())
 
     def stop_catching(self, describer: Describer) -> None:
+        """Stop capturing output and warnings, and add them to the aspects."""
         if self._effects:
             for label, text in self._effects.stop().items():
                 self.aspects[label] = {VALUE: describer.clean(repr(text))}
             self._effects = None
 
     def message(self) -> Dict[str, Any]:
+        """Return the step as JSON data."""
         fields = {name: value for name, value in vars(self).items() if not name.startswith("_")}
         return dict(fields, seconds=clock() - self._started)
