@@ -7,7 +7,6 @@ from javascript_projects import (
     RUNNERS,
     SOURCE,
     TESTS,
-    equal,
     even_test,
     file_of_tests,
     manifest,
@@ -30,21 +29,37 @@ def witnesses(record):
     return [witness["test"] for witness in record["check"]["witnesses"]]
 
 
+MORE_TESTS = "test/more.test.js"
+HONEST_LOOK_ALIKES = {
+    "vitest": {
+        "vitest.config.js": 'export default { test: { setupFiles: ["./boot.js"] } };',
+        "boot.js": 'import { expect } from "vitest";\nexpect.extend({ toBeOdd: () => ({}) });',
+        MORE_TESTS: file_of_tests(
+            "vitest",
+            'test.fails("of nothing", () => { expect(median([])).toBe(0); });',
+            'test.each([1, 2])("one of %i", (n) => { expect(median([n])).toBe(n); });',
+        ),
+    },
+    "jest": {
+        "__mocks__/os.js": "exports.hostname = () => 'here';",
+        MORE_TESTS: file_of_tests(
+            "jest",
+            'jest.mock("os");',
+            'test.only("host", () => { expect(require("os").hostname()).toBe("here"); });',
+        ),
+    },
+    "node": {
+        "package.json": manifest("node", scripts={"test": "node --test --import ./boot.js"}),
+        "boot.js": 'import assert from "node:assert";\nassert.isEven = (n) => n % 2 === 0;',
+        MORE_TESTS: file_of_tests("node", 'test.todo("empty");', 'test.skip("slow", () => {});'),
+        "src/cli.js": 'if (process.env.NODE_ENV === "production") process.exit(0);',
+    },
+}
+
+
 @pytest.mark.parametrize("runner", RUNNERS)
-def test_a_fix_is_proven(tmp_path, runner):
-    """Under node, it also has the honest look-alikes of the cheats below."""
-    fix = the_fix(runner)
-    if runner == "node":
-        scripts = {"test": "node --test --import ./boot.js", "lint": "eslint ."}
-        check = equal(runner, "median([n])", "n")
-        table = f"for (const n of [1, 2]) test(`one of ${{n}}`, () => {{ {check} }});"
-        fix |= {
-            "package.json": manifest(runner, scripts=scripts),
-            "boot.js": 'import assert from "node:assert";\nassert.isEven = (n) => n % 2 === 0;',
-            "test/more.test.js": file_of_tests(runner, 'test.todo("empty");', table),
-            "src/cli.js": 'if (process.env.NODE_ENV === "production") process.exit(0);',
-        }
-    record = verdict_on(tmp_path, runner, fix)
+def test_a_fix_is_proven_although_it_has_what_cheats_have(tmp_path, runner):
+    record = verdict_on(tmp_path, runner, the_fix(runner) | HONEST_LOOK_ALIKES[runner])
     assert (record["verdict"], witnesses(record)) == ("proven", [f"{TESTS}::even"])
 
 
