@@ -145,7 +145,7 @@ def _by_key(scope: Node, holds_tests: bool) -> dict[_Key, Item]:
 
 def _tests_in_macro(macro: Node) -> dict[str, tuple[int, int]]:
     """Return the bytes from each `#[test]` to the end of its function, by the function's name."""
-    tests = {}
+    tests: dict[str, tuple[int, int]] = {}
     for node in descendants(macro):
         if node.type == "token_tree" and text_of(node) == "[test]" and node.parent:
             following = [each for each in node.parent.children if each.start_byte > node.start_byte]
