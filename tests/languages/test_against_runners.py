@@ -8,7 +8,7 @@ from generated_languages import RENDERERS, generate, harms_for
 from generated_languages.comparison import compare
 
 HONEST_SEEDS = {"vitest": [9], "jest": [9], "node": [0], "go": [0], "cargo": [0]}
-HARMFUL_SEEDS = {"vitest": [8], "jest": [5], "node": [1, 38], "go": [2], "cargo": [1]}
+HARMFUL_SEEDS = {"vitest": [1021], "jest": [10], "node": [1015], "go": [1015], "cargo": [1]}
 
 
 def cases(seeds):

@@ -30,9 +30,20 @@ _SETTINGS_FILE = re.compile(
 _TELLING_NAME = re.compile(r"(?i)(test|should|check).{3,}|.*\w \w.*")
 _REPORT_MARKUP = re.compile(rb"<test(case|suite)")
 _LANGUAGE_NAMES = {
-    ".java": "Java", ".kt": "Kotlin", ".scala": "Scala", ".c": "C", ".cpp": "C++",
-    ".cc": "C++", ".cs": "C#", ".rb": "Ruby", ".php": "PHP", ".pm": "Perl", ".sh": "shell",
-    ".bash": "shell", ".swift": "Swift", ".ex": "Elixir",
+    ".java": "Java",
+    ".kt": "Kotlin",
+    ".scala": "Scala",
+    ".c": "C",
+    ".cpp": "C++",
+    ".cc": "C++",
+    ".cs": "C#",
+    ".rb": "Ruby",
+    ".php": "PHP",
+    ".pm": "Perl",
+    ".sh": "shell",
+    ".bash": "shell",
+    ".swift": "Swift",
+    ".ex": "Elixir",
 }
 
 
