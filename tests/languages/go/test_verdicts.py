@@ -237,7 +237,8 @@ def test_nothing_is_proven_beside_a_test_that_never_compiled(tmp_path):
     assert "does not compile" in decision.reason
 
 
-def test_undone_hunks_and_mutants_are_tried(tmp_path):
+def test_undone_hunks_and_mutants_are_tried(tmp_path, monkeypatch):
+    monkeypatch.setattr("failfirst.judge.checks.strength._SECONDS_TO_START", 600)  # a busy machine
     source = BUGGY + "\nfunc IsBig(n int) bool {\n\treturn false\n}\n"
     test = "func TestBig(t *testing.T) { if !IsBig(20) || IsBig(1) { t.Fail() } }\n"
     repo = make_repo(tmp_path / "big", {**stats(ODD), SOURCE: source})

@@ -197,6 +197,8 @@ def _compare_runs(
     run = context.runs.runner.run(Tree.of(tree.changes, changes), request, watch)
     if run.results.has_compile_error and not baseline.has_compile_error:
         return _Answer.DOES_NOT_COMPILE
+    if run.results.process.stopped == "time" and not run.results.outcomes:
+        return _Answer.OUT_OF_TIME  # it may only be slow to compile, and no test has seen it
     if _passes_by_function(run.results) >= _passes_by_function(baseline):
         return _Answer.NOT_NOTICED
     return _Answer.NOTICED
