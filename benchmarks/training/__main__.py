@@ -18,6 +18,8 @@ import toy
 from failfirst.cli.app import run
 
 TASKS, HELD_OUT = 340, 0.3
+# The test tasks are scored a part at a time, so a slow machine can stop with a complete table.
+PARTS = 6
 ROLES = ("tester", "repairer")
 RECIPES = Path(__file__).resolve().with_name("recipes")
 # A conversation's limits. A downloaded model gets spare turns, to recover from a refused call.
@@ -91,20 +93,23 @@ def train_role(role, model, size, *, only_sft):
         train(f"grpo-{role}", f"rl tasks/train.jsonl {options} {feedback}")
 
 
-def evaluate(untrained, size):
-    """Score each tester on the test tasks, and each repairer with each tester's tests."""
+def evaluate(part, untrained, size):
+    """Score the testers on one part of the test tasks, and the repairers with their tests."""
+    folder = Path(f"scores/part-{part + 1}")
+    folder.mkdir(parents=True, exist_ok=True)
+    rows = Path("tasks/test.jsonl").read_text().splitlines(keepends=True)
+    (folder / "tasks.jsonl").write_text("".join(rows[part::PARTS]))
 
-    def command(role, stage):
+    def score(name, role, stage, more=""):
         model = untrained if stage == "untrained" else f"{stage}-{role}/model"
-        return (
-            f"eval tasks/test.jsonl {rollout_options(role, size)} --model {model} --temperature 0"
-        )
+        options = f"{rollout_options(role, size)} --model {model} --temperature 0 {more}"
+        train(f"{folder}/{name}", f"eval {folder}/tasks.jsonl {options}")
 
     for stage in tables.STAGES:
-        train(tables.tester_folder(stage), command("tester", stage))
+        score(tables.tester_name(stage), "tester", stage)
     for repairer, tester in tables.CELLS:
-        tests = f"--runs {tables.tester_folder(tester)}" if tester else ""
-        train(tables.repairer_folder(repairer, tester), f"{command('repairer', repairer)} {tests}")
+        tests = f"--runs {folder}/{tables.tester_name(tester)}" if tester else ""
+        score(tables.cell_name(repairer, tester), "repairer", repairer, tests)
 
 
 def main():
@@ -113,6 +118,9 @@ def main():
     parser.add_argument("--model", help="a Hugging Face name. Default: make a tiny model")
     parser.add_argument("--python", default=sys.executable, help="runs the toy tasks' tests")
     parser.add_argument("--stop-after", choices=["examples", "sft", "grpo"])
+    parser.add_argument(
+        "--parts", type=int, choices=range(1, PARTS + 1), default=PARTS, help="of the test tasks"
+    )
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     os.chdir(options.folder)
@@ -129,8 +137,9 @@ def main():
     for role in ROLES:
         train_role(role, model, size, only_sft=options.stop_after == "sft")
     if not options.stop_after:
-        evaluate(model, size)
-        print(tables.as_markdown())
+        for part in range(options.parts):
+            evaluate(part, model, size)
+        print(tables.as_markdown(options.parts))
 
 
 main()

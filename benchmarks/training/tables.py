@@ -3,67 +3,71 @@
 import json
 from pathlib import Path
 
-from failfirst.runs.statistics import estimate_share, estimate_share_difference
+from failfirst.runs.statistics import estimate_amount, estimate_share, estimate_share_difference
 
 STAGES = {"untrained": "Untrained", "sft": "SFT", "grpo": "SFT and GRPO"}
-# A repairer and a tester, where None is no test.
-CELLS = [(repairer, tester) for tester in (None, "grpo", "untrained", "sft") for repairer in STAGES]
+# Each is a repairer and a tester, where None is no test: the paper's six, and two for SFT alone.
+CELLS = [
+    *((each, tester) for each in ("untrained", "grpo") for tester in (None, "untrained", "grpo")),
+    ("sft", None),
+    ("sft", "sft"),
+]
 # Each is a description, and the cells before and after.
 COMPARISONS = [
     ("SFT of the repairer, with no test", ("untrained", None), ("sft", None)),
     ("GRPO of the repairer, with no test", ("sft", None), ("grpo", None)),
     ("GRPO of both roles", ("sft", "sft"), ("grpo", "grpo")),
-    ("An untrained tester, for the trained repairer", ("grpo", None), ("grpo", "untrained")),
-    ("Both roles trained, over only the repairer", ("grpo", "untrained"), ("grpo", "grpo")),
-    ("Both roles trained, over only the tester", ("untrained", "grpo"), ("grpo", "grpo")),
-    ("The trained tester's feedback, over no test", ("grpo", None), ("grpo", "grpo")),
+    ("Trained repairer: untrained tester, over no test", ("grpo", None), ("grpo", "untrained")),
+    ("Trained repairer: trained tester, over no test", ("grpo", None), ("grpo", "grpo")),
+    ("Both trained, over only the repairer", ("grpo", "untrained"), ("grpo", "grpo")),
+    ("Both trained, over only the tester", ("untrained", "grpo"), ("grpo", "grpo")),
 ]
 
 
-def tester_folder(stage):
-    return f"scores/{stage}-tester"
+def tester_name(stage):
+    return f"{stage}-tester"
 
 
-def repairer_folder(repairer, tester):
-    return f"scores/{repairer}-repairer-{tester or 'no'}-tester"
+def cell_name(repairer, tester):
+    return f"{repairer}-repairer-{tester or 'no'}-tester"
 
 
-def as_markdown():
+def as_markdown(parts):
+    """Return the tables for the first `parts` parts of the test tasks."""
+
+    def values(name, field="right"):
+        """Return one field of each task's rollout in an evaluation, always in the same order."""
+        files = [Path(f"scores/part-{part + 1}/{name}/run.json") for part in range(parts)]
+        rollouts = [r for file in files for r in json.loads(file.read_text())["train"]["rollouts"]]
+        return [float(r[field]) for r in sorted(rollouts, key=lambda r: r["instance_id"])]
+
+    def share(name, field="right"):
+        return _shown(estimate_share(values(name, field)), "{:.0%}")
+
+    def gain(before, after):
+        changes = [new - old for old, new in zip(values(before), values(after), strict=True)]
+        return _shown(estimate_share_difference(changes), "{:+.0%}")
+
     testers = [["Tester", "Passes the gate", "Base-to-Gold", "Mean reward"]]
-    for stage, name in STAGES.items():
-        metrics = _results(tester_folder(stage))["metrics"]
-        reward = "{mean:.2f} ({low:.2f} to {high:.2f})".format(**metrics["reward"])
-        testers.append([name, _percent(**metrics["valid"]), _percent(**metrics["right"]), reward])
+    repairers = [["Repairer", "No test", *(f"{label} tester" for label in STAGES.values())]]
+    for stage, label in STAGES.items():
+        name = tester_name(stage)
+        reward = _shown(estimate_amount(values(name, "reward")), "{:.2f}")
+        testers.append([label, share(name, "valid"), share(name), reward])
+        row = [(stage, tester) for tester in (None, *STAGES)]
+        repairers.append([label, *(share(cell_name(*c)) if c in CELLS else "" for c in row)])
 
-    repairers = [["Repairer", "No test", *(f"{name} tester" for name in STAGES.values())]]
-    for stage, name in STAGES.items():
-        cells = [_successes(repairer_folder(stage, tester)) for tester in (None, *STAGES)]
-        repairers.append([name, *(_percent(**dict(estimate_share(each))) for each in cells)])
-
-    gains = [["Change", "Points"]]
-    gains.append(["GRPO of the tester", _gain(tester_folder("sft"), tester_folder("grpo"))])
-    for name, before, after in COMPARISONS:
-        gains.append([name, _gain(repairer_folder(*before), repairer_folder(*after))])
+    gains = [["Change", "Gain"]]
+    gains.append(["SFT of the tester", gain(tester_name("untrained"), tester_name("sft"))])
+    gains.append(["GRPO of the tester", gain(tester_name("sft"), tester_name("grpo"))])
+    for label, before, after in COMPARISONS:
+        gains.append([label, gain(cell_name(*before), cell_name(*after))])
     return "\n\n".join(map(_table, (testers, repairers, gains)))
 
 
-def _results(folder):
-    return json.loads(Path(folder, "run.json").read_text())["train"]
-
-
-def _successes(folder):
-    """Return 1 or 0 for each task, in the order of their ids."""
-    rollouts = sorted(_results(folder)["rollouts"], key=lambda each: each["instance_id"])
-    return [float(each["right"]) for each in rollouts]
-
-
-def _gain(before, after):
-    changes = [new - old for old, new in zip(_successes(before), _successes(after), strict=True)]
-    return _percent(**dict(estimate_share_difference(changes)), sign="+")
-
-
-def _percent(mean, low, high, sign="", **_):
-    return "{} ({} to {})".format(*(f"{100 * value:{sign}.0f}" for value in (mean, low, high)))
+def _shown(estimate, form):
+    mean, low, high = map(form.format, (estimate.mean, estimate.low, estimate.high))
+    return f"{mean} ({low.rstrip('%')} to {high.rstrip('%')})"
 
 
 def _table(rows):
