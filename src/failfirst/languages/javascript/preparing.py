@@ -65,8 +65,7 @@ def prepare(preparation: Preparation) -> Toolchain:
         tests_need_build=not has_build or may_use_a_build(base, installation.packages, suite.runs),
     )
     runner = JavaScriptRunner(command, suite, steps, builds)
-    notes = _notes(runner.name)
-    return Toolchain(str(node), f"(Node.js {version})", environment, rules, lambda _: runner, notes)
+    return Toolchain(str(node), version, environment, rules, lambda _: runner, _notes(runner.name))
 
 
 def _test_command(preparation: Preparation, packages: Packages) -> TestCommand:
