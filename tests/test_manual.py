@@ -14,13 +14,19 @@ from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
+NAME_A_MODEL = object()
 NEW_RULE = "Never refund more than the order's total."
 
 
 def commands_of(page):
-    """Return each command of a page's `console` blocks, with the lines that it should print."""
+    """Return each command of a page's `console` blocks, with the lines that it should print.
+
+    Where the page tells the reader to name a model, the command is NAME_A_MODEL.
+    """
     commands = []
     for token in MarkdownIt().parse(page.read_text()):
+        if token.type == "fence" and token.content.startswith("export FAILFIRST_MODEL="):
+            commands.append((NAME_A_MODEL, []))
         if token.type == "fence" and token.info == "console":
             for line in token.content.replace("\\\n", "").splitlines():
                 if line.startswith("$ "):
@@ -40,9 +46,10 @@ def follow(name, folder, server=None, failing=()):
     env["PATH"] = f"{Path(sys.executable).parent}:{env['PATH']}"
     for role in ("AUTHOR", "COMMITTER"):
         env |= {f"GIT_{role}_NAME": "Reader", f"GIT_{role}_EMAIL": "reader@example.invalid"}
-    if server:
-        env |= {"FAILFIRST_MODEL": "scripted", "FAILFIRST_BASE_URL": server.url}
     for command, expected_lines in commands_of(ROOT / "docs/walkthroughs" / name):
+        if command is NAME_A_MODEL:
+            env |= {"FAILFIRST_MODEL": "scripted", "FAILFIRST_BASE_URL": server.url}
+            continue
         script = f"exec 2>&1; {command}"
         done = subprocess.run(script, shell=True, cwd=folder, env=env, capture_output=True)
         output = done.stdout.decode()

@@ -401,7 +401,7 @@ class ResultCache(Protocol):
 
 class Check(Protocol):
     """Reads the outcome table, may ask for more runs, and returns what it found. The checks are in
-    `judge/checks/`, one to a file, and `judge/judge.py` lists them."""
+    `judge/checks/`, one to a file, and `registry.py` there lists them."""
 
     def __call__(self, context: CheckContext, /) -> Iterable[Finding]: ...
 

@@ -13,18 +13,15 @@ from failfirst.judge import trees
 from failfirst.judge.behaviour import Compared, compare_request
 from failfirst.judge.checks.canary import check_canary
 from failfirst.judge.checks.context import CheckContext, PatchUnderTest
-from failfirst.judge.checks.exit_status import check_exit_status
 from failfirst.judge.checks.fail_first import (
     check_fail_first,
     require_runnable_tests,
     tests_that_show_the_fix,
 )
-from failfirst.judge.checks.old_tests import check_old_tests
-from failfirst.judge.checks.runner_settings import check_runner_settings
+from failfirst.judge.checks.registry import CHECKS
 from failfirst.judge.checks.source import changes_code, check_source
 from failfirst.judge.checks.strength import measure_strength
-from failfirst.judge.checks.suite import check_suite, read_suite
-from failfirst.judge.checks.traced import check_traced_run
+from failfirst.judge.checks.suite import read_suite
 from failfirst.judge.edits import edits_of
 from failfirst.judge.evidence import FixAuthor, GivenTestSet, TestOrigin, evidence_of
 from failfirst.judge.findings import Finding, Note, Topic
@@ -55,16 +52,6 @@ from failfirst.runs.events import Emit
 from failfirst.runs.review_record import Behaviour
 from failfirst.workspace.files import Changes
 
-CHECKS: Sequence[Check] = (
-    check_source,
-    check_fail_first,
-    check_runner_settings,
-    check_canary,
-    check_traced_run,
-    check_suite,
-    check_old_tests,
-    check_exit_status,
-)
 # These need only the runs of the new tests, and can make the suite's run unnecessary.
 _EARLY_CHECKS: Sequence[Check] = (check_source, check_fail_first, check_canary)
 _WORTH_COMPARING = ("proven", "unproven", "behaviour_changed", "flaky")
