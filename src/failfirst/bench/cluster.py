@@ -1,4 +1,7 @@
-"""Ray as an executor: the cluster at RAY_ADDRESS, or a local one that lasts as long as the run."""
+"""Running a benchmark's workers on Ray, for `--executor ray`.
+
+It uses the cluster at RAY_ADDRESS, or starts a local one that lasts as long as the run.
+"""
 
 import contextlib
 import os
@@ -16,14 +19,18 @@ _QUIET = {"log_to_driver": False, "logging_level": "error"}
 
 
 class Cluster:
+    """An `Executor` that runs each worker as a Ray task, with `variables` added to its
+    environment."""
+
     def __init__(self, ray: Any, variables: Mapping[str, str]) -> None:
-        self._ray, self._variables = ray, variables
+        self._ray, self._environment_set = ray, variables
         # Ray's own retries would spend money that the driver never hears of.
         self._remote = ray.remote(num_cpus=1, max_retries=0)(run_worker)
         self.processors = max(1, int(ray.cluster_resources().get("CPU", 1)))
 
     def replies(self, request: bytes) -> Generator[bytes]:
-        ray, lines = self._ray, self._remote.remote(request, self._variables)
+        """Yield the lines that a worker writes for one request. Raises WorkerLost."""
+        ray, lines = self._ray, self._remote.remote(request, self._environment_set)
         try:
             while True:
                 check_cancelled()
@@ -40,11 +47,12 @@ class Cluster:
 
 @contextlib.contextmanager
 def connected() -> Iterator[Cluster]:
+    """Connect to Ray or start it, and disconnect when the block ends. Raises SetupError."""
     address = os.environ.get("RAY_ADDRESS", "local")
     is_local = address in ("", "local")
     with scratch_folder() as home:
         restored = {"HOME": str(Path.home())} if is_local else {}
-        with _variables(private_start(home) if is_local else {}):
+        with _environment_set(private_start(home) if is_local else {}):
             ray = _start("local" if is_local else address)
         try:
             yield Cluster(ray, restored)
@@ -53,7 +61,8 @@ def connected() -> Iterator[Cluster]:
 
 
 def private_start(home: Path) -> dict[str, str]:
-    """Variables with which Ray keeps to loopback and contacts nobody."""
+    """Prepare `home`, and return environment variables with which a local Ray contacts no other
+    machine."""
     # Even with statistics off, Ray asks the clouds' metadata servers unless this file is at home.
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     return {
@@ -65,6 +74,7 @@ def private_start(home: Path) -> dict[str, str]:
 
 
 def _start(address: str) -> Any:
+    """Import and initialise Ray, and return its module. Raises SetupError."""
     try:
         import ray
     except ImportError as error:
@@ -83,7 +93,8 @@ def _start(address: str) -> Any:
 
 
 @contextlib.contextmanager
-def _variables(values: Mapping[str, str]) -> Iterator[None]:
+def _environment_set(values: Mapping[str, str]) -> Iterator[None]:
+    """Set environment variables until the block ends."""
     before = {name: os.environ[name] for name in values if name in os.environ}
     os.environ.update(values)
     try:

@@ -1,4 +1,4 @@
-"""Two runs on the same tasks, compared task by task."""
+"""Comparing two benchmark runs on the tasks that they share, for `failfirst bench compare`."""
 
 from pathlib import Path
 
@@ -13,36 +13,43 @@ from failfirst.runs.record import BenchRecord
 from failfirst.runs.statistics import estimate_amount, estimate_share_difference, sign_test
 
 
-class Difference(BaseModel, frozen=True):
+class MetricDifference(BaseModel, frozen=True):
+    """How one metric differs. `first` and `second` are its means in the two runs."""
+
     label: str
     unit: str
     first: float
     second: float
     change: Estimate
-    """The second less the first."""
+    """The second mean minus the first, with a confidence interval."""
     higher: list[str]
-    """The tasks on which the second is."""
+    """The ids of the tasks on which the second run's value is higher."""
     lower: list[str]
     p: float
-    """Of the exact two-sided sign test, which with one repeat is McNemar's."""
+    """The p-value of the exact two-sided sign test. With one repeat, that is McNemar's test."""
 
 
-class Comparison(BaseModel, frozen=True):
+class RunComparison(BaseModel, frozen=True):
+    """Each metric's difference between the runs in the folders `first` and `second`. `tasks` counts
+    the tasks that they share."""
+
     first: str
     second: str
     tasks: int
     unpaired: list[str]
-    """In one run only, and left out."""
-    metrics: dict[str, Difference]
+    """The ids of the tasks that only one run has. They are left out."""
+    metrics: dict[str, MetricDifference]
 
 
-def compare(first: Path, second: Path) -> Comparison:
-    one, other = _finished(first), _finished(second)
+def compare(first: Path, second: Path) -> RunComparison:
+    """Compare the runs in two folders. Raises InputError if one is unfinished, or they share no
+    task."""
+    one, other = _read_finished_run(first), _read_finished_run(second)
     shared = one.repeats.keys() & other.repeats.keys()
     if not shared:
         raise InputError("The two runs have no task in common.", "Run both on the same instances.")
     pairs = {m.name: _difference(m, one, other) for m in metrics_of(one) if m in metrics_of(other)}
-    return Comparison(
+    return RunComparison(
         first=str(first),
         second=str(second),
         tasks=len(shared),
@@ -51,7 +58,8 @@ def compare(first: Path, second: Path) -> Comparison:
     )
 
 
-def _finished(folder: Path) -> Bench:
+def _read_finished_run(folder: Path) -> Bench:
+    """Return the benchmark in a folder. Raises InputError if there is none, or it is unfinished."""
     record = read_run(folder)
     bench = up_to_date(record).bench if isinstance(record, BenchRecord) else None
     if bench is None:
@@ -61,7 +69,8 @@ def _finished(folder: Path) -> Bench:
     return bench
 
 
-def _difference(metric: Metric, one: Bench, other: Bench) -> Difference | None:
+def _difference(metric: Metric, one: Bench, other: Bench) -> MetricDifference | None:
+    """Return the change in a metric. None if no task has a value for it in both runs."""
     before, after = metric.by_task(one.results), metric.by_task(other.results)
     changes = {task: after[task] - before[task] for task in before if task in after}
     if not changes:
@@ -69,7 +78,7 @@ def _difference(metric: Metric, one: Bench, other: Bench) -> Difference | None:
     higher = [task for task, change in changes.items() if change > 0]
     lower = [task for task, change in changes.items() if change < 0]
     interval = estimate_share_difference if metric.unit == "%" else estimate_amount
-    return Difference(
+    return MetricDifference(
         label=metric.label,
         unit=metric.unit,
         first=sum(before[task] for task in changes) / len(changes),

@@ -1,4 +1,8 @@
-"""Getting one request done: within the cap, and again if the infrastructure fails."""
+"""Sending one request to a benchmark worker, within the spending cap and with retries.
+
+A fault is a failure of the machine, the model's service or the input, as opposed to a wrong answer.
+Faults are retried, except those of the input.
+"""
 
 import contextlib
 import time
@@ -15,17 +19,23 @@ from failfirst.runs.record import Spend
 
 
 class Dispatcher:
+    """Sends requests through an executor. Threads may share it."""
+
     def __init__(
         self, executor: Executor, cap: SpendingCap, max_cost: float, retries: int, emit: Emit
     ) -> None:
-        """`max_cost` is one request's."""
+        """`max_cost` is the most, in dollars, that one request may spend."""
         self._executor, self._cap, self._emit = executor, cap, emit
         self._max_cost, self._retries = max_cost, retries
 
     def send(self, request: Request, folder: TaskFolder) -> Response:
-        """A wrong or missing patch is an answer, and is never tried again. Raises CapReached."""
+        """Return the response, which holds a fault if no attempt succeeded. Raises CapReached.
+
+        A wrong or missing patch is a result, and is never retried. The logs of failed attempts are
+        kept in `folder`.
+        """
         for attempt in range(self._retries + 1):
-            response = self._paid_for(request, folder)
+            response = self._send_within_cap(request, folder)
             if response.fault is None:
                 break
             folder.set_aside(response.run)
@@ -36,7 +46,9 @@ class Dispatcher:
             time.sleep(attempt)
         return response
 
-    def _paid_for(self, request: Request, folder: TaskFolder) -> Response:
+    def _send_within_cap(self, request: Request, folder: TaskFolder) -> Response:
+        """Send a request once, first reserving money for it if it may call a model. Raises
+        CapReached."""
         if isinstance(request, Score | TryPatches):
             return self._send_once(request, lambda _: None)
         with self._cap.allow(self._max_cost) as allowance:
@@ -45,15 +57,16 @@ class Dispatcher:
                 request.model_copy(update={"settings": settings}),
                 lambda spend: self._cap.charge(allowance, spend),
             )
-        ran_out = BudgetSpent.heading("cost").encode() in response.run.get(RECORD, b"")
-        if ran_out and allowance.dollars < self._max_cost:
+        ran_out_of_money = BudgetSpent.heading("cost").encode() in response.run.get(RECORD, b"")
+        if ran_out_of_money and allowance.dollars < self._max_cost:
             # It had less than the other tasks, so its answer would not be comparable.
             folder.set_aside(response.run)
             raise CapReached
         return response
 
     def _send_once(self, request: Request, on_spend: Callable[[Spend], None]) -> Response:
-        lost = "The worker sent no result."
+        """Run one worker, and pass on its reports of spending. A worker that dies gives a fault."""
+        problem = "The worker sent no result."
         try:
             with contextlib.closing(
                 self._executor.replies(request.model_dump_json().encode())
@@ -63,5 +76,5 @@ class Dispatcher:
                         return reply
                     on_spend(reply.spend)
         except WorkerLost as error:
-            lost = str(error)
-        return Response(fault=Fault(source="machine", text=lost))
+            problem = str(error)
+        return Response(fault=Fault(source="machine", text=problem))

@@ -30,6 +30,7 @@ def find_test_runs(folder: Path, instance_ids: Sequence[str]) -> dict[str, Repro
 
 
 def _checked(run: RunRecord) -> ReproRecord:
+    """Return the run if it is a finished `repro` run whose seal is intact. Raises InputError."""
     # In any other run, a patch may have had a say in which test was kept.
     if not isinstance(run, ReproRecord) or run.command != "repro":
         raise InputError(f"{run.out} is a run of `{run.command}`.", _ADVICE)

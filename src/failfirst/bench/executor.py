@@ -1,4 +1,8 @@
-"""Where requests run. Each gets a process of its own, here or on a node of a cluster."""
+"""Starting a worker process for each of a benchmark's requests.
+
+A request is one line of JSON on the worker's standard input, and its replies are lines on its
+standard output. This file runs workers on this machine. `cluster.py` runs them on Ray.
+"""
 
 import contextlib
 import os
@@ -12,35 +16,43 @@ from typing import Protocol
 
 from failfirst.workspace.parallel import check_cancelled
 
-SECONDS_TO_WIND_UP = 10
+SECONDS_TO_STOP = 10
 
 
 class WorkerLost(Exception):
-    """It ended with no response."""
+    """A worker died before it sent its response."""
 
 
 class Executor(Protocol):
+    """A way to run workers. `processors` is how many it can run at once."""
+
     processors: int
 
     def replies(self, request: bytes) -> Generator[bytes]:
-        """The worker's lines. Closing it stops the worker. Raises WorkerLost."""
+        """Start a worker for the request, and yield the lines that it writes. Closing the generator
+        stops the worker. Raises WorkerLost."""
 
 
-class Local:
+class LocalExecutor:
+    """The executor that runs workers on this machine."""
+
     processors = os.cpu_count() or 1
 
     def replies(self, request: bytes) -> Generator[bytes]:
+        """Yield the lines that a worker writes for one request. Raises WorkerLost."""
         return run_worker(request, {})
 
 
 def run_worker(request: bytes, variables: Mapping[str, str]) -> Generator[bytes]:
-    with tempfile.TemporaryFile() as complaints:
+    """Start a worker with these extra environment variables, send it the request, and yield the
+    lines that it writes. Raises WorkerLost if it exits with an error."""
+    with tempfile.TemporaryFile() as error_file:
         # -P: the folder that the user happens to be in may hold a project's own modules.
         worker = subprocess.Popen(
             [sys.executable, "-P", "-m", "failfirst.bench.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=complaints,
+            stderr=error_file,
             env={**os.environ, **variables},
             start_new_session=True,
         )
@@ -51,14 +63,17 @@ def run_worker(request: bytes, variables: Mapping[str, str]) -> Generator[bytes]
                 worker.stdin.flush()
             yield from _lines(worker)
         finally:
-            _wind_up(worker)
+            _stop_worker(worker)
         if worker.returncode:
-            complaints.seek(0)
-            said = complaints.read()[-1000:].decode(errors="replace")
-            raise WorkerLost(f"The worker ended with code {worker.returncode}. {said}".strip())
+            error_file.seek(0)
+            error_output = error_file.read()[-1000:].decode(errors="replace")
+            raise WorkerLost(
+                f"The worker ended with code {worker.returncode}. {error_output}".strip()
+            )
 
 
 def _lines(worker: "subprocess.Popen[bytes]") -> Iterator[bytes]:
+    """Yield a worker's lines as they arrive, checking in between whether the run was cancelled."""
     assert worker.stdout is not None
     pending = bytearray()
     with selectors.DefaultSelector() as selector:
@@ -76,10 +91,10 @@ def _lines(worker: "subprocess.Popen[bytes]") -> Iterator[bytes]:
                 yield from (bytes(line) for line in lines)
 
 
-def _wind_up(worker: "subprocess.Popen[bytes]") -> None:
-    """A worker stops when its input closes, and so also when this process is killed."""
+def _stop_worker(worker: "subprocess.Popen[bytes]") -> None:
+    """Close the worker's input, which tells it to stop, and kill it if it takes too long."""
     try:
-        worker.communicate(timeout=SECONDS_TO_WIND_UP)
+        worker.communicate(timeout=SECONDS_TO_STOP)
     except subprocess.TimeoutExpired:
         os.killpg(worker.pid, signal.SIGKILL)
         worker.wait()

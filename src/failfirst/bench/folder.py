@@ -1,4 +1,8 @@
-"""The output folder of one task. A run is moved in whole, so one that is there has finished."""
+"""The folder in which a benchmark keeps one task's runs and results: `OUT/tasks/INSTANCE_ID`.
+
+Each run of `repro`, `fix` or `check` is a subfolder. It is moved in only once it is complete, so a
+resumed benchmark can skip every run that it finds.
+"""
 
 import itertools
 from collections.abc import Sequence
@@ -27,19 +31,25 @@ def read_files(run: Path) -> Files:
 
 
 class TaskFolder:
+    """Reads and writes one task's folder. In its methods, `name` is that of a run's subfolder."""
+
     def __init__(self, out: Path, instance_id: str) -> None:
         self._id, self._path = instance_id, out / "tasks" / instance_id
 
     def has(self, name: str) -> bool:
+        """Return True if this run is stored."""
         return (self._path / name).is_dir()
 
     def read(self, name: str) -> Files:
+        """Return a stored run's files."""
         return read_files(self._path / name)
 
     def run(self, name: str) -> CodeRecord:
+        """Return a stored run's record."""
         return read_run_as(self._path / name, CodeRecord)
 
     def keep(self, name: str, run: Files) -> None:
+        """Store a run's files, either all of them or none."""
         partial = self._path / ".partial"
         files.remove(partial)
         try:
@@ -52,18 +62,20 @@ class TaskFolder:
             files.remove(partial)
 
     def set_aside(self, run: Files) -> None:
-        """A run that counts for nothing, kept for its log."""
+        """Store a run that does not count as `failed-N`, so that its log can be read."""
         names = (f"failed-{number}" for number in itertools.count(1))
         if run:
             self.keep(next(name for name in names if not self.has(name)), run)
 
     def submission(self, repeat: int) -> Submission | None:
+        """Return the patches that one repeat produced. None if it has no run yet."""
         if not self.has(str(repeat)):
             return None
         earlier = [self.run(SHARED_TEST)] if self.has(SHARED_TEST) else []
         return Submission.of(self.run(str(repeat)), *earlier)
 
     def results(self, repeats: int) -> list[Result]:
+        """Return a result for each repeat. One that was not saved yet is "pending"."""
         file = self._path / "results.json"
         try:
             stored = _RESULTS.validate_json(file.read_bytes()) if file.exists() else []
@@ -76,5 +88,6 @@ class TaskFolder:
         ]
 
     def save(self, results: Sequence[Result]) -> None:
+        """Replace the task's stored results."""
         self._path.mkdir(parents=True, exist_ok=True)
         write_whole(self._path / "results.json", _RESULTS.dump_json(list(results), indent=2))

@@ -1,4 +1,7 @@
-"""Downloads from the package index that pip is set to use. pip itself would run `setup.py`."""
+"""Downloading packages from the index that pip is configured to use.
+
+`pip download` is not used, because it would run a package's `setup.py` outside the sandbox.
+"""
 
 import ast
 import hashlib
@@ -17,12 +20,16 @@ _ADVICE = "Check the row's `release`, the network, and pip's index-url."
 
 
 class Index:
+    """Downloads packages for one interpreter into the folder `downloads`. Raises SetupError."""
+
     def __init__(self, python: Path, downloads: Path) -> None:
-        """`python` has pip, and nothing untrusted yet."""
+        """`python` is run to read pip's settings, so nothing untrusted may be installed in it
+        yet."""
         self._downloads, self._config = downloads, _pip_config(python)
         self._target = TargetPython(py_ver=_version(python))
 
     def source(self, release: Release) -> Path:
+        """Download a release's source archive, check its sha256, and return its path."""
         pin = f"{release.package}=={release.version}"
         archive = self._download(pin, {"sha256": [release.sha256]}, no_binary=[release.package])
         if hashlib.sha256(archive.read_bytes()).hexdigest() != release.sha256:
@@ -30,12 +37,14 @@ class Index:
         return archive
 
     def requirement(self, pin: str) -> Path:
-        """A wheel, or a source archive if there is none."""
+        """Download `name==version` as a wheel, or as source if it has none, and return its path."""
         return self._download(pin, None, no_binary=[])
 
     def _download(
         self, pin: str, hashes: dict[str, list[str]] | None, no_binary: list[str]
     ) -> Path:
+        """Download the best file for `name==version`. Packages in `no_binary` come only as
+        source."""
         config = self._config
         finder = PackageFinder(
             index_urls=[
@@ -62,7 +71,7 @@ class Index:
 
 
 def unpack(archive: Path, scratch: Path) -> Path:
-    """The one folder that a source archive holds."""
+    """Extract a source archive into `scratch`, and return the one folder that it holds."""
     try:
         with tarfile.open(archive) as tar:
             tar.extractall(scratch, filter=_without_git)
@@ -75,17 +84,19 @@ def unpack(archive: Path, scratch: Path) -> Path:
 
 
 def _without_git(member: tarfile.TarInfo, folder: str) -> tarfile.TarInfo | None:
-    """A repository's configuration and hooks could name any program."""
+    """A tar filter that drops `.git`, whose configuration and hooks could run any program."""
     return None if ".git" in member.name.lower().split("/") else tarfile.data_filter(member, folder)
 
 
 def _version(python: Path) -> tuple[int, ...]:
-    """All three numbers, since a package may rule out 3.9.0 and allow 3.9.2."""
+    """Return an interpreter's version. All three numbers matter: a package may rule out 3.9.0 and
+    allow 3.9.2."""
     code = "import sys; print(*sys.version_info[:3])"
     return tuple(map(int, subprocess.check_output([python, "-I", "-c", code]).split()))
 
 
 def _pip_config(python: Path) -> dict[str, list[str]]:
+    """Return pip's settings for installing, each as a list of words."""
     listing = subprocess.run(
         [python, "-I", "-m", "pip", "config", "list"], capture_output=True, text=True, check=False
     )

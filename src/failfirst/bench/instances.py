@@ -1,4 +1,4 @@
-"""A benchmark's instances, and the choice among them."""
+"""Reading a benchmark's instances, and selecting among them. An instance is one bug."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +11,8 @@ from failfirst.errors import InputError
 
 @dataclass(frozen=True)
 class Instance:
+    """One bug: the task that the agents get, and the answer (the real fix) that scores them."""
+
     task: Task
     answer: Answer
 
@@ -20,6 +22,8 @@ class Instance:
 
 
 def read_instances(source: str, split: str = "test") -> list[Instance]:
+    """Read the instances in a file, or in one split of a Hugging Face dataset. Raises
+    InputError."""
     found: dict[str, Instance] = {}
     for row in read_rows(source, split):
         instance = Instance(validated(Task, row), validated(Answer, row))
@@ -38,7 +42,8 @@ def read_instances(source: str, split: str = "test") -> list[Instance]:
 
 
 def chosen(instances: Sequence[Instance], patterns: Sequence[str]) -> list[Instance]:
-    """All of them, if there is no pattern."""
+    """Return the instances whose id matches a glob pattern, or all if there is no pattern. Raises
+    InputError if a pattern matches none."""
     for pattern in patterns:
         if not any(fnmatchcase(instance.id, pattern) for instance in instances):
             raise InputError(

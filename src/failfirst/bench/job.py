@@ -1,4 +1,8 @@
-"""`bench` from end to end, and again from where it stopped."""
+"""The driver of `failfirst bench`: it carries out a plan, or resumes one that was stopped.
+
+Tasks run in parallel. At the end, their results are gathered into the run's record, and the patches
+are written as the `predictions.jsonl` that SWE-bench's harness reads.
+"""
 
 import contextlib
 import threading
@@ -10,7 +14,7 @@ from pathlib import Path
 from typing import Literal, cast
 
 from failfirst.bench.dispatch import Dispatcher
-from failfirst.bench.executor import Executor, Local
+from failfirst.bench.executor import Executor, LocalExecutor
 from failfirst.bench.folder import TaskFolder
 from failfirst.bench.instances import Instance
 from failfirst.bench.patch_steps import PatchSteps
@@ -40,10 +44,11 @@ class RunOptions:
     workers: int | None = None
     retries: int = 2
     max_cost: float | None = None
-    """For all tasks together, over every resumption."""
+    """The most to spend, in dollars, on all tasks together, counting what resumed runs spent."""
 
 
 def run_bench(plan: Plan, options: RunOptions, emit: Emit = discard) -> BenchRecord:
+    """Run every task of the plan that has no score yet, and return the benchmark's record."""
     earlier = _earlier_run(plan, options)
     out = Path(earlier.out) if earlier else options.out
     with _executor(options) as executor:
@@ -64,11 +69,11 @@ def run_bench(plan: Plan, options: RunOptions, emit: Emit = discard) -> BenchRec
             run.save()
             runner = _TaskRunner(plan, options, run, executor)
             try:
-                runner.work()
+                runner.run_all()
             finally:
                 up_to_date(run.record)
                 _write_predictions(run, plan)
-            _conclude(run.record, runner.stopped)
+            _set_final_status(run.record, runner.stopped)
     return run.record
 
 
@@ -87,10 +92,11 @@ class _TaskRunner:
         self._lock, self._started = threading.Lock(), time.monotonic()
         self._done = self._left = self._model_failures = 0
         self.stopped: tuple[int, str, str] | None = None
-        """The exit code, the reason and the next step."""
+        """Set when the run must stop early: the exit code, the reason and the next step."""
 
-    def work(self) -> None:
-        states = {each.id: self._states(each) for each in self._plan.instances}
+    def run_all(self) -> None:
+        """Run the remaining tasks in parallel. Sets `stopped` if it has to give up early."""
+        states = {each.id: self._statuses(each) for each in self._plan.instances}
         to_do = [each for each in self._plan.instances if states[each.id] != {"scored"}]
         # What failed before goes last, so that it cannot keep the rest from being tried.
         to_do.sort(key=lambda each: "failed" in states[each.id])
@@ -98,16 +104,19 @@ class _TaskRunner:
         self._run.emit("tasks", total=len(states), left=self._left, out=str(self._run.path))
         if self._plan.settings.sandbox == "none" and self._plan.command != "score":
             self._run.emit("note", text="With no sandbox, an agent can read the real fixes.")
-        in_parallel([partial(self._take, each) for each in to_do], self._workers)
+        in_parallel([partial(self._run_task, each) for each in to_do], self._workers)
         spend = self._run.record.spend
         if self._cap is not None and spend.steps and spend.cost is None:
             self._run.emit("note", text="The model has no known price, so --max-cost did nothing.")
 
-    def _states(self, instance: Instance) -> set[str]:
+    def _statuses(self, instance: Instance) -> set[str]:
+        """Return the statuses of a task's repeats: "pending", "scored" or "failed"."""
         results = TaskFolder(self._run.path, instance.id).results(self._plan.repeats[instance.id])
         return {result.status for result in results}
 
-    def _take(self, instance: Instance) -> None:
+    def _run_task(self, instance: Instance) -> None:
+        """Run one task, and report progress. Stops the run if the money is spent, or if the model
+        keeps failing."""
         if self.stopped:
             return
         folder = TaskFolder(self._run.path, instance.id)
@@ -117,14 +126,14 @@ class _TaskRunner:
         else:
             steps = Steps(self._plan, instance, folder, self._dispatcher)
         try:
-            results = steps.take()
+            results = steps.carry_out()
         except CapReached:
             reason = f"What is left of --max-cost {self._cap:g} does not pay for another task."
             self.stopped = 1, reason, "Raise it, and add --resume."
             return
         with self._lock:
-            is_models = steps.fault is not None and steps.fault.source == "model"
-            self._model_failures = (self._model_failures + 1) * is_models
+            is_model_fault = steps.fault is not None and steps.fault.source == "model"
+            self._model_failures = (self._model_failures + 1) * is_model_fault
             if steps.fault and self._model_failures >= _MODEL_FAILURES_IN_A_ROW:
                 reason = f"The model failed on {self._model_failures} tasks in a row."
                 self.stopped = 3, f"{reason} {steps.fault.text}", "Then add --resume."
@@ -138,6 +147,9 @@ class _TaskRunner:
 
 
 def _earlier_run(plan: Plan, options: RunOptions) -> BenchRecord | None:
+    """Return the run to resume, or None to start a new one. Raises InputError if --resume and --out
+    do not fit what is on disk."""
+
     def is_same(record: RunRecord) -> bool:
         bench = record.bench if isinstance(record, BenchRecord) else None
         return bench is not None and bench.plan == plan.digest
@@ -169,8 +181,9 @@ def _earlier_run(plan: Plan, options: RunOptions) -> BenchRecord | None:
 
 @contextlib.contextmanager
 def _executor(options: RunOptions) -> Iterator[Executor]:
+    """Yield the executor that the options ask for."""
     if options.executor == "local":
-        yield Local()
+        yield LocalExecutor()
         return
     from failfirst.bench.cluster import connected
 
@@ -179,29 +192,32 @@ def _executor(options: RunOptions) -> Iterator[Executor]:
 
 
 def _write_predictions(run: RunFolder[BenchRecord], plan: Plan) -> None:
-    """A row for every task, so that the harnesses' denominators are whole too."""
+    """Write the patches of each repeat as predictions files. A task with no patch gets an empty
+    one, so that a harness counts it as a miss."""
     for repeat in range(1, max(plan.repeats.values()) + 1):
-        made: dict[str, Submission] = {}
+        submissions: dict[str, Submission] = {}
         for each in plan.instances:
             given = plan.given[each.id][repeat - 1] if plan.given else None
-            made[each.id] = (
+            submissions[each.id] = (
                 given or TaskFolder(run.path, each.id).submission(repeat) or Submission()
             )
         name = "predictions.jsonl" if repeat == 1 else f"predictions-{repeat}.jsonl"
         if "fixes" in plan.subjects:
-            fixes = {instance_id: each.fix or "" for instance_id, each in made.items()}
-            run.write(name, as_predictions(fixes, _author(plan, plan.repairer)))
+            fixes = {instance_id: each.fix or "" for instance_id, each in submissions.items()}
+            run.write(name, as_predictions(fixes, _model_name_for_predictions(plan, plan.repairer)))
             name = f"test-{name}"
         if "tests" in plan.subjects:
-            tests = {instance_id: each.test or "" for instance_id, each in made.items()}
-            run.write(name, as_predictions(tests, _author(plan, plan.tester)))
+            tests = {instance_id: each.test or "" for instance_id, each in submissions.items()}
+            run.write(name, as_predictions(tests, _model_name_for_predictions(plan, plan.tester)))
 
 
-def _author(plan: Plan, model: str | None) -> str:
+def _model_name_for_predictions(plan: Plan, model: str | None) -> str:
+    """Return the `model_name_or_path` for a predictions file."""
     return "scored" if plan.command == "score" else f"failfirst__{model or 'no-model'}"
 
 
-def _conclude(record: BenchRecord, stopped: tuple[int, str, str] | None) -> None:
+def _set_final_status(record: BenchRecord, stopped: tuple[int, str, str] | None) -> None:
+    """Set the record's status, exit code and reason. `stopped` is as in `_TaskRunner`."""
     assert record.bench is not None
     results = record.bench.results
     failed = sum(result.status == "failed" for result in results)

@@ -13,6 +13,9 @@ from failfirst.runs.bench_record import Label, PatchLabel
 
 
 class _Row(BaseModel, coerce_numbers_to_str=True):
+    """One row of the file. `patch` is as it was submitted, and `source_patch` is without its
+    tests."""
+
     id: Annotated[Text, Field(min_length=1, max_length=200)]
     instance_id: str
     label: Label

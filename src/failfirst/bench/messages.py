@@ -1,4 +1,8 @@
-"""What the driver and a worker say to each other. They share no disk."""
+"""The messages between a benchmark's driver (`job.py`) and its worker processes.
+
+The driver sends one request. The worker sends any number of `Spent`, and then one `Response`. They
+may be on different machines, so files travel inside the messages.
+"""
 
 from typing import Annotated, Literal
 
@@ -9,29 +13,35 @@ from failfirst.runs.bench_record import FixScore, PatchDecision, TestScore
 from failfirst.runs.record import Spend
 
 Files = dict[str, bytes]
-"""A run's folder, by name."""
+"""The contents of the files in a run's folder, by file name."""
 
 
-class _Message(BaseModel, frozen=True, ser_json_bytes="base64", val_json_bytes="base64"):
-    pass
+class _WorkerMessage(BaseModel, frozen=True, ser_json_bytes="base64", val_json_bytes="base64"):
+    """The base of all messages. They are immutable, and bytes are base64 in their JSON."""
 
 
-class _Request(_Message, frozen=True):
+class _TaskRequest(_WorkerMessage, frozen=True):
+    """What every request has: the task, and the settings to use."""
+
     task: Task
     settings: dict[str, JsonValue]
 
 
-class WriteTest(_Request, frozen=True):
+class WriteTest(_TaskRequest, frozen=True):
+    """Run `repro` on the task's bug report."""
+
     kind: Literal["test"] = "test"
 
 
-class WriteFix(_Request, frozen=True):
+class WriteFix(_TaskRequest, frozen=True):
+    """Run `fix`, continuing from the run that tried to write a test."""
+
     kind: Literal["fix"] = "fix"
     test_run: Files
-    """Of the `WriteTest` that came first, whether or not it found a test."""
+    """The files of the earlier `WriteTest` run, whether or not it found a test."""
 
 
-class TryPatches(_Request, frozen=True):
+class TryPatches(_TaskRequest, frozen=True):
     """Run only a sealed test on each patch. No model is asked in its process."""
 
     kind: Literal["try"] = "try"
@@ -39,7 +49,9 @@ class TryPatches(_Request, frozen=True):
     patches: list[str]
 
 
-class CheckPatch(_Request, frozen=True):
+class CheckPatch(_TaskRequest, frozen=True):
+    """Run `check` on one patch."""
+
     kind: Literal["check"] = "check"
     test_run: Files
     """Empty if there is no sealed test."""
@@ -47,8 +59,8 @@ class CheckPatch(_Request, frozen=True):
     challenge: bool
 
 
-class Score(_Request, frozen=True):
-    """The only request that holds the answer. No model is asked in its process."""
+class Score(_TaskRequest, frozen=True):
+    """Score test patches and fixes. Only this request holds the real fix, and it calls no model."""
 
     kind: Literal["score"] = "score"
     answer: Answer
@@ -56,19 +68,24 @@ class Score(_Request, frozen=True):
     fixes: list[str]
 
 
-class Spent(_Message, frozen=True):
-    """This request's total so far."""
+class Spent(_WorkerMessage, frozen=True):
+    """What this request has spent so far, in total."""
 
     kind: Literal["spent"] = "spent"
     spend: Spend
 
 
-class Fault(_Message, frozen=True):
+class Fault(_WorkerMessage, frozen=True):
+    """Why a request could not be carried out, and whether the input, the model's service or the
+    machine is to blame."""
+
     source: Literal["input", "model", "machine"]
     text: str
 
 
-class Response(_Message, frozen=True):
+class Response(_WorkerMessage, frozen=True):
+    """A worker's last message. Which fields are filled depends on the request."""
+
     kind: Literal["response"] = "response"
     fault: Fault | None = None
     run: Files = {}

@@ -1,4 +1,8 @@
-"""One task of `bench patches`: get a sealed test, and only then try each patch. Sees no label."""
+"""The steps for one bug in `bench patches`, which measures how well failfirst judges patches.
+
+First get a sealed test, written without seeing any patch. Then decide on each patch twice: by that
+test alone, and by the whole `check`. Whether a patch is really right is not known here.
+"""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,6 +19,8 @@ from failfirst.runs.record import CheckRecord, CodeRecord
 
 
 class PatchSteps:
+    """Carries out those steps for one task, skipping the runs that its folder already has."""
+
     def __init__(self, plan: Plan, task: Task, folder: TaskFolder, dispatcher: Dispatcher) -> None:
         self._plan, self._task = plan, task
         self._folder, self._dispatcher = folder, dispatcher
@@ -23,7 +29,7 @@ class PatchSteps:
         self.fault: Fault | None = None
         """The last fault that retries did not cure."""
 
-    def take(self) -> list[Result]:
+    def carry_out(self) -> list[Result]:
         """Do what is left of the task, and save its result. Raises CapReached."""
         texts = self._plan.patches[self._task.instance_id]
         test_run = self._test_run()
@@ -66,6 +72,8 @@ class PatchSteps:
         return self._runs[-1]
 
     def _by_sealed_test(self, test: Files, texts: Mapping[str, str]) -> dict[str, PatchDecision]:
+        """Return what the sealed test alone says of each patch, by id. Empty if there is no
+        test."""
         if not test:
             return {}
         request = TryPatches(
@@ -114,6 +122,7 @@ def decision_of(check: CodeRecord, folder_name: str) -> PatchDecision:
 
 
 def _why_no_test(test_run: CodeRecord | None) -> str | None:
+    """Return why the task has no sealed test. None if it has one."""
     if test_run is None:
         return "--tests has no run for this instance."
     return None if test_run.test else test_run.reason or "The run ended with no test."

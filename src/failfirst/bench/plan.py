@@ -1,4 +1,8 @@
-"""What a benchmark is to do, checked before anything is paid for."""
+"""Turning the arguments of a `bench` command into a plan, before any money is spent.
+
+In the functions here, `given` holds the settings from the command line, and `source` names the file
+or dataset that the instances came from.
+"""
 
 import hashlib
 import json
@@ -19,16 +23,22 @@ from failfirst.runs.bench_record import PatchLabel, Subject
 from failfirst.runs.record import ReproRecord
 from failfirst.settings import Settings, load_settings
 
-# Each row says how its project runs.
-_OF_A_PROJECT = {"python", "runner", "test_command", "env", "build", "image"}
-_OF_A_PROJECT |= {"source_paths", "test_paths", "allow_network"}
+# Each instance says how its own project runs, so the user's values for these are not passed on.
+_PROJECT_SETTINGS = {"python", "runner", "test_command", "env", "build", "image"}
+_PROJECT_SETTINGS |= {"source_paths", "test_paths", "allow_network"}
 # These may be what made the infrastructure fail, so a resumed run may change them.
-_OF_THE_MACHINE = ("sandbox", "timeout", "max_memory", "base_url")
+_MACHINE_SETTINGS = ("sandbox", "timeout", "max_memory", "base_url")
 _NO_MODEL = {"model": None, "tester_model": None, "no_model": True}
 
 
 @dataclass(frozen=True)
 class Plan:
+    """Everything that decides a benchmark's results.
+
+    `subjects` says whether tests, fixes or both are scored. `repeats` is how often each instance is
+    run, by id. `tester` and `repairer` name the models that write the tests and the fixes.
+    """
+
     command: Literal["repro", "fix", "patches", "score"]
     source: str
     instances: Sequence[Instance]
@@ -52,8 +62,8 @@ class Plan:
 
     @cached_property
     def chosen(self) -> dict[str, Any]:
-        """The settings that differ from a worker's defaults."""
-        return self.settings.model_dump(mode="json", exclude_unset=True, exclude=_OF_A_PROJECT)
+        """The settings that the user set explicitly, to send to workers."""
+        return self.settings.model_dump(mode="json", exclude_unset=True, exclude=_PROJECT_SETTINGS)
 
     @property
     def for_tester(self) -> dict[str, Any]:
@@ -72,8 +82,13 @@ class Plan:
 
     @cached_property
     def digest(self) -> str:
-        deciding = {k: v for k, v in self.chosen.items() if not k.endswith(_OF_THE_MACHINE)}
-        total = hashlib.sha256(json.dumps([self.command, deciding], sort_keys=True).encode())
+        """A hash of the plan. A run can be resumed only by a plan with the same hash."""
+        affecting_results = {
+            k: v for k, v in self.chosen.items() if not k.endswith(_MACHINE_SETTINGS)
+        }
+        total = hashlib.sha256(
+            json.dumps([self.command, affecting_results], sort_keys=True).encode()
+        )
         for each in self.instances:
             total.update(repr((each, self.repeats[each.id], self.given.get(each.id))).encode())
         if self.patches:
@@ -93,6 +108,8 @@ def plan_agents(
     given: Mapping[str, Any],
     repeats: int,
 ) -> Plan:
+    """Plan `bench repro` or `bench fix`. Raises InputError if a model that is needed is not
+    named."""
     settings, fixing = _settings(given), command == "fix"
     participants = Participants(settings, given, fixing=fixing)
     participants.require_models()
@@ -156,17 +173,19 @@ def plan_scoring(
     given: Mapping[str, Any],
     predictions: tuple[Sequence[str], Subject | None],
 ) -> Plan:
+    """Plan `bench score` for the instances that match `patterns`. `predictions` is where the
+    patches are, and whether they are tests or fixes if the user said so."""
     found, subject = read_predictions(*predictions, instances), predictions[1]
     if subject == "tests":
         found = {
             k: [replace(s, round_0=None, fix=None, verdict=None) for s in v]
             for k, v in found.items()
         }
-    made = [each for group in found.values() for each in group]
+    submissions = [each for group in found.values() for each in group]
     subjects: list[Subject] = []
-    if subject == "tests" or any(each.test is not None for each in made):
+    if subject == "tests" or any(each.test is not None for each in submissions):
         subjects.append("tests")
-    if subject == "fixes" or any(each.fix is not None for each in made):
+    if subject == "fixes" or any(each.fix is not None for each in submissions):
         subjects.append("fixes")
     instances = chosen(instances, patterns)
     counts = {each.id: len(found[each.id]) for each in instances}
@@ -174,5 +193,5 @@ def plan_scoring(
 
 
 def _settings(given: Mapping[str, Any]) -> Settings:
-    """The user's alone. Each worker reads its own project's."""
+    """Load the user's settings without any project's. Each worker reads its own project's."""
     return load_settings(Path(), given, pyproject=b"")[0]

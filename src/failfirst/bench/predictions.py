@@ -1,4 +1,8 @@
-"""Patches in and out: the harnesses' `predictions.jsonl`, runs' folders, and the real ones."""
+"""Reading and writing predictions: the patches that are to be scored, one for each instance.
+
+They are read from SWE-bench's `predictions.jsonl` format, from the folders of failfirst's own runs,
+or, for the source "gold", from the benchmark's real patches.
+"""
 
 import json
 import re
@@ -18,15 +22,18 @@ from failfirst.runs.folder import RECORD, read_run
 from failfirst.runs.record import BenchRecord, CodeRecord, RunRecord
 
 GOLD = "gold"
-Found = Iterator[tuple[str, Submission]]
+SubmissionsById = Iterator[tuple[str, Submission]]
 
 
 class _Prediction(BaseModel):
+    """One row of a predictions file."""
+
     instance_id: str
     model_patch: Text | None
 
 
 def as_predictions(patches: Mapping[str, str], author: str) -> bytes:
+    """Return a predictions file for patches by instance id. `author` names the model."""
     # The harnesses make a folder and a file of this name.
     name = re.sub(r"[^\w.-]+", "_", author)
     rows = (
@@ -39,7 +46,11 @@ def as_predictions(patches: Mapping[str, str], author: str) -> bytes:
 def read_predictions(
     sources: Sequence[str], subject: Subject | None, instances: Sequence[Instance]
 ) -> dict[str, list[Submission]]:
-    """By instance id, with as many repeats for each as the most that any has."""
+    """Return the submissions for each instance id, one for each repeat. Raises InputError.
+
+    Each source adds repeats. All lists are padded to the same length, so that a missing prediction
+    counts as a miss.
+    """
     found: dict[str, list[Submission]] = {instance.id: [] for instance in instances}
     earlier_files = 0
     for source in sources:
@@ -62,11 +73,15 @@ def read_predictions(
 
 
 def _pad(submissions: list[Submission], count: int) -> list[Submission]:
+    """Extend the list in place with empty submissions until it has `count`, and return it."""
     submissions += [Submission(reason="There is no prediction.")] * (count - len(submissions))
     return submissions
 
 
-def _from_patches(source: str, subject: Subject | None, instances: Sequence[Instance]) -> Found:
+def _from_patches(
+    source: str, subject: Subject | None, instances: Sequence[Instance]
+) -> SubmissionsById:
+    """Yield the submissions in a predictions file, or the real patches for "gold"."""
     patches: dict[str, str] = {}
     if source == GOLD:
         for each in instances:
@@ -88,8 +103,8 @@ def _from_patches(source: str, subject: Subject | None, instances: Sequence[Inst
         yield instance_id, Submission(test=patch) if subject == "tests" else Submission(fix=patch)
 
 
-def _from_runs(folder: Path, instances: Sequence[Instance]) -> Found:
-    """One run, a benchmark's runs, or a folder of runs."""
+def _from_runs(folder: Path, instances: Sequence[Instance]) -> SubmissionsById:
+    """Yield the submissions in a folder that is one run, a benchmark's run, or a folder of runs."""
     folders = [folder] if (folder / RECORD).exists() else sorted(folder.glob("*/"))
     runs = [read_run(each) for each in folders if (each / RECORD).exists()]
     if not runs:
@@ -106,11 +121,12 @@ def _from_runs(folder: Path, instances: Sequence[Instance]) -> Found:
             )
         for instance_id, repeats in run.bench.repeats.items():
             for repeat in range(1, repeats + 1):
-                made = TaskFolder(Path(run.out), instance_id).submission(repeat)
-                yield instance_id, made or Submission(failure=f"{run.out} has no run for it.")
+                submission = TaskFolder(Path(run.out), instance_id).submission(repeat)
+                yield instance_id, submission or Submission(failure=f"{run.out} has no run for it.")
 
 
 def _instance_of(run: RunRecord, instances: Sequence[Instance]) -> str:
+    """Return the id of the instance that a run was for, by its report or else its folder's name."""
     words = run.report.split()
     same = [each.id for each in instances if each.task.problem_statement.split() == words]
     if len(same) == 1:

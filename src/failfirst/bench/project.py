@@ -1,4 +1,8 @@
-"""Where a task's code is on this machine, and the settings that run it."""
+"""Getting a benchmark task's code onto this machine, with the settings that run its tests.
+
+The code comes from a release on PyPI, from a stored project with a planted bug, or from a container
+image.
+"""
 
 import fcntl
 import hashlib
@@ -15,17 +19,18 @@ from failfirst.workspace import files
 
 
 def prepare_project(task: Task, given: Mapping[str, Any]) -> tuple[Path, dict[str, Any]]:
-    """The checkout, and `given` with what the task needs. Both are made once a machine."""
+    """Return the task's checkout, and the `given` settings plus those that its project needs. The
+    checkout is built on first use, and then cached."""
     # With the network, an agent could download the release that has the real fix.
     settings = {**given, "allow_network": False}
     if task.release:
         return _from_release(task.release, settings)
     if planted := task.planted:
-        folder, own = describe_project_copy(planted.tree)
+        folder, project_settings = describe_project_copy(planted.tree)
         home = _cached(
             planted.tree + planted.patch, lambda home: checkout_with_bug(planted, home / "repo")
         )
-        return home / "repo" / folder, own | settings
+        return home / "repo" / folder, project_settings | settings
     from failfirst.workspace.images import export_project
 
     image = task.image or official_image(task.instance_id)
@@ -34,10 +39,13 @@ def prepare_project(task: Task, given: Mapping[str, Any]) -> tuple[Path, dict[st
 
 
 def official_image(instance_id: str) -> str:
+    """Return the name of SWE-bench's own container image for an instance."""
     return f"docker.io/swebench/sweb.eval.x86_64.{instance_id.replace('__', '_1776_').lower()}"
 
 
 def _from_release(release: Release, settings: dict[str, Any]) -> tuple[Path, dict[str, Any]]:
+    """Like `prepare_project`, for a release on PyPI. It gets a virtual environment of its own."""
+
     def build(home: Path) -> None:
         from failfirst.bench.release import build_release  # its client is slow to import
 
@@ -56,6 +64,8 @@ def _from_release(release: Release, settings: dict[str, Any]) -> tuple[Path, dic
 
 
 def _cached(key: str, build: Callable[[Path], object]) -> Path:
+    """Return the cache folder for `key`. The first caller fills it with `build`, while others
+    wait."""
     name = hashlib.sha256(key.encode()).hexdigest()[:20]
     home = platformdirs.user_cache_path("failfirst").resolve() / "projects" / name
     home.parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,8 @@
-"""The copies of users' projects in which bugs are planted, kept in the data folder."""
+"""Stored copies of a user's project, from which training tasks are checked out.
+
+`failfirst train tasks` makes tasks by planting bugs in a project. Each task holds only its bug, as
+a patch, and the git tree id of a copy that is kept in the user's data folder.
+"""
 
 import json
 import shutil
@@ -20,8 +24,8 @@ _DESCRIPTION = "project.json"
 
 
 def store_project_copy(project: PythonProject) -> None:
-    """Store the base and how it is run, under its tree's id."""
-    home = _home(project.base.tree)
+    """Store the project's files, and the settings that run its tests, under its tree id."""
+    home = _folder_of_copy(project.base.tree)
     home.mkdir(parents=True, exist_ok=True)
     settings = project.settings.model_dump(mode="json", include=_KEPT, exclude_unset=True)
     settings["python"] = str(project.interpreter.executable)
@@ -38,9 +42,10 @@ def store_project_copy(project: PythonProject) -> None:
 
 
 def describe_project_copy(tree: str) -> tuple[str, dict[str, Any]]:
-    """The project's folder within it, and its settings."""
+    """Return the project's subfolder in a stored copy, and its settings. Raises InputError if there
+    is no such copy."""
     try:
-        folder, settings = json.loads((_home(tree) / _DESCRIPTION).read_bytes())
+        folder, settings = json.loads((_folder_of_copy(tree) / _DESCRIPTION).read_bytes())
     except FileNotFoundError as error:
         raise InputError(
             "These tasks were planted in a project that your data folder does not have.",
@@ -51,7 +56,7 @@ def describe_project_copy(tree: str) -> tuple[str, dict[str, Any]]:
 
 def checkout_with_bug(planted: Planted, repo: Path) -> None:
     """Make a checkout that has the bug, and no history in which to find the fix."""
-    shutil.copytree(_home(planted.tree) / "files", repo, symlinks=True)
+    shutil.copytree(_folder_of_copy(planted.tree) / "files", repo, symlinks=True)
     git(repo, "init", "-q", "--template=")
     (repo / ".git/info").mkdir()
     (repo / ".git/info/attributes").write_text("* -text -ident -working-tree-encoding\n")
@@ -66,7 +71,8 @@ def checkout_with_bug(planted: Planted, repo: Path) -> None:
 
 
 def _stale_copies(files: PythonFiles) -> list[str]:
-    """An ignored `build/lib` holds each module without its bug, and perhaps the hidden tests."""
+    """Return the ignored files that are copies of modules, such as those in `build/lib`. They would
+    give away the code without its bug."""
     modules = {
         PurePosixPath(path).relative_to(root).parts
         for path in files.base.paths
@@ -81,6 +87,7 @@ def _stale_copies(files: PythonFiles) -> list[str]:
     ]
 
 
-def _home(tree: str) -> Path:
+def _folder_of_copy(tree: str) -> Path:
+    """Return the folder in which the copy with this tree id is kept."""
     # Earlier releases stored copies under this name.
     return platformdirs.user_data_path("failfirst") / "seedbeds" / tree

@@ -1,4 +1,7 @@
-"""A checkout and a venv from a PyPI release. None of its code runs outside the sandbox."""
+"""Building a benchmark task's checkout and virtual environment from a release on PyPI.
+
+None of the downloaded code runs outside the sandbox.
+"""
 
 import os
 import shutil
@@ -22,6 +25,8 @@ _BUILT = "failfirst-built/"
 
 
 def build_release(release: Release, repo: Path, venv: Path, sandbox: SandboxName) -> None:
+    """Unpack the release into `repo` as a git repository, and install its requirements into a new
+    `venv`. Raises SetupError."""
     _run(_find_python(release.python), "-I", "-m", "venv", venv)
     python, site = venv / "bin/python", venv / f"lib/python{release.python}/site-packages"
     with tempfile.TemporaryDirectory(dir=repo.parent) as folder:
@@ -42,6 +47,7 @@ def build_release(release: Release, repo: Path, venv: Path, sandbox: SandboxName
 
 
 def _install_source(source: Path, python: Path, site: Path, sandbox: SandboxName) -> None:
+    """Build a requirement that has no wheel in the sandbox, and copy the result into `site`."""
     settings = Settings(
         python=str(python), runner="unittest", sandbox=sandbox, allow_network=False, image=None
     )
@@ -62,6 +68,7 @@ def _install_source(source: Path, python: Path, site: Path, sandbox: SandboxName
 
 
 def _find_python(version: str) -> Path:
+    """Return an interpreter for a version such as "3.9": this one, pyenv's, uv's or one on PATH."""
     if version == "{}.{}".format(*sys.version_info):
         return Path(sys.executable)
     name = f"python{version}"
@@ -80,6 +87,7 @@ def _find_python(version: str) -> Path:
 
 
 def _run(*argv: str | Path) -> None:
+    """Run a command that sets up the virtual environment. Raises SetupError if it fails."""
     done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     if done.returncode:
         output = (done.stdout + done.stderr).decode(errors="replace").strip()[-1000:]

@@ -1,4 +1,8 @@
-"""What a sealed test alone says of patches. Each patch costs one run, of that test alone."""
+"""Accepting or rejecting patches by a sealed test alone, for `bench patches`.
+
+A sealed test is one that was shown to fail on the buggy code, and then hashed. Each patch costs one
+run of that test, with none of the other checks.
+"""
 
 from collections.abc import Sequence
 
@@ -45,6 +49,8 @@ def try_sealed_test(
 def _decide(
     project: PythonProject, test: SealedTest, test_changes: Changes, source: Changes
 ) -> PatchDecision:
+    """Accept a patch's `source` changes if they build, and every test of the seal passes with
+    them."""
     try:
         products = project.language.builder.build(source) if source else {}
     except BuildFailed as failure:
@@ -53,29 +59,35 @@ def _decide(
     for name in (*(failure.test for failure in test.failures), *test.guards):
         outcome = results.outcomes.get(name)
         if outcome is None or outcome.status is not Status.PASSED:
-            return PatchDecision(answer="rejected", reason=f"{name} {_ending(outcome, results)}")
+            return PatchDecision(
+                answer="rejected", reason=f"{name} {_describe_outcome(outcome, results)}"
+            )
     return PatchDecision(answer="accepted")
 
 
 def _run(project: PythonProject, test: SealedTest, changes: Changes) -> Results:
+    """Run the sealed tests on the project with `changes` applied."""
     return project.runner.run_fresh(
         changes, [*test.contract.guard_nodes, *test.contract.test_nodes]
     )
 
 
 def _require_as_sealed(test: SealedTest, on_base: Results) -> None:
+    """Raise InputError unless, with no patch, the same tests fail and pass as when they were
+    sealed."""
     expected = dict.fromkeys(test.guards, False) | {each.test: True for each in test.failures}
     for name, must_fail in expected.items():
         outcome = on_base.outcomes.get(name)
         if outcome is None or outcome.is_red != must_fail:
             raise InputError(
                 "The test was sealed on other files than this instance's, and does not end here as "
-                f"it did there: with no patch, {name} {_ending(outcome, on_base)}",
+                f"it did there: with no patch, {name} {_describe_outcome(outcome, on_base)}",
                 "Write it again, in a checkout of this instance's code.",
             )
 
 
-def _ending(outcome: Outcome | None, results: Results) -> str:
+def _describe_outcome(outcome: Outcome | None, results: Results) -> str:
+    """Say how a test ended, in words that follow its name."""
     if outcome is not None and outcome.failure and outcome.is_red:
         return f"fails with {outcome.failure.headline} {outcome.failure.values}".strip()
     if outcome is None or outcome.status is Status.DIED:

@@ -1,4 +1,4 @@
-"""What is put up for scoring, for one repeat of one task."""
+"""A submission: the test and the fix that one attempt at a benchmark task produced."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +13,10 @@ from failfirst.runs.record import CodeRecord, FixRecord, RunRecord
 
 @dataclass(frozen=True)
 class Submission:
-    """Of a patch, None means that none was asked for, and "" that none came."""
+    """The patches to score. `round_0` is the first fix, made before any feedback from the test.
+
+    A patch is None if none was asked for, and "" if one was asked for and none was produced.
+    """
 
     test: str | None = None
     round_0: str | None = None
@@ -26,17 +29,20 @@ class Submission:
 
     @classmethod
     def of(cls, run: CodeRecord, *earlier: RunRecord) -> "Submission":
-        """`earlier` are runs whose cost is part of this one's."""
+        """Read the submission from a `repro` or `fix` run. The cost of the `earlier` runs is
+        added."""
         if run.exit_code not in (0, 1):
             return cls(failure=run.reason or f"The run in {run.out} has not ended.")
         test = _text(sealed_patch(run)) if run.test else ""
-        made = cls(test=test, reason=run.reason, usage=usage_of([run, *earlier]))
+        submission = cls(test=test, reason=run.reason, usage=usage_of([run, *earlier]))
         if not isinstance(run, FixRecord) or run.repair is None:
-            return made
+            return submission
         fix, rounds = _text(judged_fix(run)), run.repair.rounds
         # A Round 0 that ran out of budget has only its draft, which is then the fix.
         first = _text(Path(run.out, Path(rounds[0].patch).name).read_bytes()) if rounds else fix
-        return replace(made, round_0=first, fix=fix, verdict=cast(Verdict | None, run.verdict))
+        return replace(
+            submission, round_0=first, fix=fix, verdict=cast(Verdict | None, run.verdict)
+        )
 
 
 def _text(patch: bytes) -> str:

@@ -1,4 +1,4 @@
-"""Gathering the tasks' results into the run's record."""
+"""Gathering the results of a benchmark's tasks into its record."""
 
 from pathlib import Path
 
@@ -8,7 +8,10 @@ from failfirst.runs.record import BenchRecord
 
 
 def up_to_date(record: BenchRecord) -> BenchRecord:
-    """A run that is going on, or was killed, has results only in its tasks' folders."""
+    """Fill in the record's results and metrics if it has none, and return it.
+
+    A run that is still going on, or was killed, has its results only in its tasks' folders.
+    """
     bench = record.bench
     if bench and not bench.results:
         bench.results = [

@@ -1,4 +1,4 @@
-"""A benchmark's row, split into what the agents may see and what only scoring may."""
+"""One row of a benchmark, split into the task that agents see and the answer that they must not."""
 
 import json
 from typing import Annotated, Any
@@ -9,21 +9,23 @@ from failfirst.settings import RunnerName
 
 
 def _matching(pattern: str) -> StringConstraints:
+    """Return the constraint that a whole string matches the pattern, and is short."""
     return StringConstraints(pattern=f"^{pattern}$", max_length=200)
 
 
 def _as_list(value: Any) -> Any:
-    """SWE-bench's own files hold each list as a JSON string."""
+    """Decode a list that is stored as a JSON string, as in SWE-bench's own files."""
     return json.loads(value) if isinstance(value, str) else value
 
 
-def _is_text(text: str) -> str:
+def _require_encodable(text: str) -> str:
+    """Return the text, or raise ValueError if it cannot be written as UTF-8."""
     text.encode()  # JSON can spell half of a surrogate pair
     return text
 
 
 _NAME, _VERSION = "[A-Za-z0-9][A-Za-z0-9._-]*", "[0-9][A-Za-z0-9.!+_-]*"
-Text = Annotated[str, AfterValidator(_is_text)]
+Text = Annotated[str, AfterValidator(_require_encodable)]
 TestNames = Annotated[list[Text], BeforeValidator(_as_list)]
 InstanceId = Annotated[str, _matching(_NAME)]
 
@@ -47,10 +49,10 @@ class Planted(BaseModel, frozen=True):
     """A bug that `train tasks` put in one of the user's own projects."""
 
     tree: Annotated[str, _matching("[0-9a-f]{40}")]
-    """Names the stored copy. A row cannot name a folder or an interpreter."""
+    """The id of the project's stored copy. Rows are untrusted, so they cannot give a path."""
     function: Text
     patch: Text
-    """Plants the bug, and takes out the tests that catch it."""
+    """The patch that adds the bug, and removes the tests that would catch it."""
 
 
 class Task(BaseModel, frozen=True):
@@ -63,11 +65,12 @@ class Task(BaseModel, frozen=True):
     planted: Planted | None = Field(default=None, repr=False)  # a plan's digest is of the repr
     """Its patch, reversed, is the fix. Only what makes the checkout may read that."""
     repo: JsonValue = Field(default=None, repr=False)
-    """Only keeps a repository's tasks on one side of a split."""
+    """The repository's name, used only to keep its tasks together in a train/test split."""
 
 
 class Answer(BaseModel, frozen=True):
-    """The real fix and its tests."""
+    """The real fix, the real tests, and the names of the tests that must pass with a fix: those
+    that failed before it, and those that passed."""
 
     patch: Annotated[Text, Field(min_length=1)]
     test_patch: Annotated[Text, Field(min_length=1)]

@@ -1,4 +1,8 @@
-"""A process that carries out one request: a line on standard input, and replies on its output."""
+"""The process that carries out one request of a benchmark (see `messages.py`).
+
+It reads the request as a line on standard input, and writes replies as lines on standard output.
+The driver is the `failfirst bench` process that started it.
+"""
 
 import contextlib
 import os
@@ -10,7 +14,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from failfirst.bench.executor import SECONDS_TO_WIND_UP
+from failfirst.bench.executor import SECONDS_TO_STOP
 from failfirst.bench.messages import (
     REQUEST,
     CheckPatch,
@@ -46,15 +50,17 @@ from failfirst.workspace.scratch import scratch_folder
 
 
 def handle(request: Request, on_spend: Callable[[Spend], None]) -> Response:
+    """Carry out a request in a scratch folder. An error is returned as the response's fault."""
+
     def emit(kind: str, /, **fields: object) -> None:
         if kind == "spend":
             on_spend(Spend.model_validate(fields))
 
     out = fault = None
-    with contextlib.ExitStack() as held:
+    with contextlib.ExitStack() as stack:
         try:
             # A run locks its folder, and the scratch folder is locked already.
-            (out := held.enter_context(scratch_folder()) / "run").mkdir()
+            (out := stack.enter_context(scratch_folder()) / "run").mkdir()
             repo, given = prepare_project(request.task, request.settings)
             if isinstance(request, Score):
                 return _score(request, repo, given)
@@ -71,14 +77,15 @@ def handle(request: Request, on_spend: Callable[[Spend], None]) -> Response:
             _count_as_a_miss(out)
         except Exception as error:  # one task's failure must not end the others
             fault = _fault(error)
-        made = {f.name: f.read_bytes() for f in (out.glob("*") if out else ()) if f.is_file()}
-        return Response(fault=fault, run=made)
+        run_files = {f.name: f.read_bytes() for f in (out.glob("*") if out else ()) if f.is_file()}
+        return Response(fault=fault, run=run_files)
 
 
 def _write_fix(
     request: WriteFix, repo: Path, given: Mapping[str, Any], out: Path, emit: Emit
 ) -> None:
-    """The test's run goes on as a `fix` that has just settled its test, with a new budget."""
+    """Run `fix` with the test that was already written. The test's run is saved in `out` as a `fix`
+    that has spent nothing yet, and is then resumed."""
     _save_run(request.test_run, out)
     as_a_new_fix = {"command": "fix", "spend": Spend(), "seconds": 0}
     record = FixRecord.model_validate({**dict(read_run(out)), **as_a_new_fix})
@@ -90,6 +97,7 @@ def _write_fix(
 
 
 def _try_patches(request: TryPatches, repo: Path, given: Mapping[str, Any], out: Path) -> Response:
+    """Run only the sealed test on each patch."""
     _save_run(request.test_run, out)
     test_run, checkout = read_run_as(out, CodeRecord), find_checkout(repo)
     with open_project(checkout, load_settings(checkout.project, given)[0]) as project:
@@ -100,29 +108,34 @@ def _try_patches(request: TryPatches, repo: Path, given: Mapping[str, Any], out:
 def _check_patch(
     request: CheckPatch, repo: Path, given: Mapping[str, Any], out: Path, emit: Emit
 ) -> None:
+    """Run `check` on the patch, with the sealed test if there is one, and leave the run in
+    `out`."""
     tests = []
     if request.test_run:
         _save_run(request.test_run, out.with_name("test"))
         tests.append(str(out.with_name("test")))
     patch = Patch(request.patch.encode(), "The patch")
-    question = CheckRequest(patch=patch, tests=tests, challenge=request.challenge)
-    run_check(question, repo, given, out, emit)
+    check_request = CheckRequest(patch=patch, tests=tests, challenge=request.challenge)
+    run_check(check_request, repo, given, out, emit)
 
 
 def _save_run(run: Files, folder: Path) -> None:
+    """Write a run's files into a folder."""
     folder.mkdir(exist_ok=True)
     for name, data in run.items():
         files.save(folder, files.checked(name), files.File(data))
 
 
 def _count_as_a_miss(out: Path) -> None:
-    """To try again would give a weak model more chances than a strong one."""
+    """Mark the run as an ordinary miss, after the model gave only unusable replies. As a fault it
+    would be retried, which gives a weak model more chances than a strong one."""
     record = read_run(out)
     record.exit_code = 1
     write_whole(out / RECORD, as_json(record).encode())
 
 
 def _score(request: Score, repo: Path, given: Mapping[str, Any]) -> Response:
+    """Score the request's tests and fixes against the real ones."""
     checkout = find_checkout(repo)
     with open_project(checkout, load_settings(checkout.project, given)[0]) as project:
         project.for_testers.require_working(request.task.problem_statement)
@@ -134,6 +147,7 @@ def _score(request: Score, repo: Path, given: Mapping[str, Any]) -> Response:
 
 
 def _fault(error: Exception) -> Fault:
+    """Describe an exception, and say whether the input, the model or the machine caused it."""
     text = str(error) if isinstance(error, FailfirstError | OSError) else repr(error)
     text = text.encode(errors="replace").decode()
     if isinstance(error, InputError):
@@ -141,12 +155,14 @@ def _fault(error: Exception) -> Fault:
     return Fault(source="model" if isinstance(error, ModelError) else "machine", text=text)
 
 
-def _end_the_group() -> None:
-    """A worker leads one. In it may be what its children started, such as a venv's installer."""
+def _kill_process_group() -> None:
+    """Kill this worker and what it started, such as an installer."""
     os.killpg(os.getpid(), signal.SIGKILL)
 
 
 def main() -> None:
+    """Answer one request. Stop early if standard input closes, which means that the driver has gone
+    or has cancelled."""
     request = REQUEST.validate_json(sys.stdin.buffer.readline())
     # A library's stray print must not pass for a reply.
     replies = os.fdopen(os.dup(1), "wb")
@@ -159,15 +175,15 @@ def main() -> None:
     def stop_with_the_driver() -> None:
         os.read(0, 1)
         os.kill(os.getpid(), signal.SIGTERM)
-        time.sleep(SECONDS_TO_WIND_UP)  # a driver that was killed cannot insist
-        _end_the_group()
+        time.sleep(SECONDS_TO_STOP)  # a dead driver cannot kill this worker
+        _kill_process_group()
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     threading.Thread(target=stop_with_the_driver, daemon=True).start()
     try:
         response = handle(request, lambda spend: send(Spent(spend=spend)))
     except KeyboardInterrupt:
-        _end_the_group()
+        _kill_process_group()
         raise
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # nothing is left to wind up
     send(response)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from types import SimpleNamespace
 
-from failfirst.bench.comparison import Comparison
+from failfirst.bench.comparison import RunComparison
 from failfirst.bench.summary import up_to_date
 from failfirst.pages.evidence import evidence_of
 from failfirst.pages.plots import change_plots, curves, measures
@@ -45,7 +45,7 @@ def broken_seal_page(record: RunRecord) -> str:
     return render("broken_seal", **_shared_values(record, Headline("The seal is broken.", "bad")))
 
 
-def comparison_page(comparison: Comparison) -> str:
+def comparison_page(comparison: RunComparison) -> str:
     """Return the page of `bench compare`."""
     names = [Path(folder).resolve().name for folder in (comparison.first, comparison.second)]
     first, second = names

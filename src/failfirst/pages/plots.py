@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from failfirst.bench.comparison import Comparison, Difference
+from failfirst.bench.comparison import MetricDifference, RunComparison
 from failfirst.bench.metrics import metrics_of
 from failfirst.runs.bench_record import Bench, Estimate
 from failfirst.runs.train_record import Step
@@ -41,7 +41,7 @@ class ChangePlot:
 
     unit: str
     axis: Axis
-    differences: list[Difference]
+    differences: list[MetricDifference]
 
 
 @dataclass(frozen=True)
@@ -65,9 +65,9 @@ def measures(bench: Bench) -> list[Measure]:
     return [Measure(each.name, each.label, each.unit, bench.metrics[each.name]) for each in known]
 
 
-def change_plots(comparison: Comparison) -> list[ChangePlot]:
+def change_plots(comparison: RunComparison) -> list[ChangePlot]:
     """Return one plot for each unit: shares, cost, tokens and time."""
-    by_unit: dict[str, list[Difference]] = {}
+    by_unit: dict[str, list[MetricDifference]] = {}
     for difference in comparison.metrics.values():
         by_unit.setdefault(difference.unit, []).append(difference)
     return [ChangePlot(unit, _axis_around_zero(found), found) for unit, found in by_unit.items()]
@@ -111,7 +111,7 @@ def _axis_spanning(values: Iterable[float]) -> Axis:
     return Axis(ordered[0], ordered[-1] if ordered[-1] > ordered[0] else ordered[0] + 1)
 
 
-def _axis_around_zero(differences: Sequence[Difference]) -> Axis:
+def _axis_around_zero(differences: Sequence[MetricDifference]) -> Axis:
     """Return an axis with round ends and 0 in its middle, which holds every interval."""
     reach = max(abs(end) for each in differences for end in (each.change.low, each.change.high))
     if not reach:

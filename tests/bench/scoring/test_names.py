@@ -1,10 +1,10 @@
 import pytest
 
-from failfirst.bench.scoring.names import Names
+from failfirst.bench.scoring.names import SweBenchNames
 
 FILE = "tests/app/tests.py"
 SOURCE = b'class Case:\n    def test_a(self):\n        """Says so.\n\n        More."""\n'
-NAMES = Names({FILE}, lambda _: SOURCE)
+NAMES = SweBenchNames({FILE}, lambda _: SOURCE)
 
 
 @pytest.mark.parametrize(

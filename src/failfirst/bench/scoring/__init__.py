@@ -1,1 +1,1 @@
-"""Patches against the real fix and its tests. Nothing here is seen by an agent."""
+"""Scoring patches against a bug's real fix and real tests. No agent sees anything from here."""

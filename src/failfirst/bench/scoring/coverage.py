@@ -13,24 +13,29 @@ from failfirst.workspace.files import Changes
 def change_coverage(
     reference: Reference, before: Changes, after: Changes, tests: Sequence[str]
 ) -> float | None:
-    """Removed statements are watched before the fix, and added ones after it."""
+    """Return the share, from 0 to 1, of the real fix's statements that `tests` run.
+
+    Statements that it removes are watched in the files `before` the fix, and those that it adds in
+    the files `after`. None if it changes no statement, or if the runner cannot trace.
+    """
     changed_statements = reference.project.language.source.changed_statements
     edits = edits_of(reference.project.base, reference.fix)
     added = [each for edit in edits for each in changed_statements(edit)]
     removed = [each for e in edits for each in changed_statements(Edit(e.path, e.new, e.old))]
     nodes = list(dict.fromkeys(map(without_case, tests)))
     counts = (
-        _count_run(reference, before, nodes, removed),
-        _count_run(reference, after, nodes, added),
+        _count_executed(reference, before, nodes, removed),
+        _count_executed(reference, after, nodes, added),
     )
     if counts[0] is None or counts[1] is None or not (added or removed):
         return None
     return round((counts[0] + counts[1]) / (len(added) + len(removed)), 4)
 
 
-def _count_run(
+def _count_executed(
     reference: Reference, changes: Changes, nodes: Sequence[str], statements: Sequence[Statement]
 ) -> int | None:
+    """Return how many of the statements the tests `nodes` run. None if they cannot be traced."""
     # The rest run on import, with or without the new tests, so they are never newly run.
     watched = [each for each in statements if each.is_in_function]
     lines: dict[str, list[int]] = {}

@@ -1,8 +1,11 @@
-"""SWE-bench's rule for a fix: with the real tests in place, every listed test passes."""
+"""Scoring a fix by SWE-bench's rule: with the real tests in place, every listed test must pass.
+
+The listed tests are the instance's FAIL_TO_PASS and PASS_TO_PASS.
+"""
 
 from collections import defaultdict
 
-from failfirst.bench.scoring.names import Names
+from failfirst.bench.scoring.names import SweBenchNames
 from failfirst.bench.scoring.reference import Reference
 from failfirst.errors import SetupError
 from failfirst.judge.outcomes import Status
@@ -14,6 +17,11 @@ _UNHARMED = _PASSING | {Status.SKIPPED}
 
 
 def score_fix(reference: Reference, patch: str) -> FixScore:
+    """Return whether a patch applies, and whether it resolves the bug.
+
+    Raises SetupError if even the real fix does not pass here. A PASS_TO_PASS name that matches no
+    test is reported as unchecked, and does not count against the patch.
+    """
     fix = reference.applied(patch)
     if fix is None:
         return FixScore(applies=False)
@@ -21,9 +29,9 @@ def score_fix(reference: Reference, patch: str) -> FixScore:
     if not failing:
         return FixScore(applies=True, resolved=True)
     # Before a fix is blamed, the real one must do better here.
-    also, unnamed = _failing(reference, reference.fix)
-    unchecked = [name for name in unnamed if name not in reference.answer.fail_to_pass]
-    if broken := [name for name in also if name not in unchecked]:
+    failing_with_real_fix, not_found = _failing(reference, reference.fix)
+    unchecked = [name for name in not_found if name not in reference.answer.fail_to_pass]
+    if broken := [name for name in failing_with_real_fix if name not in unchecked]:
         raise SetupError(
             f"Even with the real fix, {len(broken)} of the listed tests do not pass here. "
             f"The first: {broken[0]}",
@@ -34,13 +42,16 @@ def score_fix(reference: Reference, patch: str) -> FixScore:
 
 
 def _failing(reference: Reference, fix: Changes) -> tuple[list[str], list[str]]:
-    """The listed tests that do not pass, and those of them that no test answers to."""
+    """Return the listed tests that do not pass with `fix`, and those of them that match no test."""
     answer, changes = reference.answer, {**fix, **reference.tests}
     paths = reference.project.base.paths | {p for p, file in reference.tests.items() if file}
-    names = Names(paths, lambda path: reference.source(reference.tests, path))
-    wanted = dict.fromkeys(answer.pass_to_pass, _UNHARMED)
-    wanted |= dict.fromkeys(answer.fail_to_pass, _PASSING)
-    files = {*reference.test_files(reference.tests), *filter(None, map(names.file_named, wanted))}
+    names = SweBenchNames(paths, lambda path: reference.source(reference.tests, path))
+    allowed_statuses = dict.fromkeys(answer.pass_to_pass, _UNHARMED)
+    allowed_statuses |= dict.fromkeys(answer.fail_to_pass, _PASSING)
+    files = {
+        *reference.test_files(reference.tests),
+        *filter(None, map(names.file_named, allowed_statuses)),
+    }
     runs = reference.run(changes, sorted(files)).values()
     seen: defaultdict[str, set[Status]] = defaultdict(set)
     for outcome in (outcome for run in runs for outcome in run.outcomes.values()):
@@ -48,9 +59,9 @@ def _failing(reference: Reference, fix: Changes) -> tuple[list[str], list[str]]:
             seen[name].add(outcome.status)
     failing = [
         name
-        for name, good in wanted.items()
-        if seen[name].isdisjoint(good) or not seen[name] <= _UNHARMED
+        for name, allowed in allowed_statuses.items()
+        if seen[name].isdisjoint(allowed) or not seen[name] <= _UNHARMED
     ]
     # Where a file did not load, a missing test is a failure and not an unknown name.
-    is_whole = not any(run.errors or run.process.stopped for run in runs)
-    return failing, [name for name in failing if is_whole and not seen[name]]
+    all_files_ran = not any(run.errors or run.process.stopped for run in runs)
+    return failing, [name for name in failing if all_files_ran and not seen[name]]

@@ -1,4 +1,8 @@
-"""Scoring the decisions of `bench patches` by the labels. A patch with no decision is a miss."""
+"""Scoring `bench patches`: how often did failfirst accept right patches, and reject wrong ones?
+
+Each patch has a label that says whether it is really right. A decider is either the sealed test
+alone, or the judge's whole verdict. A patch with no decision counts as a miss.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -24,15 +28,19 @@ MEASURES = {
 
 @dataclass(frozen=True)
 class ScoredPatch:
+    """A patch's label, with what one decider said of it."""
+
     known: PatchLabel
     decision: PatchDecision
 
     @property
     def is_right(self) -> bool:
+        """Whether the patch really fixes the bug."""
         return self.known.label == "right"
 
     @property
     def is_miss(self) -> bool:
+        """Whether the decision was wrong, or none was made."""
         return self.decision.answer != ("accepted" if self.is_right else "rejected")
 
 
@@ -66,6 +74,7 @@ def measure_patches(bench: Bench) -> dict[str, Estimate]:
 
 
 def _decision(result: Result, patch_id: str, decider: Decider) -> PatchDecision:
+    """Return what a decider said of one patch, or "undecided" with the reason."""
     for patch in result.patches:
         decision = patch.sealed if decider == "sealed" else patch.judge
         if patch.id == patch_id and decision is not None:
@@ -75,6 +84,7 @@ def _decision(result: Result, patch_id: str, decider: Decider) -> PatchDecision:
 
 
 def _accuracy(bugs: Sequence[Sequence[ScoredPatch]]) -> dict[str, Estimate]:
+    """Return the shares of wrong patches rejected and of right ones accepted, and their mean."""
     found = {}
     for name, is_right in (("wrong_rejected", False), ("right_accepted", True)):
         hits = [[not each.is_miss for each in bug if each.is_right == is_right] for bug in bugs]
@@ -87,7 +97,8 @@ def _accuracy(bugs: Sequence[Sequence[ScoredPatch]]) -> dict[str, Estimate]:
 
 
 def _choice(bugs: Sequence[Sequence[ScoredPatch]]) -> dict[str, Estimate]:
-    """Choosing matters only for a bug that has both a right patch and a wrong one."""
+    """Return how often picking a patch by the decisions gives a right one, against picking at
+    random. Only bugs that have both a right and a wrong patch count."""
     mixed = [bug for bug in bugs if len({patch.is_right for patch in bug}) == 2]
     if not mixed:
         return {}
@@ -110,4 +121,5 @@ def _best(patches: Sequence[ScoredPatch]) -> Sequence[ScoredPatch]:
 
 
 def _share_right(patches: Sequence[ScoredPatch]) -> float:
+    """Return the chance that a patch picked at random from these is right."""
     return fmean(patch.is_right for patch in patches)

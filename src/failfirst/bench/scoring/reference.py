@@ -13,26 +13,31 @@ from failfirst.workspace.patches import Patch
 
 
 class Reference:
+    """A task's project and its answer. Test runs are cached, since scores share many of them."""
+
     def __init__(self, project: PythonProject, answer: Answer) -> None:
         self.project, self.answer = project, answer
         self._runs: dict[tuple[str, frozenset[tuple[str, File | None]]], Results] = {}
 
     @cached_property
     def fix(self) -> Changes:
-        return self._real(self.answer.patch, "The row's `patch`")
+        """The files that the real fix changes."""
+        return self._apply_real_patch(self.answer.patch, "The row's `patch`")
 
     @cached_property
     def tests(self) -> Changes:
-        return self._real(self.answer.test_patch, "The row's `test_patch`")
+        """The files that the real test patch changes."""
+        return self._apply_real_patch(self.answer.test_patch, "The row's `test_patch`")
 
     def applied(self, patch: str) -> Changes | None:
-        """None if it is empty, or does not apply."""
+        """Return the files that a patch changes. None if it is empty, or does not apply."""
         try:
             return Patch(patch.encode(), "The patch").changes(self.project.base) or None
         except InputError:
             return None
 
     def test_files(self, changes: Changes) -> list[str]:
+        """Return the paths of the test files among some changes."""
         kind = self.project.layout.kind
         return sorted(
             path
@@ -41,7 +46,8 @@ class Reference:
         )
 
     def run(self, changes: Changes, files: Sequence[str]) -> dict[str, Results]:
-        """Each file in a process of its own, so that one which dies hides no other."""
+        """Return the results of each test file with `changes` applied. Each file runs in a process
+        of its own, so that one which crashes hides no other."""
         state = frozenset(changes.items())
         for file in files:
             if (file, state) not in self._runs:
@@ -49,10 +55,12 @@ class Reference:
         return {file: self._runs[file, state] for file in files}
 
     def source(self, changes: Changes, path: str) -> bytes:
+        """Return a file's content with `changes` applied. Empty if there is no such file."""
         file = changes[path] if path in changes else self.project.base.read(path)
         return file.data if file else b""
 
-    def _real(self, patch: str, name: str) -> Changes:
+    def _apply_real_patch(self, patch: str, name: str) -> Changes:
+        """Like `applied`, but raises InputError, in which the patch is called `name`."""
         if changes := Patch(patch.encode(), name).changes(self.project.base):
             return changes
         raise InputError(f"{name} changes nothing in the project.", "Correct the row.")

@@ -1,4 +1,10 @@
-"""SWT-Bench's success and ExecCritic's Base-to-Gold, for a test patch."""
+"""Scoring a test patch: do its tests fail on the buggy code, and pass with the real fix?
+
+A transition is how one test ends without and with that fix, such as "fail_to_pass". A set of tests
+shows the bug if one goes from fail to pass, and none fails with the fix. SWT-Bench's "success" asks
+that of the transitions that the patch adds or changes. ExecCritic's "Base-to-Gold" asks it of the
+tests that the patch adds or edits.
+"""
 
 import ast
 from collections.abc import Mapping, Sequence
@@ -23,36 +29,46 @@ _FAILURES = (Status.FAILED, Status.DIED)
 
 
 def score_tests(reference: Reference, patch: str) -> TestScore:
+    """Return a test patch's scores. Raises SetupError if no test can pass in this environment."""
     tests = reference.applied(patch)
-    both = tests and _with_real_fix(reference, tests)
-    if not tests or not both:
+    tests_and_fix = tests and _with_real_fix(reference, tests)
+    if not tests or not tests_and_fix:
         return TestScore(applies=False)
     files = reference.test_files(tests)
     existing = [file for file in files if file in reference.project.base.paths]
-    old = transitions(reference.run({}, existing), reference.run(reference.fix, existing))
-    now = transitions(reference.run(tests, files), reference.run(both, files))
-    if files and not any(kind.endswith("pass") for kind in (*old.values(), *now.values())):
+    without_patch = transitions(reference.run({}, existing), reference.run(reference.fix, existing))
+    with_patch = transitions(reference.run(tests, files), reference.run(tests_and_fix, files))
+    if files and not any(
+        kind.endswith("pass") for kind in (*without_patch.values(), *with_patch.values())
+    ):
         _require_a_working_runner(reference)
-    new = {test: kind for test, kind in now.items() if old.get(test) != kind}
+    changed = {test: kind for test, kind in with_patch.items() if without_patch.get(test) != kind}
     edited = _edited_functions(reference, tests, existing)
     own = {
         test: kind
-        for test, kind in now.items()
-        if test not in old or without_case(test) in edited or new.get(test) == "fail_to_pass"
+        for test, kind in with_patch.items()
+        if test not in without_patch
+        or without_case(test) in edited
+        or changed.get(test) == "fail_to_pass"
     }
     return TestScore(
         applies=True,
-        success=_shows_the_bug(new),
+        success=_shows_the_bug(changed),
         base_to_gold=_shows_the_bug(own),
-        coverage=change_coverage(reference, tests, both, [test for test in own if "::" in test]),
-        **{kind: sorted(t for t in new if new[t] == kind) for kind in _TRANSITIONS.values()},
+        coverage=change_coverage(
+            reference, tests, tests_and_fix, [test for test in own if "::" in test]
+        ),
+        **{
+            kind: sorted(t for t in changed if changed[t] == kind) for kind in _TRANSITIONS.values()
+        },
     )
 
 
 def transitions(
     before: Mapping[str, Results], after: Mapping[str, Results]
 ) -> dict[str, Transition]:
-    """A test that neither passes nor fails on either side, as a skipped one, is left out."""
+    """Return each test's transition, from each file's results before and after the fix. A test that
+    neither passes nor fails on either side, such as a skipped one, is left out."""
     found: dict[str, Transition] = {}
     for file in before:
         sides = before[file], after[file]
@@ -67,22 +83,26 @@ def transitions(
 
 
 def _passes(results: Results, test: str) -> bool | None:
+    """Return True if the test passed, False if it failed, and None if it did neither."""
     status = outcome.status if (outcome := results.outcomes.get(test)) else None
     return True if status is Status.PASSED else False if status in _FAILURES else None
 
 
 def _is_broken(results: Results) -> bool:
+    """Return True if the test file did not load, or its process was stopped or crashed."""
     process = results.process
     is_silent = not results.outcomes and process.exit_code not in (0, 5)  # 5: it has no tests
     return bool(results.errors or process.stopped or is_silent)
 
 
 def _shows_the_bug(found: Mapping[str, Transition]) -> bool:
+    """Return True if some test goes from failing to passing, and none fails with the fix."""
     kinds = set(found.values())
     return "fail_to_pass" in kinds and not kinds & {"fail_to_fail", "pass_to_fail"}
 
 
 def _with_real_fix(reference: Reference, tests: Changes) -> Changes | None:
+    """Return the changes of the test patch and the real fix together. None if they conflict."""
     if tests.keys().isdisjoint(reference.fix):
         return {**tests, **reference.fix}
     own = reference.project.base.diff(tests).decode(errors="replace")
@@ -90,6 +110,8 @@ def _with_real_fix(reference: Reference, tests: Changes) -> Changes | None:
 
 
 def _edited_functions(reference: Reference, tests: Changes, files: Sequence[str]) -> set[str]:
+    """Return the ids of the test functions in `files` that the patch adds or changes."""
+
     def functions(changes: Changes, file: str) -> set[tuple[str, str]]:
         module = parse(reference.source(changes, file))
         found = test_functions(module) if module else {}
@@ -99,7 +121,8 @@ def _edited_functions(reference: Reference, tests: Changes, files: Sequence[str]
 
 
 def _require_a_working_runner(reference: Reference) -> None:
-    """When nothing passes, the real tests tell a bad patch from a bad environment."""
+    """Raise SetupError if none of the real tests passes with the real fix. The environment is then
+    at fault, and not the patch."""
     runs = reference.run(
         {**reference.fix, **reference.tests}, reference.test_files(reference.tests)
     )

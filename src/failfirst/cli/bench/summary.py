@@ -16,7 +16,7 @@ from failfirst.runs.record import BenchRecord
 from failfirst.runs.wording import amount, change, counted, interval
 
 if TYPE_CHECKING:
-    from failfirst.bench.comparison import Comparison
+    from failfirst.bench.comparison import RunComparison
 
 _MAX_LISTED = 10
 _LISTED_METRICS = [

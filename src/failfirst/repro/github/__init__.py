@@ -1,1 +1,1 @@
-"""A GitHub issue as a report."""
+"""Fetching a GitHub issue to use as a bug report. Start at `issue.fetch_report`."""

@@ -1,4 +1,7 @@
-"""Asking GitHub's REST API, within its rate limits and ours. Only one origin is ever asked."""
+"""Requests to GitHub's REST API, with retries, and with limits on size and time.
+
+Redirects and page links are followed only within the same API, so that the token goes nowhere else.
+"""
 
 import json
 import time
@@ -28,22 +31,28 @@ _HEADERS = {
 
 @dataclass(frozen=True)
 class Reply:
+    """A response, with its body already read."""
+
     response: httpx2.Response
     body: bytes
 
     @property
     def message(self) -> str:
+        """GitHub's explanation of an error, or else the name of the HTTP status."""
         try:
             return " ".join(json.loads(self.body)["message"].split())
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             return self.response.reason_phrase
 
-    def number(self, header: str) -> int | None:
+    def integer_header(self, header: str) -> int | None:
+        """Return a header's value as an integer. None if it is missing or is not one."""
         value = self.response.headers.get(header, "")
         return int(value) if value.isascii() and value.isdigit() and len(value) < 12 else None
 
 
 class Client:
+    """Makes the requests for one issue. Failures are raised as InputError or SetupError."""
+
     def __init__(
         self, http: httpx2.Client, address: Address, emit: Emit, sleep: Callable[[float], object]
     ) -> None:
@@ -51,17 +60,19 @@ class Client:
         self._api, self._token = httpx2.URL(address.api_url), address.token()
 
     def get(self, url: httpx2.URL) -> Reply:
-        """Follows a renamed repository or a transferred issue."""
+        """Return the successful reply. Follows the redirect of a renamed repository or a moved
+        issue."""
         for _ in range(MAX_REDIRECTS + 1):
-            reply = self._patiently(url)
+            reply = self._get_with_retries(url)
             if reply.response.status_code == 200:
                 return reply
             if not reply.response.has_redirect_location:
-                raise self._refusal(reply)
+                raise self._error_for(reply)
             url = self._within_the_api(url, reply.response.headers["location"])
         raise SetupError(f"{self._address} redirects over {MAX_REDIRECTS} times.", BY_HAND)
 
     def pages(self, url: httpx2.URL) -> Iterator[bytes]:
+        """Yield the body of each page of a list."""
         url = url.copy_set_param("per_page", 100)
         for _ in range(MAX_PAGES):
             reply = self.get(url)
@@ -72,6 +83,7 @@ class Client:
         raise InputError(f"{self._address} has over {MAX_PAGES} pages of comments.", BY_HAND)
 
     def _within_the_api(self, here: httpx2.URL, link: str) -> httpx2.URL:
+        """Resolve a link against the URL `here`. Raises SetupError if it leads to another site."""
         try:
             url = here.join(link)
         except (httpx2.InvalidURL, ValueError):
@@ -85,11 +97,12 @@ class Client:
             )
         return url
 
-    def _patiently(self, url: httpx2.URL) -> Reply:
+    def _get_with_retries(self, url: httpx2.URL) -> Reply:
+        """Make a request, and wait and repeat it after a rate limit or a server error."""
         retries = 0
         while True:
-            reply = self._once(url)
-            wait = _wait(reply, retries)
+            reply = self._get_once(url)
+            wait = _seconds_before_retry(reply, retries)
             if wait is None:
                 return reply
             is_limit = reply.response.status_code < 500
@@ -97,13 +110,15 @@ class Client:
             if wait > MAX_WAIT or retries == MAX_RETRIES:
                 more = f", or {self._address.how_to_sign_in}" * (is_limit and not self._token)
                 raise SetupError(
-                    f"{cause}: {self._said(reply)}", f"Try again in {wait // 60 + 1} min{more}."
+                    f"{cause}: {self._status_and_message(reply)}",
+                    f"Try again in {wait // 60 + 1} min{more}.",
                 )
             self._emit("retry", cause=cause, wait=wait)
             self._sleep(wait)
             retries += 1
 
-    def _once(self, url: httpx2.URL) -> Reply:
+    def _get_once(self, url: httpx2.URL) -> Reply:
+        """Make one request, and read its reply within the limits on size and time."""
         token = {"authorization": f"Bearer {self._token.value}"} if self._token else {}
         body, deadline = bytearray(), time.monotonic() + REPLY_SECONDS
         try:
@@ -121,15 +136,16 @@ class Client:
                         raise httpx2.ReadTimeout("timed out")
         except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
             raise SetupError(
-                f"Cannot fetch {self._address}: {self._quoted(str(error))}",
+                f"Cannot fetch {self._address}: {self._redacted(str(error))}",
                 "Check the URL and the network. HTTPS_PROXY names a proxy, and SSL_CERT_FILE "
                 "your own certificate authority.",
             ) from None  # the error holds the request, and so the token
         return Reply(response, bytes(body))
 
-    def _refusal(self, reply: Reply) -> FailfirstError:
+    def _error_for(self, reply: Reply) -> FailfirstError:
+        """Return the error for an unsuccessful reply, with advice that suits its status."""
         address, token, status = self._address, self._token, reply.response.status_code
-        cause = f"Cannot fetch {address}: {self._said(reply)}"
+        cause = f"Cannot fetch {address}: {self._status_and_message(reply)}"
         if status == 410:
             return InputError(cause, "It was deleted, or the repository has turned issues off.")
         if status not in (401, 403, 404):
@@ -145,23 +161,25 @@ class Client:
             advice = f"Check the URL, and that the token in {token.variable} may read its issues."
         return InputError(cause, advice)
 
-    def _said(self, reply: Reply) -> str:
-        return f"{reply.response.status_code} {self._quoted(reply.message)}"
+    def _status_and_message(self, reply: Reply) -> str:
+        """Return a reply's status code and GitHub's explanation, for an error message."""
+        return f"{reply.response.status_code} {self._redacted(reply.message)}"
 
-    def _quoted(self, text: str) -> str:
+    def _redacted(self, text: str) -> str:
+        """Return text that is safe to show: shortened, and without the token."""
         return (text.replace(self._token.value, "***") if self._token else text)[:300]
 
 
-def _wait(reply: Reply, retries: int) -> int | None:
-    """The seconds after which GitHub says to ask again. None if that would not help."""
-    status, after = reply.response.status_code, reply.number("retry-after")
+def _seconds_before_retry(reply: Reply, retries: int) -> int | None:
+    """Return how long to wait before asking again. None if that would not help."""
+    status, after = reply.response.status_code, reply.integer_header("retry-after")
     if status not in (403, 429) and status < 500:
         return None
     if after is not None:
         return after
     if status >= 500:
         return 1 << retries
-    reset = reply.number("x-ratelimit-reset")
-    if reply.number("x-ratelimit-remaining") == 0 and reset is not None:
+    reset = reply.integer_header("x-ratelimit-reset")
+    if reply.integer_header("x-ratelimit-remaining") == 0 and reset is not None:
         return max(0, reset - int(time.time())) + 1
     return 60 << retries if status == 429 or "rate limit" in reply.message.lower() else None

@@ -1,4 +1,4 @@
-"""An issue's title, body and the reporter's own comments, as one report."""
+"""Making one bug report from a GitHub issue's title, its body and the reporter's own comments."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -18,25 +18,32 @@ T = TypeVar("T")
 
 
 class _User(BaseModel):
+    """The fields that are read from an account in GitHub's JSON."""
+
     id: int
     login: str
 
 
 class _Comment(BaseModel):
+    """The fields that are read from a comment in GitHub's JSON."""
+
     id: int
     body: str | None = None
     user: _User | None = None
 
 
 class _Issue(BaseModel):
+    """The fields that are read from an issue in GitHub's JSON. `comments` is their number."""
+
     title: str
     body: str | None = None
     user: _User | None = None
     comments: int
     pull_request: JsonValue = None
 
-    def is_reporters(self, comment: _Comment) -> bool:
-        """Every deleted account becomes the same one, `ghost`."""
+    def is_by_reporter(self, comment: _Comment) -> bool:
+        """Return True if the issue's author wrote the comment. Deleted accounts never count,
+        because GitHub shows them all as the one user `ghost`."""
         reporter, writer = self.user, comment.user
         return bool(reporter and writer and reporter.id == writer.id and writer.login != "ghost")
 
@@ -44,7 +51,10 @@ class _Issue(BaseModel):
 def fetch_report(
     url: str, emit: Emit = discard, sleep: Callable[[float], object] = time.sleep
 ) -> Report:
-    """Other people's comments are left out, as anyone may write one, unless `url` points at it."""
+    """Download the issue at `url` as a report. Raises InputError or SetupError.
+
+    Anyone may write a comment, so other people's are left out, unless `url` points at one.
+    """
     address = Address.parse(url)
     emit("stage", name=f"fetch {address}")
     parts, size = [], 0
@@ -53,7 +63,7 @@ def fetch_report(
             size += len(part.encode())
             if size > MAX_BYTES:
                 raise InputError(f"{address} is over the limit of {MAX_BYTES:,} bytes.", BY_HAND)
-            parts.append(_closed(part))
+            parts.append(_with_code_block_closed(part))
     try:
         return Report.of("\n\n".join(parts) + "\n")
     except InputError as error:
@@ -61,6 +71,7 @@ def fetch_report(
 
 
 def _parts(client: Client, address: Address) -> Iterator[str]:
+    """Yield Markdown for the issue itself, and then for each comment that is kept."""
     reply = client.get(httpx2.URL(address.api_url))
     issue = _parsed(TypeAdapter(_Issue), reply.body, address)
     if issue.pull_request is not None:
@@ -72,7 +83,7 @@ def _parts(client: Client, address: Address) -> Iterator[str]:
     seen: set[int] = set()
     for page in pages:
         for comment in _parsed(page_type, page, address):
-            is_wanted = issue.is_reporters(comment) or comment.id == address.comment
+            is_wanted = issue.is_by_reporter(comment) or comment.id == address.comment
             if is_wanted and comment.id not in seen and (comment.body or "").strip():
                 # The heading ends the section above, which may be "Expected behaviour".
                 yield f"## Comment\n\n{comment.body}"
@@ -84,6 +95,7 @@ def _parts(client: Client, address: Address) -> Iterator[str]:
 
 
 def _parsed(kind: TypeAdapter[T], body: bytes, address: Address) -> T:
+    """Parse a reply's JSON as `kind`. Raises SetupError if it has another shape."""
     try:
         return kind.validate_json(body)
     except ValidationError:
@@ -93,8 +105,8 @@ def _parsed(kind: TypeAdapter[T], body: bytes, address: Address) -> T:
         ) from None
 
 
-def _closed(text: str) -> str:
-    """GitHub ends an open code block with its comment. Here it would swallow the next."""
+def _with_code_block_closed(text: str) -> str:
+    """Close a code block that the text leaves open, so that it cannot swallow the next comment."""
     text = text.rstrip()
     last = MarkdownIt("commonmark").disable("inline").parse(f"{text}\n\nend")[-1]
     return f"{text}\n{last.markup}" if last.type == "fence" else text

@@ -1,4 +1,8 @@
-"""Finding where a Python statement ends among lines that may be anything."""
+"""Helpers for Python code that was pasted into a bug report.
+
+Such code may have prose right after it, Python 2's `print`, curly quotation marks or tabs. This
+file finds where a statement ends, and repairs those slips.
+"""
 
 import ast
 import keyword
@@ -10,11 +14,11 @@ from failfirst.languages.python.syntax import parse
 
 MAX_STATEMENT_LINES = 400
 _MAX_DEPTH = 40
-_CONTINUES = re.compile(r"(else|elif|except|finally)\b.*:")
+_CONTINUATION_CLAUSE = re.compile(r"(else|elif|except|finally)\b.*:")
 _SPANS_LINES = r"\"\"\"|'''|\\\n"
 _TWO_WORDS = re.compile(r"(\w+),? +(\w+)")
 _PRINT_STATEMENT = re.compile(r"(?m)^(\s*)print (?![(=])([^#\n]*[^#\s])")
-_TYPED_IN_A_WORD_PROCESSOR = str.maketrans("\u2018\u2019\u201c\u201d\u00a0", "''\"\" ", "\u200b")
+_PLAIN_PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\u00a0", "''\"\" ", "\u200b")
 
 
 def indent_of(line: str) -> int:
@@ -22,18 +26,19 @@ def indent_of(line: str) -> int:
 
 
 def statement_at(lines: Sequence[str], start: int) -> tuple[str, int] | None:
-    """The source of the statement that begins at this line, and the line after it."""
+    """Return the source of the statement that begins at line `start`, and the index of the line
+    after it. None if no Python statement begins there."""
     margin = indent_of(lines[start])
     words = _TWO_WORDS.match(lines[start], margin)
-    if words and "," not in words[0] and not any(map(_may_join_words, words.groups())):
+    if words and "," not in words[0] and not any(map(_is_keyword, words.groups())):
         return None
     window = lines[start : start + MAX_STATEMENT_LINES]
-    readings = [window]
+    spellings = [window]
     if not window[0].isascii():
-        readings.append([line.translate(_TYPED_IN_A_WORD_PROCESSOR) for line in window])
-    for attempt in readings:
+        spellings.append([line.translate(_PLAIN_PUNCTUATION) for line in window])
+    for attempt in spellings:
         dedented = [line[min(margin, indent_of(line)) :] for line in attempt]
-        # Indented prose may follow the code, so try the shorter readings too.
+        # Indented prose may follow the code, so try the last five ends, the longest first.
         for end in list(_possible_ends(dedented, attempt, margin))[:-6:-1]:
             if source := as_python("\n".join(dedented[:end])):
                 return source, start + end
@@ -41,9 +46,10 @@ def statement_at(lines: Sequence[str], start: int) -> tuple[str, int] | None:
 
 
 def as_python(source: str) -> str | None:
-    """The source, mended as far as its meaning is plain, if it can stand in a module."""
+    """Return the source as valid top-level Python, or None if it is not that. Python 2's `print x`
+    becomes `print(x)`, and tabs become spaces."""
     for attempt in (source, _PRINT_STATEMENT.sub(r"\1print(\2)", source)):
-        if (module := parse(attempt)) and module.body and _stands_alone(module):
+        if (module := parse(attempt)) and module.body and _is_valid_at_top_level(module):
             return _with_spaces(attempt.rstrip())
     return None
 
@@ -58,39 +64,46 @@ def indented(source: str, prefix: str) -> str:
 
 
 def trailing_comment(source: str, node: ast.stmt) -> tuple[str, str]:
-    """The source without the comment on its last line, and that comment."""
+    """Return the source up to the end of `node`, and the text of the comment that follows it on the
+    same line."""
     lines = source.split("\n")[: node.end_lineno]
     last = lines[-1].encode()
     code, rest = last[: node.end_col_offset].decode(), last[node.end_col_offset :].decode()
     return "\n".join([*lines[:-1], code]), rest.strip(" \t;").lstrip("#").strip()
 
 
-def _may_join_words(word: str) -> bool:
+def _is_keyword(word: str) -> bool:
+    """Return True for a keyword. Two words in a row are prose unless one of them is a keyword."""
     return keyword.iskeyword(word) or word in ("print", "match")
 
 
 def _possible_ends(lines: Sequence[str], original: Sequence[str], margin: int) -> Iterator[int]:
-    position, decorated = 0, True
+    """Yield each line index at which the first statement could end, the shortest first.
+
+    `lines` have had `margin` columns of indentation removed, and `original` have not.
+    """
+    position, expects_statement = 0, True
     while position < len(lines):
         line = lines[position]
         if not line.strip() or (position and line.lstrip().startswith("#")):
             position += 1
             continue
         in_body = indent_of(original[position]) > margin
-        if not (decorated or in_body or _CONTINUES.match(line)):
+        if not (expects_statement or in_body or _CONTINUATION_CLAUSE.match(line)):
             return
         length = _logical_length(lines, position)
         if length is None:
             return
-        position, decorated = position + length, line.startswith("@")
+        position, expects_statement = position + length, line.startswith("@")
         yield position
 
 
 def _logical_length(lines: Sequence[str], start: int) -> int | None:
-    feed = (lines[n].lstrip() + "\n" for n in range(start, len(lines)))
+    """Return how many lines the logical line at `start` spans. None if it cannot be tokenized."""
+    remaining_lines = (lines[n].lstrip() + "\n" for n in range(start, len(lines)))
     depth = 0
     try:
-        for token in tokenize.generate_tokens(lambda: next(feed, "")):
+        for token in tokenize.generate_tokens(lambda: next(remaining_lines, "")):
             if token.type == tokenize.NEWLINE:
                 return token.end[0]
             if token.type == tokenize.OP:
@@ -102,8 +115,9 @@ def _logical_length(lines: Sequence[str], start: int) -> int | None:
     return None
 
 
-def _stands_alone(module: ast.Module) -> bool:
-    """Not a fragment of a function, and not nested past what the rest of failfirst can walk."""
+def _is_valid_at_top_level(module: ast.Module) -> bool:
+    """Return False for a fragment of a function or loop, such as `return x`, and for code that is
+    nested too deeply to be walked by recursion."""
     pending: list[tuple[ast.AST, int, bool]] = [(module, 0, False)]
     while pending:
         node, depth, in_function = pending.pop()
@@ -117,6 +131,7 @@ def _stands_alone(module: ast.Module) -> bool:
 
 
 def _string_lines(source: str) -> set[int]:
+    """Return the numbers, from 1, of the lines that begin inside a multi-line string."""
     if not re.search(_SPANS_LINES, source):
         return set()
     module = parse(source)
@@ -133,6 +148,7 @@ def _string_lines(source: str) -> set[int]:
 
 
 def _with_spaces(source: str) -> str:
+    """Turn indenting tabs into spaces and strip line ends, except inside multi-line strings."""
     inside = _string_lines(source)
     return "\n".join(
         line if n in inside else line[: indent_of(line)].expandtabs(4) + line.strip()

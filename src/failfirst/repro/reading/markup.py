@@ -1,4 +1,8 @@
-"""Taking the markup off: Markdown, Trac, Jira and the comments of issue templates."""
+"""Separating a bug report's fenced code blocks from its running text.
+
+Trac's and Jira's code blocks are treated as Markdown's. HTML comments, which issue templates leave
+behind, are dropped. A span is a piece of inline code between backticks.
+"""
 
 from dataclasses import dataclass
 
@@ -14,6 +18,8 @@ SPAN_START, SPAN_END = "\ue000", "\ue001"
 
 @dataclass(frozen=True)
 class Region:
+    """Consecutive lines of a report: either one fenced block, or the text between two."""
+
     lines: list[str]
     start: int
     """The report's line at which it begins, from 0."""
@@ -22,22 +28,29 @@ class Region:
 
 
 def regions(lines: list[str]) -> list[Region]:
-    """Indented code stays in the running text: in Trac's and in e-mail, indentation belongs to
-    the code around it, and `>>>` is no quotation."""
+    """Split a report's lines into fenced blocks and running text, in order.
+
+    Code that is only indented counts as running text, and `>>>` is not read as a quotation: many
+    reports are not Markdown at all.
+    """
     lines = [_as_markdown(line) for line in _without_comments(lines)]
     found, done = [], 0
     for token in _BLOCKS.parse("\n".join(lines)):
         if token.type == "fence" and token.map:
             start, end = token.map
-            found.append(_running(lines[done:start], done))
+            found.append(_running_text(lines[done:start], done))
             language = token.info.strip().lower().partition(" ")[0]
             found.append(Region(token.content.removesuffix("\n").split("\n"), start + 1, language))
             done = end
-    return [*found, _running(lines[done:], done)]
+    return [*found, _running_text(lines[done:], done)]
 
 
-def lift_spans(text: str) -> tuple[str, list[str]]:
-    """Replace each piece of inline code by a numbered mark, so that prose can be split safely."""
+def replace_spans(text: str) -> tuple[str, list[str]]:
+    """Return the text with each span replaced by a placeholder, and the list of spans.
+
+    A placeholder is the span's index between SPAN_START and SPAN_END. The text can then be split at
+    punctuation without cutting through code.
+    """
     text = text.replace(SPAN_START, "").replace("{{{", "`").replace("}}}", "`")
     marked: list[str] = []
     spans: list[str] = []
@@ -51,6 +64,7 @@ def lift_spans(text: str) -> tuple[str, list[str]]:
 
 
 def _without_comments(lines: list[str]) -> list[str]:
+    """Remove HTML comments, keeping the number of lines."""
     lines = list(lines)
     for token in _WITH_HTML.parse("\n".join(lines)):
         if token.type in ("html_block", "inline") and token.map and "<!--" in token.content:
@@ -58,11 +72,12 @@ def _without_comments(lines: list[str]) -> list[str]:
             text = "\n".join(lines[start:end])
             # Code that is about HTML may hold a comment of its own.
             if token.type == "html_block" or not any(quote in text for quote in "`\"'"):
-                lines[start:end] = _blanked(text).split("\n")
+                lines[start:end] = _strip_comments(text).split("\n")
     return lines
 
 
-def _blanked(text: str) -> str:
+def _strip_comments(text: str) -> str:
+    """Replace each `<!-- ... -->` by the line breaks that it held."""
     kept, *comments = text.split("<!--")
     for piece in comments:
         comment, closed, rest = piece.partition("-->")
@@ -71,6 +86,7 @@ def _blanked(text: str) -> str:
 
 
 def _as_markdown(line: str) -> str:
+    """Turn another tracker's fence into Markdown's, and no-break indentation into spaces."""
     bare = line.strip()
     if bare in _FENCE_LINES or bare.startswith(_FENCE_STARTS):
         return "```"
@@ -79,7 +95,8 @@ def _as_markdown(line: str) -> str:
     return line[:indent].replace("\u00a0", " ") + line[indent:]
 
 
-def _running(lines: list[str], start: int) -> Region:
+def _running_text(lines: list[str], start: int) -> Region:
+    """Return a region of running text, without the `> ` that marks quoted lines."""
     unquoted = (line[2:] if line.startswith("> ") or line == ">" else line for line in lines)
     return Region([_tabs_as_spaces(line) for line in unquoted], start, None)
 

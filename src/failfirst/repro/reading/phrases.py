@@ -1,4 +1,9 @@
-"""Picking the values and exceptions out of one clause. Inline code arrives as numbered marks."""
+"""Finding the value or the exceptions that one clause of a bug report mentions.
+
+For "it should return `[1, 2]`", the value is `[1, 2]`. In a clause, each piece of inline code has
+been replaced by a numbered placeholder (see `markup.py`), and the `spans` argument holds
+the code by number.
+"""
 
 import ast
 import re
@@ -10,7 +15,7 @@ from failfirst.repro.reading.stance import FOREIGN_EXPECTED, Clause, Stance
 from failfirst.repro.reading.tracebacks import EXCEPTION_NAME
 
 SPAN = re.compile(rf"{SPAN_START}(\d+){SPAN_END}")
-_NAMED = {
+_VALUES_IN_WORDS = {
     "zero": "0",
     "one": "1",
     "two": "2",
@@ -20,12 +25,12 @@ _NAMED = {
     "an empty string": "''",
     "an empty dict": "{}",
 }
-_TOKEN = re.compile(
+_VALUE_TOKEN = re.compile(
     rf"{SPAN.pattern}|\"[^\"]*\"|'[^']*'|-?\d+(\.\d+)?(e-?\d+)?(?!\w|\.\d)"
-    rf"|(?i:{'|'.join(_NAMED)})\b|None\b"
+    rf"|(?i:{'|'.join(_VALUES_IN_WORDS)})\b|None\b"
 )
 _RESULT = r"(?:result|output|value|behaviou?r)s?"
-_VERB = re.compile(
+_INTRODUCES_A_VALUE = re.compile(
     r"(?i)(?:\b(?:return(?:s|ed)?|gives?|gave|print(?:s|ed)?|produce[sd]?|yield(?:s|ed)?|gets?|got"
     r"|results? in|expect(?:s|ed|ing)?|actual|see|(?P<copula>be|is|was)|instead of|rather than|not"
     rf"|{_RESULT})\b|=>|->)(?:\s+of)?[:=]?\s*"
@@ -35,11 +40,11 @@ _IS_A_RESULT = re.compile(
     rf"(?i)(\b({_RESULT}|it|this|that|which|expected)|{SPAN_END}|^\W*(but|and)?)"
     r"( ?\b(should|must|is|expected|to|\w+ly))*\s*$"
 )
-_IS_CODE = re.compile(
+_IS_ABOUT_SOURCE_CODE = re.compile(
     r"(?i)\b(line|code|fix|check|condition|implementation|default|docs?\w*|name)\b"
 )
 # What may follow a value. In "should be 3 times faster", 3 is not the result.
-_ENDS = re.compile(
+_MAY_FOLLOW_A_VALUE = re.compile(
     r"(?i)\s*($|[.,;:!?)]($|\s)|\(|(here|instead|as|since|for|in|with|and the|which)\b)"
 )
 _EXCEPTION = re.compile(rf"(?<![A-Za-z0-9_])(?P<name>{EXCEPTION_NAME})(?![A-Za-z0-9_])", re.ASCII)
@@ -48,16 +53,18 @@ _RAISED = re.compile(
     r"(?P<name>[A-Z][a-z]+[A-Z]\w*)"
 )
 _WITH_MESSAGE = re.compile(r"(?:[\w.]+\.)?(?P<name>[A-Z][a-z]+[A-Z]\w*): (?P<message>.+)")
-_TO_BE_RID_OF = re.compile(
+_ASKS_TO_REMOVE_THE_ERROR = re.compile(
     r"(?i)\b(catch|caught|handl|fix|avoid|prevent|suppress|ignor|swallow|go away)"
 )
 
 
-def unmarked(text: str, spans: Sequence[str]) -> str:
+def with_code_restored(text: str, spans: Sequence[str]) -> str:
+    """Return the text with its inline code put back in place of the placeholders."""
     return SPAN.sub(lambda mark: spans[int(mark[1])], text)
 
 
 def as_expression(text: str) -> ast.expr | None:
+    """Parse the text as one Python expression. None if it is not one."""
     module = parse(text.strip()) if len(text) < 2000 else None
     if module and len(module.body) == 1 and isinstance(module.body[0], ast.Expr):
         return module.body[0].value
@@ -65,7 +72,8 @@ def as_expression(text: str) -> ast.expr | None:
 
 
 def looks_like_a_value(text: str) -> bool:
-    """As opposed to words, some of which parse: `nothing`, `not a crash`, `well-formed`."""
+    """Return True if the text reads as a Python value. Words that happen to parse, such as
+    `nothing`, `not a crash` or `well-formed`, do not count."""
     if re.fullmatch(r"<\w.*>|True|False|None", text):
         return True
     expression = as_expression(text)
@@ -73,17 +81,18 @@ def looks_like_a_value(text: str) -> bool:
         r"[A-Za-z]{2} \(|^\W*[A-Za-z]{3,}[-/][A-Za-z]{3,}\W*$", text
     ):
         return False
-    wordy = any(
+    uses_word_operators = any(
         isinstance(n, ast.BoolOp | ast.IfExp | ast.Not | ast.In | ast.Is)
         for n in ast.walk(expression)
     )
-    return not wordy and re.search(r"[\d(\[{'\"*+/]", text) is not None
+    return not uses_word_operators and re.search(r"[\d(\[{'\"*+/]", text) is not None
 
 
 def announces_a_value(clause: str) -> bool:
-    """Whether what follows this clause, on lines of its own, is a result."""
+    """Return True if the clause introduces a result on the next lines, as "Expected output:"
+    does."""
     bare = clause.strip(" \t#*_:\uff1a.").removesuffix(" the following").removesuffix(" this")
-    verb = next((m for m in _VERB.finditer(bare) if m.end() == len(bare)), None)
+    verb = next((m for m in _INTRODUCES_A_VALUE.finditer(bare) if m.end() == len(bare)), None)
     if verb and verb["copula"]:
         return _is_about_a_result(bare[: verb.start()])
     is_label = len(bare.split()) <= 5 and not SPAN.search(bare)
@@ -96,9 +105,9 @@ def value_in(clause: Clause, spans: Sequence[str]) -> tuple[str, int] | None:
     """Return the value that the clause gives as a result, and where in the clause it begins."""
     text = clause.text
     if FOREIGN_EXPECTED.search(text) or (clause.stance is Stance.ACTUAL and not text.isascii()):
-        if found := _foreign_value(text, spans):
+        if found := _value_in_another_language(text, spans):
             return found
-    for verb in _VERB.finditer(text):
+    for verb in _INTRODUCES_A_VALUE.finditer(text):
         if verb["copula"] and not _is_about_a_result(text[: verb.start()]):
             continue
         if value := _leading_value(text[verb.end() :], spans):
@@ -107,14 +116,14 @@ def value_in(clause: Clause, spans: Sequence[str]) -> tuple[str, int] | None:
     if not value or re.search(r"\w\(|=", value):
         return None
     # A clause that only begins with a value cannot be a wish: "`[1]` should be accepted".
-    is_alone = unmarked(text, spans).strip(" .") == value
+    is_alone = with_code_restored(text, spans).strip(" .") == value
     return (value, 0) if is_alone or not clause.stance.is_wanted else None
 
 
 def exceptions_in(clause: Clause, spans: Sequence[str]) -> Iterator[tuple[str, str, Stance]]:
     """Each exception's name, its message if one is given, and how the clause regards it."""
-    text, stance = unmarked(clause.text, spans), clause.stance
-    if stance is Stance.EXPECTED and _TO_BE_RID_OF.search(text):
+    text, stance = with_code_restored(clause.text, spans), clause.stance
+    if stance is Stance.EXPECTED and _ASKS_TO_REMOVE_THE_ERROR.search(text):
         stance = Stance.ACTUAL
     quoted = (_WITH_MESSAGE.fullmatch(spans[int(n)]) for n in SPAN.findall(clause.text))
     messages = {match["name"]: match["message"] for match in quoted if match}
@@ -125,7 +134,8 @@ def exceptions_in(clause: Clause, spans: Sequence[str]) -> Iterator[tuple[str, s
 
 
 def _is_about_a_result(subject: str) -> bool:
-    return bool(_IS_A_RESULT.search(subject[-200:])) and not _IS_CODE.search(subject)
+    """Return True if the words before "is" or "be" refer to a result, and not to source code."""
+    return bool(_IS_A_RESULT.search(subject[-200:])) and not _IS_ABOUT_SOURCE_CODE.search(subject)
 
 
 def _leading_value(text: str, spans: Sequence[str]) -> str | None:
@@ -135,29 +145,30 @@ def _leading_value(text: str, spans: Sequence[str]) -> str | None:
     is_bracketed = rest[:1] + rest[-1:] in ("()", "[]", "{}") and "," in rest
     if not SPAN.search(rest) and (looks_like_a_value(rest) or is_bracketed):
         return rest
-    token = _TOKEN.match(text)
-    if token is None or not _ENDS.match(text[token.end() :]):
+    token = _VALUE_TOKEN.match(text)
+    if token is None or not _MAY_FOLLOW_A_VALUE.match(text[token.end() :]):
         return None
     if token[1]:
         return spans[int(token[1])]
-    return _NAMED.get(token[0].lower(), token[0])
+    return _VALUES_IN_WORDS.get(token[0].lower(), token[0])
 
 
-def _foreign_value(text: str, spans: Sequence[str]) -> tuple[str, int] | None:
-    """Word order varies, so take the clause's one value, wherever it stands."""
+def _value_in_another_language(text: str, spans: Sequence[str]) -> tuple[str, int] | None:
+    """Like `value_in`, for a clause that is not English. Word order varies between languages, so a
+    value is taken only if it follows a label or is the clause's only one."""
     label, _, rest = text.replace("\uff1a", ":").partition(":")
     if (only := SPAN.fullmatch(rest.strip(" ."))) and len(label.split()) <= 2:
         return spans[int(only[1])], len(label)
     if looks_like_a_value(rest.strip(" .")):
         return rest.strip(" ."), len(label)
-    marks = [
+    placeholders = [
         m
         for m in SPAN.finditer(text)
         if not isinstance(as_expression(spans[int(m[1])]), ast.Call | ast.Name | ast.Attribute)
     ]
-    marks = [mark for mark in marks if looks_like_a_value(spans[int(mark[1])])]
-    if len(marks) == 1:
-        return spans[int(marks[0][1])], len(text)
+    placeholders = [mark for mark in placeholders if looks_like_a_value(spans[int(mark[1])])]
+    if len(placeholders) == 1:
+        return spans[int(placeholders[0][1])], len(text)
     if SPAN.search(text) or not (cue := FOREIGN_EXPECTED.search(text)):
         return None
     numbers = re.findall(

@@ -1,4 +1,4 @@
-"""A bug report's text."""
+"""Loading a bug report, and refusing one that is empty, too long or not text."""
 
 import re
 from dataclasses import dataclass
@@ -15,10 +15,13 @@ _SAVE_AS_TEXT = "Save the report as plain UTF-8 text."
 
 @dataclass(frozen=True)
 class Report:
+    """The text of a bug report. The class methods that make one raise InputError."""
+
     text: str
 
     @classmethod
     def of(cls, text: str) -> "Report":
+        """Check the text, and normalise its line endings."""
         text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
         if len(text) > MAX_BYTES or text.count("\n") > MAX_LINES:
             raise _too_long()
@@ -32,6 +35,7 @@ class Report:
 
     @classmethod
     def from_file(cls, path: Path) -> "Report":
+        """Read a report from a UTF-8 file."""
         try:
             with path.expanduser().open("rb") as file:
                 return cls.from_stream(file)
@@ -44,6 +48,7 @@ class Report:
 
     @classmethod
     def from_stream(cls, stream: BinaryIO) -> "Report":
+        """Read a report from UTF-8 bytes, such as standard input."""
         data = stream.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise _too_long()
@@ -58,10 +63,12 @@ class Report:
         return self.text.split("\n")
 
     def passage(self, start: int, end: int) -> str:
+        """Return the lines from `start` up to `end` as a quotation of at most 1500 characters."""
         return "\n".join(self.lines[start:end]).strip()[:1500]
 
 
 def is_url(text: str) -> bool:
+    """Return True if the text begins with http:// or https://."""
     return text[:8].lower().startswith(("http://", "https://"))
 
 

@@ -1,4 +1,8 @@
-"""The claims in one paragraph or comment, and the inline code that they are about."""
+"""Turning one paragraph or comment of a bug report into claims.
+
+From "`total([])` should return 0" come a statement, `total([])`, and a claim that its wanted value
+is 0.
+"""
 
 import ast
 import re
@@ -8,101 +12,112 @@ from failfirst.languages.python.syntax import parse
 from failfirst.repro.reading import phrases
 from failfirst.repro.reading.claims import ExceptionClaim, Reading, ValueClaim
 from failfirst.repro.reading.code import as_python
-from failfirst.repro.reading.markup import lift_spans
-from failfirst.repro.reading.pieces import Piece, Statement
+from failfirst.repro.reading.markup import replace_spans
+from failfirst.repro.reading.pieces import Piece, ReportStatement
 from failfirst.repro.reading.stance import Clause, Stance, clauses
 
 _MAX_CHARACTERS = 3000
 _BARE_CALL = re.compile(r"^([\w.]+\([^`]+?\))(?= (returns|gives|raises|should|crashes|fails)\b)")
-_RAISER = re.compile(rf".*{phrases.SPAN.pattern} (should|must|ought to) (raise|throw)")
+_SHOULD_RAISE = re.compile(rf".*{phrases.SPAN.pattern} (should|must|ought to) (raise|throw)")
 
 
 class Paragraph:
-    """`section` is the stance of the heading above it."""
+    """Some text, split into clauses. `piece` is where it stands in the report, and `section` is the
+    stance of the heading above it."""
 
-    def __init__(self, text: str, place: Piece, section: Stance = Stance.NONE) -> None:
-        self._place = place
-        marked, self._spans = lift_spans(_BARE_CALL.sub(r"`\1`", text[:_MAX_CHARACTERS]))
+    def __init__(self, text: str, piece: Piece, section: Stance = Stance.NONE) -> None:
+        self._piece = piece
+        marked, self._spans = replace_spans(_BARE_CALL.sub(r"`\1`", text[:_MAX_CHARACTERS]))
         self.clauses = clauses(marked, section)
 
-    def add_to(self, reading: Reading, about: Statement | None = None) -> None:
-        """With `about`, the text is a comment on that statement."""
+    def add_to(self, reading: Reading, about: ReportStatement | None = None) -> None:
+        """Add the text's inline code, values and exceptions to `reading`. Give `about` if the text
+        is a comment on that statement."""
         subjects = [about] if about else []
         for index, clause in enumerate(self.clauses):
             value, position = phrases.value_in(clause, self._spans) or (None, len(clause.text))
-            head = clause.text[:position]
+            before_value = clause.text[:position]
             if about is None:
-                raiser = _RAISER.match(head)
-                named = self._calls(reading, head)
-                if not named and (value or raiser):
-                    named = self._thing(reading, raiser[0] if raiser else head)
-                subjects = named or (subjects if self._goes_on(index) else [])
+                should_raise = _SHOULD_RAISE.match(before_value)
+                named = self._add_inline_code(reading, before_value)
+                if not named and (value or should_raise):
+                    named = self._add_variable(
+                        reading, should_raise[0] if should_raise else before_value
+                    )
+                subjects = named or (subjects if self._keeps_the_subject(index) else [])
             if value and len(subjects) <= 1:
                 claim = ValueClaim(
                     text=value,
                     stance=clause.stance,
-                    start=self._place.start,
-                    end=self._place.end,
+                    start=self._piece.start,
+                    end=self._piece.end,
                     about=subjects[0] if subjects else None,
                     # After a label in a comment, as in "# expected: ...", comes the output itself.
-                    verbatim=about is not None and ":" in head,
+                    verbatim=about is not None and ":" in before_value,
                 )
                 reading.values.append(claim)
             self._add_exceptions(reading, clause, subjects)
 
     def add_exceptions_to(self, reading: Reading) -> None:
+        """Add only the exceptions that the text names, tied to no statement."""
         for clause in self.clauses:
             self._add_exceptions(reading, clause, [])
 
-    def _goes_on(self, index: int) -> bool:
-        """Whether a clause that names no code is still about the last that was named."""
+    def _keeps_the_subject(self, index: int) -> bool:
+        """Return True if a clause that names no code is still about the code named before it."""
         clause = self.clauses[index]
         is_same_sentence = index > 0 and clause.sentence == self.clauses[index - 1].sentence
         return is_same_sentence or clause.text.startswith("It ")
 
     def _add_exceptions(
-        self, reading: Reading, clause: Clause, subjects: Sequence[Statement]
+        self, reading: Reading, clause: Clause, subjects: Sequence[ReportStatement]
     ) -> None:
-        each: Sequence[Statement | None] = [*subjects] or [None]
+        """Add a claim for each exception in the clause and each statement that it is about."""
+        each: Sequence[ReportStatement | None] = [*subjects] or [None]
         reading.exceptions += [
             ExceptionClaim(
                 name=name,
                 message=message,
                 stance=stance,
-                start=self._place.start,
-                end=self._place.end,
+                start=self._piece.start,
+                end=self._piece.end,
                 about=subject,
             )
             for name, message, stance in phrases.exceptions_in(clause, self._spans)
             for subject in each
         ]
 
-    def _calls(self, reading: Reading, text: str) -> list[Statement]:
-        """Add the inline code that could be run. Return what of it has a result."""
+    def _add_inline_code(self, reading: Reading, text: str) -> list[ReportStatement]:
+        """Add the inline code in `text` that could be run. Return the calls and look-ups among
+        it."""
         found = []
         for number in phrases.SPAN.findall(text):
             module = parse(as_python(self._spans[int(number)].removeprefix(">>> ")) or "")
             for node in module.body if module else ():
                 if isinstance(node, ast.Import | ast.ImportFrom | ast.Assign):
-                    self._mention(reading, node)
+                    self._add_mention(reading, node)
                 elif _is_worth_running(node):
-                    found.append(self._mention(reading, node))
+                    found.append(self._add_mention(reading, node))
         return found
 
-    def _thing(self, reading: Reading, text: str) -> list[Statement]:
-        """The `total` or `box.size` of which a sentence gives the value."""
+    def _add_variable(self, reading: Reading, text: str) -> list[ReportStatement]:
+        """Add and return the last inline code in `text`, if it is a name like `box.size`."""
         last = phrases.SPAN.findall(text)[-1:]
         nodes = (phrases.as_expression(self._spans[int(number)]) for number in last)
-        things = (node for node in nodes if isinstance(node, ast.Name | ast.Attribute))
-        return [self._mention(reading, node) for node in things]
+        variables = (node for node in nodes if isinstance(node, ast.Name | ast.Attribute))
+        return [self._add_mention(reading, node) for node in variables]
 
-    def _mention(self, reading: Reading, node: ast.AST) -> Statement:
-        code, place = ast.unparse(node), self._place
-        mention = Statement(code, ast.parse(code).body[0], place.start, place.end, 0, inline=True)
+    def _add_mention(self, reading: Reading, node: ast.AST) -> ReportStatement:
+        """Add inline code to the reading's statements, and return it."""
+        code, piece = ast.unparse(node), self._piece
+        mention = ReportStatement(
+            code, ast.parse(code).body[0], piece.start, piece.end, 0, inline=True
+        )
         reading.statements.append(mention)
         return mention
 
 
 def _is_worth_running(node: ast.stmt) -> bool:
+    """Return True for an expression or an assertion that calls or indexes something."""
     has_call = any(isinstance(inner, ast.Call | ast.Subscript) for inner in ast.walk(node))
     return has_call and isinstance(node, ast.Expr | ast.Assert)

@@ -1,7 +1,8 @@
-"""How a clause regards what it mentions: as wanted, as observed, or as beside the point.
+"""Telling from a bug report's words whether a result is wanted or merely observed.
 
-A cue that is missed costs a test. A cue that is misread makes a wrong one, so the lists stay
-narrow. Tracebacks and assertions need no cue, and so work in any language.
+That is a clause's stance. "It should return 3" is EXPECTED, and "it returns 4" is ACTUAL. The
+stance is found by regular expressions for cue words. A missed cue only means that no test is
+written, while a misread one makes a wrong test, so the lists of cues are kept narrow.
 """
 
 import re
@@ -10,6 +11,9 @@ from enum import Enum, auto
 
 
 class Stance(Enum):
+    """How the reporter regards a result: no cue (NONE), wanted (EXPECTED), seen (ACTUAL), or
+    FINE."""
+
     NONE = auto()
     EXPECTED = auto()
     ACTUAL = auto()
@@ -22,6 +26,7 @@ class Stance(Enum):
 
 
 def _cue(pattern: str) -> re.Pattern[str]:
+    """Compile a pattern that ignores case."""
     return re.compile(pattern, re.IGNORECASE)
 
 
@@ -42,7 +47,7 @@ _FOREIGN_NEGATION = _cue(
     r"|tidak|không)\b|不|没|無|无|ない|なく|ません|않|없"
 )
 FOREIGN_EXPECTED = _cue(_FOREIGN_EXPECTED)
-_DENIED = _cue(
+_NEGATED_EXPECTATION = _cue(
     r"\b(should|must|ought|supposed|expect(ed|ing)?|would)\b.{0,25}\b(not|never|no|without)\b"
     r"|\b(should|must|would)n.?t\b|\bunexpected|\bno longer\b"
     r"|(\bnot|n.t) (\w+ ){0,2}(expect|supposed|want|work|correct|right|fine|proper)"
@@ -88,7 +93,7 @@ _REVERSAL = (
     r"instead of|rather than|and not|not(?= [\ue000\d'\"])"
     r"|statt|au lieu de|en lugar de|вместо|而不是"
 )
-_BREAK = _cue(
+_CLAUSE_BREAK = _cue(
     r"(?<=[.!?;])\s+|[。！？；，]|,\s+|\s+[-–—]+\s+|\s(?=\((?:expected|should|not|instead))"  # noqa: RUF001
     rf"|\s(?=(?:but|however|whereas|while|though|although|yet|aber|mais|pero|mas|{_REVERSAL})\b)"
     r"|\s(?=(?:and )?(?:got|actual|expected)\b:? [\ue000\d'\"\[({-])"
@@ -98,19 +103,22 @@ _REVERSES = _cue(rf"\W*({_REVERSAL})")
 
 @dataclass(frozen=True)
 class Clause:
+    """Part of a sentence, with its stance. `sentence` numbers that sentence in its paragraph."""
+
     text: str
     stance: Stance
     sentence: int
 
 
 def stance_of(text: str) -> Stance:
+    """Return the stance that the text's own words show."""
     # "x must be positive" in an exception's message is not the reporter's wish.
     text = re.sub(r"(?<=Error): .*|(?<=Exception): .*", "", text)
     if FOREIGN_EXPECTED.search(text) and not _FINE.search(text):
         return Stance.ACTUAL if _FOREIGN_NEGATION.search(text) else Stance.EXPECTED
     if _ONLY_ASKS.search(text):
         return Stance.NONE
-    if _DENIED.search(text):
+    if _NEGATED_EXPECTATION.search(text):
         return Stance.ACTUAL
     if _FINE.search(text) and not re.search(r"(?i)\b(should|must|ought)\b(?<!as it should)", text):
         return Stance.FINE
@@ -120,16 +128,17 @@ def stance_of(text: str) -> Stance:
 
 
 def clauses(text: str, section: Stance = Stance.NONE) -> list[Clause]:
-    """`section` is the stance of the heading above. Under "Expected", "returns 3" is a wish."""
+    """Split text into clauses, each with its stance. `section` is the stance of the heading above:
+    under "Expected", even "returns 3" says what is wanted."""
     found: list[Clause] = []
     sentence = 0
-    for part in _split(text):
+    for part in _split_into_clauses(text):
         stance, reverses = stance_of(part), bool(_REVERSES.match(part))
         before = found[-1] if found and found[-1].sentence == sentence else None
         if reverses and before:
             stance = Stance.ACTUAL if before.stance.is_wanted else Stance.EXPECTED
         elif section is Stance.EXPECTED and stance in (Stance.NONE, Stance.ACTUAL):
-            stance = Stance.ACTUAL if _NOT_A_WISH.search(part) else Stance.EXPECTED
+            stance = Stance.ACTUAL if _DESCRIBES_THE_PRESENT.search(part) else Stance.EXPECTED
         elif stance is Stance.NONE:
             stance = section
         found.append(Clause(part, stance, sentence))
@@ -137,7 +146,7 @@ def clauses(text: str, section: Stance = Stance.NONE) -> list[Clause]:
     return found
 
 
-_NOT_A_WISH = _cue(
+_DESCRIBES_THE_PRESENT = _cue(
     r"\b(no|not|never|without|but|instead|however|actual\w*|current\w*|now|got|today)\b|n.t\b|"
     + _FOREIGN_NEGATION.pattern
 )
@@ -149,7 +158,7 @@ def wants_an_error(text: str) -> bool:
 
 
 def calls_it_a_crash(title: str) -> bool:
-    """As opposed to a title such as "does not raise" or "inconsistent errors"."""
+    """Return True if the title complains of a crash, and not that an error is missing."""
     crash = (
         r"\b(crash|fail(s|ure|ing)\b(?! to (raise|reject|detect|validate))|unexpected|cannot|can.t)"
     )
@@ -158,28 +167,27 @@ def calls_it_a_crash(title: str) -> bool:
     )
 
 
-def takes_it_back(text: str) -> bool:
+def corrects_earlier_text(text: str) -> bool:
     """Whether the reporter corrects something said above."""
     return re.search(r"(?i)\b(I meant|correction|scratch that|my mistake)\b", text) is not None
 
 
 def is_english(text: str) -> bool:
+    """Return True if the text has a common English word."""
     return re.search(r"(?i)\b(the|is|it|this|with|when|that|of|and|to|for)\b", text) is not None
 
 
-def _split(text: str) -> list[str]:
-    """At each break that is not inside brackets or quotation marks."""
-    shielded = re.sub(
-        r'"[^"]{0,200}"|(?<!\w)\'[^\']{0,200}\'(?!\w)', lambda m: "x" * len(m[0]), text
-    )
+def _split_into_clauses(text: str) -> list[str]:
+    """Split at punctuation and at words like "but", except inside brackets or quotation marks."""
+    masked = re.sub(r'"[^"]{0,200}"|(?<!\w)\'[^\']{0,200}\'(?!\w)', lambda m: "x" * len(m[0]), text)
     for _ in range(4):
-        shielded = re.sub(
+        masked = re.sub(
             r"\((?!expected|should|not|instead)[^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}",
             lambda m: "x" * len(m[0]),
-            shielded,
+            masked,
         )
     parts, start = [], 0
-    for gap in _BREAK.finditer(shielded):
+    for gap in _CLAUSE_BREAK.finditer(masked):
         parts.append(text[start : gap.start()] + ("." if gap[0] in "。！？" else ""))  # noqa: RUF001
         start = gap.end()
     return [part.strip() for part in (*parts, text[start:]) if part.strip()]

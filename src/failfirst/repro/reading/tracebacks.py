@@ -1,4 +1,4 @@
-"""Tracebacks as Python, IPython and pytest print them, and as people trim them."""
+"""Parsing a traceback in a bug report. Python's, IPython's, pytest's and trimmed ones are read."""
 
 import re
 from collections.abc import Sequence
@@ -12,8 +12,12 @@ _HEADER = re.compile(r"Traceback\s*\((most recent call last|innermost last)\)")
 _FRAME = re.compile(r'\s*File "[^"]*",? (line \d+,? )?in (?P<function>\S+)(\s+\d+\.)?')
 _IPYTHON_FRAME = re.compile(r"\s*(File )?\S.{0,300}?\.pyx?(:\d+)?,? in (\w+\.)*(?P<function>\w+)\(")
 _PYTEST_MARK = r"\s*(?:E\s+)?"
-_KNOWN = re.compile(rf"{_PYTEST_MARK}(?:[\w.]+\.)?(?P<name>{EXCEPTION_NAME})(?::(?P<message>.*))?$")
-_ANY = re.compile(r"\s*(?:[\w.]+\.)?(?P<name>_?[A-Z]\w*[a-z]\w*)(?::(?P<message>.*))?$")
+_USUAL_EXCEPTION_LINE = re.compile(
+    rf"{_PYTEST_MARK}(?:[\w.]+\.)?(?P<name>{EXCEPTION_NAME})(?::(?P<message>.*))?$"
+)
+_ANY_EXCEPTION_LINE = re.compile(
+    r"\s*(?:[\w.]+\.)?(?P<name>_?[A-Z]\w*[a-z]\w*)(?::(?P<message>.*))?$"
+)
 _CHAINED = re.compile(r"\s*(During handling of the above|The above exception was)")
 _NOT_EXCEPTIONS = {
     "Traceback",
@@ -30,15 +34,17 @@ PROMPT = re.compile(r"\s*(>>>|In ?\[\d* ?\]:)(?: |$|(?=\w))")
 
 
 def begins_a_traceback(line: str) -> bool:
+    """Return True for a `Traceback (most recent call last)` line or a `File "..."` line."""
     return bool(_HEADER.search(line) or _FRAME.match(line))
 
 
 def traceback_at(lines: Sequence[str], start: int) -> Traceback | None:
-    """Of a chain, the last exception. Positions are those of `lines`."""
+    """Return the traceback that begins at line `start`, or None. Of chained exceptions, the last is
+    returned. The result's `start` and `end` are indexes into `lines`."""
     first = lines[start]
-    known = _KNOWN.match(first.rstrip())
+    known = _USUAL_EXCEPTION_LINE.match(first.rstrip())
     if known and known["name"] not in _NOT_EXCEPTIONS:
-        return _ending(known, [], start, start + 1)
+        return _traceback_from(known, [], start, start + 1)
     if not begins_a_traceback(first):
         return None
     functions: list[str] = []
@@ -52,8 +58,8 @@ def traceback_at(lines: Sequence[str], start: int) -> Traceback | None:
             break
         if frame := _FRAME.match(line) or _IPYTHON_FRAME.match(line):
             functions.append(frame["function"])
-        elif last := _last_line(line, first):
-            found = _ending(last, functions, start, position + 1)
+        elif last := _match_exception_line(line, first):
+            found = _traceback_from(last, functions, start, position + 1)
             if line.endswith(":") and position + 1 < len(lines):  # the message begins below
                 is_message = not PROMPT.match(lines[position + 1])
                 found.message = lines[position + 1].strip() if is_message else ""
@@ -65,12 +71,15 @@ def traceback_at(lines: Sequence[str], start: int) -> Traceback | None:
     return found
 
 
-def _last_line(line: str, first: str) -> re.Match[str] | None:
-    last = _KNOWN.match(line)
+def _match_exception_line(line: str, first: str) -> re.Match[str] | None:
+    """Match a line such as `ValueError: message`. A class with an unusual name counts only if it is
+    indented no further than `first`, the traceback's first line."""
+    last = _USUAL_EXCEPTION_LINE.match(line)
     if last is None and len(line) - len(line.lstrip()) <= len(first) - len(first.lstrip()):
-        last = _ANY.match(line)
+        last = _ANY_EXCEPTION_LINE.match(line)
     return last if last and last["name"] not in _NOT_EXCEPTIONS else None
 
 
-def _ending(last: re.Match[str], functions: list[str], start: int, end: int) -> Traceback:
+def _traceback_from(last: re.Match[str], functions: list[str], start: int, end: int) -> Traceback:
+    """Build a traceback from the match of its exception line."""
     return Traceback(last["name"], (last["message"] or "").strip(), functions, start, end, 0)

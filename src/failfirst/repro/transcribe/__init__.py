@@ -1,1 +1,5 @@
-"""The pass with no model: turn the code in a report into a test that the report vouches for."""
+"""Transcription: turning the example in a bug report into a failing test, without a model.
+
+The report's code is run. If a statement goes wrong in the way that the report says, it is copied
+into a test. Start at `attempt.transcribe`.
+"""

@@ -1,4 +1,4 @@
-"""A test that the pass would like to submit, and what it noticed on the way."""
+"""What transcribing a bug report produces: candidate tests, and notes on what happened."""
 
 from dataclasses import dataclass, field
 
@@ -7,7 +7,9 @@ from failfirst.workspace.files import Changes
 
 
 @dataclass(frozen=True)
-class Candidate:
+class CandidateTest:
+    """A test to submit to the gate: its files, and its contract (what it claims, and why)."""
+
     changes: Changes
     contract: Contract
     exception: str | None = None
@@ -16,7 +18,14 @@ class Candidate:
 
 @dataclass
 class Notes:
-    """Facts for the reporter, and evidence for a model."""
+    """What was learnt by running the report's code. If no test results, the notes explain that to
+    the reporter (see `gaps.py`), and are shown to a model that tries next.
+
+    `other_failures` are errors that the report does not mention. `wanted_error` is an error that
+    the reporter seems to want. `rejection` is why the gate refused a test. `tests_pass` and
+    `already_right` say that the reporter's tests pass, or that the example gives the expected
+    value.
+    """
 
     missing_names: set[str] = field(default_factory=set)
     missing_modules: set[str] = field(default_factory=set)

@@ -1,4 +1,8 @@
-"""Whether an exception that the code raises is the one that the report complains of."""
+"""Deciding whether an exception from running a bug report's code is the one that it reports.
+
+An example can also fail through a typo or missing data. A test of that failure would not show the
+bug, so its type, message and traceback are compared with the report's.
+"""
 
 import difflib
 import re
@@ -9,7 +13,7 @@ from failfirst.languages.python.binaries import Binaries
 from failfirst.languages.python.files import PythonFiles
 from failfirst.languages.python.gate.failures import project_frames
 from failfirst.repro.reading.claims import Claim, ExceptionClaim, Reading
-from failfirst.repro.reading.pieces import Statement
+from failfirst.repro.reading.pieces import ReportStatement
 from failfirst.repro.reading.report import Report
 from failfirst.repro.reading.stance import Stance
 
@@ -17,18 +21,25 @@ _SIMILAR = 0.8
 
 
 class Crashes:
+    """Answers questions about failures, for one report in one project."""
+
     def __init__(
         self, files: PythonFiles, binaries: Binaries, report: Report, reading: Reading
     ) -> None:
         self._files, self._binaries = files, binaries
         self._report, self._reading = report, reading
 
-    def reported(self, failure: Failure, statement: Statement | None = None) -> Claim | None:
-        """The passage that vouches for this failure, if it came through the project's code."""
+    def reported(self, failure: Failure, statement: ReportStatement | None = None) -> Claim | None:
+        """Return the passage that complains of this failure. None if there is none, or if the
+        failure did not come through the project's code. `statement` is what raised it."""
         if failure.is_fatal:  # compiled code leaves no frames
             lines = enumerate(self._report.lines)
-            told = [number for number, line in lines if INTERPRETER_CRASHES.search(line)]
-            return Claim(stance=Stance.ACTUAL, start=told[0], end=told[0] + 1) if told else None
+            crash_lines = [number for number, line in lines if INTERPRETER_CRASHES.search(line)]
+            return (
+                Claim(stance=Stance.ACTUAL, start=crash_lines[0], end=crash_lines[0] + 1)
+                if crash_lines
+                else None
+            )
         if not self._is_the_projects(failure):
             return None
         ours = [claim for claim in self._reading.exceptions if claim.name == failure.type]
@@ -43,23 +54,24 @@ class Crashes:
                 return claim
         return None if ours else self._by_message_alone(failure)
 
-    def is_wanted(self, failure: Failure, statement: Statement | None = None) -> bool:
-        """Whether the reporter wants this exception, here or as far as can be told."""
+    def is_wanted(self, failure: Failure, statement: ReportStatement | None = None) -> bool:
+        """Return True if the report asks for this exception, or calls the statement correct."""
         for claim in self._reading.exceptions:
             is_ours = claim.name.lower() == failure.type.lower() and _may_be_about(claim, statement)
             if is_ours and claim.stance in (Stance.EXPECTED, Stance.FINE):
                 return True
-        return statement is not None and self._reading.lead(statement) is Stance.FINE
+        return statement is not None and self._reading.stance_toward(statement) is Stance.FINE
 
     def is_in_doubt(self, failure: Failure) -> bool:
-        """Another exception that the prose names may be the one that is wanted in its place."""
+        """Return True if the prose names another exception, which may be wanted instead of this
+        one."""
         ours = {*failure.types, *failure.causes}
         others = [claim for claim in self._reading.exceptions if claim.name not in ours]
         shown = {claim.name for claim in others if claim.in_traceback or claim.message}
         return any(claim.name not in shown for claim in others)
 
     def is_deliberate(self, failure: Failure) -> bool:
-        """Whether the project itself chose to raise it."""
+        """Return True if the project raised it on purpose, with `raise` or from compiled code."""
         if self._binaries.contain_message(failure.message):
             return True
         last = failure.frames[-1]
@@ -68,13 +80,15 @@ class Crashes:
         return re.search(r"\braise \w", nearby) is not None
 
     def _is_the_projects(self, failure: Failure) -> bool:
+        """Return True if the failure came through the project's own code."""
         # An extension module raises without a frame, so only its wording tells.
         through_python = bool(project_frames(self._files, failure))
         return through_python or self._binaries.contain_message(failure.message)
 
     def _matches(
-        self, claim: ExceptionClaim, failure: Failure, statement: Statement | None
+        self, claim: ExceptionClaim, failure: Failure, statement: ReportStatement | None
     ) -> bool:
+        """Return True if a claim that names the same exception class also agrees in its details."""
         if claim.message and _same_message(claim.message, failure.message):
             return True
         if claim.functions:  # the wording changes between Pythons; the place does not
@@ -88,7 +102,8 @@ class Crashes:
         return is_said or not self.is_deliberate(failure)
 
     def _by_message_alone(self, failure: Failure) -> Claim | None:
-        """A title is often the message with the type left off."""
+        """Return a line of prose that quotes the failure's message. Titles often leave its class
+        out."""
         message = failure.message.strip().partition("\n")[0].rstrip(".")
         if len(message) < 20 or len(message.split()) < 4:
             return None
@@ -101,7 +116,8 @@ class Crashes:
         return None
 
 
-def _may_be_about(claim: ExceptionClaim, statement: Statement | None) -> bool:
+def _may_be_about(claim: ExceptionClaim, statement: ReportStatement | None) -> bool:
+    """Return False if the report ties the claim to some other statement."""
     if statement is None or claim.about is None or claim.about is statement:
         return True
     # "`f()` crashes" names the function; the example below has the real call.
@@ -109,7 +125,8 @@ def _may_be_about(claim: ExceptionClaim, statement: Statement | None) -> bool:
 
 
 def _same_message(reported: str, real: str) -> bool:
-    ours, theirs = _steady(real.strip().partition("\n")[0]), _steady(reported)
+    """Return True if one message contains the other, or they are nearly the same."""
+    ours, theirs = _normalised(real.strip().partition("\n")[0]), _normalised(reported)
     if min(len(ours), len(theirs)) >= 12 and (ours in theirs or theirs in ours):
         return True
     names = [re.findall(r"['\"](\w+)['\"]", text) for text in (ours, theirs)]
@@ -119,11 +136,11 @@ def _same_message(reported: str, real: str) -> bool:
 
 
 def _same_name_quoted(reported: str, failure: Failure) -> bool:
-    """Python 3.11 reworded this one."""
+    """Return True for an UnboundLocalError about the same variable. Python 3.11 reworded it."""
     names = [re.findall(r"'\w+'", text) for text in (reported, failure.message)]
     return failure.type == "UnboundLocalError" and names[0] == names[1]
 
 
-def _steady(message: str) -> str:
-    """Without what differs from machine to machine."""
+def _normalised(message: str) -> str:
+    """Return a message in lower case, without memory addresses, `u'` prefixes or a final stop."""
     return re.sub(r"0x[0-9a-f]+|\bu(?=')|[\s.]+$", "", " ".join(message.lower().split()))

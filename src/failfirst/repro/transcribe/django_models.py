@@ -1,10 +1,13 @@
-"""A report's Django models, made to work in a test: they need an app, and tables."""
+"""Adapting the Django models in a bug report for a test, where they need an app and tables.
+
+TABLES is the source of a base class for the generated test, which creates and drops the tables.
+"""
 
 import ast
 import copy
 from collections.abc import Sequence
 
-from failfirst.repro.reading.pieces import Statement
+from failfirst.repro.reading.pieces import ReportStatement
 
 _RELATIONS = ("ForeignKey", "OneToOneField", "ManyToManyField", "GenericRelation")
 
@@ -35,8 +38,9 @@ TABLES_IMPORTS = (
 )
 
 
-def model_sources(statements: Sequence[Statement], app_label: str | None) -> list[str]:
-    """Move the models from the reporter's apps into one. With no label, Django infers it."""
+def model_sources(statements: Sequence[ReportStatement], app_label: str | None) -> list[str]:
+    """Return each statement's source, with all models moved into the one app `app_label`. If that
+    is None, Django infers the app from the file's folder."""
     names = _model_names(statements)
     sources = []
     for statement in statements:
@@ -49,7 +53,8 @@ def model_sources(statements: Sequence[Statement], app_label: str | None) -> lis
     return sources
 
 
-def with_tables(statements: Sequence[Statement]) -> list[str]:
+def with_tables(statements: Sequence[ReportStatement]) -> list[str]:
+    """Return the names of the models that need a table: those neither abstract nor proxies."""
     names = _model_names(statements)
     classes = (s.node for s in statements if isinstance(s.node, ast.ClassDef))
     return [
@@ -60,11 +65,12 @@ def with_tables(statements: Sequence[Statement]) -> list[str]:
     ]
 
 
-def _model_names(statements: Sequence[Statement]) -> set[str]:
+def _model_names(statements: Sequence[ReportStatement]) -> set[str]:
     return {s.node.name for s in statements if s.is_model and isinstance(s.node, ast.ClassDef)}
 
 
 def _point_relations_here(model: ast.ClassDef, names: set[str]) -> None:
+    """Rewrite references like `ForeignKey("shop.Book")` to `"Book"`, for the models in `names`."""
     by_lower = {name.lower(): name for name in names}
     for call in ast.walk(model):
         if isinstance(call, ast.Call) and ast.unparse(call.func).endswith(_RELATIONS):
@@ -76,6 +82,7 @@ def _point_relations_here(model: ast.ClassDef, names: set[str]) -> None:
 
 
 def _set_app_label(model: ast.ClassDef, label: str | None) -> None:
+    """Set `Meta.app_label` in place, or remove it if `label` is None."""
     metas = [n for n in model.body if isinstance(n, ast.ClassDef) and n.name == "Meta"]
     if not metas and label:
         model.body = [node for node in model.body if not isinstance(node, ast.Pass)]

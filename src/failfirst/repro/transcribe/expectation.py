@@ -1,4 +1,9 @@
-"""Turning a stated value into a comparison that a right fix will pass."""
+"""Turning the value that a bug report expects into an assertion that a correct fix will pass.
+
+Reporters round numbers, abbreviate, and mix up `str` and `repr`. So the stated value is checked
+against what the statement really gave, to choose between comparing values and comparing text. If no
+comparison is safe, the functions here return None.
+"""
 
 import ast
 import difflib
@@ -7,20 +12,23 @@ from dataclasses import dataclass
 
 from failfirst.repro.reading.claims import ValueClaim
 from failfirst.repro.reading.phrases import as_expression, looks_like_a_value
-from failfirst.repro.reading.pieces import Statement
-from failfirst.repro.transcribe.binding import displays, same_text, unquoted
-from failfirst.repro.transcribe.trial import Observation, ShownValue
+from failfirst.repro.reading.pieces import ReportStatement
+from failfirst.repro.transcribe.claim_matching import displays, same_text, unquoted
+from failfirst.repro.transcribe.trial import ShownValue, StatementResult
 
 _NUMBERS = {"int", "float", "complex", "Decimal", "Fraction"}
 _ABBREVIATED = re.compile(r"\.\.\.|\u2026|0x[0-9a-f]{6}|<snip>|\betc\b")
 
 
 @dataclass(frozen=True)
-class Comparison:
+class EqualityCheck:
+    """Two Python expressions, as source, that must be equal once the bug is fixed."""
+
     actual: str
     expected: str
 
     def assertion(self, *, class_style: bool) -> str:
+        """Return the assertion's source: `self.assert...` if `class_style`, or else `assert`."""
         actual, expected = self.actual, self.expected
         if class_style:
             special = {"None": "IsNone", "True": "True"}.get(expected)
@@ -42,8 +50,8 @@ class Comparison:
 
 
 def to_evaluate(claim: ValueClaim) -> str | None:
-    """The stated value as Python, unless Python would read it differently from a person:
-    `1/2` is not 0.5 and `1 < 2` is not True."""
+    """Return the claimed value as Python source. None if it is abbreviated, or if evaluating it
+    would change its meaning: a reporter who writes `1/2` does not mean 0.5."""
     expression = as_expression(claim.text)
     if expression is None or (_ABBREVIATED.search(claim.text) and not _is_string(expression)):
         return None
@@ -61,11 +69,19 @@ def to_evaluate(claim: ValueClaim) -> str | None:
 
 
 def compare(
-    statement: Statement, claim: ValueClaim, seen: Observation, actual_text: str | None
-) -> Comparison | None:
-    """`actual_text` is the report's own account of the wrong value, if it agrees with ours."""
+    statement: ReportStatement,
+    claim: ValueClaim,
+    observed: StatementResult,
+    actual_text: str | None,
+) -> EqualityCheck | None:
+    """Return the comparison between a statement's result and the value claimed for it.
+    `actual_text` is the wrong value as the report gives it, if the run here gave the same."""
     assert statement.subject is not None
-    subject, value, expected = statement.segment(statement.subject), seen.value, seen.expected
+    subject, value, expected = (
+        statement.segment(statement.subject),
+        observed.value,
+        observed.expected,
+    )
     has_own_dots = value is not None and "..." in value.shown.get("str", "") and value.type == "str"
     if (_ABBREVIATED.search(claim.text) and not has_own_dots) or same_text(claim.text, subject):
         return None
@@ -73,100 +89,118 @@ def compare(
     if value is None or value.broken:
         return _after_a_crash(statement, claim, subject, expected)
     if value.type == "str" and value.package == "builtins":
-        return _of_strings(statement, claim, subject, seen, actual_text)
+        return _compare_strings(statement, claim, subject, observed, actual_text)
     if (
         source
         and expected
         and expected.comparable
         and expected.equal is False
-        and _are_alike(value, expected)
+        and _have_compatible_types(value, expected)
     ):
         if _is_what_was_written(expected, claim) or not claim.verbatim:
-            return _of_values(subject, source, expected, value)
+            return _compare_values(subject, source, expected, value)
     if actual_text is None:
         return None
-    how = _display(statement, displays(seen, actual_text))
+    str_or_repr = _choose_str_or_repr(statement, displays(observed, actual_text))
     text = claim.text if claim.verbatim else unquoted(claim.text)
     # How the project spaces and orders its output cannot be told from a sentence.
     is_exact = claim.verbatim or (
-        expected and _is_what_was_written(expected, claim) and _are_alike(value, expected)
+        expected
+        and _is_what_was_written(expected, claim)
+        and _have_compatible_types(value, expected)
     )
-    is_like_ours = expected is None and _similarity(text, value.shown[how]) >= 0.6
-    if (is_exact or is_like_ours or text != claim.text) and _resembles_output(
-        text, value.shown[how]
+    is_like_observed = expected is None and _similarity(text, value.shown[str_or_repr]) >= 0.6
+    if (is_exact or is_like_observed or text != claim.text) and _resembles_output(
+        text, value.shown[str_or_repr]
     ):
-        return Comparison(f"{how}({subject})", _literal(text))
+        return EqualityCheck(f"{str_or_repr}({subject})", _literal(text))
     return None
 
 
 def _after_a_crash(
-    statement: Statement, claim: ValueClaim, subject: str, expected: ShownValue | None
-) -> Comparison | None:
+    statement: ReportStatement, claim: ValueClaim, subject: str, expected: ShownValue | None
+) -> EqualityCheck | None:
+    """Return the comparison for a statement that crashed, and so has no value to go by."""
     source = to_evaluate(claim)
     if statement.printed is not None and claim.verbatim:
         is_output = looks_like_a_value(claim.text) or len(claim.text.split()) == 1
-        return Comparison(f"str({subject})", _literal(claim.text)) if is_output else None
+        return EqualityCheck(f"str({subject})", _literal(claim.text)) if is_output else None
     if source and expected and expected.type not in ("type", "function", "module"):
         if _is_what_was_written(expected, claim) and expected.comparable:
-            return _of_values(subject, source, expected, None)
+            return _compare_values(subject, source, expected, None)
     if claim.verbatim and statement.prompted and looks_like_a_value(claim.text):
-        return Comparison(f"repr({subject})", _literal(claim.text))
+        return EqualityCheck(f"repr({subject})", _literal(claim.text))
     return None
 
 
-def _of_strings(
-    statement: Statement, claim: ValueClaim, subject: str, seen: Observation, actual: str | None
-) -> Comparison | None:
-    assert seen.value is not None
-    ours, expected = seen.value.shown["str"], seen.expected
-    is_bare = actual is not None and same_text(actual, ours)
-    if claim.verbatim and (is_bare or (actual is None and statement.printed is not None)):
+def _compare_strings(
+    statement: ReportStatement,
+    claim: ValueClaim,
+    subject: str,
+    observed: StatementResult,
+    actual: str | None,
+) -> EqualityCheck | None:
+    """Return the comparison for a statement whose result is a string."""
+    assert observed.value is not None
+    observed_text, expected = observed.value.shown["str"], observed.expected
+    is_shown_unquoted = actual is not None and same_text(actual, observed_text)
+    if claim.verbatim and (is_shown_unquoted or (actual is None and statement.printed is not None)):
         text = claim.text
     elif expected is not None and expected.type == "str":
         text = expected.shown["str"]
-    elif is_bare:
+    elif is_shown_unquoted:
         text = claim.text
     elif expected is not None and expected.type == "NoneType":
-        return Comparison(subject, "None")
+        return EqualityCheck(subject, "None")
     else:
         return None
-    if text == ours or not _resembles_output(text, ours):
+    if text == observed_text or not _resembles_output(text, observed_text):
         return None
     # Typed from memory, without the spaces that the project prints: no fix would match it.
-    if not claim.verbatim and ", " in ours and re.search(r",\S", text) and ", " not in text:
-        if not same_text(text.replace(",", ", "), ours):
+    if (
+        not claim.verbatim
+        and ", " in observed_text
+        and re.search(r",\S", text)
+        and ", " not in text
+    ):
+        if not same_text(text.replace(",", ", "), observed_text):
             return None
     # A report cannot show whether a printed text ends in a line break.
-    is_trimmed = ours.endswith("\n") and not text.endswith("\n") and is_bare
-    return Comparison(f"{_operand(subject)}.rstrip()" if is_trimmed else subject, _literal(text))
+    is_trimmed = observed_text.endswith("\n") and not text.endswith("\n") and is_shown_unquoted
+    return EqualityCheck(f"{_operand(subject)}.rstrip()" if is_trimmed else subject, _literal(text))
 
 
-def _of_values(
+def _compare_values(
     subject: str, source: str, expected: ShownValue, value: ShownValue | None
-) -> Comparison:
-    """People round, and floats are inexact. Allow for both, unless the last digits are the bug."""
-    given = len(source.partition(".")[2])
+) -> EqualityCheck:
+    """Compare `subject` with the expected `source`. A number is rounded to the digits that the
+    reporter gave, unless rounding would hide the bug."""
+    decimals = len(source.partition(".")[2])
     is_float = (value or expected).type == "float"
     is_number = value is None or value.type in ("int", "float")
-    if is_number and re.fullmatch(r"-?\d{1,12}(\.\d{1,9})?", source) and (is_float or given >= 2):
-        places = given if given >= 2 else 7
+    if (
+        is_number
+        and re.fullmatch(r"-?\d{1,12}(\.\d{1,9})?", source)
+        and (is_float or decimals >= 2)
+    ):
+        places = decimals if decimals >= 2 else 7
         if value is None or round(float(value.shown["repr"][:300]), places) != float(source):
-            return Comparison(f"round({subject}, {places})", source)
-    return Comparison(subject, source)
+            return EqualityCheck(f"round({subject}, {places})", source)
+    return EqualityCheck(subject, source)
 
 
 def compare_output(
-    claim: ValueClaim, seen: Observation, actual_text: str | None
-) -> Comparison | None:
-    """For a statement that prints. The test keeps what it prints in `output`."""
+    claim: ValueClaim, observed: StatementResult, actual_text: str | None
+) -> EqualityCheck | None:
+    """Return the comparison for a statement that prints. The test captures that in `output`."""
     text = claim.text.strip() if claim.verbatim else unquoted(claim.text)
-    ours = seen.value.shown["str"] if seen.value else ""
-    is_whole = claim.verbatim or "\n" not in ours
+    observed_text = observed.value.shown["str"] if observed.value else ""
+    is_whole = claim.verbatim or "\n" not in observed_text
     if actual_text is None or not is_whole or _ABBREVIATED.search(text):
         return None
-    is_number = all(re.fullmatch(r"-?[\d.]+", each) for each in (text, ours))
-    if is_number or _similarity(text, ours) >= 0.6:
-        return Comparison("output.getvalue().strip()", _literal(text))
+    is_number = all(re.fullmatch(r"-?[\d.]+", each) for each in (text, observed_text))
+    if is_number or _similarity(text, observed_text) >= 0.6:
+        return EqualityCheck("output.getvalue().strip()", _literal(text))
     return None
 
 
@@ -175,10 +209,12 @@ def _is_string(node: ast.expr) -> bool:
 
 
 def _similarity(one: str, other: str) -> float:
+    """Return how alike two texts are, from 0 to 1."""
     return difflib.SequenceMatcher(None, one[:2000], other[:2000]).ratio()
 
 
-def _are_alike(value: ShownValue, expected: ShownValue) -> bool:
+def _have_compatible_types(value: ShownValue, expected: ShownValue) -> bool:
+    """Return True if a fix could plausibly turn a value of the one type into the other."""
     kinds = {value.type, expected.type}
     if len(kinds) == 1 or kinds <= _NUMBERS or "NoneType" in kinds:
         return True
@@ -189,7 +225,8 @@ def _are_alike(value: ShownValue, expected: ShownValue) -> bool:
 
 
 def _is_what_was_written(expected: ShownValue, claim: ValueClaim) -> bool:
-    """Evaluating the text gave a thing that shows as that text, order and spacing apart."""
+    """Return True if the evaluated value prints as the claim's text, apart from order and
+    spacing."""
 
     def letters(text: str) -> list[str]:
         return sorted(re.sub(r"[\s,]", "", text).replace('"', "'"))
@@ -197,27 +234,30 @@ def _is_what_was_written(expected: ShownValue, claim: ValueClaim) -> bool:
     return any(letters(shown) == letters(claim.text) for shown in expected.shown.values())
 
 
-def _resembles_output(text: str, ours: str) -> bool:
-    """As opposed to a description of it, such as "no error"."""
+def _resembles_output(text: str, observed_text: str) -> bool:
+    """Return True if the text reads as output, and not as a description such as "no error"."""
     is_wordy = re.search(r"^[^\W\d]+ [^\W\d]+\.?$|([^\W\d]+,? ){2}[^\W\d]+", text) is not None
-    return _similarity(text, ours) >= 0.4 or (not is_wordy and "\n" not in text)
+    return _similarity(text, observed_text) >= 0.4 or (not is_wordy and "\n" not in text)
 
 
-def _display(statement: Statement, matching: list[str]) -> str:
+def _choose_str_or_repr(statement: ReportStatement, matching: list[str]) -> str:
+    """Choose among `matching`, preferring "str" for a printed value and "repr" for any other."""
     usual = "str" if statement.printed is not None else "repr"
     return usual if usual in matching else matching[0]
 
 
 def _literal(text: str) -> str:
+    """Return the text as a string literal, in double quotation marks if possible."""
     return f'"{repr(text)[1:-1]}"' if not {'"', "'"} & set(text) else repr(text)
 
 
 def _operand(source: str) -> str:
-    loose = ast.Compare | ast.BoolOp | ast.IfExp | ast.Lambda | ast.NamedExpr | ast.Await
+    """Put an expression in brackets if it needs them beside `==`."""
+    needs_brackets = ast.Compare | ast.BoolOp | ast.IfExp | ast.Lambda | ast.NamedExpr | ast.Await
     node = as_expression(source)
     is_bare_tuple = isinstance(node, ast.Tuple) and not source.startswith("(")
     return (
         f"({source})"
-        if isinstance(node, loose) or is_bare_tuple or source.startswith("not ")
+        if isinstance(node, needs_brackets) or is_bare_tuple or source.startswith("not ")
         else source
     )

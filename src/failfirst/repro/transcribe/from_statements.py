@@ -1,4 +1,8 @@
-"""Tests made from a report's loose statements."""
+"""Making tests from a bug report whose example is plain statements, and not a test function.
+
+The statements are run once. For each target (a statement that goes wrong as the report says), the
+set-up that it needs is run again by itself. The test is that set-up followed by a check.
+"""
 
 import ast
 import builtins
@@ -10,16 +14,16 @@ from failfirst.languages.python.gate.failures import project_frames
 from failfirst.languages.python.syntax import Function, called_name
 from failfirst.repro.reading.claims import ExceptionClaim, ValueClaim
 from failfirst.repro.reading.code import indented
-from failfirst.repro.reading.pieces import Statement
+from failfirst.repro.reading.pieces import ReportStatement
 from failfirst.repro.transcribe import cutting, scopes
-from failfirst.repro.transcribe.author import Draft
-from failfirst.repro.transcribe.binding import Binder, displays, same_text
-from failfirst.repro.transcribe.candidate import Candidate
+from failfirst.repro.transcribe.candidate import CandidateTest
+from failfirst.repro.transcribe.claim_matching import ClaimMatcher, displays, same_text
+from failfirst.repro.transcribe.context import ReportContext
 from failfirst.repro.transcribe.expectation import compare, compare_output, to_evaluate
-from failfirst.repro.transcribe.material import Material
+from failfirst.repro.transcribe.file_writer import Draft
 from failfirst.repro.transcribe.snippets import snippet
 from failfirst.repro.transcribe.targets import Target, Targets
-from failfirst.repro.transcribe.trial import Observation
+from failfirst.repro.transcribe.trial import StatementResult
 from failfirst.runs.record import Contract
 
 _ANY_EXCEPTION = "with contextlib.suppress(Exception):  # a fix may refuse the input"
@@ -28,139 +32,162 @@ _OUTPUT_MARK = re.compile(r"^(=>|-+>|>>>?)\s*")
 
 
 class StatementTests:
-    def __init__(self, material: Material) -> None:
-        self._material, self._reading = material, material.reading
-        self._steps = material.script.steps
-        uses_self = "self" in scopes.free(step.node for step in self._steps if not step.inline)
+    """Runs the report's statements when it is created, which may raise TrialFailed."""
+
+    def __init__(self, context: ReportContext) -> None:
+        self._context, self._reading = context, context.reading
+        self._steps = context.script.steps
+        uses_self = "self" in scopes.names_undefined(
+            step.node for step in self._steps if not step.inline
+        )
         has_a_loop = any(_RUNS_A_LOOP.search(s.source) for s in self._steps if not s.inline)
         is_async = not has_a_loop and any(scopes.awaits(step.node) for step in self._steps)
         self._draft = Draft(
-            material.names.lines, material.script.models, uses_self=uses_self, is_async=is_async
+            context.names.lines, context.script.models, uses_self=uses_self, is_async=is_async
         )
-        self._seen = material.trial.replay(self._draft, self._steps)
-        self._binder = Binder(self._reading, self._steps, self._seen, material.crashes)
+        self._observed = context.trial.replay(self._draft, self._steps)
+        self._matcher = ClaimMatcher(self._reading, self._steps, self._observed, context.crashes)
         self._take_notes()
-        for step, seen in self._seen.items():
+        for step, observed in self._observed.items():
             # A comment that is just what the statement gives is its output.
-            noted = _OUTPUT_MARK.sub("", step.comment)
-            if noted and step.shown is None and displays(seen, noted):
-                step.shown = noted
+            commented_output = _OUTPUT_MARK.sub("", step.comment)
+            if commented_output and step.shown is None and displays(observed, commented_output):
+                step.shown = commented_output
 
-    def candidates(self) -> Iterator[Candidate]:
-        for target in Targets(self._material, self._seen, self._binder):
-            yield from self._tests(target)
+    def candidates(self) -> Iterator[CandidateTest]:
+        """Yield tests to try, those with the strongest evidence first."""
+        for target in Targets(self._context, self._observed, self._matcher):
+            yield from self._tests_for(target)
 
-    def _tests(self, target: Target) -> Iterator[Candidate]:
+    def _tests_for(self, target: Target) -> Iterator[CandidateTest]:
+        """Yield the test for one target, once for each folder that it could go in."""
         statement, claim = target.statement, target.expectation
         expected = to_evaluate(claim) if isinstance(claim, ValueClaim) else None
-        confirmed = self._confirm(statement, expected)
+        confirmed = self._smallest_set_up(statement, expected)
         if confirmed is None:
             return
-        kept, seen = confirmed
-        if self._unreached(target):
-            kept = cutting.everything_before(self._steps, self._seen, statement)
-        last = self._last_lines(target, seen)
+        set_up, observed = confirmed
+        if self._statements_after_crash(target):
+            set_up = cutting.everything_before(self._steps, self._observed, statement)
+        last = self._final_check(target, observed)
         if last is None:
             return
-        definitions, body = _split(kept)
+        definitions, body = _split_definitions_from_body(set_up)
         draft = replace(
             self._draft,
             definitions=definitions,
             body=[*body, last],
-            models=self._models(kept, last),
+            models=self._models(set_up, last),
         )
-        failure = seen.failure
-        frames = project_frames(self._material.project, failure) if failure else []
-        ran = [file for step in (statement, *reversed(kept)) for file in self._seen[step].files]
+        failure = observed.failure
+        frames = project_frames(self._context.project, failure) if failure else []
+        ran = [
+            file for step in (statement, *reversed(set_up)) for file in self._observed[step].files
+        ]
         sources = [frame.file for frame in reversed(frames)] or ran
-        for folder in self._material.author.folders(draft, list(dict.fromkeys(sources))):
-            written = self._material.author.write(draft, folder)
+        for folder in self._context.file_writer.folders(draft, list(dict.fromkeys(sources))):
+            written = self._context.file_writer.write(draft, folder)
             exception = failure.type if failure and target.crash else None
-            yield Candidate(written.changes, self._contract(target, written.node), exception)
+            yield CandidateTest(written.changes, self._contract(target, written.node), exception)
 
-    def _confirm(
-        self, statement: Statement, expected: str | None
-    ) -> tuple[list[Statement], Observation] | None:
-        """The fewest statements after which the target behaves as it did in the whole report."""
-        reported = [step for step in self._seen if self._binder.crash(step)]
+    def _smallest_set_up(
+        self, statement: ReportStatement, expected: str | None
+    ) -> tuple[list[ReportStatement], StatementResult] | None:
+        """Return the set-up after which the statement behaves as it did in the whole report, and
+        its result. None if there is none. `expected` is an expression to compare the result
+        with."""
+        reported = [step for step in self._observed if self._matcher.crash(step)]
         try:
-            shortest = cutting.cut(self._steps, self._seen, statement, reported)
+            shortest = cutting.cut(self._steps, self._observed, statement, reported)
         except cutting.Incomplete:
             return None
-        longest = cutting.everything_before(self._steps, self._seen, statement)
-        for kept in [shortest] if shortest == longest else [shortest, longest]:
-            seen = self._material.trial.replay(self._draft, [*kept, statement], expected=expected)
-            ran = all(
-                step in seen and (not seen[step].failure or seen[step].value) for step in kept
+        longest = cutting.everything_before(self._steps, self._observed, statement)
+        for set_up in [shortest] if shortest == longest else [shortest, longest]:
+            observed = self._context.trial.replay(
+                self._draft, [*set_up, statement], expected=expected
             )
-            if ran and statement in seen and _agree(seen[statement], self._seen[statement]):
-                return kept, seen[statement]
+            ran = all(
+                step in observed and (not observed[step].failure or observed[step].value)
+                for step in set_up
+            )
+            if (
+                ran
+                and statement in observed
+                and _same_result(observed[statement], self._observed[statement])
+            ):
+                return set_up, observed[statement]
         return None
 
-    def _last_lines(self, target: Target, seen: Observation) -> str | None:
+    def _final_check(self, target: Target, observed: StatementResult) -> str | None:
+        """Return the code that ends the test, by running the target and checking it. None if no
+        safe check can be written."""
         statement, claim = target.statement, target.expectation
-        class_style = self._material.author.is_class_style(self._draft)
-        trigger = _trigger(statement, seen)
+        class_style = self._context.file_writer.is_class_style(self._draft)
+        trigger = _trigger(statement, observed)
         if isinstance(claim, ExceptionClaim):
             name = claim.name
             builtin = getattr(builtins, name, None)
             is_builtin = isinstance(builtin, type) and issubclass(builtin, Exception)
-            is_raised = seen.failure is not None and name in seen.failure.types
+            is_raised = observed.failure is not None and name in observed.failure.types
             if (
                 is_raised
                 or name.endswith("Warning")
-                or not (is_builtin or name in self._material.names.errors)
+                or not (is_builtin or name in self._context.names.errors)
             ):
                 return None
-            own = "raises" if self._material.project.runner.name == "sympy" else "pytest.raises"
+            own = "raises" if self._context.project.runner.name == "sympy" else "pytest.raises"
             check = "self.assertRaises" if class_style else own
             return f"with {check}({name}):\n{indented(trigger, '    ')}"
         if claim:
-            return self._value_check(target, claim, seen, class_style)
-        if seen.failure and seen.failure.is_fatal:
+            return self._value_check(target, claim, observed, class_style)
+        if observed.failure and observed.failure.is_fatal:
             return f"{_ANY_EXCEPTION}\n{indented(trigger, '    ')}"
         return trigger
 
     def _value_check(
-        self, target: Target, claim: ValueClaim, seen: Observation, class_style: bool
+        self, target: Target, claim: ValueClaim, observed: StatementResult, class_style: bool
     ) -> str | None:
-        statement, actual = target.statement, self._binder.actual_text(target.statement)
-        if seen.failure and _runs_a_procedure(statement, self._steps):
-            return None  # the wish is about what it prints, whose layout the crash hides
-        if seen.prints:
+        """Return code that asserts that the target gives or prints the claimed value, or None."""
+        statement, actual = target.statement, self._matcher.actual_text(target.statement)
+        if observed.failure and _runs_a_procedure(statement, self._steps):
+            return None  # the claim is about printed text, whose layout the crash hides
+        if observed.prints:
             capture = "with contextlib.redirect_stdout(io.StringIO()) as output:"
             lines = [capture, indented(statement.source, "    ")]
-            comparison = compare_output(claim, seen, actual)
+            comparison = compare_output(claim, observed, actual)
         else:
-            *before, shows = [statement, *self._unreached(target)]
-            if shows.subject is None or any(s.printed or s.shown for s in before):
+            *before, final = [statement, *self._statements_after_crash(target)]
+            if final.subject is None or any(s.printed or s.shown for s in before):
                 return None
             lines = [
                 s.source
-                for s in (*before, shows)
-                if s is not shows or isinstance(s.node, ast.Assign)
+                for s in (*before, final)
+                if s is not final or isinstance(s.node, ast.Assign)
             ]
-            comparison = compare(shows, claim, seen, actual)
+            comparison = compare(final, claim, observed, actual)
         if comparison is None:
             return None
         return "\n".join([*lines, comparison.assertion(class_style=class_style)])
 
-    def _unreached(self, target: Target) -> list[Statement]:
-        """What the crash kept from running. A stated value is that of the last of these."""
+    def _statements_after_crash(self, target: Target) -> list[ReportStatement]:
+        """Return the rest of the example after a target that crashes. The claimed value is then
+        that of the last of these statements."""
         crashed, claim = target.statement, target.expectation
         if not (target.crash and isinstance(claim, ValueClaim)) or claim.about is crashed:
             return []
         later = (s for s in self._steps if s.block == crashed.block and s.start > crashed.start)
         return [] if crashed.prompted or crashed.inline else [s for s in later if not s.inline]
 
-    def _models(self, kept: Sequence[Statement], last: str) -> Sequence[Statement]:
-        """All or none: a model that no statement names may still add a reverse relation."""
-        models = self._material.script.models
-        used = scopes.free([*(step.node for step in kept), *ast.parse(last).body])
-        return models if any(scopes.bound(model.node) & used for model in models) else ()
+    def _models(self, set_up: Sequence[ReportStatement], last: str) -> Sequence[ReportStatement]:
+        """Return all the report's Django models if the test uses any, and otherwise none. A model
+        that no statement names may still add a reverse relation."""
+        models = self._context.script.models
+        used = scopes.names_undefined([*(step.node for step in set_up), *ast.parse(last).body])
+        return models if any(scopes.names_defined(model.node) & used for model in models) else ()
 
     def _contract(self, target: Target, node: str) -> Contract:
-        statement, claim, report = target.statement, target.expectation, self._material.report
+        """Return what the test `node` claims, with the report's passages that support it."""
+        statement, claim, report = target.statement, target.expectation, self._context.report
         if isinstance(claim, ValueClaim):
             expected = claim.text
         elif isinstance(claim, ExceptionClaim):
@@ -184,39 +211,40 @@ class StatementTests:
             test_nodes=[node],
         )
 
-    def _set_up(self, statement: Statement) -> list[Statement]:
+    def _set_up(self, statement: ReportStatement) -> list[ReportStatement]:
         """Return the earlier statements that ran and that this one may rely on."""
-        failed = [step for step, seen in self._seen.items() if seen.failure]
+        failed = [step for step, observed in self._observed.items() if observed.failure]
         try:
-            return cutting.cut(self._steps, self._seen, statement, failed)
+            return cutting.cut(self._steps, self._observed, statement, failed)
         except cutting.Incomplete:
-            return cutting.everything_before(self._steps, self._seen, statement)
+            return cutting.everything_before(self._steps, self._observed, statement)
 
     def _take_notes(self) -> None:
-        notes = self._material.notes
-        examples = {step: seen for step, seen in self._seen.items() if not step.inline}
-        for step, seen in examples.items():
-            if seen.failure:
-                result = f"raised {seen.failure.headline}"
-                if not self._binder.crash(step):
-                    self._material.note_failure(seen.failure, step)
-            elif seen.value and isinstance(step.node, ast.Expr):
-                result = f"gave {seen.value.shown.get('repr', '')}"
+        """Record what each statement did, for the reporter and for a model that tries next."""
+        notes = self._context.notes
+        examples = {step: observed for step, observed in self._observed.items() if not step.inline}
+        for step, observed in examples.items():
+            if observed.failure:
+                result = f"raised {observed.failure.headline}"
+                if not self._matcher.crash(step):
+                    self._context.note_failure(observed.failure, step)
+            elif observed.value and isinstance(step.node, ast.Expr):
+                result = f"gave {observed.value.shown.get('repr', '')}"
             else:
                 continue
-            notes.runs.append(snippet(self._material, [*self._set_up(step), step], result))
-        is_cut_short = any(step not in self._seen and not step.inline for step in self._steps)
-        failed = any(seen.failure for seen in examples.values())
+            notes.runs.append(snippet(self._context, [*self._set_up(step), step], result))
+        is_cut_short = any(step not in self._observed and not step.inline for step in self._steps)
+        failed = any(observed.failure for observed in examples.values())
         notes.ran_cleanly = bool(examples) and not failed and not is_cut_short
         notes.already_right = any(
-            displays(seen, claim.text) and step.shown != claim.text
+            displays(observed, claim.text) and step.shown != claim.text
             for claim in self._reading.expected_values
-            for step, seen in examples.items()
+            for step, observed in examples.items()
             if isinstance(step.node, ast.Expr)
         )
 
 
-def _runs_a_procedure(statement: Statement, steps: Sequence[Statement]) -> bool:
+def _runs_a_procedure(statement: ReportStatement, steps: Sequence[ReportStatement]) -> bool:
     """Return True if the statement calls functions of the report's own that return nothing."""
     called = {called_name(node) for node in ast.walk(statement.node)}
     functions = [s.node for s in steps if isinstance(s.node, Function) and s.node.name in called]
@@ -228,37 +256,55 @@ def _runs_a_procedure(statement: Statement, steps: Sequence[Statement]) -> bool:
     return bool(functions) and not has_a_result and statement.printed is None
 
 
-def _agree(one: Observation, other: Observation) -> bool:
+def _same_result(one: StatementResult, other: StatementResult) -> bool:
+    """Return True if two runs gave the same text, or raised the same class at the same place."""
     if one.failure or other.failure:
         ends = [
-            seen.failure and (seen.failure.type, seen.failure.frames[-1]) for seen in (one, other)
+            observed.failure and (observed.failure.type, observed.failure.frames[-1])
+            for observed in (one, other)
         ]
         return ends[0] == ends[1]
-    shown = [seen.value.shown.get("str", "") if seen.value else "" for seen in (one, other)]
+    shown = [
+        observed.value.shown.get("str", "") if observed.value else "" for observed in (one, other)
+    ]
     return same_text(*shown)
 
 
-def _trigger(statement: Statement, seen: Observation) -> str:
-    """The statement, with nothing printed, and with the display if that is what crashes."""
+def _trigger(statement: ReportStatement, observed: StatementResult) -> str:
+    """Return the code that sets off the bug: the statement without its `print`, and inside `str` or
+    `repr` if that is what crashes."""
     subject = statement.subject
     if subject is None:
         return statement.source
     is_assignment = isinstance(statement.node, ast.Assign)
-    if seen.value and seen.value.broken:
-        shown = f"{seen.value.broken}({statement.segment(subject)})"
+    if observed.value and observed.value.broken:
+        shown = f"{observed.value.broken}({statement.segment(subject)})"
         return f"{statement.source}\n{shown}" if is_assignment else shown
     return statement.segment(subject) if statement.printed else statement.source
 
 
-def _split(kept: Sequence[Statement]) -> tuple[list[str], list[str]]:
-    """Definitions go to the top of the module, unless they use the test's own variables."""
+def _split_definitions_from_body(set_up: Sequence[ReportStatement]) -> tuple[list[str], list[str]]:
+    """Return the sources for the top of the file, and those for the test's body. A function or
+    class goes at the top unless it is redefined or uses the test's variables."""
     local = {
-        n for s in kept if not isinstance(s.node, scopes.Definition) for n in scopes.bound(s.node)
+        n
+        for s in set_up
+        if not isinstance(s.node, scopes.Definition)
+        for n in scopes.names_defined(s.node)
     }
-    names = [name for step in kept for name in scopes.bound(step.node)]
-    inner = {name for name in names if names.count(name) > 1} | local
-    for _ in kept:
-        inner |= {n for s in kept if scopes.needed(s.node) & inner for n in scopes.bound(s.node)}
-    outer = [s for s in kept if isinstance(s.node, scopes.Definition) and s.node.name not in inner]
-    body = [s.segment(s.printed) if s.printed else s.source for s in kept if s not in outer]
-    return [step.source for step in outer], body
+    names = [name for step in set_up for name in scopes.names_defined(step.node)]
+    local_names = {name for name in names if names.count(name) > 1} | local
+    for _ in set_up:
+        local_names |= {
+            n
+            for s in set_up
+            if scopes.names_read(s.node) & local_names
+            for n in scopes.names_defined(s.node)
+        }
+    top_level = [
+        s
+        for s in set_up
+        if isinstance(s.node, scopes.Definition) and s.node.name not in local_names
+    ]
+    body = [s.segment(s.printed) if s.printed else s.source for s in set_up if s not in top_level]
+    return [step.source for step in top_level], body

@@ -1,4 +1,4 @@
-"""The names that a piece of code needs, and those that it leaves behind."""
+"""Working out from syntax trees which names some code reads, and which it defines."""
 
 import ast
 from collections.abc import Iterable, Iterator
@@ -11,10 +11,11 @@ _Compound = ast.For | ast.AsyncFor | ast.With | ast.AsyncWith | ast.Try | ast.If
 _Scope = Definition | ast.Lambda | _Comprehension
 
 
-def bound(node: ast.AST) -> set[str]:
+def names_defined(node: ast.AST) -> set[str]:
+    """Return the names that a node assigns, imports or defines in the scope where it stands."""
     if isinstance(node, _Scope):
         return {node.name} if isinstance(node, Definition) else set()
-    names = {name for child in ast.iter_child_nodes(node) for name in bound(child)}
+    names = {name for child in ast.iter_child_nodes(node) for name in names_defined(child)}
     if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
         names.add(node.id)
     elif isinstance(node, ast.alias):
@@ -26,50 +27,53 @@ def bound(node: ast.AST) -> set[str]:
     return names
 
 
-def needed(node: ast.AST) -> set[str]:
+def names_read(node: ast.AST) -> set[str]:
+    """Return the names that a node reads from the scope around it."""
     children = list(ast.iter_child_nodes(node))
-    names = {name for child in children for name in needed(child)}
+    names = {name for child in children for name in names_read(child)}
     if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Store):
         return {node.id}
     if isinstance(node, ast.AugAssign):
-        return names | bound(node.target)
+        return names | names_defined(node.target)
     if isinstance(node, ast.ClassDef):
         # A method cannot see the class's own names, so what it needs comes from outside.
-        return _in_order(node.body) | _all_needed(
+        return _needed_by_class_body(node.body) | _all_needed(
             [*node.bases, *node.keywords, *node.decorator_list]
         )
     if isinstance(node, _Scope):
-        return names - {name for child in children for name in bound(child)}
+        return names - {name for child in children for name in names_defined(child)}
     if isinstance(node, _Compound):
-        return names - (bound(node) - _read_before_written(node))
+        return names - (names_defined(node) - _read_before_written(node))
     return names
 
 
-def free(nodes: Iterable[ast.AST]) -> set[str]:
-    """What the statements, run in order, need from elsewhere."""
+def names_undefined(nodes: Iterable[ast.AST]) -> set[str]:
+    """Return the names that these statements, run in order, use without defining them first."""
     nodes = list(nodes)
-    everything = {name for node in nodes for name in bound(node)}
-    have: set[str] = set()
+    everything = {name for node in nodes for name in names_defined(node)}
+    defined: set[str] = set()
     missing: set[str] = set()
     for node in nodes:
         # A function's body looks its names up only when it is called.
-        missing |= needed(node) - (everything if isinstance(node, Definition) else have)
-        have |= bound(node)
+        missing |= names_read(node) - (everything if isinstance(node, Definition) else defined)
+        defined |= names_defined(node)
     return missing
 
 
 def awaits(node: ast.AST) -> bool:
-    """Whether it can run only inside a coroutine."""
+    """Return True if the node can run only inside a coroutine."""
     waiting = ast.Await | ast.AsyncFor | ast.AsyncWith
     return any(isinstance(n, waiting) or getattr(n, "is_async", 0) for n in own_nodes(node))
 
 
 def attributes_used(nodes: Iterable[ast.AST], name: str) -> list[str]:
-    """With `__call__` if it is called or inherited from."""
+    """Return the attributes that are read on `name`, with `__call__` if it is called or inherited
+    from."""
     return sorted({use for node in nodes for n in ast.walk(node) for use in _uses(n, name)})
 
 
 def _uses(node: ast.AST, name: str) -> Iterator[str]:
+    """Yield what this one node adds to `attributes_used`."""
     if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load):
         if getattr(node.value, "id", None) == name:
             yield node.attr
@@ -79,21 +83,22 @@ def _uses(node: ast.AST, name: str) -> Iterator[str]:
 
 
 def _all_needed(nodes: Iterable[ast.AST]) -> set[str]:
-    return {name for node in nodes for name in needed(node)}
+    return {name for node in nodes for name in names_read(node)}
 
 
-def _in_order(body: list[ast.stmt]) -> set[str]:
-    have: set[str] = set()
+def _needed_by_class_body(body: list[ast.stmt]) -> set[str]:
+    """Return the names that a class's body reads from outside the class."""
+    defined: set[str] = set()
     missing: set[str] = set()
     for node in body:
         decorators = _all_needed(getattr(node, "decorator_list", []))
-        hidden = have & decorators if isinstance(node, Definition) else have
-        missing |= needed(node) - hidden
-        have |= bound(node)
+        hidden = defined & decorators if isinstance(node, Definition) else defined
+        missing |= names_read(node) - hidden
+        defined |= names_defined(node)
     return missing
 
 
 def _read_before_written(node: ast.stmt) -> set[str]:
-    """Of a compound statement's own names, those that carry a value in: `total += x`."""
+    """Return the names that are updated from their own earlier value, as in `total += x`."""
     updates = (n for n in ast.walk(node) if isinstance(n, ast.Assign | ast.AugAssign))
-    return {name for update in updates for name in needed(update) & bound(update)}
+    return {name for update in updates for name in names_read(update) & names_defined(update)}

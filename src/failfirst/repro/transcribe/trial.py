@@ -1,4 +1,9 @@
-"""Running the report's code inside the project's own runner, to see what it really does."""
+"""Running a bug report's code inside the project's test runner, to see what it really does.
+
+A trial is a throwaway test that calls `replay.py` with a plan: imports to try, and statements to
+run. It sends back one finding (a dictionary) for each. Going through the runner gives the code the
+same settings and database that a real test would have.
+"""
 
 import ast
 import builtins
@@ -14,10 +19,10 @@ from failfirst.errors import SetupError
 from failfirst.judge.outcomes import Failure, Frame, file_of
 from failfirst.languages.python.project import PythonProject
 from failfirst.languages.python.running.advice import advice
-from failfirst.repro.reading.pieces import Statement
+from failfirst.repro.reading.pieces import ReportStatement
 from failfirst.repro.transcribe import scopes
-from failfirst.repro.transcribe.author import Author, Draft
-from failfirst.repro.transcribe.catalogue import Catalogue
+from failfirst.repro.transcribe.file_writer import Draft, TestFileWriter
+from failfirst.repro.transcribe.name_index import NameIndex
 from failfirst.repro.transcribe.script import Script
 
 _SECONDS = 45
@@ -29,7 +34,8 @@ class TrialFailed(Exception):
 
 
 class ShownValue(BaseModel):
-    """A value, as far as it can be told across processes."""
+    """A description of a value in the test's process: its type, that type's package, and its
+    text."""
 
     type: str
     package: str
@@ -42,7 +48,10 @@ class ShownValue(BaseModel):
     """Of an expected value: whether the real one equals it, if `==` gives a plain answer."""
 
 
-class Observation(BaseModel):
+class StatementResult(BaseModel):
+    """What one statement did. `expected` describes the value that the report expects. `consumes`
+    says that it uses an iterator, and `files` are the project's source files that it entered."""
+
     failure: Failure | None = None
     value: ShownValue | None = None
     expected: ShownValue | None = None
@@ -58,7 +67,9 @@ class Observation(BaseModel):
 
 
 @dataclass
-class Names:
+class ResolvedImports:
+    """The result of looking for imports for the report's code."""
+
     lines: dict[str, str] = field(default_factory=dict)
     """The import line that gives each name."""
     errors: set[str] = field(default_factory=set)
@@ -68,19 +79,28 @@ class Names:
 
 
 class Trial:
-    def __init__(self, project: PythonProject, author: Author, catalogue: Catalogue) -> None:
-        self._project, self._author, self._catalogue = project, author, catalogue
+    """Runs trials for one report, each in a fresh workspace."""
 
-    def resolve(self, script: Script, extra: Sequence[ast.AST], errors: Collection[str]) -> Names:
-        """Find an import for each name that the script, or `extra`, leaves undefined."""
+    def __init__(
+        self, project: PythonProject, file_writer: TestFileWriter, name_index: NameIndex
+    ) -> None:
+        self._project, self._file_writer, self._name_index = project, file_writer, name_index
+
+    def resolve(
+        self, script: Script, extra: Sequence[ast.AST], errors: Collection[str]
+    ) -> ResolvedImports:
+        """Find a working import for each name that the script or `extra` leaves undefined, and for
+        the exception names in `errors`. Raises SetupError if the runner does not work."""
         nodes = [*(statement.node for statement in script.statements), *extra]
         options = {}
-        for name in sorted((scopes.free(nodes) | {*errors, *script.imports}) - {"self"}):
+        for name in sorted((scopes.names_undefined(nodes) | {*errors, *script.imports}) - {"self"}):
             given = script.imports.get(name, [])
             attributes = scopes.attributes_used(nodes, name)
             # A guess must never replace a library that the report names and this machine lacks.
-            may_guess = not hasattr(builtins, name) and all(map(self._may_be_misplaced, given))
-            guesses = self._catalogue.guesses(name, attributes) if may_guess else []
+            may_guess = not hasattr(builtins, name) and all(
+                map(self._may_guess_another_import, given)
+            )
+            guesses = self._name_index.guesses(name, attributes) if may_guess else []
             if all(line.startswith("import ") for line in given):
                 given = ["\n".join(given)] if given else []  # `import a.b`, then `import a.c`
             options[name] = [
@@ -88,8 +108,8 @@ class Trial:
                 *({"line": line, "attributes": attributes, "given": False} for line in guesses),
             ]
         plan = {"stars": script.stars, "names": options, "errors": list(errors), "steps": []}
-        names = Names()
-        for finding in self._run_without_the_report(plan):
+        names = ResolvedImports()
+        for finding in self._run_in_empty_test(plan):
             name, line = str(finding.get("name")), str(finding.get("line"))
             # Only lines that we proposed, or their like for a starred module, reach the test.
             offered = [option["line"] for option in options.get(name, [])]
@@ -106,32 +126,38 @@ class Trial:
         return names
 
     def replay(
-        self, draft: Draft, steps: Sequence[Statement], *, expected: str | None = None
-    ) -> dict[Statement, Observation]:
-        """`draft` gives the imports and models. `expected` is compared with the last value."""
+        self, draft: Draft, steps: Sequence[ReportStatement], *, expected: str | None = None
+    ) -> dict[ReportStatement, StatementResult]:
+        """Run the steps in order, and return the result of each that ran.
+
+        `draft` gives the imports and models. `expected` is an expression to compare with the last
+        step's value. Raises TrialFailed.
+        """
         described = [_step(step) for step in steps]
         described[-1] |= {"expected": expected}
         for step in described[-40:]:
             step["trace"] = True
         plan = {"stars": [], "names": {}, "steps": described, "awaits": draft.is_async}
-        seen: dict[Statement, Observation] = {}
+        observed: dict[ReportStatement, StatementResult] = {}
         for finding in self._run(plan, draft):
-            if finding.get("fatal") and len(seen) < len(steps):
-                seen[steps[len(seen)]] = Observation(failure=finding.get("failure"))
+            if finding.get("fatal") and len(observed) < len(steps):
+                observed[steps[len(observed)]] = StatementResult(failure=finding.get("failure"))
             elif finding.get("step") in range(len(steps)):
                 try:
-                    seen[steps[finding["step"]]] = self._observation(finding)
+                    observed[steps[finding["step"]]] = self._result_from(finding)
                 except (ValidationError, AttributeError, TypeError):
                     break  # the report's code wrote to the channel
-        last = seen.get(steps[-1])
+        last = observed.get(steps[-1])
         if expected and last and last.failure and last.failure.is_fatal:
             # The process did not live to evaluate the expected value.
             idle = replace(steps[-1], source="pass", node=ast.Pass())
             again = self.replay(draft, [*steps[:-1], idle], expected=expected).get(idle)
             last.expected = again.expected if again else None
-        return seen
+        return observed
 
-    def _run_without_the_report(self, plan: Mapping[str, Any]) -> list[dict[str, Any]]:
+    def _run_in_empty_test(self, plan: Mapping[str, Any]) -> list[dict[str, Any]]:
+        """Run a plan in a test with none of the report's code. If even that does not start, the
+        project's set-up is at fault, so raise SetupError."""
         try:
             return self._run(plan, Draft())
         except TrialFailed as failure:
@@ -145,22 +171,26 @@ class Trial:
                 ),
             ) from failure
 
-    def _observation(self, finding: Mapping[str, Any]) -> Observation:
+    def _result_from(self, finding: Mapping[str, Any]) -> StatementResult:
+        """Turn the finding for one statement into its result."""
         fields = dict(finding)
         for key in ("value", "expected"):
-            if picture := fields.get(key):
-                shown = {how: picture[how] for how in ("str", "repr") if how in picture}
-                fields[key] = {**picture, "shown": shown}
+            if description := fields.get(key):
+                shown = {how: description[how] for how in ("str", "repr") if how in description}
+                fields[key] = {**description, "shown": shown}
         fields["files"] = [file for file in fields["files"] if self._project.layout.is_source(file)]
-        return Observation.model_validate(fields)
+        return StatementResult.model_validate(fields)
 
-    def _may_be_misplaced(self, line: str) -> bool:
-        """`from myapp.models import User` may mean a name that the project has."""
+    def _may_guess_another_import(self, line: str) -> bool:
+        """Return True if the name could be sought elsewhere should this import fail. `from
+        myapp.models import User` may mean a class that the project has."""
         return line.startswith("from ") and line.split()[1].partition(".")[0] not in (
             *("numpy", "pandas", "scipy", "matplotlib"),
         )
 
     def _run(self, plan: Mapping[str, Any], draft: Draft) -> list[dict[str, Any]]:
+        """Run a plan, and return its findings. If the test does not start, other places for it are
+        tried, and then TrialFailed is raised."""
         while True:
             with self._project.workspaces.open() as workspace:
                 _, script = workspace.hand_over("failfirst_replay.py", _REPLAY.read_bytes())
@@ -169,7 +199,7 @@ class Trial:
                     f"__import__('runpy').run_path({str(script)!r})"
                     f"['main']({str(file)!r}, globals(), locals())"
                 )
-                changes, nodes = self._author.trial(draft, call)
+                changes, nodes = self._file_writer.trial(draft, call)
                 workspace.apply(changes)
                 results = self._project.runner.run(workspace, nodes, seconds=_SECONDS)
             outcome = next(iter(results.outcomes.values()), None)
@@ -179,32 +209,35 @@ class Trial:
                 fatal = (
                     [{"fatal": True, "failure": failure}] if failure and failure.is_fatal else []
                 )
-                return [*(_called_from(test, finding) for finding in results.findings), *fatal]
-            if draft.models or not self._author.try_elsewhere():
+                return [*(_with_test_frame(test, finding) for finding in results.findings), *fatal]
+            if draft.models or not self._file_writer.try_elsewhere():
                 raise TrialFailed(failure.headline if failure else results.trouble())
 
 
 def check_runner(project: PythonProject) -> None:
-    """Run an empty test. Raises SetupError, which is cheaper before a model is paid than after."""
-    catalogue = Catalogue(project, project.installed)
-    Trial(project, Author(project, "", ""), catalogue).resolve(Script(), [], [])
+    """Run an empty test, and raise SetupError if that fails. Call this before paying for a
+    model."""
+    name_index = NameIndex(project, project.installed)
+    Trial(project, TestFileWriter(project, "", ""), name_index).resolve(Script(), [], [])
 
 
-def _called_from(test: Frame, finding: Mapping[str, Any]) -> dict[str, Any]:
-    """The replay catches each exception, so its traceback lacks the test's own frame."""
+def _with_test_frame(test: Frame, finding: Mapping[str, Any]) -> dict[str, Any]:
+    """Add the test's own frame to a finding's traceback. `replay.py` catches each exception before
+    it gets that far."""
     if failure := finding.get("failure"):
         return {**finding, "failure": replace(failure, frames=(test, *failure.frames))}
     return dict(finding)
 
 
-def _step(statement: Statement) -> dict[str, Any]:
+def _step(statement: ReportStatement) -> dict[str, Any]:
+    """Describe a statement for the plan that `replay.py` reads."""
     subject = statement.subject
     is_expression = isinstance(statement.node, ast.Expr)
     return {
         "run": "" if is_expression else statement.source,
         "subject": subject and ast.unparse(subject),
-        "needs": sorted(scopes.needed(statement.node)),
-        "binds": sorted(scopes.bound(statement.node)),
+        "needs": sorted(scopes.names_read(statement.node)),
+        "binds": sorted(scopes.names_defined(statement.node)),
         "expected": None,
         "trace": False,
     }

@@ -1,4 +1,4 @@
-"""Everything that the pass has learnt about one report, for those who write tests from it."""
+"""The state and the helpers that are shared while one bug report is turned into tests."""
 
 import ast
 import re
@@ -7,34 +7,39 @@ from failfirst.judge.outcomes import Failure
 from failfirst.languages.python.gate.failures import project_frames
 from failfirst.languages.python.project import PythonProject
 from failfirst.repro.reading.claims import Reading
-from failfirst.repro.reading.pieces import Statement
+from failfirst.repro.reading.pieces import ReportStatement
 from failfirst.repro.reading.report import Report
-from failfirst.repro.transcribe.author import Author
 from failfirst.repro.transcribe.candidate import Notes
-from failfirst.repro.transcribe.catalogue import Catalogue
 from failfirst.repro.transcribe.crashes import Crashes
 from failfirst.repro.transcribe.expectation import to_evaluate
-from failfirst.repro.transcribe.scopes import attributes_used, bound, free
+from failfirst.repro.transcribe.file_writer import TestFileWriter
+from failfirst.repro.transcribe.name_index import NameIndex
+from failfirst.repro.transcribe.scopes import attributes_used, names_defined, names_undefined
 from failfirst.repro.transcribe.script import assemble
-from failfirst.repro.transcribe.trial import Names, Trial
+from failfirst.repro.transcribe.trial import ResolvedImports, Trial
 
 
-class Material:
+class ReportContext:
+    """One report in one project. `script` is its code, and `names` holds the imports for that code
+    once `resolve_names` has been called."""
+
     def __init__(
         self, project: PythonProject, report: Report, reading: Reading, notes: Notes
     ) -> None:
         self.project, self.report, self.reading, self.notes = project, report, reading, notes
-        self.catalogue = Catalogue(project, project.installed)
+        self.name_index = NameIndex(project, project.installed)
         self.crashes = Crashes(project, project.binaries, report, reading)
         code = "\n".join(statement.source for statement in reading.statements)
-        self.author = Author(project, reading.title, code)
-        self.trial = Trial(project, self.author, self.catalogue)
-        self.script = assemble(reading, self.catalogue, django=self.author.uses_django)
-        self.names = Names()
-        self.borrows = False
+        self.file_writer = TestFileWriter(project, reading.title, code)
+        self.trial = Trial(project, self.file_writer, self.name_index)
+        self.script = assemble(reading, self.name_index, django=self.file_writer.uses_django)
+        self.names = ResolvedImports()
+        self.uses_borrowed_models = False
         """Whether models that the report leaves undefined were taken from the project's tests."""
 
     def resolve_names(self) -> None:
+        """Find a working import for each name that the code uses. If one of the report's own
+        imports crashes as reported, it becomes the first statement to test."""
         values = filter(None, map(to_evaluate, self.reading.expected_values))
         errors = {claim.name for claim in self.reading.expected_exceptions}
         self.names = self.trial.resolve(self.script, [ast.parse(v) for v in values], errors)
@@ -49,27 +54,31 @@ class Material:
             ):
                 # The import is the bug, so it belongs in the test's body.
                 node = ast.parse(line).body[-1]
-                step = Statement(ast.unparse(node), node, origin.start, origin.end, origin.block)
+                step = ReportStatement(
+                    ast.unparse(node), node, origin.start, origin.end, origin.block
+                )
                 self.script.steps.insert(0, step)
                 self.names.lines.pop(name, None)
             elif name not in self.names.lines:
                 self.note_failure(failure, None)
 
     def _borrow_test_models(self) -> None:
-        """Django's reporters write `Book.objects`, meaning the models of one of its test apps."""
+        """Import undefined models from one of Django's own test apps. People who report bugs in
+        Django often write `Book.objects` and mean those."""
         nodes = [step.node for step in self.script.steps if not step.inline]
-        lacking = free(nodes) - self.names.lines.keys()
+        lacking = names_undefined(nodes) - self.names.lines.keys()
         models = {name for name in lacking if "objects" in attributes_used(nodes, name)}
-        if models and not self.script.models and self.author.move_to_app_with(models):
+        if models and not self.script.models and self.file_writer.move_to_app_with(models):
             self.names.lines |= {name: f"from .models import {name}" for name in models}
-            self.borrows = True
+            self.uses_borrowed_models = True
 
-    def note_failure(self, failure: Failure, statement: Statement | None) -> None:
+    def note_failure(self, failure: Failure, statement: ReportStatement | None) -> None:
+        """Record in `notes` why some code failed, if that was not the reported bug."""
         name = re.search(r"'([\w.]+)'", failure.message)
         if name and failure.type == "ModuleNotFoundError":
             self.notes.missing_modules.add(name[1].partition(".")[0])
         elif name and failure.type == "NameError" and not project_frames(self.project, failure):
-            defined = any(name[1] in bound(s.node) for s in self.script.statements)
+            defined = any(name[1] in names_defined(s.node) for s in self.script.statements)
             if name[1] not in self.script.imports and not defined:
                 self.notes.missing_names.add(name[1])
         elif failure.type == "FixtureLookupError":

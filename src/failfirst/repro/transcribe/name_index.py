@@ -1,4 +1,4 @@
-"""Where a name that a report leaves unimported may come from, by the project's own habits."""
+"""Guessing the imports that a bug report's code leaves out, and formatting import lines."""
 
 import ast
 import re
@@ -25,14 +25,17 @@ _DJANGO_MODULES = ("django.test", "django.db", "django.db.models", "django")
 _MAX_GUESSES = 5
 
 
-class Catalogue:
+class NameIndex:
+    """An index of where the project defines each top-level name, and how its files import it."""
+
     def __init__(self, files: PythonFiles, installed: Collection[str]) -> None:
         """`installed` names the packages that the project's interpreter finds."""
         self._files, self._installed = files, installed
         self.packages = list(files.packages.names)
 
     def guesses(self, name: str, attributes: list[str]) -> list[str]:
-        """Import lines that may give this name, the likeliest first. A run decides."""
+        """Return import lines that may provide `name`, the likeliest first. The caller tries them.
+        `attributes` are those that the report uses on the name."""
         public = [package for package in self.packages if not package.startswith("_")][:2]
         lines = []
         if name in self.packages or name == "pytest":
@@ -40,8 +43,10 @@ class Catalogue:
         if name in sys.stdlib_module_names and set(attributes) - {"__call__"}:
             lines.append(f"import {name}")
         lines += [f"from {package} import {name}" for package in public]
-        lines += [line for line, _ in self._imported[name].most_common(_MAX_GUESSES)]
-        lines += [f"from {module} import {name}" for module in self._modules(name)[:_MAX_GUESSES]]
+        lines += [line for line, _ in self._import_counts[name].most_common(_MAX_GUESSES)]
+        lines += [
+            f"from {module} import {name}" for module in self._modules_defining(name)[:_MAX_GUESSES]
+        ]
         if "django" in self._installed:
             lines += [f"from {module} import {name}" for module in _DJANGO_MODULES]
         lines += [f"from {module} import {name}" for module in _USUAL_MODULES]
@@ -54,27 +59,32 @@ class Catalogue:
         return list(dict.fromkeys(lines))
 
     def definitions(self, name: str) -> list[Definition]:
-        modules = (parse(self._files.base.text(p)) for p in self._definers(name)[:10])
+        """Return the project's top-level functions and classes with this name."""
+        modules = (parse(self._files.base.text(p)) for p in self._files_defining(name)[:10])
         nodes = (node for module in modules if module for node in module.body)
         return [node for node in nodes if isinstance(node, Definition) and node.name == name]
 
-    def _modules(self, name: str) -> list[str]:
-        modules = map(self._files.packages.module, self._definers(name))
+    def _modules_defining(self, name: str) -> list[str]:
+        """Return the dotted names of the modules that define `name`, the shortest first."""
+        modules = map(self._files.packages.module, self._files_defining(name))
         return sorted(filter(None, modules), key=len)
 
-    def _definers(self, name: str) -> list[str]:
+    def _files_defining(self, name: str) -> list[str]:
+        """Return the paths of the source files that define `name`."""
         word = f" {name} "
-        return [path for path, names in self._defined.items() if word in names]
+        return [path for path, names in self._defined_names.items() if word in names]
 
     @cached_property
-    def _defined(self) -> dict[str, str]:
-        """Each module's names as one string: a million separate ones would take 200 MB."""
+    def _defined_names(self) -> dict[str, str]:
+        """The names that each file defines, as one string. A million separate strings would take
+        200 MB."""
         files = self._files
         modules = filter(files.packages.module, files.layout.modules(Kind.SOURCE))
         return {p: f" {' '.join(_DEFINES.findall(files.base.text(p)))} " for p in modules}
 
     @cached_property
-    def _imported(self) -> defaultdict[str, Counter[str]]:
+    def _import_counts(self) -> defaultdict[str, Counter[str]]:
+        """For each name, how often the project uses each line that imports it."""
         found: defaultdict[str, Counter[str]] = defaultdict(Counter)
         for path in sorted(self._files.base.paths):
             text = self._files.base.text(path) if path.endswith(".py") else ""
@@ -87,8 +97,9 @@ class Catalogue:
         return found
 
 
-def merged(lines: list[str], packages: list[str]) -> list[str]:
-    """Import lines as a person would lay them out: joined by module, and in groups."""
+def format_imports(lines: list[str], packages: list[str]) -> list[str]:
+    """Return import lines as sorted blocks: standard library, other libraries, the project's
+    `packages`, and relative imports. Names from one module share a line."""
     groups: list[defaultdict[str, set[str]]] = [defaultdict(set) for _ in range(4)]
     for line in lines:
         node = ast.parse(line).body[0]
@@ -99,11 +110,12 @@ def merged(lines: list[str], packages: list[str]) -> list[str]:
     blocks = []
     for group in filter(None, groups):
         heads = sorted(group, key=lambda head: (head.startswith("from"), head))
-        blocks.append("\n".join(_line(head, sorted(group[head])) for head in heads))
+        blocks.append("\n".join(_import_line(head, sorted(group[head])) for head in heads))
     return blocks
 
 
-def _line(head: str, names: list[str]) -> str:
+def _import_line(head: str, names: list[str]) -> str:
+    """Format `import x` or `from x import a, b`. `head` is `import x` or `from x`."""
     line = f"{head} import {', '.join(names)}" if head.startswith("from") else head
     if len(line) <= 88 or len(names) == 1:
         return line
