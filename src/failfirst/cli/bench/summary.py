@@ -60,7 +60,7 @@ def print_bench(out: Console, record: BenchRecord, *, whole: bool) -> None:
     print_row(out, SAVED_IN, typed_path(record.out))
 
 
-def print_comparison(out: Console, comparison: "Comparison") -> None:
+def print_comparison(out: Console, comparison: "RunComparison") -> None:
     """Print how each score changed from one run of a benchmark to another."""
     rows = [("", "A", "B", "B - A", "95% interval", "tasks up", "tasks down", "p-value")]
     for metric in comparison.metrics.values():
