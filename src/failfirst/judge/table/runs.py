@@ -161,5 +161,6 @@ class Run:
     @property
     def exited_early_with_success(self) -> bool:
         """Whether the process ended with code 0 before the runner had finished."""
-        results = self.results
-        return results.process.exit_code == 0 and not results.ended_normally
+        process = self.results.process
+        # A process may end by itself just as it is told to stop, which is no early exit.
+        return process.exit_code == 0 and not process.stopped and not self.results.ended_normally
