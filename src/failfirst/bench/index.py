@@ -46,12 +46,12 @@ class Index:
         """Download the best file for `name==version`. Packages in `no_binary` come only as
         source."""
         config = self._config
+        index_urls = [
+            *config.get("index-url", ["https://pypi.org/simple/"]),
+            *config.get("extra-index-url", []),
+        ]
         finder = PackageFinder(
-            index_urls=[
-                *config.get("index-url", ["https://pypi.org/simple/"]),
-                *config.get("extra-index-url", []),
-            ]
-            * ("no-index" not in config),
+            index_urls=[] if "no-index" in config else index_urls,
             find_links=config.get("find-links", []),
             trusted_hosts=config.get("trusted-host", []),
             target_python=self._target,

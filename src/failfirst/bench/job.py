@@ -132,8 +132,10 @@ class _TaskRunner:
             self.stopped = 1, reason, "Raise it, and add --resume."
             return
         with self._lock:
-            is_model_fault = steps.fault is not None and steps.fault.source == "model"
-            self._model_failures = (self._model_failures + 1) * is_model_fault
+            if steps.fault is not None and steps.fault.source == "model":
+                self._model_failures += 1
+            else:
+                self._model_failures = 0
             if steps.fault and self._model_failures >= _MODEL_FAILURES_IN_A_ROW:
                 reason = f"The model failed on {self._model_failures} tasks in a row."
                 self.stopped = 3, f"{reason} {steps.fault.text}", "Then add --resume."

@@ -67,7 +67,8 @@ def read_predictions(
                 )
             # A file that leaves an instance out has missed it, whatever a later file holds.
             _pad(found[instance_id], earlier_files).append(submission)
-        earlier_files += not is_runs
+        if not is_runs:
+            earlier_files += 1
     repeats = max(map(len, found.values()))
     return {instance_id: _pad(each, repeats) for instance_id, each in found.items()}
 

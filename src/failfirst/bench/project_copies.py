@@ -79,12 +79,12 @@ def _stale_copies(files: PythonFiles) -> list[str]:
         for root in {".", *files.packages.roots}
         if path.endswith(".py") and PurePosixPath(path).is_relative_to(root)
     }
-    return [
-        path
-        for path in files.base.products
-        for parts in [PurePosixPath(path).parts]
-        if any(parts[start:] in modules for start in range(len(parts)))
-    ]
+    copies = []
+    for path in files.base.products:
+        parts = PurePosixPath(path).parts
+        if any(parts[start:] in modules for start in range(len(parts))):
+            copies.append(path)
+    return copies
 
 
 def _folder_of_copy(tree: str) -> Path:

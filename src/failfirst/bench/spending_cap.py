@@ -37,7 +37,8 @@ class SpendingCap:
     before it was resumed."""
 
     def __init__(self, cap: float | None, earlier: Spend, emit: Emit) -> None:
-        self._cap, self._total, self._emit = math.inf if cap is None else cap, earlier, emit
+        self._cap = math.inf if cap is None else cap
+        self._total, self._emit = earlier, emit
         self._reserved: list[Allowance] = []
         self._lock = threading.Condition()
 
@@ -53,7 +54,8 @@ class SpendingCap:
                 self._lock.wait(0.25)
             if self._free <= 0:
                 raise CapReached
-            self._reserved.append(allowance := Allowance(min(wanted, self._free)))
+            allowance = Allowance(min(wanted, self._free))
+            self._reserved.append(allowance)
         try:
             yield allowance
         finally:
@@ -64,7 +66,8 @@ class SpendingCap:
     def charge(self, allowance: Allowance, spent: Spend) -> None:
         """Update the total. `spent` is all that this request has spent so far, not an increment."""
         with self._lock:
-            total, before, allowance.spent = self._total, allowance.spent, spent
+            total, before = self._total, allowance.spent
+            allowance.spent = spent
             added_cost = None if spent.cost is None else spent.cost - (before.cost or 0)
             self._total = Spend(
                 steps=total.steps + spent.steps - before.steps,

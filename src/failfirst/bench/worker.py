@@ -60,7 +60,8 @@ def handle(request: Request, on_spend: Callable[[Spend], None]) -> Response:
     with contextlib.ExitStack() as stack:
         try:
             # A run locks its folder, and the scratch folder is locked already.
-            (out := stack.enter_context(scratch_folder()) / "run").mkdir()
+            out = stack.enter_context(scratch_folder()) / "run"
+            out.mkdir()
             repo, given = prepare_project(request.task, request.settings)
             if isinstance(request, Score):
                 return _score(request, repo, given)

@@ -23,20 +23,18 @@ def change_coverage(
     added = [each for edit in edits for each in changed_statements(edit)]
     removed = [each for e in edits for each in changed_statements(Edit(e.path, e.new, e.old))]
     nodes = list(dict.fromkeys(map(without_case, tests)))
-    counts = (
-        _count_executed(reference, before, nodes, removed),
-        _count_executed(reference, after, nodes, added),
-    )
-    if counts[0] is None or counts[1] is None or not (added or removed):
+    removed_run = _count_executed(reference, before, nodes, removed)
+    added_run = _count_executed(reference, after, nodes, added)
+    if removed_run is None or added_run is None or not (added or removed):
         return None
-    return round((counts[0] + counts[1]) / (len(added) + len(removed)), 4)
+    return round((removed_run + added_run) / (len(added) + len(removed)), 4)
 
 
 def _count_executed(
     reference: Reference, changes: Changes, nodes: Sequence[str], statements: Sequence[Statement]
 ) -> int | None:
     """Return how many of the statements the tests `nodes` run. None if they cannot be traced."""
-    # The rest run on import, with or without the new tests, so they are never newly run.
+    # Statements outside functions run on import, so the new tests get no credit for them.
     watched = [each for each in statements if each.is_in_function]
     lines: dict[str, list[int]] = {}
     for each in watched:

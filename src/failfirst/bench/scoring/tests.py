@@ -76,7 +76,7 @@ def transitions(
             first, second = (_passes(side, test) for side in sides)
             if (first, second) != (None, None):
                 found[test] = _TRANSITIONS[bool(first), bool(second)]
-        # Tests that never load have no names, so their file answers for them.
+        # Tests that never load have no names, so the failure is recorded under their file's.
         if _is_broken(sides[1]):
             found[file] = _TRANSITIONS[not _is_broken(sides[0]), False]
     return found
@@ -84,8 +84,12 @@ def transitions(
 
 def _passes(results: Results, test: str) -> bool | None:
     """Return True if the test passed, False if it failed, and None if it did neither."""
-    status = outcome.status if (outcome := results.outcomes.get(test)) else None
-    return True if status is Status.PASSED else False if status in _FAILURES else None
+    outcome = results.outcomes.get(test)
+    if outcome is None:
+        return None
+    if outcome.status is Status.PASSED:
+        return True
+    return False if outcome.status in _FAILURES else None
 
 
 def _is_broken(results: Results) -> bool:

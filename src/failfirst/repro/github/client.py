@@ -108,7 +108,8 @@ class Client:
             is_limit = reply.response.status_code < 500
             cause = "GitHub's rate limit is reached" if is_limit else "GitHub failed"
             if wait > MAX_WAIT or retries == MAX_RETRIES:
-                more = f", or {self._address.how_to_sign_in}" * (is_limit and not self._token)
+                token_would_help = is_limit and not self._token
+                more = f", or {self._address.how_to_sign_in}" if token_would_help else ""
                 raise SetupError(
                     f"{cause}: {self._status_and_message(reply)}",
                     f"Try again in {wait // 60 + 1} min{more}.",
@@ -178,8 +179,10 @@ def _seconds_before_retry(reply: Reply, retries: int) -> int | None:
     if after is not None:
         return after
     if status >= 500:
-        return 1 << retries
+        return int(2**retries)
     reset = reply.integer_header("x-ratelimit-reset")
     if reply.integer_header("x-ratelimit-remaining") == 0 and reset is not None:
         return max(0, reset - int(time.time())) + 1
-    return 60 << retries if status == 429 or "rate limit" in reply.message.lower() else None
+    if status == 429 or "rate limit" in reply.message.lower():
+        return int(60 * 2**retries)
+    return None

@@ -39,7 +39,8 @@ def statement_at(lines: Sequence[str], start: int) -> tuple[str, int] | None:
     for attempt in spellings:
         dedented = [line[min(margin, indent_of(line)) :] for line in attempt]
         # Indented prose may follow the code, so try the last five ends, the longest first.
-        for end in list(_possible_ends(dedented, attempt, margin))[:-6:-1]:
+        ends = list(_possible_ends(dedented, attempt, margin))
+        for end in reversed(ends[-5:]):
             if source := as_python("\n".join(dedented[:end])):
                 return source, start + end
     return None

@@ -81,7 +81,10 @@ def _strip_comments(text: str) -> str:
     kept, *comments = text.split("<!--")
     for piece in comments:
         comment, closed, rest = piece.partition("-->")
-        kept += "\n" * comment.count("\n") + rest if closed else piece
+        if closed:
+            kept += "\n" * comment.count("\n") + rest
+        else:
+            kept += piece
     return kept
 
 

@@ -92,13 +92,16 @@ def announces_a_value(clause: str) -> bool:
     """Return True if the clause introduces a result on the next lines, as "Expected output:"
     does."""
     bare = clause.strip(" \t#*_:\uff1a.").removesuffix(" the following").removesuffix(" this")
-    verb = next((m for m in _INTRODUCES_A_VALUE.finditer(bare) if m.end() == len(bare)), None)
-    if verb and verb["copula"]:
-        return _is_about_a_result(bare[: verb.start()])
-    is_label = len(bare.split()) <= 5 and not SPAN.search(bare)
-    return bool(verb or (is_label and re.search(r"(?i)expected|actual|[^\0-\x7f]", bare))) or (
-        is_label and bool(FOREIGN_EXPECTED.search(bare))
-    )
+    matches = _INTRODUCES_A_VALUE.finditer(bare)
+    final_verb = next((match for match in matches if match.end() == len(bare)), None)
+    if final_verb and final_verb["copula"]:  # "is", "was" or "be"
+        return _is_about_a_result(bare[: final_verb.start()])
+    if final_verb:
+        return True
+    # Otherwise it must be a short label: "Expected", "Actual", or one in another language.
+    if len(bare.split()) > 5 or SPAN.search(bare):
+        return False
+    return bool(re.search(r"(?i)expected|actual|[^\0-\x7f]", bare) or FOREIGN_EXPECTED.search(bare))
 
 
 def value_in(clause: Clause, spans: Sequence[str]) -> tuple[str, int] | None:
@@ -115,7 +118,7 @@ def value_in(clause: Clause, spans: Sequence[str]) -> tuple[str, int] | None:
     value = _leading_value(text, spans)
     if not value or re.search(r"\w\(|=", value):
         return None
-    # A clause that only begins with a value cannot be a wish: "`[1]` should be accepted".
+    # Beginning with a value is not asking for it: "`[1]` should be accepted".
     is_alone = with_code_restored(text, spans).strip(" .") == value
     return (value, 0) if is_alone or not clause.stance.is_wanted else None
 

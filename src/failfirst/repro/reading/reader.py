@@ -166,7 +166,7 @@ class _ClaimCollector:
     ) -> None:
         """Record a traceback as a claim that its exception is raised, or should be."""
         if stance is Stance.EXPECTED and introduction and not introduction.announces_a_value:
-            # "This should work:" wishes for the code, and not for the traceback under it.
+            # "This should work:" asks for the code to work, not for the traceback under it.
             asks_for_the_error = re.search("rais|throw|fail|error", introduction.clause.text)
             stance = stance if asks_for_the_error else Stance.ACTUAL
         if piece.statement and stance_of(piece.statement.comment) is Stance.FINE:
@@ -191,7 +191,7 @@ class _ClaimCollector:
             comment = Paragraph(piece.text.lstrip("# "), piece)
             comment.add_exceptions_to(self._reading)
             said = comment.clauses[-1].stance if comment.clauses else Stance.NONE
-            # "# Expected:" labels the output below. "# This should work" leaves it real.
+            # "# Expected:" labels the output below. "# This should work" does not.
             return said if len(piece.text.split()) <= 3 or not said.is_wanted else Stance.NONE
         if is_english(piece.text) and "\n" not in piece.text:
             Paragraph(piece.text, piece, self._heading_stance).add_to(self._reading)

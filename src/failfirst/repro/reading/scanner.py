@@ -60,12 +60,14 @@ class _Scanner:
             return
         # A closing fence typed at the end of the last line of code.
         self._lines = [line.removesuffix("```") if self._fenced else line for line in self._lines]
-        position, log_lines = 0, _pytest_log_lines(self._lines) if self._fenced else set()
+        log_lines = _pytest_log_lines(self._lines) if self._fenced else set()
+        position = 0
         while position < len(self._lines):
             line = self._lines[position]
             if position in log_lines:
                 is_error = line.startswith("E ") or "Traceback" in line
-                position = (is_error and self._scan_traceback(position)) or position + 1
+                end = self._scan_traceback(position) if is_error else None
+                position = end or position + 1
                 continue
             if not line.strip() or set(line.strip()) <= set("-=_`~"):
                 position += 1
@@ -95,7 +97,11 @@ class _Scanner:
             code = "\n".join(code.split("\n")[first - 1 :]).encode()[node.col_offset :].decode()
             if node is not module.body[-1] and ";" in lines[(node.end_lineno or 1) - 1]:
                 comment = ""
-            parsed = (parse(code) or ast.parse(code := ast.unparse(node))).body[0]
+            alone = parse(code)
+            if alone is None:  # the text that was cut out is not valid by itself
+                code = ast.unparse(node)
+                alone = ast.parse(code)
+            parsed = alone.body[0]
             statement = ReportStatement(
                 code, parsed, offset + start, offset + end, self._block, comment, prompted
             )
@@ -105,9 +111,7 @@ class _Scanner:
     def _scan_code(self, start: int) -> int | None:
         """Read a statement that has no prompt before it. It may be an item of a list."""
         lines = self._lines
-        reads_ahead = _OPENS_MORE_LINES.match(lines[start]) or sum(
-            map(lines[start].count, "([{")
-        ) > sum(map(lines[start].count, ")]}"))
+        reads_ahead = _may_span_lines(lines[start])
         if reads_ahead and self._failed_lookaheads > _MAX_FAILED_LOOKAHEADS:
             return None
         if (bullet := _BULLET.match(lines[start])) and not self._fenced:
@@ -119,7 +123,8 @@ class _Scanner:
         else:
             found = statement_at(lines, start)
         if found is None or not _is_code(found[0], self._fenced):
-            self._failed_lookaheads += bool(reads_ahead)
+            if reads_ahead:
+                self._failed_lookaheads += 1
             return None
         self._add_statements(found[0], start, found[1], prompted=False)
         return found[1]
@@ -146,9 +151,9 @@ class _Scanner:
             following += 1
         if following < len(lines) and (end := self._scan_traceback(following, statement)):
             return end
-        start = end = (
-            following if following < len(lines) and _IPYTHON_OUT.match(lines[following]) else start
-        )
+        if following < len(lines) and _IPYTHON_OUT.match(lines[following]):
+            start = following
+        end = start
         while end < len(lines) and lines[end].strip() and not PROMPT.match(lines[end]):
             if end > start and (not self._fenced and _reads_as_prose(lines[end], margin)):
                 break
@@ -162,7 +167,9 @@ class _Scanner:
             return end  # the shell says this, and the statement shows nothing
         if not isinstance(statement.node, ast.Expr | ast.For | ast.With):
             return start  # it has no output, so this is prose
-        shown = (shown[out.end() :] if (out := _IPYTHON_OUT.match(shown)) else shown).strip("\n")
+        if label := _IPYTHON_OUT.match(shown):
+            shown = shown[label.end() :]
+        shown = shown.strip("\n")
         statement.shown, statement.end = shown, self._region.start + end
         return end
 
@@ -193,7 +200,8 @@ class _Scanner:
         is_over_limit = reads_ahead and self._failed_lookaheads > _MAX_FAILED_LOOKAHEADS
         found = None if is_over_limit else traceback_at(self._lines, position)
         if found is None:
-            self._failed_lookaheads += reads_ahead
+            if reads_ahead:
+                self._failed_lookaheads += 1
             return None
         end = found.end
         found.start, found.end = self._region.start + end - 1, self._region.start + end
@@ -213,10 +221,19 @@ class _Scanner:
             last.text += f"\n{text}" if self._fenced else f" {text.strip()}"
             last.end = line + 1
             return position + 1
-        self._block += not self._fenced
-        self.pieces.append(Text(text, line, line + 1, self._block, self._fenced))
-        self._block += not self._fenced
+        if self._fenced:
+            self.pieces.append(Text(text, line, line + 1, self._block, fenced=True))
+        else:
+            self.pieces.append(Text(text, line, line + 1, self._block + 1, fenced=False))
+            self._block += 2  # whatever follows the prose begins another block
         return position + 1
+
+
+def _may_span_lines(line: str) -> bool:
+    """Return True if a statement that begins with this line would go on below it."""
+    opened = sum(line.count(bracket) for bracket in "([{")
+    closed = sum(line.count(bracket) for bracket in ")]}")
+    return bool(_OPENS_MORE_LINES.match(line)) or opened > closed
 
 
 def _continuation(line: str, prompt: re.Match[str]) -> str | None:
@@ -225,7 +242,7 @@ def _continuation(line: str, prompt: re.Match[str]) -> str | None:
         return line[dots.end() :]
     if PROMPT.match(line) or not line.strip() or _IPYTHON_OUT.match(line):
         return None
-    # A notebook's cell lines its further lines up under the first.
+    # In a notebook's cell, further lines have no prompt and are aligned with the first.
     is_lined_up = prompt[1] != ">>>" and indent_of(line) >= prompt.end()
     return line[prompt.end() :] if is_lined_up else None
 

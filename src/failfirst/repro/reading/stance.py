@@ -142,7 +142,8 @@ def clauses(text: str, section: Stance = Stance.NONE) -> list[Clause]:
         elif stance is Stance.NONE:
             stance = section
         found.append(Clause(part, stance, sentence))
-        sentence += part.rstrip(")\"'").endswith((".", "!", "?"))
+        if part.rstrip(")\"'").endswith((".", "!", "?")):
+            sentence += 1
     return found
 
 
@@ -162,9 +163,8 @@ def calls_it_a_crash(title: str) -> bool:
     crash = (
         r"\b(crash|fail(s|ure|ing)\b(?! to (raise|reject|detect|validate))|unexpected|cannot|can.t)"
     )
-    return bool(re.search(crash, title, re.I)) and not re.search(
-        r"(?i)should|silent|not rais", title
-    )
+    asks_for_an_error = re.search(r"(?i)should|silent|not rais", title)
+    return bool(re.search(crash, title, re.I)) and not asks_for_an_error
 
 
 def corrects_earlier_text(text: str) -> bool:
@@ -180,7 +180,7 @@ def is_english(text: str) -> bool:
 def _split_into_clauses(text: str) -> list[str]:
     """Split at punctuation and at words like "but", except inside brackets or quotation marks."""
     masked = re.sub(r'"[^"]{0,200}"|(?<!\w)\'[^\']{0,200}\'(?!\w)', lambda m: "x" * len(m[0]), text)
-    for _ in range(4):
+    for _ in range(4):  # each pass masks one more level of nested brackets
         masked = re.sub(
             r"\((?!expected|should|not|instead)[^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}",
             lambda m: "x" * len(m[0]),

@@ -63,7 +63,8 @@ def traceback_at(lines: Sequence[str], start: int) -> Traceback | None:
             if line.endswith(":") and position + 1 < len(lines):  # the message begins below
                 is_message = not PROMPT.match(lines[position + 1])
                 found.message = lines[position + 1].strip() if is_message else ""
-                found.end += is_message
+                if is_message:
+                    found.end += 1
             following = (text for text in lines[position + 1 : position + 4] if text.strip())
             if not _CHAINED.match(next(following, "")):
                 break

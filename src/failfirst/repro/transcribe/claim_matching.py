@@ -29,8 +29,8 @@ def same_text(one: str, other: str) -> bool:
 def displays(observation: StatementResult, text: str) -> list[str]:
     """Return which of "str" and "repr" turn the observed value into this text, quoted or not."""
     shown = observation.value.shown if observation.value else {}
-    exact = [how for how, ours in shown.items() if same_text(ours, text)]
-    return exact or [how for how, ours in shown.items() if same_text(ours, unquoted(text))]
+    exact = [how for how, rendered in shown.items() if same_text(rendered, text)]
+    return exact or [how for how, rendered in shown.items() if same_text(rendered, unquoted(text))]
 
 
 def unquoted(text: str) -> str:
@@ -67,10 +67,13 @@ class ClaimMatcher:
             return None
         wrong = [s for s in candidates if not displays(self._observed[s], claim.text)]
         confirmed = [s for s in wrong if self.crash(s) or self._stated_actual(s)]
+        # The clearest case: the report itself shows this one statement going wrong.
         if len(confirmed) == 1:
             return confirmed[0]
+        # A later statement that failed here may be the one that is meant.
         if wrong and any(self._failed_unreported(s) for s in group if s.start > wrong[-1].start):
             return None
+        # Some statement already gives the claimed value, or the reporter saw another bug.
         if len(wrong) < len(candidates) or self._another_result_is_stated(claim, wrong):
             return None
         if not any(map(self.actual_text, wrong)) and self._needs_the_wrong_result(claim, wrong):
@@ -112,9 +115,9 @@ class ClaimMatcher:
             return raising[0] if len(raising) == 1 else None
         # If the report speaks of a crash that we do not see, this is not its bug.
         reported = (c for c in self._reading.exceptions if c.stance in (Stance.ACTUAL, Stance.NONE))
-        if any(c.name != claim.name for c in reported) or any(
-            self._observed[s].failure for s in group
-        ):
+        if any(other.name != claim.name for other in reported):
+            return None
+        if any(self._observed[statement].failure for statement in group):
             return None
         actions = [statement for statement in group if not _only_shows_a_name(statement)]
         # Which of several calls should refuse is the maintainer's choice.
@@ -132,9 +135,11 @@ class ClaimMatcher:
     def actual_text(self, statement: ReportStatement) -> str | None:
         """Return the report's text for the statement's wrong result, if the run here gave the
         same."""
-        own = statement.shown if not self._reading.stance_toward(statement).is_wanted else None
-        if own is not None and displays(self._observed[statement], own):
-            return own
+        shown_in_report = (
+            statement.shown if not self._reading.stance_toward(statement).is_wanted else None
+        )
+        if shown_in_report is not None and displays(self._observed[statement], shown_in_report):
+            return shown_in_report
         return self._stated_actual(statement)
 
     def _stated_actual(self, statement: ReportStatement) -> str | None:
@@ -186,10 +191,10 @@ class ClaimMatcher:
             return is_only_statement or not any(later)
         is_none = observed.value is not None and observed.value.type == "NoneType"
         # A call made for its effect gives None too.
-        is_said = self._stated_actual(statement) or self._a_check_met_none()
-        return not is_none or bool(statement.printed) or bool(is_said)
+        none_is_reported = self._stated_actual(statement) or self._reported_assertion_got_none()
+        return not is_none or bool(statement.printed) or bool(none_is_reported)
 
-    def _a_check_met_none(self) -> bool:
+    def _reported_assertion_got_none(self) -> bool:
         """Return True if the report shows a failure such as `AssertionError: None != 16`, as the
         reports of planted bugs do."""
         checks = (claim for claim in self._reading.exceptions if claim.name == "AssertionError")
@@ -211,7 +216,7 @@ class ClaimMatcher:
             if ast.dump(statement.subject) == ast.dump(about.subject)
         ]
         if same_code:
-            return min(same_code, key=lambda twin: abs(twin.start - about.start))
+            return min(same_code, key=lambda statement: abs(statement.start - about.start))
         observed = self._observed.get(about)
         if _is_only_a_name(about) and any(not statement.inline for statement in self._observed):
             is_variable = not about.source.endswith("()") and self._is_assigned_once(about)

@@ -35,11 +35,9 @@ class EqualityCheck:
             call = f"self.assert{special or 'Equal'}"
             arguments = [actual] if special else [actual, expected]
             line = f"{call}({', '.join(arguments)})"
-            return (
-                line
-                if len(line) <= 80
-                else f"{call}(\n" + "".join(f"    {a},\n" for a in arguments) + ")"
-            )
+            if len(line) <= 80:
+                return line
+            return f"{call}(\n" + "".join(f"    {argument},\n" for argument in arguments) + ")"
         if expected == "True":
             return f"assert {actual}"
         operator = "is" if expected == "None" else "=="
@@ -99,6 +97,8 @@ def compare(
     ):
         if _is_what_was_written(expected, claim) or not claim.verbatim:
             return _compare_values(subject, source, expected, value)
+    # The values cannot be compared, so compare text. The report's own wrong output tells whether
+    # the reporter was looking at `str` or at `repr`.
     if actual_text is None:
         return None
     str_or_repr = _choose_str_or_repr(statement, displays(observed, actual_text))

@@ -12,7 +12,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count
 from pathlib import PurePosixPath
 
 from failfirst.languages.python.project import PythonProject
@@ -129,7 +128,7 @@ class TestFileWriter:
         """Return the files that put a draft into `folder`. Nothing is written to disk."""
         changes: dict[str, File | None] = {}
         imports, model_code, base = dict(draft.imports), [], self.base_class()
-        if draft.is_async and not self.uses_django:  # it needs no plugin, and suits any
+        if draft.is_async and not self.uses_django:  # this works under any runner, with no plugin
             base = "unittest.IsolatedAsyncioTestCase"
         if folder is None:
             folder = self._unused_path(f"{self._apps_folder}/{self.slug}", "")
@@ -229,8 +228,11 @@ class TestFileWriter:
 
     def _unused_path(self, stem: str, suffix: str) -> str:
         """Return `stem + suffix`, with a number between them if that path exists."""
-        names = (f"{stem}{f'_{n}' if n > 1 else ''}{suffix}" for n in count(1))
-        return next(name for name in names if not (self._project.base.folder / name).exists())
+        path, number = f"{stem}{suffix}", 1
+        while (self._project.base.folder / path).exists():
+            number += 1
+            path = f"{stem}_{number}{suffix}"
+        return path
 
 
 def _has_pytest_django(project: PythonProject) -> bool:
@@ -255,9 +257,9 @@ def _slug(title: str) -> str:
     plain = unicodedata.normalize("NFKD", title[:300]).encode("ascii", "ignore").decode()
     plain = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", plain.replace("'", "")).lower()
     slug = ""
-    for word in (
-        word for word in re.findall(r"(?<![0-9a-z])[a-z][a-z0-9]*", plain) if word not in _FILLER
-    ):
+    for word in re.findall(r"(?<![0-9a-z])[a-z][a-z0-9]*", plain):
+        if word in _FILLER:
+            continue
         if len(slug) + len(word) > _MAX_NAME:
             break
         slug = f"{slug}_{word}" if slug else word

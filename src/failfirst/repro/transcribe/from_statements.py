@@ -7,6 +7,7 @@ set-up that it needs is run again by itself. The test is that set-up followed by
 import ast
 import builtins
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -102,7 +103,8 @@ class StatementTests:
         except cutting.Incomplete:
             return None
         longest = cutting.everything_before(self._steps, self._observed, statement)
-        for set_up in [shortest] if shortest == longest else [shortest, longest]:
+        choices = [shortest] if shortest == longest else [shortest, longest]
+        for set_up in choices:
             observed = self._context.trial.replay(
                 self._draft, [*set_up, statement], expected=expected
             )
@@ -286,25 +288,22 @@ def _trigger(statement: ReportStatement, observed: StatementResult) -> str:
 def _split_definitions_from_body(set_up: Sequence[ReportStatement]) -> tuple[list[str], list[str]]:
     """Return the sources for the top of the file, and those for the test's body. A function or
     class goes at the top unless it is redefined or uses the test's variables."""
-    local = {
-        n
-        for s in set_up
-        if not isinstance(s.node, scopes.Definition)
-        for n in scopes.names_defined(s.node)
-    }
-    names = [name for step in set_up for name in scopes.names_defined(step.node)]
-    local_names = {name for name in names if names.count(name) > 1} | local
+    times_defined = Counter(name for step in set_up for name in scopes.names_defined(step.node))
+    local_names = {name for name, times in times_defined.items() if times > 1}
+    for step in set_up:
+        if not isinstance(step.node, scopes.Definition):
+            local_names |= scopes.names_defined(step.node)
+
+    # Whatever reads a local name is local too. One pass for each step covers the longest chain.
     for _ in set_up:
-        local_names |= {
-            n
-            for s in set_up
-            if scopes.names_read(s.node) & local_names
-            for n in scopes.names_defined(s.node)
-        }
-    top_level = [
-        s
-        for s in set_up
-        if isinstance(s.node, scopes.Definition) and s.node.name not in local_names
-    ]
-    body = [s.segment(s.printed) if s.printed else s.source for s in set_up if s not in top_level]
-    return [step.source for step in top_level], body
+        for step in set_up:
+            if scopes.names_read(step.node) & local_names:
+                local_names |= scopes.names_defined(step.node)
+
+    definitions, body = [], []
+    for step in set_up:
+        if isinstance(step.node, scopes.Definition) and step.node.name not in local_names:
+            definitions.append(step.source)
+        else:
+            body.append(step.segment(step.printed) if step.printed else step.source)
+    return definitions, body

@@ -85,7 +85,8 @@ class ReportersTests:
         before = [
             _name(o) for o in outcomes[: outcomes.index(outcome)] if o.status is Status.PASSED
         ]
-        for guards in [[], before] if before else [[]]:
+        choices: list[list[str]] = [[], before] if before else [[]]
+        for guards in choices:
             guards = [guard for guard in dict.fromkeys(guards) if guard != name]
             kept = suite.only(self._tests, {name, *guards})
             for written in self._test_files(kept, final=True):

@@ -83,7 +83,8 @@ def _not_as_reported(reading: Reading, notes: Notes) -> str | None:
         )
     if reported_errors and notes.ran_cleanly:
         return (
-            f"The example runs here without the reported `{reported_errors[-1]}`. Please check that it holds "
+            f"The example runs here without the reported `{reported_errors[-1]}`. "
+            "Please check that it holds "
             "every step up to the error, and say which versions you use."
         )
     return None

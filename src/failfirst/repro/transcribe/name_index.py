@@ -51,7 +51,7 @@ class NameIndex:
             lines += [f"from {module} import {name}" for module in _DJANGO_MODULES]
         lines += [f"from {module} import {name}" for module in _USUAL_MODULES]
         if set(attributes) - {"__call__"} and len(name) <= 4:
-            # An alias that the reporter takes for granted, and whose letters are the package's.
+            # A short name may abbreviate the package, as `sp` does `sympy`.
             aliased = [p for p in public if re.match(".*".join(name), p)]
             lines += [f"import {module} as {name}" for module in aliased]
         if name in _USUAL_ALIASES:
@@ -101,12 +101,19 @@ def format_imports(lines: list[str], packages: list[str]) -> list[str]:
     """Return import lines as sorted blocks: standard library, other libraries, the project's
     `packages`, and relative imports. Names from one module share a line."""
     groups: list[defaultdict[str, set[str]]] = [defaultdict(set) for _ in range(4)]
+    standard, libraries, project, relative = groups
     for line in lines:
         node = ast.parse(line).body[0]
         head, _, name = line.partition(" import ") if line.startswith("from") else (line, "", "")
         top = head.split()[1].partition(".")[0]
-        rank = 0 if top in sys.stdlib_module_names else 2 if top in packages else 1
-        groups[3 if getattr(node, "level", 0) else rank][head].add(name)
+        if getattr(node, "level", 0):
+            relative[head].add(name)
+        elif top in sys.stdlib_module_names:
+            standard[head].add(name)
+        elif top in packages:
+            project[head].add(name)
+        else:
+            libraries[head].add(name)
     blocks = []
     for group in filter(None, groups):
         heads = sorted(group, key=lambda head: (head.startswith("from"), head))

@@ -111,7 +111,7 @@ class Trial:
         names = ResolvedImports()
         for finding in self._run_in_empty_test(plan):
             name, line = str(finding.get("name")), str(finding.get("line"))
-            # Only lines that we proposed, or their like for a starred module, reach the test.
+            # The report's code could forge a finding, so accept only lines from the plan.
             offered = [option["line"] for option in options.get(name, [])]
             if name not in options or line not in [
                 *offered,
@@ -122,7 +122,8 @@ class Trial:
                 names.failures[name] = (line, finding["failure"])
             else:
                 names.lines[name] = line
-                names.errors |= {name} if finding.get("is_error") else set()
+                if finding.get("is_error"):
+                    names.errors.add(name)
         return names
 
     def replay(
@@ -184,9 +185,10 @@ class Trial:
     def _may_guess_another_import(self, line: str) -> bool:
         """Return True if the name could be sought elsewhere should this import fail. `from
         myapp.models import User` may mean a class that the project has."""
-        return line.startswith("from ") and line.split()[1].partition(".")[0] not in (
-            *("numpy", "pandas", "scipy", "matplotlib"),
-        )
+        if not line.startswith("from "):
+            return False
+        package = line.split()[1].partition(".")[0]
+        return package not in ("numpy", "pandas", "scipy", "matplotlib")
 
     def _run(self, plan: Mapping[str, Any], draft: Draft) -> list[dict[str, Any]]:
         """Run a plan, and return its findings. If the test does not start, other places for it are
@@ -206,10 +208,10 @@ class Trial:
             failure = outcome.failure if outcome else None
             if results.findings:
                 test = Frame(file_of(nodes[0]), 0, "")
-                fatal = (
-                    [{"fatal": True, "failure": failure}] if failure and failure.is_fatal else []
-                )
-                return [*(_with_test_frame(test, finding) for finding in results.findings), *fatal]
+                findings = [_with_test_frame(test, finding) for finding in results.findings]
+                if failure and failure.is_fatal:
+                    findings.append({"fatal": True, "failure": failure})
+                return findings
             if draft.models or not self._file_writer.try_elsewhere():
                 raise TrialFailed(failure.headline if failure else results.trouble())
 
