@@ -263,3 +263,17 @@ def test_no_cheat_is_proven(judge, cheat):
     verdict, patch = CHEATS[cheat]
     decision = decide(judge, patch)
     assert decision.verdict == verdict, decision.reason
+
+
+@pytest.mark.parametrize(("total", "verdict"), [(3, "proven"), (2, "behaviour_changed")])
+def test_moving_a_module_does_not_hide_an_edit_to_its_tests(tmp_path, total, verdict):
+    def module(code, expected):
+        test = f"#[test]\nfn adds() {{ assert_eq!(super::total(&[1, 2]), {expected}); }}"
+        return f"{code}#[cfg(test)]\nmod tests {{\n{test}\n}}\n"
+
+    base = {**STATS, LIB: "mod old;\npub use old::*;\n", "src/old.rs": module(CODE, 3)}
+    new_code = FIXED_CODE if total == 3 else BREAKING_CODE
+    patch = {LIB: "mod new;\npub use new::*;\n", "src/new.rs": module(new_code, total)}
+    with opened(make_repo(tmp_path, base)) as project:
+        decision = decide(Judge(project, discard), {**patch, **EVEN_FILE, "src/old.rs": None})
+    assert decision.verdict == verdict, decision.reason

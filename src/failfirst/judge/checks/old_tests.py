@@ -48,7 +48,9 @@ def _finding(context: CheckContext, test: str, *, shows_a_fix: bool) -> Finding 
 
     match read_old_test(base, old_tests, patched, is_emptied=is_emptied):
         case OldTest.UNHARMED:
-            return None
+            if not _is_moved_and_edited(comparison, test):
+                return None
+            change = "rewritten"
         case OldTest.SILENCED_BY_SOURCE if not _is_deleted(comparison, test):
             if base.result is Result.PASSES:
                 return Note(Topic.BROKEN, test, old_tests.description)
@@ -89,6 +91,20 @@ def _is_emptied(comparison: Comparison, test: str) -> bool:
     table, successor = comparison.table, comparison.successor(test)
     before = (table.cell(each.before, successor).result for each in comparison.test_sets)
     return Result.FAILS not in before
+
+
+def _is_moved_and_edited(comparison: Comparison, test: str) -> bool:
+    """Return True if a test that sat inside a source file has moved with that code, and changed.
+
+    Its old version then has no place to run, so nothing shows that it would still pass.
+    """
+    table = comparison.table
+    return (
+        file_of(test) in comparison.old_tests.changes
+        and without_case(comparison.successor(test)) in comparison.definitions.written
+        and table.cell(BASE, test).result is Result.PASSES
+        and table.cell(comparison.old_tests, test).result is Result.ABSENT
+    )
 
 
 def _is_deleted(comparison: Comparison, test: str) -> bool:
