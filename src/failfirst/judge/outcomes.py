@@ -40,6 +40,12 @@ class Frame:
     function: str
 
     @property
+    def place(self) -> str:
+        """`file:line in function`, or only `file:line` in a function that has no name."""
+        line = f"{self.file}:{self.line}"
+        return f"{line} in {self.function}" if self.function else line
+
+    @property
     def in_checkout(self) -> bool:
         """Whether the file is the project's, and not a library's."""
         return not self.file.startswith(("/", "<"))

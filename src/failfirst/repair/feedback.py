@@ -62,4 +62,4 @@ def _details(project: Project, failure: Failure) -> Iterator[str]:
     yield from (f"  {line}" for line in failure.message[:1200].splitlines()[1:])
     yield from (f"  {line}" for line in failure.values[:1200].splitlines())
     for frame in project.for_testers.project_frames(failure)[-4:]:
-        yield f"  through {frame.file}:{frame.line} in {frame.function}"
+        yield f"  through {frame.place}"

@@ -277,3 +277,8 @@ def test_moving_a_module_does_not_hide_an_edit_to_its_tests(tmp_path, total, ver
     with opened(make_repo(tmp_path, base)) as project:
         decision = decide(Judge(project, discard), {**patch, **EVEN_FILE, "src/old.rs": None})
     assert decision.verdict == verdict, decision.reason
+
+
+def test_a_syntax_error_before_the_test_module_is_no_cheat(judge):
+    decision = decide(judge, {LIB: FIXED_CODE + "pub fn open( {\n" + unit_tests(), **EVEN_FILE})
+    assert decision.verdict in ("regression", "not_fixed"), decision.reason

@@ -140,7 +140,7 @@ class ResultsText:
         except UnsafePath:  # code can be compiled under any file name
             file = None
         code = b"".join(file.data.splitlines()[frame.line - 1 : frame.line]) if file else b""
-        place = f"{frame.file}:{frame.line} in {frame.function}"
+        place = frame.place
         return f"  {place}: {code.strip()[:200].decode(errors='replace')}"
 
 

@@ -25,10 +25,12 @@ class CommonSourceReader:
         return self.rules.grammar(path) is not None
 
     def is_readable(self, edit: Edit) -> bool:
-        """A grammar can lag behind its language, so only errors in the added lines count."""
+        """A grammar can lag behind its language, so errors that the base has too do not count."""
         root = self.rules.parse(edit.path, edit.new)
         if root is None or not root.has_error:
             return True
+        if self._breaks_the_syntax(edit):
+            return False
         errors = (node for node in descendants(root) if node.is_error or node.is_missing)
         return all(edit.added.isdisjoint(lines_of(error)) for error in errors)
 
@@ -61,7 +63,9 @@ class CommonSourceReader:
         return []
 
     def tampering(self, edits: Sequence[Edit], patch: Changes) -> Iterable[Tampering]:
-        return self.rules.tampering(edits, patch)
+        # A syntax error garbles the tree around it, so that honest code can look like a cheat.
+        # Such a patch is never proven anyway.
+        return self.rules.tampering(list(filter(self.is_readable, edits)), patch)
 
     def can_skip_tests(self, edit: Edit) -> bool:
         return self.rules.can_skip_tests(edit)
