@@ -135,8 +135,9 @@ class Judge:
         is_worth_it = decision.verdict in ("proven", "behaviour_changed", "regression")
         if context is None or not witnesses or not is_worth_it:
             return decision
-        self._emit("stage", name="measure the strength")
         seconds = self._project.settings.strength_time
+        if seconds:
+            self._emit("stage", name="measure the strength")
         strength = measure_strength(context, witnesses, self._project.selector, seconds)
         so_far = decision.judgement.model_copy(update={"strength": strength})
         return self._decided(judged.findings, so_far, judged.offered, context).decision
