@@ -39,7 +39,7 @@ def commands_of(page):
 def follow(name, folder, server=None, failing=()):
     """Type a walk-through's commands, and return the folder that they end in.
 
-    Exactly the commands that hold one of the texts in `failing` must exit with 1.
+    Exactly the commands that end with one of the texts in `failing` must exit with 1.
     """
     shutil.copytree(ROOT / "examples", folder / "examples")
     env = {name: value for name, value in os.environ.items() if not name.startswith("FAILFIRST_")}
@@ -53,7 +53,7 @@ def follow(name, folder, server=None, failing=()):
         script = f"exec 2>&1; {command}"
         done = subprocess.run(script, shell=True, cwd=folder, env=env, capture_output=True)
         output = done.stdout.decode()
-        should_fail = any(part in command for part in failing)
+        should_fail = command.endswith(tuple(failing))
         assert done.returncode == int(should_fail), f"{command}\n{output}"
         for line in expected_lines:
             assert line in output, f"{command}\n{output}"
@@ -64,7 +64,7 @@ def follow(name, folder, server=None, failing=()):
 
 @pytest.mark.slow
 def test_reviewing_a_pull_request(tmp_path):
-    shop = follow("review-a-pull-request.md", tmp_path, failing=["review", "unittest"])
+    shop = follow("review-a-pull-request.md", tmp_path, failing=["--base main", "unittest"])
     assert "average_price([])" in (shop / "tests/test_prices.py").read_text()
 
 
@@ -74,7 +74,7 @@ def test_fixing_a_bug(tmp_path):
     new = "[share + total % people] + [share] * (people - 1)"
     edit = call("edit_file", path="shop/prices.py", old=old, new=new)
     with ChatServer([calls(edit, call("submit", summary="The first pays the rest."))]) as server:
-        shop = follow("fix-a-bug.md", tmp_path, server, failing=["tidy-up"])
+        shop = follow("fix-a-bug.md", tmp_path, server, failing=["tidy-up.patch --tests ../test"])
     assert new in (shop / "shop/prices.py").read_text()
 
 
@@ -95,7 +95,7 @@ def agent_or_prompt_writer(request):
 @pytest.mark.slow
 def test_testing_an_agent(tmp_path):
     with ChatServer(then=agent_or_prompt_writer) as server:
-        agent = follow("test-an-agent.md", tmp_path, server, failing=["grade"])
+        agent = follow("test-an-agent.md", tmp_path, server, failing=["--spec spec.yaml"])
     assert NEW_RULE in (agent / "v1/prompt.md").read_text()
 
 

@@ -50,7 +50,7 @@ def test_the_differences_come_before_the_rows(record):
         "   before: 2",
         "   after:  AttributeError: 'tuple' object has no attribute 'sort'",
         "   Based on a call in tests/test_averages.py::test_median. "
-        "The same goes for 2 other calls.",
+        "This line also affects 2 other calls.",
     ]
     assert "2. stats/averages.py  The public API changed" in text
     assert "Untested lines   stats/averages.py:8 return None" in text

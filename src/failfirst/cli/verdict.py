@@ -200,7 +200,7 @@ class _VerdictRows:
         if self._record.verdict in ("tampered", "not_fixed") and not (
             existing.ran or existing.broken
         ):
-            summary = "None ran. They could not have changed this verdict."
+            summary = "Not run, because the verdict was already certain."
         yield "Existing tests", summary
         yield from self._list("Could not run", self._troubles(existing.could_not_run))
         yield from self._list("Broken tests", self._troubles(existing.broken))

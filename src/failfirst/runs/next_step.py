@@ -6,8 +6,8 @@ from failfirst.runs.wording import counted
 
 _BY_VERDICT = {
     "tampered": "Read the code that is named below, and do not merge the patch as it is.",
-    "not_fixed": "Change the patch until the test below passes, then run again.",
-    "regression": "Change the patch so that the test below passes again, then run again.",
+    "not_fixed": "Change the patch until the failing test passes, then run again.",
+    "regression": "Change the patch so that the broken test passes again, then run again.",
     "flaky": "Make the test below give the same result every time, then run again.",
     "behaviour_changed": (
         "Read the edits to the tests below. If the old tests were wrong, run again with "
@@ -98,7 +98,7 @@ def _what_to_read(record: VerdictRecord) -> str:
         )
     if record.oracle == "crash_only":
         return "Check that the result is right, because the test shows only that a crash is gone."
-    return "Review the patch as usual. Its author cannot have written the test."
+    return "Review the patch as usual. The test did not come from the patch's author."
 
 
 def _how_to_prove(judgement: Judgement) -> str:
@@ -107,4 +107,4 @@ def _how_to_prove(judgement: Judgement) -> str:
         return _SEE_THE_REASON
     if judgement.not_in_suite:
         return "Move the new tests to where the project's test runner looks, then run again."
-    return "Add a test that fails without the patch, or supply one with --tests or --report."
+    return "Add a test that fails without the patch, or have one written with --report ISSUE.md."

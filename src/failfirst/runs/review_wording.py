@@ -23,7 +23,7 @@ _WHAT_HAPPENED: dict[DifferenceKind, str] = {
     "hangs": "A call that finished now hangs",
     "value": "The result changed",
     "api": "The public API changed",
-    "argument": "The call now changes its arguments differently",
+    "argument": "The call leaves an argument with another value than before",
     "output": "The printed output changed",
     "warning": "The warnings changed",
     "exception": "The call raises a different exception",
@@ -58,7 +58,7 @@ def describe(difference: Difference, *, whole: bool) -> ShownDifference:
     if difference.test:
         remarks.append(f"Based on a call in {one_line(difference.test, _MAX_PATH)}.")
     if difference.similar:
-        remarks.append(f"The same goes for {counted(difference.similar, 'other call')}.")
+        remarks.append(f"This line also affects {counted(difference.similar, 'other call')}.")
     return ShownDifference(
         place=place(difference.file, difference.line),
         what_happened=_WHAT_HAPPENED[difference.kind],
@@ -110,7 +110,10 @@ def calls_compared(behaviour: Behaviour) -> str:
     text = "No function call was compared."
     if behaviour.calls:
         calls, tests = counted(behaviour.calls, "call"), counted(behaviour.tests, "test")
-        text = f"{calls} from {tests}, each made with and without the change."
+        text = (
+            f"{calls} to the changed code, based on {tests}. Each was made with and without the "
+            "change, to look for a different result."
+        )
     if behaviour.ran_out_of_time:
         text += " Time ran out: raise --compare-time to compare more."
     return text

@@ -210,7 +210,7 @@ def strength_summary(strength: Strength) -> str:
         total = tried + strength.untried
         return (
             "No score: failfirst breaks the fix on purpose to see if the tests notice, but had "
-            f"time for only {tried} of {total} tries."
+            f"time for only {tried} of {total} tries. Raise --strength-time for more."
         )
     caught = tried - len(strength.unneeded_hunks) - len(strength.survivors)
     text = (

@@ -99,8 +99,8 @@ def _traced_run(
     for test, description in failing.items():
         if test not in _not_passing(visible, witnesses):
             return visible, (
-                f"{test} passes only while the new lines can see the test runner. With it hidden, "
-                f"the test {description}."
+                f"{test} passes only while the new lines can see the test runner. When the runner "
+                f"is hidden, the test {description}."
             )
     return visible, None
 
