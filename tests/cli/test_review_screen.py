@@ -54,7 +54,7 @@ def test_the_differences_come_before_the_rows(record):
     ]
     assert "2. stats/averages.py  The public API changed" in text
     assert "Untested lines   stats/averages.py:8 return None" in text
-    assert "Calls compared   40 calls from 2 tests" in text
+    assert "Calls compared   40 calls to the changed code, based on 2 tests" in text
     assert "Not compared     The arguments of `connect` cannot be copied." in text
     assert f"failfirst pin {record.out} 1" in text
 
