@@ -68,7 +68,13 @@ def test_fixed_in_round_0(fix, stats_repo, capsys):
 
     assert run(["show", str(answer.out)]) == 0
     screen = capsys.readouterr().out
-    for part in ("Proven: an independent test", QUOTE, "assert 20 == 15", "Test strength", "failfirst apply"):
+    for part in (
+        "Proven: an independent test",
+        QUOTE,
+        "assert 20 == 15",
+        "Test strength",
+        "failfirst apply",
+    ):
         assert part in screen
     assert run(["apply", str(answer.out)]) == 0
     assert (stats_repo / SOURCE).read_text() == FIXED

@@ -7,9 +7,9 @@ import textwrap
 import pytest
 
 from failfirst.challenge.challenger import anonymous_paths
-from failfirst.languages.python.anonymous import anonymous_test
 from failfirst.judge.bundle import Rejection
 from failfirst.judge.quotes import ReportText
+from failfirst.languages.python.anonymous import anonymous_test
 
 REPORT = ReportText("The `queryset` is wrong.")
 
