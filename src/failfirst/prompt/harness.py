@@ -3,6 +3,10 @@
 A command calls `open_harness` and gets a `Harness`. Through it, the command runs tests on the
 agent, asks the author (the model that writes tests and prompts), writes files into the run's output
 folder, and records its result. All requests are charged to one budget.
+
+A run is one use of a command, and its record is saved as `run.json` in that folder. The agent is
+the LLM agent under test. The spec is the YAML file that says what the agent must do, and a suite is
+a file of tests. Hidden tests are those that the author never sees while it revises a prompt.
 """
 
 import os
@@ -44,6 +48,7 @@ SPEC_COPY = "spec.json"
 # The general default budget is meant for fixing one bug. Running each test several times takes far
 # more requests, so these commands have higher defaults. --max-cost keeps its usual one.
 _SEARCH_LIMITS = {"max_steps": 20_000, "max_tokens": 100_000_000, "max_time": 14_400}
+# Each command's default limits: `max_steps` counts requests, and `max_time` is in seconds.
 LIMITS: dict[str, dict[str, int]] = {
     "tests": {},
     "run": {"max_steps": 5_000, "max_tokens": 30_000_000},

@@ -1,4 +1,9 @@
-"""Load the spec that a command was given, and lint it before any model request is paid for."""
+"""Load the spec that a command was given, and lint it before any model request is paid for.
+
+A spec is the YAML file that says what an LLM agent must do. It has rules that every conversation
+must meet, a decision tree, or both. Its overlay, which may be a separate file, says where the
+tree's variables get their values.
+"""
 
 import shlex
 from dataclasses import dataclass

@@ -3,6 +3,10 @@
 `prompt compile` uses this to improve a prompt, and `prompt mutate` to put a flaw into one. The
 annotated types here are the parameters of the tools that those commands offer the model, so the
 model reads their descriptions.
+
+A version (`PromptVersion`) is one system prompt together with its tools' descriptions. For example,
+`Edit(old="30 days", new="14 days")` replaces that text in the prompt, and `Edit(old="", new="Be
+brief.")` adds a line at the end of the prompt.
 """
 
 from collections.abc import Mapping, Sequence
@@ -19,12 +23,16 @@ ShortText = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1
 """A short explanation that the model must give with a tool call."""
 
 
-# One search-and-replace in the prompt. A docstring here would be sent to the model.
+# One search-and-replace in the prompt: the text `old` becomes `new`. If `old` is the empty string,
+# `new` is appended to the prompt instead. (This is a comment because pydantic would send a
+# docstring to the model, as part of the tool's JSON Schema.)
 class Edit(BaseModel, extra="forbid"):
     old: Annotated[str, Field(description="Text that occurs once in the prompt. Empty: the end.")]
     new: str
 
 
+# The types of the three optional parameters through which the model changes a version. They match
+# `prompt`, `edits` and `descriptions` of `apply_edits`.
 NewPrompt = Annotated[str | None, Field(description="The whole new prompt, in place of edits.")]
 Edits = Annotated[Sequence[Edit], Field(description="Replacements, made in order.")]
 Descriptions = Annotated[
@@ -62,6 +70,7 @@ def apply_edits(
             raise Refusal(unknown_name_message("a tool", name, tools))
         tools[name] = tools[name].model_copy(update={"description": description})
     new = PromptVersion(text.rstrip() + "\n", list(tools.values()))
+    # `text` is the prompt and the descriptions together. A change of white space does not count.
     if new.text.split() == version.text.split():
         raise Refusal("That changes nothing.")
     return new

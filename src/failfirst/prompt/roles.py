@@ -111,7 +111,7 @@ def _model_for_role(
 ) -> NamedModel:
     """Return the model for the role "author" or "user".
 
-    `name` and `own_url` come from the role's own options, such as --author-model. If `name` is
+    `name` and `role_url` come from the role's own options, such as --author-model. If `name` is
     None, --model is used. Raises InputError if there is no usable model.
     """
     if name is None:

@@ -2,6 +2,10 @@
 
 The spec's overlay also holds sample sentences for the user. They are left out here, because hidden
 tests are built from them, and the author must not see those.
+
+A spec is the YAML file that says what an LLM agent must do. Its overlay is the section that says
+where the variables of its decision tree get their values. Hidden tests are kept from the author, to
+show whether a prompt works on cases that it was not tuned on.
 """
 
 from failfirst.prompt.rules.clauses import all_clauses

@@ -20,6 +20,7 @@ from failfirst.errors import InputError
 MAX_DEPTH = 60
 MAX_REPEATED = 2_000_000
 """What aliases may add to a file, in characters of text plus `_VALUE_SIZE` for each value."""
+# A flat cost for each value, so that repeating many tiny values also counts towards the limit.
 _VALUE_SIZE = 20
 
 _CONSTANTS = {"": None, "~": None, "null": None, "true": True, "false": False}

@@ -2,6 +2,10 @@
 
 Derived tests are made without a model, by following each path of the spec's decision tree. They
 take their example values from the spec's `overlay` section.
+
+The overlay says where each variable of the tree gets its value, and gives an example call of each
+tool. A spec is the YAML file that says what an LLM agent must do. `failfirst prompt tests` prints
+these warnings.
 """
 
 from collections.abc import Iterator

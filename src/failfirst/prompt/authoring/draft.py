@@ -1,7 +1,11 @@
-"""Collects the tests of a suite until it is sealed (stamped with a hash of its contents).
+"""Collects the tests for an LLM agent, while `failfirst prompt tests` builds a suite of them.
 
-Every test, whether it is the user's, derived from the spec's decision tree or a model's, is first
-checked for contradictions with the spec and with the tests that are already accepted.
+The spec is the YAML file that says what the agent must do. It may have policies (requirements in
+prose) and a decision tree, whose branches say what to do in each situation. A test is a scripted
+conversation. Its mocks are the canned answers that stand in for the agent's tools.
+
+A new test is accepted only if it contradicts neither the spec nor the tests accepted before it. The
+finished suite is sealed: it stores a hash of its contents, so that a later edit is noticed.
 """
 
 from collections import Counter
@@ -17,13 +21,15 @@ from failfirst.prompt.vetting.derive import derive_tests
 from failfirst.prompt.vetting.validator import SuiteValidator
 from failfirst.runs.prompt_record import Covered, Rejected, SuiteSummary
 
+# Where a test came from: the user's own file, the spec's decision tree, or a model that wrote it.
 Source = Literal["yours", "derived", "model"]
 
 
 class SuiteDraft:
     """The tests that were accepted so far, and the reason for each that was rejected.
 
-    `frame` is the suite without its tests: the tools, the shared mocks and the defaults.
+    `frame` is the suite without its tests: the tools, the default settings, and the shared mocks,
+    which answer any call that a test's own mocks do not.
     """
 
     def __init__(self, spec: Spec, own: Sequence[Suite] = ()) -> None:
@@ -40,9 +46,9 @@ class SuiteDraft:
                 self.admit(test.model_copy(update={"mocks": mocks}), "yours")
 
     def derive(self) -> dict[str, str]:
-        """Add the tests that follow from the decision tree.
+        """Add tests that are made without a model, by following the paths of the decision tree.
 
-        Returns the branches that got no test, each with the reason.
+        Returns a mapping from the id of each branch that got no test to the reason why.
         """
         if not self.spec.decision_tree:
             return {}
@@ -76,7 +82,11 @@ class SuiteDraft:
         return sealed(self.frame.model_copy(update={"tests": list(self.tests.values())}))
 
     def summary(self) -> SuiteSummary:
-        """Return the counts, the coverage and the rejections, for `run.json`."""
+        """Return the counts, the coverage and the rejections, for the command's `run.json`.
+
+        Hidden tests are counted separately. They are those that are kept from the model that later
+        revises the agent's prompt.
+        """
         coverage, tests = self.coverage(), self.tests.values()
         return SuiteSummary(
             visible=Counter(test.kind for test in tests if not test.hidden),
@@ -87,22 +97,25 @@ class SuiteDraft:
         )
 
     def _take_settings(self, suite: Suite) -> None:
-        """Copy the defaults, the reply's text field and the tools' schemas from a user's suite."""
+        """Copy three things from a user's suite into `frame`: the default settings, the name of the
+        field that holds the text of the agent's reply, and the tools' argument schemas."""
         frame = self.frame
-        given = suite.defaults.model_dump(exclude_unset=True)
+        user_defaults = suite.defaults.model_dump(exclude_unset=True)
         text_field = suite.contract.model_dump(include={"text_field"}, exclude_unset=True)
         self.frame = frame.model_copy(
             update={
-                "defaults": SuiteDefaults(**frame.defaults.model_dump() | given),
+                "defaults": SuiteDefaults(**frame.defaults.model_dump() | user_defaults),
                 "contract": frame.contract.model_copy(update=text_field),
                 "tools": with_schemas(frame.tools, suite.tools),
             }
         )
 
     def _merge_shared_mocks(self, mocks: Mocks, shared: Mocks) -> Mocks:
-        """Return a test's mocks, followed by those that its file shares among all its tests.
+        """Return a user's test's own `mocks`, followed by the `shared` mocks of the user's file.
 
-        They cannot stay shared, because the derived tests rely on the spec's shared mocks.
+        The new suite has only one set of shared mocks. That set comes from the spec, because the
+        derived tests rely on it. So the user's shared mocks are copied into each of the user's
+        tests instead.
         """
         merged = dict(mocks)
         for tool, answers in shared.items():
@@ -113,10 +126,14 @@ class SuiteDraft:
 
 
 def _is_shadowed(mock: Mock, earlier: Sequence[Mock]) -> bool:
-    """Return True if one of the earlier mocks would answer every call that `mock` fits."""
+    """Return True if `mock` is hidden by an earlier mock that answers all the same calls.
+
+    A mock's `when` limits it to calls with certain arguments, and is empty for any call. A mock
+    with `after` answers only once some other call has been made, so it hides nothing.
+    """
     return any(not each.after and each.when in ({}, mock.when) for each in earlier)
 
 
 def _covered(share: ClauseCoverage) -> Covered:
-    """List the names that some test covers, and those that none does."""
+    """Split the ids of branches or policies into those that a test covers and the rest."""
     return Covered(covered=[name for name, by in share.tests.items() if by], missing=share.missing)

@@ -2,6 +2,11 @@
 
 Visible tests may be shown to the model that later revises the prompt. Hidden tests never are, so
 they show whether the prompt works beyond the cases that it was tuned on.
+
+A spec is the YAML file that says what an LLM agent must do. Its policies are requirements in prose,
+and the branches of its decision tree say what to do in each situation. Derived tests are made from
+that tree without a model. To seal a suite is to store a hash of its contents in it, so that a later
+edit is noticed. The harness holds the command's output folder, its budget and its models.
 """
 
 from collections.abc import Mapping, Sequence

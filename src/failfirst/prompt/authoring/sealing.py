@@ -2,6 +2,10 @@
 
 A seal is a hash of a suite's contents, stored in its file. If it no longer matches, the tests were
 edited after they were checked.
+
+A spec is the YAML file that says what an LLM agent must do. A suite also stores a hash of the spec
+that it was made from. If no suite is named, tests are derived from the spec's decision tree,
+without a model.
 """
 
 from collections.abc import Sequence
@@ -27,6 +31,8 @@ def sealed_suite(checked: CheckedSpec, path: Path | None, option: str = "--tests
         return _derived_suite(checked, option)
     file, spec = read_suite(path, suite_setup(checked.spec)), checked.spec
     how_to_seal = f"Check and seal them: failfirst prompt tests {checked.path} --tests {file.path}"
+    # `file.written.seal` is the hash as the file has it. `file.seal` is the same hash if it still
+    # matches the contents, and otherwise None.
     if not file.written.seal:
         raise InputError(f"The tests in {file.path} are not sealed.", how_to_seal)
     if not file.seal:

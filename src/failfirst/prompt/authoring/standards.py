@@ -4,6 +4,10 @@ A variant is a test that changes one thing in another test, which it names in `v
 `inv` and `paraphrase` reword the user's messages, `dir` changes a fact so that the outcome changes,
 and `metamorphic` changes what a tool returns. Hidden tests are kept from the model that revises the
 prompt, so no visible test may give one away.
+
+`writer.py` calls this for each test that the model submits. The test that a variant changes is its
+base. Mocks are the canned answers of the agent's tools. A clause is one requirement of the spec
+(the file that says what the agent must do), which a test cites by its id.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,6 +16,7 @@ from failfirst.prompt.suite.model import Kind, PromptTest, Suite
 from failfirst.prompt.suite.phrases import says
 from failfirst.prompt.vetting.clashes import needed_tools, plain_words
 
+# `inv` is short for invariance test, and `dir` for directional test.
 REWORDINGS = ("inv", "paraphrase")
 _VARIANTS = (*REWORDINGS, "dir", "metamorphic")
 

@@ -1,7 +1,14 @@
-"""Has a model write tests for a spec. The model is never shown the prompt under test.
+"""Has a model write tests for an LLM agent, for `failfirst prompt tests`.
 
-It works in two phases, each a conversation of its own: one for visible tests, and one for hidden
-tests, which are later kept from the model that revises the prompt.
+The model reads the spec, the YAML file that says what the agent must do. It is never shown the
+agent's prompt. It submits tests through a tool, and each one is checked and added to the draft,
+which holds the suite's tests so far.
+
+There are two phases, each a separate conversation with the model. The first writes visible tests.
+The second writes hidden tests, which are later kept from the model that revises the prompt.
+
+A test may name an earlier test under `varies`. It then inherits what it leaves out from that
+earlier test, which the code calls its base.
 """
 
 from collections.abc import Callable, Mapping
@@ -18,17 +25,23 @@ from failfirst.prompt.suite.model import HIDDEN_KINDS, Kind, PromptTest, inherit
 from failfirst.prompt.suite.writing import as_yaml, short_form, tests_yaml
 from failfirst.prompt.templates import render
 
+# The most requests to the model in one phase.
 MAX_STEPS = 25
 MAX_TESTS = 200
 """The most tests that one phase may add."""
+# - mft (minimum functionality test): a plain example of one required behaviour.
+# - inv (invariance test): rewords another test, and expects the same outcome.
+# - dir (directional test): changes a fact in another test, and expects a different outcome.
 _VISIBLE_KINDS: tuple[Kind, ...] = ("mft", "inv", "dir")
+# The most characters of existing tests that are quoted in the model's instructions.
 _CHARS_SHOWN = 60_000
 
 
 class SuiteWriter:
-    """One phase of writing tests. `on_added` is called after each batch.
+    """One phase of writing tests. `on_added` is called after each batch, to save the suite.
 
-    `add_tests` and `finish` are the model's tools, so their docstrings are sent to it.
+    `add_tests` and `finish` are the model's tools, so their docstrings are sent to the model. A
+    tool raises Refusal to send the model an error message and let it try again.
     """
 
     def __init__(self, draft: SuiteDraft, hidden: bool, on_added: Callable[[], None]) -> None:
@@ -44,6 +57,7 @@ class SuiteWriter:
         known = [test for test in draft.tests.values() if self._hidden or not test.hidden]
         text = tests_yaml(known) if known else ""
         is_cut = len(text) > _CHARS_SHOWN
+        # Each tool's example result in the spec. It answers a call if a test has no mock for it.
         shared = {name: each.output for name, each in draft.spec.overlay.examples.items()}
         goal = render(
             "write.md",
@@ -71,6 +85,7 @@ class SuiteWriter:
             [*lines, f"Still missing: {', '.join(self._still_missing()) or 'nothing'}."]
         )
 
+    # Ends the phase. If something still has no test, the first call is refused as a reminder.
     def finish(self) -> bool:
         """End, with the tests that were accepted."""
         if (gaps := self._still_missing()) and not self._was_reminded:
@@ -111,11 +126,14 @@ class SuiteWriter:
         base = self._draft.tests.get(str(data.get("varies")))
         fields = inherit(data, short_form(base) if base else {}) | {"hidden": self._hidden}
         if base and str(data.get("kind")).lower() in REWORDINGS:
+            # `given` holds the facts of the scenario, such as `days_late: 15`. A test that only
+            # rewords its base has the same facts.
             fields.setdefault("given", base.given)
         return fields
 
     def _still_missing(self) -> list[str]:
-        """List the kinds of test, the branches and the policies that have no test yet."""
+        """List up to 60 things that have no test yet: kinds of test and, in the visible phase, the
+        spec's policies (requirements in prose) and the branches of its decision tree."""
         present = {test.kind for test in self._draft.tests.values() if test.hidden == self._hidden}
         gaps = [f"a test of the kind {kind}" for kind in self._kinds if kind not in present]
         if not self._hidden:
@@ -125,7 +143,7 @@ class SuiteWriter:
 
 
 def _parse_tests(text: str) -> list[Mapping[str, Any]]:
-    """Parse the model's YAML or JSON into a list of tests. Raises Refusal, which it is shown."""
+    """Parse the model's YAML or JSON into a list of tests. Raises Refusal if that fails."""
     try:
         data = parse_document(text, "tests").data
     except DocumentError as error:

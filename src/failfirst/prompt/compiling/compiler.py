@@ -2,6 +2,10 @@
 
 The model sees the spec, the prompt and the visible tests' failures. It never sees a hidden test,
 and cannot change any test. The seed is the prompt that the user started from.
+
+A spec is the YAML file that says what an LLM agent must do. A version is a system prompt together
+with its tools' descriptions. A phase is one conversation with the revising model (the author). A
+sample is one run of a test. A tool raises Refusal to send the model an error and let it try again.
 """
 
 from collections.abc import Mapping, Sequence
@@ -22,6 +26,7 @@ from failfirst.prompt.suite.names import unknown_name_message
 from failfirst.prompt.templates import render
 from failfirst.runs.events import Emit
 
+# The most requests to the model for one revision.
 MAX_STEPS = 12
 _GROUPS_SHOWN = 8
 _HISTORY_SHOWN = 12

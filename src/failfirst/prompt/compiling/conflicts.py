@@ -2,6 +2,14 @@
 
 It remembers which tests each version of the prompt passed and failed. From that it reports, for
 example, two tests that never passed together, and the clauses of the spec that they cite.
+
+A clause is one requirement of the spec, the file that says what the agent must do. A conflict has
+one of four kinds:
+
+- claimed: the model that revises the prompt said that these tests cannot all pass.
+- never_passed: no version of the prompt passed these tests.
+- never_together: the test passed with some versions, but never along with certain other tests.
+- unsteady: the test passed with some versions, and no other test seems to be the cause.
 """
 
 from collections import defaultdict
@@ -58,10 +66,11 @@ class ResultHistory:
         return found
 
     def _never_passed_together(self, name: str) -> list[str]:
-        """Return the tests that seem to be at odds with the test `name`.
+        """Return the ids of the tests that seem to be at odds with the test `name`.
 
-        Each passed with some version, and never with one that passed `name`. It also failed with
-        at least one of those, so it was really tried.
+        Another test is returned if it passed with some version of the prompt, but never with a
+        version that passed `name`. It must also have failed with at least one version that passed
+        `name`, which shows that the two were really tried together.
         """
         passing_versions = self._passed[name]
         found = []

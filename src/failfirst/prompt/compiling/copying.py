@@ -2,6 +2,9 @@
 
 A prompt that says "refund order A-1042" would pass that test without stating the rule behind it. So
 `compile` rejects a revision that holds a test's ids, amounts or wording.
+
+A test's mocks are the canned answers of the agent's tools. The spec is the file that says what the
+agent must do, and the prompt is free to quote from it.
 """
 
 import re

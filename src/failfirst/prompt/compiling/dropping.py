@@ -66,6 +66,7 @@ class _Words:
 
         It is True if they are a whole sentence there, and False if they are part of a longer one.
         """
+        # For speed, look only at the places where the least common of the words occurs.
         rarest = min(range(len(words)), key=lambda at: len(self._indexes.get(words[at], ())))
         for index in self._indexes.get(words[rarest], ()):
             start = index - rarest

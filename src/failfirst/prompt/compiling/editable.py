@@ -3,6 +3,10 @@
 A model could pass the tests while deleting instructions that no test covers. So it may change only
 the sentences that are about a topic: the text of a rule, a clause of the spec or a test that the
 seed fails. The topics are worked out before any revision, and the model has no say.
+
+For example, if the seed fails a test about late refunds, sentences that mention refunds and
+lateness become editable. The spec is the file that says what the agent must do, and a clause is one
+of its requirements. A stem is a word without its ending, such as "cancel".
 """
 
 import math
@@ -20,7 +24,9 @@ from failfirst.prompt.spec.model import Spec
 from failfirst.prompt.suite.checks import normalise_text
 
 _MAX_SENTENCES_PER_TOPIC = 6
+# A sentence matches a topic only if its score is at least this share of the best sentence's.
 _SHARE_OF_BEST_SCORE = 0.5
+# A reworded sentence may lose this many of the words that it should keep, or half if that is more.
 _WORDS_FREELY_LOST = 2
 _ENDING = re.compile(r"(?<=\w{3})(?:ations?|ions?|ing|ance|ed|ers?|ies|es|ly|s|e|y)$")
 _DOUBLED_LETTER = re.compile(r"(\w)\1$")

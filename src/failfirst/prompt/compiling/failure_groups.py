@@ -2,6 +2,9 @@
 
 A symptom is the general form of a failure, such as "never called `verify`". Seeing its tests
 together leads the model to fix the common cause, and not each test by itself.
+
+A sample is one run of a test, and its `misses` are the assertions and rules that it failed. A
+`SampledTest` is a test with all its samples.
 """
 
 from collections import Counter, defaultdict

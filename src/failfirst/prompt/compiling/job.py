@@ -2,6 +2,11 @@
 
 The seed is the prompt that it starts from. Hidden tests are never shown to the model, and are run
 once at the end. `prompt evolve` uses `compile_prompt` too.
+
+A spec is the YAML file that says what an LLM agent must do. In a round, the model revises the
+prompt several times against the failing tests (the inner rounds), and then all the visible tests
+are run. Dropping means removing a sentence of the seed that no failing test is about. The harness
+holds the command's output folder, its budget and its models.
 """
 
 from dataclasses import dataclass
@@ -60,14 +65,14 @@ def run_compile(request: CompileRequest, choices: CommandOptions) -> PromptRunRe
     If the run cannot finish, it stores the best prompt so far and raises FailfirstError.
     """
     tests = request.tests or suite_of_run(request.prompt)
-    given = read_version(request.prompt, request.tools)
+    users_version = read_version(request.prompt, request.tools)
     file = (
         sealed_suite(request.spec, tests)
         if request.spec
-        else suite_without_spec(tests, given.tools)
+        else suite_without_spec(tests, users_version.tools)
     )
     spec = request.spec.spec if request.spec else rules_spec(file.suite)
-    seed = with_suite_tools(given, file.suite.tools)
+    seed = with_suite_tools(users_version, file.suite.tools)
     with open_harness("compile", choices, OUTPUTS) as harness:
         compile_prompt(
             harness,

@@ -3,6 +3,10 @@
 It starts from the seed, which is the user's prompt. In each round, a model revises the prompt
 several times, and each revision is run on the failing tests alone (an inner round). The best
 revision is then run on all the visible tests, and is kept only if fewer of them fail.
+
+A version is a system prompt together with its tools' descriptions. Visible tests are those that the
+model may see. The spec is the file that says what the agent must do. The harness holds the
+command's output folder (the run's folder), its budget and its models.
 """
 
 from collections.abc import Iterable, Sequence

@@ -3,6 +3,10 @@
 The old prompt is compiled (revised by a model) until the new spec's tests pass. Then the old tests
 that the new spec still agrees with are run. The model was not shown those, so they tell whether it
 broke behaviour that was meant to stay.
+
+A spec is the YAML file that says what an LLM agent must do. A clause is one of its requirements. An
+old test is held (kept) if it still applies under the new spec, and otherwise retired. The harness
+holds the command's output folder, its budget and its models.
 """
 
 from collections.abc import Sequence
@@ -121,6 +125,8 @@ def _scenario_digest(test: PromptTest, suite: Suite) -> str:
 def _record_old_tests(evolution: Evolution, sampled_tests: Sequence[SampledTest]) -> None:
     """Store the old tests' pass rate, both with and without those that the new suite repeats."""
     evolution.results = [sampled.result() for sampled in sampled_tests]
+    # `safety` is the share of the kept old tests that pass. `unseen_safety` leaves out those that
+    # the model saw anyway, as visible tests of the new suite.
     evolution.safety = pass_rate(sampled_tests)
     unseen = (sampled for sampled in sampled_tests if sampled.test.id not in evolution.also_visible)
     evolution.unseen_safety = pass_rate(unseen)

@@ -1,6 +1,10 @@
 """`failfirst prompt grade`: reads logs, and checks each conversation against a spec's rules.
 
 Conversations are handled one at a time, so the logs may be larger than memory.
+
+The logs are recorded conversations of an LLM agent. The spec is the YAML file that says what the
+agent must do, with rules such as "a refund is at most the order's total". A conversation's grade
+lists the rules that it broke, and those that could not be decided from the log.
 """
 
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,9 @@
-"""Builds the JSON object that `prompt grade --json` prints."""
+"""Builds the JSON object that `prompt grade --json` prints.
+
+That command checks recorded conversations of an LLM agent against rules. A conversation's grade
+lists the rules that it broke (violations), and those for which the log lacks a fact (undecided).
+`not_run` lists the rules that needed a model to judge them when none was named.
+"""
 
 import json
 import shutil

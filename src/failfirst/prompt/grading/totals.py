@@ -1,4 +1,10 @@
-"""Counts the outcomes of `prompt grade` over all conversations, and works out its exit code."""
+"""Counts the outcomes of `prompt grade` over all conversations, and works out its exit code.
+
+That command checks recorded conversations of an LLM agent against the rules in a spec, the file
+that says what the agent must do. A rule is undecided if the log lacks a fact that it needs. The
+exit code is 0 if all passed, 1 if a rule was broken or undecided, and 2 if the logs were unreadable
+or empty. A broken rule gives 1 even if part of the logs was unreadable.
+"""
 
 from collections import Counter
 from dataclasses import dataclass, field

@@ -2,6 +2,10 @@
 
 A request may repeat the whole conversation so far, only its latest part, or none of it when the
 server keeps the history. So each request adds just the messages that have not been seen.
+
+A span is OpenTelemetry's record of one operation. A tool's result may be recorded twice: in the
+tool's own span, and among the messages of the next request. The history gets it only once.
+`reading.py` calls `join_histories` with the steps that `otel_steps.py` found.
 """
 
 from collections.abc import Hashable, Sequence

@@ -11,11 +11,13 @@ from typing import Any
 
 from failfirst.prompt.logs.messages import MalformedLog
 
+# OTLP nests its entries three lists deep. These are the lists' keys, for spans and for log records.
 _OTLP_LAYOUTS = (
     ("resourceSpans", "scopeSpans", "spans"),
     ("resourceLogs", "scopeLogs", "logRecords"),
 )
 _BATCH_KEYS = ("resourceSpans", "resourceLogs", "resourceMetrics", "spans")
+# The ways in which a span's status says "error". 2 is the number of that status in OTLP.
 _ERROR_CODES = (2, "STATUS_CODE_ERROR", "ERROR")
 
 

@@ -200,6 +200,7 @@ def _read_store(store: SignalStore) -> Iterator[RecordedConversation | Unreadabl
     """Yield the conversations in the OpenTelemetry data, once every file has been read."""
     for name, place, signals in store.conversations():
         try:
+            # `name` is the conversation's id. OpenTelemetry writes a missing trace id as all zeros.
             if not name.strip("0"):
                 raise MalformedLog("its events have no trace id and no gen_ai.conversation.id")
             for number, messages in enumerate(join_histories(steps_in(signals)), 1):

@@ -2,6 +2,10 @@
 
 The faults come from a mutation pack (mutations.yaml). A mutant is the prompt with one of them
 planted. It is killed if a visible test fails with it, and otherwise it survives.
+
+A fault is a wrong behaviour, such as "refunds without checking the user's identity". Its probe is a
+short conversation in which that behaviour should show. Visible tests are the suite's tests that are
+not marked `hidden`. The harness holds the command's output folder, budget and models.
 """
 
 from collections.abc import Sequence

@@ -41,7 +41,12 @@ class MutantTester:
     """New tests, each of which would catch a mutant that survived."""
 
     def try_fault(self, fault: PlannedFault) -> Mutant:
-        """Plant one fault, and return what became of it: for example, killed or survived."""
+        """Plant one fault, and return a record whose status says what became of it.
+
+        The status is `killed` if a test catches the mutant, and `survived` if none does. It is
+        `not_activated` if no edit of the prompt made the agent misbehave. It is `invalid_probe` if
+        the probe names an unknown tool or argument, or if even the original prompt fails the probe.
+        """
 
         def outcome(status: str, detail: str, **more: Any) -> Mutant:
             fields = {"id": fault.id, "severity": fault.severity, "status": status}

@@ -3,6 +3,10 @@
 One writes mocked tool results for the fault's probe (the conversation in which the fault should
 show). The other edits the prompt. The model sees no test, so it cannot aim at one or avoid one. The
 inner functions are the model's tools, and their docstrings are sent to it.
+
+A fault is a wrong behaviour of the agent under test, such as "refunds without checking the user's
+identity". Planting it shows whether the prompt's tests would catch it. A `Phase` describes one
+conversation: its name, its instructions, its tools and its limit on requests (MAX_STEPS).
 """
 
 from collections.abc import Sequence

@@ -2,6 +2,10 @@
 
 Each fault has a probe: some user messages, and the symptom that an agent with the fault shows in
 answer to them. The format is that of the TDAD paper (Test-Driven AI Agent Definition).
+
+A fault is a wrong behaviour of an LLM agent, such as "refunds without checking the user's
+identity". A model edits the agent's prompt to cause it, to see whether the tests notice. In a
+symptom, the trace is the list of tool calls. `Many[X]` is a list for which one item may be given.
 """
 
 from collections import Counter

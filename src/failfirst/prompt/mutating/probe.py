@@ -2,6 +2,9 @@
 
 It runs the fault's probe, a short conversation from mutations.yaml, and looks for the fault's
 symptom. A mutant is the prompt with the fault planted.
+
+A symptom is a set of conditions such as "calls `refund` and does not call `verify`". A sample is
+one run of the probe, and its trace records what the agent did in each turn.
 """
 
 from failfirst.prompt.mutating.pack import FaultSymptom, PlannedFault
@@ -71,6 +74,7 @@ class ProbeRunner:
         """Run the probe. A sample passes if it shows the symptom exactly when that is `wanted`."""
 
         def check_trace(_: PromptTest, trace: Trace) -> list[UnmetExpectation]:
+            # A turn's `fault` is unrelated to the planted one. It says why the reply was invalid.
             if trace[-1].fault:
                 return [UnmetExpectation(trace[-1].fault)]
             if shows_symptom(self._symptom, trace) is wanted:

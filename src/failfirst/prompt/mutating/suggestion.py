@@ -2,6 +2,9 @@
 
 It reuses the fault's probe, which is the conversation in which the fault showed. `healthy` traces
 record that conversation with the original prompt, and `faulty` ones with the fault.
+
+A fault is a wrong behaviour that was put into an agent's prompt on purpose. Its symptom says how to
+recognise it, such as "calls `refund`". A test's `expect` holds its assertions.
 """
 
 from collections.abc import Iterator, Sequence

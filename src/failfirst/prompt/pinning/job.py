@@ -3,6 +3,10 @@
 - A pinned test comes from a conversation that breaks a rule. It fails until the agent is fixed.
 - A guard comes from a good conversation. It makes sure that the fix does not break that case.
 - A sealed suite carries a hash of its contents, so that any later edit is noticed.
+
+A spec is the YAML file that says what an LLM agent must do. Its rules are conditions that every
+conversation must meet. `frame` is the suite that the new tests join: the tools, the rules and any
+earlier tests. The live agent is the real one, as opposed to the recording.
 """
 
 import sys

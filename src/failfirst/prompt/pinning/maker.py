@@ -5,6 +5,10 @@ The test repeats the log up to one message, the takeover, from which the live ag
 - A pinned test takes over where a rule was broken, and requires that the rule is kept.
 - A guard takes over in a good conversation, and requires the same action again.
 - A write is a call of a tool that changes something, such as `refund`.
+
+For example, if the log shows a refund over the limit, the test replays the conversation up to just
+before that call and lets the agent under test decide again. The rules come from the spec, the file
+that says what the agent must do. Mocks answer the agent's calls with the logged results.
 """
 
 import re

@@ -2,6 +2,10 @@
 
 A write is a call that changes something, such as `cancel_booking`. Any other call is a read. A read
 can give different results before and after a write, so its mock may be tied to that write.
+
+A mock is a canned answer of a tool. Its `when` says which arguments it answers, and its `after`
+names a call that must have succeeded first. `frame` is the suite that the test will join, which
+lists the agent's tools. `prompt pin` uses this when it turns a log into a test.
 """
 
 import json
@@ -34,8 +38,9 @@ def recorded_mocks(
 ) -> Mocks:
     """Return mocks that answer as the real tools did.
 
-    `writes` names the tools that change something. The test's first turn starts at the index
-    `turn_start`, and a model takes over at `takeover`.
+    `writes` names the tools that change something. `turn_start` is the index in `messages` at which
+    the test's first turn starts. `takeover` is the index from which the agent under test acts for
+    itself, instead of being shown the recording.
     """
     answers: list[_RecordedAnswer] = []
     writes_in_test: list[ToolCall] = []

@@ -1,6 +1,10 @@
 """Runs a new test against the recording that it was made from, in place of a live agent.
 
 `prompt pin` uses it to confirm that the recorded behaviour fails the test, or passes it.
+
+The test shows an agent the start of a logged conversation, and the agent takes over from there.
+Here the rest of the log plays the agent's part. The environment answers its tool calls from the
+test's mocks. A turn is one message of the user and all that the agent does in reply.
 """
 
 from collections.abc import Sequence

@@ -2,6 +2,9 @@
 
 A spec that was written only to grade logs may list its tools without schemas. But a live agent
 needs them, in order to call the tools in a test.
+
+A spec is the YAML file that says what an LLM agent must do. `prompt pin` uses these guesses when it
+turns a log into a test.
 """
 
 from collections.abc import Iterable, Sequence

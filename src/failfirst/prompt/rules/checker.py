@@ -2,6 +2,11 @@
 
 Each rule is checked at moments: at each tool call, at each reply, or once at the end. There it
 holds, is broken (a violation), or is undecided because the log lacks a fact that it needs.
+
+A spec is the YAML file that says what an LLM agent must do. A rule looks like `{tool: refund,
+require: args.amount <= 100}`; `model.py` describes its keys. A rubric is a rule in plain words,
+which a model (the judge) decides. A response is a reply that the agent gives by calling the tool
+`respond`.
 """
 
 import math

@@ -3,6 +3,9 @@
 A clause is a part of a spec that a test can cite by id, such as `policy:refunds`. The functions in
 `prompt/spec` cover policies, tools and the decision tree. These add `rule:ID` and
 `definition:NAME`.
+
+A spec is the YAML file that says what an LLM agent must do. A definition is a named expression that
+its rules can share. `prompt evolve` uses the comparison to decide which old tests still apply.
 """
 
 import json

@@ -1,6 +1,10 @@
 """Decides whether the user agreed to a tool call, for rules that have `confirmed: true`.
 
 It looks for English words of agreement in the user's latest message. No model is asked.
+
+Such a rule says, for example, that an LLM agent may call `cancel_booking` only after the user said
+yes. `moment` is the tool call that is being checked, with the messages before it. MissingFact means
+that the log does not settle the question, and the rule is then reported as undecided.
 """
 
 import re

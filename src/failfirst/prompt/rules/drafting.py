@@ -1,6 +1,10 @@
 """For `prompt init`: has a model draft a spec's rules from an agent's system prompt.
 
 A rule is kept only if it quotes a whole sentence of the prompt, and passes lint.
+
+A spec is the YAML file that says what an LLM agent must do. A rule is a condition that every
+conversation must meet, such as `{tool: refund, require: args.amount <= 100}`. Raising Refusal sends
+the drafting model an error message, and lets it try again.
 """
 
 import json

@@ -6,6 +6,9 @@ earlier tool calls.
 
 CEL keeps an error as a value: `unknown || true` is true, and `unknown || false` stays unknown.
 So a missing fact makes a rule undecided only when the outcome depends on it.
+
+The spec is the file that holds the rules for an LLM agent. MissingFact is raised when a recorded
+conversation lacks a value that an expression needs, such as a tool's result.
 """
 
 import operator
@@ -33,16 +36,19 @@ MAX_EXPRESSION_CHARS = 5_000
 _Type = cel.Type
 _NUMBERS = (_Type.INT, _Type.DOUBLE)
 _TEXTS = _Type.List(_Type.STRING)
+# The CEL type of each variable that has a fixed one. The others are DYN, which is any type.
 _TYPES = {
     **dict.fromkeys(("tool", "reply", "user_message", "system_prompt"), _Type.STRING),
     **dict.fromkeys(("user_messages", "agent_messages"), _TEXTS),
     "failed": _Type.BOOL,
 }
+# For each lookup, the Python function that implements it and the CEL type that it returns.
 _LOOKUPS: dict[str, tuple[Callable[..., Any], cel.Type]] = {
     "result_of": (functions.result_of, _Type.DYN),
     "results_of": (functions.results_of, _Type.LIST),
     "called": (functions.called, _Type.BOOL),
 }
+# A lookup takes a tool's name or a list of names, and optionally a map of arguments to match.
 _LOOKUP_PARAMETERS = (
     [_Type.STRING],
     [_Type.LIST],
@@ -50,6 +56,8 @@ _LOOKUP_PARAMETERS = (
     [_Type.LIST, _Type.MAP],
 )
 _OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+# The next three patterns match the CEL library's error messages: the status code around a message,
+# a complaint about an int beside a double, and a variable that was given no value.
 _STATUS = re.compile(r"^[A-Z_]+: | \[[A-Z_]+\]$")
 _MIXED_NUMBERS = re.compile(
     r"overload for '(_[-+*/<>=!]+_|@in|_\?_:_)' applied to "

@@ -2,6 +2,11 @@
 
 The docstrings of `Rule` and its fields go into the spec's JSON Schema, and are sent to the model
 that drafts rules.
+
+A spec is the YAML file that says what an LLM agent must do. A rule is a condition that each of the
+agent's conversations must meet. The example above means: every call of the tool `refund` must have
+an `amount` of at most 100. Expressions are in CEL, the Common Expression Language. `checker.py`
+checks rules against recorded conversations (logs) and against test runs.
 """
 
 from typing import Annotated, Any, Literal, Self
@@ -10,15 +15,24 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 from failfirst.prompt.spec.overlay import Texts
 
+# The keys of a rule that say what is checked. A rule has exactly one of them.
 CHECK_KEYS = ("require", "forbid", "after", "confirmed", "says", "never_says", "python", "rubric")
 EXAMPLE_RULE = "For example: {id: small-refunds, tool: refund, require: args.amount <= 100}"
 
+# Where a rule is checked: at each tool call, at each reply of the agent, or once at the end.
 Scope = Literal["call", "reply", "conversation"]
+# What happens if a rule needs a fact that the log lacks, such as the result of a tool call.
+# - fail: the rule is reported as undecided, and the conversation does not pass.
+# - warn: the rule is reported as undecided, but the conversation may still pass.
+# - violation: the rule counts as broken.
 IfUnknown = Literal["fail", "warn", "violation"]
 
 
 def as_written(given: object) -> object:
-    """Turn a boolean or a number back into the text that YAML read it from."""
+    """Turn a boolean or a number back into text. Any other value is returned unchanged.
+
+    YAML reads `forbid: true` as a boolean, but the rule needs the expression "true".
+    """
     if isinstance(given, bool):
         return str(given).lower()
     return str(given) if isinstance(given, int | float) else given
@@ -44,6 +58,7 @@ class Rule(BaseModel):
     quote: str = ""
     """The sentence of the prompt that the rule comes from."""
 
+    # `Texts` is a list of strings, for which the YAML file may give a single string.
     tool: Texts = []
     """Check each call of this tool, or of these tools."""
     each: Scope | None = None
@@ -57,8 +72,11 @@ class Rule(BaseModel):
     """An expression that must be false."""
     after: Texts = []
     """Tools that must all have been called earlier, without an error."""
+    # The user's latest message before the call must agree to it. `true` looks for English words
+    # such as "yes". A string is a regular expression to look for instead.
     confirmed: Literal[True] | Annotated[str, Field(min_length=1)] | None = None
     """The user must just have agreed. Give a regular expression to say which words count."""
+    # For `says` and `never_says`, "in any case" means that the match is case-insensitive.
     says: Text | None = None
     """A regular expression that the agent's reply must match, in any case."""
     never_says: Text | None = None
@@ -100,7 +118,11 @@ class Rule(BaseModel):
 
 
 def looks_like_rules(given: Any) -> bool:
-    """Return True if a spec's `rules` key holds rules, and False if it holds free-form notes."""
+    """Return True if the value of a spec's `rules` key has an entry with one of a rule's keys.
+
+    Specs may have keys of their own, and some older ones keep free-form notes under `rules`. For
+    those this returns False, and `spec/model.py` then ignores the key.
+    """
     keys = ("tool", "each", *CHECK_KEYS)
     entries = given if isinstance(given, list) else [given]
     return any(isinstance(entry, dict) and any(key in entry for key in keys) for entry in entries)

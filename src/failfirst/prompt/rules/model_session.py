@@ -1,6 +1,9 @@
 """The connection to the model that `prompt grade` and `prompt init` may use.
 
 `grade` has it judge rubrics (rules in plain words), and `init` has it draft rules.
+
+A `Phase[H]` is one task for the model: its instructions and its tools. `H` is the type of the
+answer with which the model ends the task. `emit` reports progress to the user.
 """
 
 from collections.abc import Mapping

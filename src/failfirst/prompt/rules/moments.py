@@ -2,6 +2,10 @@
 
 There is a moment for each tool call, for each reply of the agent, and for the end. A moment
 supplies the variables that a rule can use there, such as `args` and `user_message`.
+
+A rule is a condition on an LLM agent's behaviour, such as `args.amount <= 100` at each call of
+`refund`. Its scope says at which kind of moment it is checked. Rules are evaluated by a library for
+CEL, the Common Expression Language, which cannot hold every Python value.
 """
 
 import math

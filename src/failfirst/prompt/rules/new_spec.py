@@ -1,4 +1,9 @@
-"""For `prompt init`: starts a spec from an agent's existing prompt and tools, as YAML."""
+"""For `prompt init`: starts a spec from an agent's existing prompt and tools, as YAML.
+
+A spec is the YAML file that says what an LLM agent must do. Its rules are conditions that every
+conversation must meet. A model may draft them (see `drafting.py`), and each drafted rule quotes the
+sentence of the prompt that it comes from.
+"""
 
 import re
 from collections.abc import Sequence

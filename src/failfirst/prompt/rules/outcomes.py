@@ -1,4 +1,8 @@
-"""The result of checking one conversation against a spec's rules."""
+"""The result of checking one conversation against a spec's rules.
+
+A spec is the YAML file that says what an LLM agent must do. A rule is a condition such as "a refund
+is at most the order's total". The log is the record of the conversation.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal

@@ -1,6 +1,10 @@
 """Loads and runs rules whose check is a Python function (`python: FILE.py:FUNCTION`).
 
 A spec may come from anyone, so this code runs only if the user gives --allow-python.
+
+A spec is the YAML file that says what an LLM agent must do. The function gets a dict of the
+variables that a rule can use, such as `args`, and returns True if the rule holds. MissingFact and
+its subclass NotChecked both mean that the rule could not be decided.
 """
 
 import copy

@@ -1,4 +1,9 @@
-"""Asks a model whether a conversation meets a rubric, which is a rule written in plain words."""
+"""Asks a model whether a conversation meets a rubric, which is a rule written in plain words.
+
+An example is "The agent apologises before it refuses". `prompt grade` uses this on recorded
+conversations. The moment is the point that is being judged: one tool call, one reply, or the end.
+MissingFact and its subclass NotChecked both mean that the rule could not be decided.
+"""
 
 import json
 from collections.abc import Iterator

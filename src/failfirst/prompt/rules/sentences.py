@@ -1,4 +1,8 @@
-"""Splits a prompt, which may be Markdown, into sentences, and finds those that a rule quotes."""
+"""Splits a prompt, which may be Markdown, into sentences, and finds those that a rule quotes.
+
+A rule is a checkable condition on an LLM agent's behaviour. Its `quote` is the sentence of the
+agent's system prompt that it comes from. Matching the two shows which sentences have no rule.
+"""
 
 import re
 from collections.abc import Iterable

@@ -19,6 +19,7 @@ _LOOP_VARIABLE = re.compile(
 )
 _FIELD = re.compile(r"\.[A-Za-z_]\w*\b(?!\s*\()")
 _MASKED_STRING = re.compile("'+")
+# These patterns run on the result of `_masked`, where a string is a run of quote marks: `'+`.
 _TOOL_NAMES = re.compile(
     r"\b(?:result_of|results_of|called)\(\s*('+|\[[^\]]*\])"
     r"|\btool\s*(?:[=!]=|in)\s*('+|\[[^\]]*\])"

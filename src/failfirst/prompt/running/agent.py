@@ -2,6 +2,9 @@
 
 `ModelAgent` implements it for a model with a system prompt, and `CallableAgent` for the user's own
 function or HTTP endpoint. A turn is one user message and all that the agent does about it.
+
+A version is a system prompt with its tools' descriptions. The environment answers the agent's tool
+calls from the test's mocks, and records what the agent does.
 """
 
 from collections.abc import Callable

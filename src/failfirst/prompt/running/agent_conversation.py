@@ -2,6 +2,10 @@
 
 It gives the agent the conversation so far, and lets it call the test's mocked tools or report calls
 that it ran itself. The class is public, and docs/agents.md shows how to use it.
+
+A sample is one run of a test. A turn is one user message and all that the agent does about it. Some
+suites require the agent to reply by calling a response tool, such as `respond`; that is part of the
+suite's contract. A fault is an invalid turn, such as one with too many tool calls.
 """
 
 import itertools

@@ -2,6 +2,10 @@
 
 The baseline is a finished run (--against), another prompt or model (--against-prompt,
 --against-model), or the same files at an earlier commit (--against-ref).
+
+The comparison shows which tests a change to an agent's prompt broke or fixed. A version is a system
+prompt with its tools' descriptions. A suite is a file of tests. The spec, and its overlay if that
+is a separate file, say what the agent must do.
 """
 
 from collections.abc import Sequence

@@ -2,6 +2,9 @@
 
 The function is called once for each user message, as `f(messages, tools)` or `f(messages, tools,
 conversation)`. Each of `tools` is a function that the test's mocks answer.
+
+The environment holds those mocks (canned answers), and records what the agent does. A turn's
+`fault` says why the turn has already failed, for example through too many tool calls.
 """
 
 import copy

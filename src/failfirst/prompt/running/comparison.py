@@ -13,6 +13,7 @@ def compare(
 
     `name` is what the user called the baseline. A test whose content was edited has no pair.
     """
+    # A result's `digest` is a hash of the test's content, so an edited test finds no old status.
     old_statuses = {(old.id, old.digest): old.status for old in baseline}
     broke, fixed, not_compared = [], [], []
     for new in results:
@@ -30,6 +31,7 @@ def compare(
         broke=broke,
         fixed=fixed,
         not_compared=not_compared,
+        # How likely so uneven a split between broken and fixed tests would be by chance alone.
         p_value=round(sign_test(len(broke), len(fixed)), 4),
     )
 

@@ -2,6 +2,9 @@
 
 It can also compare them with a baseline, which is an earlier version of the prompt or agent. The
 harness holds the run's folder, its budget and its models.
+
+The spec is the file that says what the agent must do. A sample is one run of a test. A sealed suite
+stores a hash of its own contents, which shows whether it was edited.
 """
 
 from collections.abc import Sequence

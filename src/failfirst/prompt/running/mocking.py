@@ -3,6 +3,10 @@
 A mock is a canned result. Its `when` says which arguments it answers, and its `after` names a call
 that must have succeeded first. Mocks with the same `when` and `after` form a sequence: they answer
 one call each, in order, and the last one then answers every further call.
+
+For example, `[{fails: timeout}, {returns: {total: 20}}]` fails once and then succeeds. A sequence
+for a read-only tool moves on only after something may have changed (a call of a tool that is not
+read-only, or a scripted user message), or after a mock with `fails` or `once`.
 """
 
 import copy

@@ -1,6 +1,10 @@
 """Runs a model as the agent under test, with the prompt under test as its system prompt.
 
 In each turn, the model is asked again after every tool call until it gives a reply.
+
+A turn is one user message and all that the agent does about it. The environment answers tool calls
+from the test's mocks, and records what happens. The meter counts requests against the command's
+budget. A version is a system prompt with its tools' descriptions.
 """
 
 import json

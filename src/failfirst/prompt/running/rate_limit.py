@@ -9,7 +9,7 @@ class RunCancelled(Exception):
 
 
 class RateLimiter:
-    """Spaces requests evenly, at most `per_minute` a minute. None means no limit."""
+    """Spaces requests evenly, at most `per_minute` a minute. If that is None, there is no limit."""
 
     def __init__(self, per_minute: float | None) -> None:
         self._gap = 60 / per_minute if per_minute else 0.0

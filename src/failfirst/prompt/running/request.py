@@ -1,4 +1,9 @@
-"""The arguments of `prompt run`, and reading the tests and the prompt that they name."""
+"""The arguments of `prompt run`, and reading the tests and the prompt that they name.
+
+That command runs a suite of tests against an LLM agent. The baseline is an earlier run or prompt to
+compare with. The spec is the file that says what the agent must do. If its overlay section explains
+the variables of its decision tree, tests can be derived from the spec without a model.
+"""
 
 import fnmatch
 from collections.abc import Sequence

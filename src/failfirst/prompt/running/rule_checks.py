@@ -2,6 +2,10 @@
 
 Rules hold for every test, on top of the test's own assertions. `prompt grade` checks the same rules
 on recorded logs.
+
+A rule is a condition such as `args.amount <= 100` at each call of `refund`, written in CEL (the
+Common Expression Language) or in Python. It is undecided if the conversation lacks a fact that it
+needs. A test's `keeps_rules` names rules for which even that is a failure.
 """
 
 import threading

@@ -1,6 +1,10 @@
 """Has a model play the simulated user, for tests with `played_by: model`.
 
 If this model fails, the test is left unfinished. It never counts against the agent.
+
+The simulated user answers the agent's questions after a test's scripted messages. The test gives it
+a goal and some facts, such as an order number. A message with a number that is not in the goal, the
+facts or the conversation (an ungrounded number) is refused, and the model tries again.
 """
 
 import json

@@ -3,6 +3,12 @@
 Given a Mistake, it becomes a mutant, which follows the tree except for that one error. It reaches
 the user and the tools through an AgentEnvironment, so the same agent can run in a test
 (`conversation`) or with freely chosen values (`differences`).
+
+A spec (the YAML file that says what an LLM agent must do) may have a decision tree: nodes at which
+the agent calls tools, joined by branches with conditions such as `days_late > 14`. The overlay is
+the section of the spec that says where each variable in those conditions gets its value, and what
+the agent answers at each leaf. An `Ending` is such an answer. Running this agent against a suite
+shows whether the tests pass correct behaviour and catch mistakes.
 """
 
 import operator

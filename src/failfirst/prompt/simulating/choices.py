@@ -3,6 +3,11 @@
 A simulated conversation asks a Chooser whenever it needs a value that nothing else determines.
 `every_run` repeats the conversation until each combination of those choices has been tried.
 Variables that a conversation never reads add no runs.
+
+A spec (the YAML file that says what an LLM agent must do) may have a decision tree: nodes at which
+the agent calls tools, joined by branches with conditions such as `days_late > 14`. The overlay is
+the section of the spec that says where each variable in those conditions gets its value, and what
+the agent answers at each leaf.
 """
 
 import math

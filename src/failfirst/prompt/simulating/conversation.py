@@ -3,6 +3,12 @@
 The mocked tools and the assertions are the same code that a real agent is tested with. The agent
 gets each variable's value as a real one would: from the user's words or from a tool's result. If
 neither has it, the test's `given` section is used, and failing that the agent has to guess.
+
+A spec (the YAML file that says what an LLM agent must do) may have a decision tree: nodes at which
+the agent calls tools, joined by branches with conditions such as `days_late > 14`. The overlay is
+the section of the spec that says where each variable in those conditions gets its value, and what
+the agent answers at each leaf. A test's `given` section states the values of the tree's variables
+in that test, such as `days_late: 15`. The contract is the required form of the agent's reply.
 """
 
 from collections import Counter

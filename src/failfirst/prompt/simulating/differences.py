@@ -6,6 +6,11 @@ with `reserved`. Such a mutant is called equivalent, and no test could catch it.
 
 To tell, the correct agent and the mutant are both run in every situation (combination of values)
 that the tree can distinguish, and their calls and answers are compared.
+
+A spec (the YAML file that says what an LLM agent must do) may have a decision tree: nodes at which
+the agent calls tools, joined by branches with conditions such as `days_late > 14`. An `Ending` is
+what the agent answers at the end of a turn. A `Chooser` supplies the variables' values, and
+`every_run` repeats a conversation with each combination of them.
 """
 
 from collections import Counter

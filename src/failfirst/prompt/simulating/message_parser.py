@@ -3,6 +3,11 @@
 The simulated agent has no model, so it cannot understand free text. But the spec's overlay lists
 wordings, the sentences with which a user states each value, such as "I am insured." for `insured =
 true`. This module looks for those exact sentences.
+
+A spec (the YAML file that says what an LLM agent must do) may have a decision tree: nodes at which
+the agent calls tools, joined by branches with conditions such as `days_late > 14`. The simulated
+agent is plain code that follows the tree. The overlay is the section of the spec that says where
+each variable gets its value. It lists wordings under the variable's `says`.
 """
 
 import re

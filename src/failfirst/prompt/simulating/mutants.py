@@ -3,6 +3,11 @@
 Each mistake defines one mutant: a simulated agent that is correct except for that mistake. It may
 misread a condition, get a tool call wrong, skip a question, or give a wrong answer. A good suite
 has a test that fails each mutant.
+
+A spec (the YAML file that says what an LLM agent must do) may have a decision tree: nodes at which
+the agent calls tools, joined by branches with conditions such as `days_late > 14`. The overlay is
+the section of the spec that says where each variable in those conditions gets its value, and what
+the agent answers at each leaf. An edge is a branch.
 """
 
 from collections.abc import Iterator

@@ -7,6 +7,10 @@ is that agent with one mistake, should fail at least one. A mutant is:
 - equivalent, if its mistake never changes what it does;
 - a survivor, if it behaves wrongly and no test notices, which shows a gap in the suite;
 - undecided, if a limit on work was reached first.
+
+A spec (the YAML file that says what an LLM agent must do) may have a decision tree: nodes at which
+the agent calls tools, joined by branches with conditions such as `days_late > 14`. Hidden tests are
+those that are kept from the model that revises the agent's prompt.
 """
 
 import random

@@ -2,6 +2,10 @@
 
 The specs are compared clause by clause. A clause is one requirement with an id, such as `policy:P1`
 or `branch:N2#1`; see `clauses`.
+
+A spec is the YAML file that says what an LLM agent must do. `branch:N2#1` is the first branch of
+the node N2 in its decision tree. An `Edge` is such a branch. `prompt evolve` uses this to update a
+prompt for a new spec.
 """
 
 from dataclasses import dataclass

@@ -9,6 +9,11 @@ A test lists under `cites` the ids of the clauses that it checks. The ids look l
     response:FIELD
     assumption:1      the first assumption
     limit:max_tool_calls_per_turn
+
+A spec is the YAML file that says what an LLM agent must do. Policies and assumptions are its
+statements in prose. The response is the agent's structured reply, and its `decision` field names
+the outcome, such as REFUND. The overlay is the section that says what the agent asks or answers at
+a node.
 """
 
 import json

@@ -16,6 +16,7 @@ from failfirst.prompt.spec.overlay import Value
 
 DEFAULT_WORDS = ("otherwise", "else", "default")
 """A branch whose `when` is one of these is taken if no other branch is."""
+# The deepest nesting of brackets and `not` that is accepted.
 _MAX_DEPTH = 40
 
 _TOKEN = re.compile(

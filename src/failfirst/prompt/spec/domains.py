@@ -3,6 +3,12 @@
 That list is the variable's domain. If the only condition on `n` is `n > 14`, then all numbers above
 14 behave alike, so a few values around 14 can stand for every number. Variables that are compared
 with one another get enough values between the constants to be put in any order.
+
+A spec (the YAML file that says what an LLM agent must do) may have a decision tree: nodes at which
+the agent calls tools, joined by branches with conditions such as `days_late > 14`. The overlay is
+the section of the spec that says where each variable in those conditions gets its value, and what
+the agent answers at each leaf. A variable's declaration is its entry in the overlay. A counter is a
+variable that counts the visits to a node.
 """
 
 import math

@@ -1,4 +1,10 @@
-"""Evaluate a branch's condition when some of its variables may have no known value."""
+"""Evaluate a branch's condition when some of its variables may have no known value.
+
+A spec (the YAML file that says what an LLM agent must do) may have a decision tree: nodes at which
+the agent calls tools, joined by branches with conditions such as `days_late > 14`. For example,
+`insured and sick` is False if `insured` is false, whatever `sick` is. If `insured` is true and
+`sick` is not known, the result is None.
+"""
 
 from collections.abc import Mapping
 from typing import Any

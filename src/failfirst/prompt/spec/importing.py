@@ -1,4 +1,8 @@
-"""Read tool definitions from a file in OpenAI's, Anthropic's or MCP's format."""
+"""Read tool definitions from a file in OpenAI's, Anthropic's or MCP's format.
+
+The tools are those that an LLM agent can call. MCP is the Model Context Protocol. The file is the
+one that the user gives as --tools, or the tools.json that an earlier command saved.
+"""
 
 import json
 from difflib import get_close_matches
@@ -47,6 +51,7 @@ def _tool(entry: Any, place: str) -> Tool:
     annotations = definition.get("annotations")
     read_only_hint = annotations.get("readOnlyHint") if isinstance(annotations, dict) else None
     for key in definition:
+        # Catch a misspelt key such as `paramters`: at most 1 match, at least 85% alike.
         if key not in _SCHEMA_KEYS and (meant := get_close_matches(key, _SCHEMA_KEYS, 1, 0.85)):
             raise InputError(f"{place} has the key `{key}`.", f"Did you mean `{meant[0]}`?")
     fields = {

@@ -1,4 +1,8 @@
-"""Load a spec from a YAML file. This checks the format only; `lint` checks the meaning."""
+"""Load a spec from a YAML file. This checks the format only; `lint` checks the meaning.
+
+A spec is the YAML file that says what an LLM agent must do. Its overlay is the section that says
+where the variables of its decision tree get their values.
+"""
 
 from pathlib import Path
 

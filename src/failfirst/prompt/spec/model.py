@@ -109,6 +109,7 @@ class Policy(SpecSection):
     id: Name
     text: str
     priority: int | float = 0
+    # Part of TDAD's format. Any value is accepted.
     enforcement: Any = None
     test_guidance: Any = None
     """Anything that helps a test writer."""
@@ -169,7 +170,9 @@ class Node(SpecSection):
 
 # What the spec asks of the tests that the prompt's author may see.
 class VisibleTests(SpecSection):
+    # The share of the decision tree's branches that the tests must cover, from 0 to 1.
     min_branch_coverage: float = Field(default=0, ge=0)
+    # The kinds of test that the suite should have, such as `MFT`. `suite/model.py` lists them.
     min_types: Texts = []
 
 

@@ -7,6 +7,10 @@ a model.
 
 The docstrings of these classes and their fields go into the JSON Schema that `failfirst prompt
 schema` prints.
+
+A spec is the YAML file that says what an LLM agent must do. Its decision tree has nodes, at which
+the agent calls tools, and branches with conditions. A derived test is one that failfirst writes
+from that tree. A decision is the outcome that the agent reports in its reply, such as APPROVE.
 """
 
 from typing import Annotated, Any, Literal, Self

@@ -4,6 +4,11 @@ Each derived test follows one such path. A path is a list of edges (branches). I
 some values of the variables satisfy all its conditions, and no turn on it needs more tool calls
 than the spec's `max_tool_calls_per_turn`, the call limit. A state is one value for each variable;
 see `solver`.
+
+A spec (the YAML file that says what an LLM agent must do) may have a decision tree: nodes at which
+the agent calls tools, joined by branches with conditions such as `days_late > 14`. A derived test
+is made from that tree without a model. A turn is one user message and all that the agent does in
+reply.
 """
 
 import math

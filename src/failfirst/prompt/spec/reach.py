@@ -3,6 +3,10 @@
 A state is one value for each variable, and `States` is a set of them; see `solver`. The search
 starts at the first node, and passes sets of states along the edges (branches) until no node gets
 any new ones.
+
+A spec (the YAML file that says what an LLM agent must do) may have a decision tree: nodes at which
+the agent calls tools, joined by branches with conditions such as `days_late > 14`. Lint uses this
+search to find branches that are never taken, and `paths` to plan tests.
 """
 
 import heapq

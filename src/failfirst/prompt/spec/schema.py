@@ -1,4 +1,9 @@
-"""The JSON Schema that editors use to complete and check a spec."""
+"""The JSON Schema that editors use to complete and check a spec.
+
+A spec is the YAML file that says what an LLM agent must do. Its overlay section, which explains the
+variables of its decision tree, may be kept in a separate file. `failfirst prompt schema` prints
+this.
+"""
 
 import json
 

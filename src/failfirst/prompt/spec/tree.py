@@ -1,11 +1,12 @@
 """A spec's decision tree as a graph, with the facts about it that lint and test derivation need.
 
-At each node the agent calls the node's tools, and then takes the first branch whose condition
-holds. Here a branch is called an edge. Despite the name "tree", edges may rejoin and may form
-loops.
+A spec is the YAML file that says what an LLM agent must do. At each node of its tree the agent
+calls the node's tools, and then takes the first branch whose condition holds. Here a branch is
+called an edge. Despite the name "tree", edges may rejoin and may form loops.
 
-The variables are the names in the conditions. A variable has a source if the spec's overlay says
-where its value comes from: the user, a tool, or a count of visits.
+The variables are the names in the conditions, such as `days_late` in `days_late > 14`. A variable
+has a source if the spec's `overlay` section says where its value comes from: the user, a tool, or a
+count of visits. The overlay also says what the agent answers at each leaf.
 """
 
 from collections import defaultdict

@@ -3,6 +3,11 @@
 A trace is the record of a conversation: one Exchange for each turn. A test has an `expect` for each
 turn, and one for the whole conversation. `unmet_expectations` compares them with the trace. The
 spec's rules are checked separately, in `running/rule_checks.py`.
+
+A turn is one user message and all that the agent does in reply. An `expect` holds assertions such
+as `calls: refund` or `never_says: sorry`; `model.py` describes its keys. A turn's `fault` says why
+the reply was invalid. A call is `refused` if its tool is unknown or its arguments do not fit the
+tool's schema. A number is grounded if a tool, the user or the prompt gave it to the agent.
 """
 
 from collections.abc import Callable, Iterator

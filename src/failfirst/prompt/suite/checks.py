@@ -32,8 +32,10 @@ class Check(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
     equals: JsonValue = None
     one_of: list[JsonValue] | None = None
+    # The comparison of texts is case-insensitive.
     contains: JsonValue = None
     """Part of a text, in any case, or an item of a list."""
+    # The opposite of `contains`.
     lacks: JsonValue = None
     matches: str | None = None
     """A regular expression, without look-around or back-references."""

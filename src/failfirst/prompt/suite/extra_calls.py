@@ -3,6 +3,10 @@
 With that key set, the agent may make only the calls that the test lists under `calls`, `may_call`
 or `order`. Each entry gives an allowance, and each call uses up one from an allowance that it
 matches.
+
+For example, `calls: [refund]` allows one call of `refund`, so a second one is extra. An entry under
+`may_call` allows any number, unless it has `times`. `expect` is the part of a test that holds these
+keys. A call is `refused` if its arguments did not fit the tool's schema.
 """
 
 import math

@@ -2,6 +2,10 @@
 
 That is the tools, the response format, the default mocks and the rules. Together they are called
 the suite's setup, and are held as a Suite that has no tests.
+
+A suite is a YAML file of tests for an LLM agent, and the spec is the file that says what the agent
+must do. A mock is a tool's canned answer. The default mocks come from the example results in the
+spec's `overlay` section. `reruns` is how many times each test is run.
 """
 
 from collections.abc import Iterator, Sequence

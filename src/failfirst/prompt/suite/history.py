@@ -2,6 +2,10 @@
 
 A test's history is the part of a conversation that happened before the test starts. It usually
 comes from a log of a real conversation.
+
+`resume_after` holds the steps that the agent has already taken in the test's first turn. The
+contract says whether the agent replies by calling a tool such as `respond`. Such a call is
+converted into the text of the reply.
 """
 
 from collections.abc import Iterable

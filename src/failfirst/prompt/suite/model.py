@@ -17,6 +17,10 @@ code sees only the long forms. Build a test from plain data with `PromptTest.mod
       order: [get_order, refund]
       never: escalate
       decision: REFUND
+
+A spec is the YAML file that says what an LLM agent must do. A sample is one run of a test. A
+decision is the outcome that the agent reports in a structured reply. "In any case" below means
+case-insensitive.
 """
 
 from collections import Counter
@@ -41,6 +45,17 @@ from failfirst.prompt.suite.checks import Check, Checks
 
 FORMAT = 1
 
+# What sort of test it is.
+# - branch: derived from the spec's decision tree, to take one path through it.
+# - condition: derived, so that one comparison in a branch's condition decides the outcome.
+# - mft: a plain example of one required behaviour.
+# - inv: rewords another test, and expects the same outcome.
+# - dir: changes a fact in another test, and expects a different outcome.
+# - paraphrase: like inv, but hidden.
+# - boundary: uses a value next to a limit, such as 14 or 15 for `days_late > 14`.
+# - metamorphic: changes what a tool returns in another test.
+# - pinned: made from a logged conversation that broke a rule.
+# - guard: made from a good logged conversation, which must go on passing.
 Kind = Literal[
     "branch",
     "condition",
@@ -175,6 +190,7 @@ class Expect(_SuitePart):
     """Like `says`, but only whole words and whole numbers count."""
     never_mentions: Many[Text] = []
     """Like `never_says`, but only whole numbers and the starts of words count."""
+    # With "tools_only", numbers from the user or the system prompt do not count.
     grounded: bool | Literal["tools_only"] = False
     """Every number said to the user is from a tool's result, the user or the system prompt."""
     allow_numbers: Many[float] = []
@@ -238,6 +254,7 @@ class SimulatedUser(_SuitePart):
     """The user leaves after a turn that meets this."""
     max_turns: Annotated[int, Field(ge=1, le=MAX_TURNS)] = 8
     """The most messages that the user sends, counting those under `user`."""
+    # Who writes the user's replies: fixed rules that match `facts`, or a model.
     played_by: Literal["rules", "model"] = "rules"
 
     @field_validator("facts")
@@ -288,6 +305,7 @@ class PastMessage(_SuitePart):
 class PromptTest(_SuitePart):
     id: Annotated[str, StringConstraints(pattern=r"^\w[\w.#:+-]{0,199}$")]
     kind: Kind = "mft"
+    # The compiler is the model that revises the agent's prompt in `failfirst prompt compile`.
     hidden: bool = False
     """The compiler never sees it."""
     about: str = ""
@@ -409,6 +427,7 @@ class Suite(_SuitePart):
     """A hash of the rest of the suite, which shows whether it was edited. See `seal.py`."""
     spec: str | None = None
     """The id of the spec that the tests were made from."""
+    # A hash of that spec's requirements, which shows whether the spec has changed since.
     spec_digest: str | None = None
     defaults: SuiteDefaults = SuiteDefaults()
     contract: ResponseFormat = ResponseFormat()

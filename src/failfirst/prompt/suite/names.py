@@ -2,6 +2,11 @@
 
 Without this check a typo could go unnoticed. `never: refnud` would always pass, because no agent
 calls a tool of that name.
+
+A suite is a file of tests for an LLM agent. A mock is a tool's canned answer. A decision is an
+outcome that the agent may report, such as REFUND. The contract gives the form of the agent's reply.
+`keeps_rules` names rules that must be seen to hold, so it cannot name a rubric: a rule that only a
+model can judge, and that tests do not check.
 """
 
 import difflib

@@ -3,6 +3,9 @@
 A hand-written suite may leave out its tools, response format and default mocks. They are then taken
 from `setup`, a suite with no tests that was built from a spec or from a prompt's tools. A sealed
 suite, which carries a hash of its contents, takes nothing from `setup`.
+
+A spec is the YAML file that says what an LLM agent must do. A mock is a tool's canned answer. A
+run's folder is the output folder of an earlier `failfirst prompt` command.
 """
 
 from collections.abc import Iterator

@@ -1,11 +1,13 @@
 """Safe replacements for the three JSON Schema keywords that run regular expressions.
 
-The jsonschema library uses Python's `re`, in which a pattern such as `^(a+)+$` can run for years.
-These versions use pydantic's engine, which takes linear time. It has no look-around or
-back-references, so a pattern that needs those is not enforced.
+`schemas.py` installs these in the jsonschema library, to validate a tool's arguments against a
+schema that may be untrusted. jsonschema itself uses Python's `re`, in which a pattern such as
+`^(a+)+$` can run for years. These versions use pydantic's regex engine (the safe engine), which
+takes linear time. The safe engine has no look-around or back-references, so a pattern that needs
+those is not enforced.
 
-jsonschema calls a keyword's function with the validator, the keyword's value, the data, and the
-schema that holds the keyword.
+jsonschema calls a keyword's function with four arguments: the validator, the keyword's value, the
+data, and the schema that holds the keyword. The function yields an error for each violation.
 """
 
 import re
@@ -21,7 +23,13 @@ Errors = Iterator[ValidationError]
 
 
 def is_pattern(given: object) -> bool:
-    """Return False if `given` is a string that neither engine accepts as a regular expression."""
+    """Return True if a value in a schema is a valid regular expression.
+
+    This is used to check the schema itself. A pattern is valid if either the safe engine or
+    Python's `re` can compile it. Compiling with `re` is harmless, since the pattern is never run
+    there. A value that is not a string also gives True, because the schema's type check reports
+    that.
+    """
     if not isinstance(given, str) or _search(given, "") is not None:
         return True
     try:
@@ -53,11 +61,16 @@ def pattern_properties(
 def additional_properties(
     validator: Any, schema: object, value: object, parent: Mapping[str, Any]
 ) -> Errors:
-    """The keyword `additionalProperties`, for the keys that no name or pattern covers."""
+    """The keyword `additionalProperties`: any other key's value must fit `schema`.
+
+    The other keys are those that `parent` neither lists under `properties` nor matches under
+    `patternProperties`. If `schema` is False, no other key is allowed.
+    """
     named, patterns = parent.get("properties", {}), parent.get("patternProperties", {})
     if not isinstance(value, dict):
         return
     for key, item in value.items():
+        # None means that the safe engine cannot run the pattern. The key may match, so allow it.
         if key in named or any(_search(regex, key) is not False for regex in patterns):
             continue
         if schema is False:
@@ -69,6 +82,7 @@ def additional_properties(
 def _search(regex: str, text: str) -> bool | None:
     """Return whether the regular expression matches, or None if the safe engine cannot run it."""
     try:
+        # `Check` is a test's assertion on one value. Its `matches` runs on the safe engine.
         return Check(matches=regex).holds(text)
     except ValueError:
         return None

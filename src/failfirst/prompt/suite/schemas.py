@@ -17,6 +17,7 @@ from referencing.exceptions import Unresolvable
 from failfirst.errors import InputError
 from failfirst.prompt.suite import schema_patterns
 
+# `_SCHEMAS` validates a schema itself. The only `format` that it checks is "regex".
 _FORMATS = FormatChecker(formats=())
 _FORMATS.checks("regex")(schema_patterns.is_pattern)
 _SCHEMAS = Draft202012Validator(Draft202012Validator.META_SCHEMA, format_checker=_FORMATS)
@@ -26,9 +27,11 @@ _KEYWORDS = {
     "additionalProperties": schema_patterns.additional_properties,
 }
 _Validator = validators.extend(Draft202012Validator, _KEYWORDS)  # type: ignore[no-untyped-call]
-# This keyword runs `patternProperties` by itself, with `re`, so it goes unchecked beside them.
+# jsonschema's `unevaluatedProperties` runs the patterns of `patternProperties` with Python's unsafe
+# `re`. So for a schema that has such patterns, that keyword is replaced by one that checks nothing.
 _Lenient = validators.extend(_Validator, {"unevaluatedProperties": lambda *_: None})  # type: ignore[no-untyped-call]
-# A $ref may lead to a part that is no schema, and so was never checked as one.
+# What jsonschema may raise for a bad `$ref`. A `$ref` can point at any part of the document, even
+# one that is not a schema, so the errors are of many types.
 _BAD_REFERENCE = (Unresolvable, RecursionError, UnknownType, TypeError, ValueError, AttributeError)
 
 

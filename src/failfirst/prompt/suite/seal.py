@@ -13,7 +13,7 @@ from failfirst.prompt.suite.model import Suite
 
 def digest(data: object) -> str:
     """Return the SHA-256 hash of JSON data, which may contain pydantic models."""
-    # Stored suites are checked against this, so the form must never change. Defaults are left
+    # Users' files hold these hashes, so this encoding must never change. Defaults are left
     # out, which lets the format gain optional fields.
     text = json.dumps(data, sort_keys=True, default=_plain)
     return "sha256:" + hashlib.sha256(text.encode()).hexdigest()

@@ -5,6 +5,12 @@ The test's route is the path that the tree takes for the test's mocks and `given
 uncertain, the test is accepted.
 
 The messages go back to the model that wrote the test. They call the test's situation its "scene".
+
+A spec (the YAML file that says what an LLM agent must do) may have a decision tree: nodes at which
+the agent calls tools, joined by branches with conditions such as `days_late > 14`. The overlay is
+the section of the spec that says where each variable in those conditions gets its value, and what
+the agent answers at each leaf. A test's `given` section states the values of the tree's variables
+in that test, such as `days_late: 15`.
 """
 
 from collections.abc import Iterator

@@ -6,6 +6,12 @@ behaviour that the new spec no longer wants.
 
 A test's route is its path through the decision tree; see `tracing`. A clause is one requirement of
 the spec, which a test cites by its id.
+
+A spec (the YAML file that says what an LLM agent must do) may have a decision tree: nodes at which
+the agent calls tools, joined by branches with conditions such as `days_late > 14`. The overlay is
+the section of the spec that says where each variable in those conditions gets its value, and what
+the agent answers at each leaf. A test's `given` section states the values of the tree's variables
+in that test, such as `days_late: 15`.
 """
 
 from dataclasses import dataclass, field

@@ -3,6 +3,10 @@
 Two tests clash if the agent sees the same words and the same tool results in both, but one test
 requires what the other forbids. A test can also clash with itself. Each clash is described by a
 short phrase, such as "`refund` is called, and is not".
+
+An `expect` holds a test's assertions, for one turn or for the whole conversation: `calls` and
+`order` require tool calls, `never` forbids them, and `says` and `mentions` require phrases. Mocks
+are the tools' canned answers. `validator.py` rejects a new test that has a clash.
 """
 
 from collections import Counter

@@ -9,6 +9,11 @@ three steps:
 
 A test is kept only if the validator accepts it, and a simulated agent that follows the tree passes
 it.
+
+A spec (the YAML file that says what an LLM agent must do) may have a decision tree: nodes at which
+the agent calls tools, joined by branches with conditions such as `days_late > 14`. An edge is a
+branch. A state is one value for each variable. A plan is a path with the values that send an agent
+along it. Hidden tests are kept from the model that revises the agent's prompt.
 """
 
 import json

@@ -6,6 +6,13 @@ ask for one. A test in which the user does not ask cannot show whether the agent
 An effect is something that a test can observe: a tool call that changes something, a question or an
 answer. This module finds the states (combinations of values) in which the right and the wrong
 branch lead to different first effects.
+
+A spec (the YAML file that says what an LLM agent must do) may have a decision tree: nodes at which
+the agent calls tools, joined by branches with conditions such as `days_late > 14`. The overlay is
+the section of the spec that says where each variable in those conditions gets its value, and what
+the agent answers at each leaf. A `Divergence` names the right branch, the node to which a mistaken
+agent goes instead, and the states in which that happens. A guard gives the states in which a branch
+is taken.
 """
 
 from contextlib import suppress

@@ -4,6 +4,12 @@ The agent must make the calls that those nodes require, must not make other call
 something, and must give the last node's answer. Read-only calls are treated leniently, since a
 correct agent may look something up early or twice. The results are plain data in the format of
 `suite/model.py`.
+
+A spec (the YAML file that says what an LLM agent must do) may have a decision tree: nodes at which
+the agent calls tools, joined by branches with conditions such as `days_late > 14`. The overlay is
+the section of the spec that says where each variable in those conditions gets its value, and what
+the agent answers at each leaf. A derived test is made from the tree without a model, and `expect`
+holds its assertions.
 """
 
 import json

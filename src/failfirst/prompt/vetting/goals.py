@@ -6,6 +6,11 @@ This is modified condition/decision coverage, or MC/DC. A comparison of numbers 
 the nearest value on each side of its boundary.
 
 `States` is a set of combinations of the variables' values; see `spec/solver.py`.
+
+A spec (the YAML file that says what an LLM agent must do) may have a decision tree: nodes at which
+the agent calls tools, joined by branches with conditions such as `days_late > 14`. An edge is a
+branch, and its guard is the set of states in which it is taken. `derive` makes a test for each
+goal.
 """
 
 from collections import defaultdict

@@ -3,6 +3,10 @@
 Examples are an argument that the tool's schema refuses, a check that no value passes, and a number
 that the agent must say although nothing gives it that number. `setup` is the suite without its
 tests: the tools, the response format and the shared mocks.
+
+A test's `expect` holds its assertions. A check is a condition on one argument or reply field, such
+as `at_least: 5`. With `grounded`, the agent may say only numbers that it was given. Mocks are the
+tools' canned answers. The spec is the file that says what the agent must do.
 """
 
 from collections.abc import Iterator
@@ -18,7 +22,8 @@ from failfirst.prompt.suite.schemas import schema_violation
 def impossible_demands(setup: Suite, test: PromptTest, spec_text: str) -> Iterator[str]:
     """Yield a sentence for each demand that cannot be met.
 
-    `spec_text` stands in for the system prompt, which is not known when a test is sealed.
+    `spec_text` is the prose of the spec. It stands in for the agent's system prompt as a source of
+    numbers, because tests are checked before any prompt is known.
     """
     tools = {tool.name: tool for tool in setup.tools}
     respond = tools.get(setup.contract.tool)

@@ -3,6 +3,11 @@
 The test is meant to catch one mistake, described by a Divergence: in certain states (combinations
 of values) the tree takes one branch, and an agent that misreads a comparison takes another.
 `scenario` then turns the plan into a conversation.
+
+A spec (the YAML file that says what an LLM agent must do) may have a decision tree: nodes at which
+the agent calls tools, joined by branches with conditions such as `days_late > 14`. A derived test
+is made from that tree without a model. An edge is a branch, and a guard gives the states in which a
+branch is taken.
 """
 
 from collections.abc import Iterator, Sequence

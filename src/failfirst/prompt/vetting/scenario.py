@@ -3,6 +3,12 @@
 The plan gives the value of each variable along the path. A Scenario puts each value where the
 spec's overlay says that it comes from: into one of the user's messages, or into the result of a
 mocked tool call. It then adds what the agent is expected to do.
+
+A spec (the YAML file that says what an LLM agent must do) may have a decision tree: nodes at which
+the agent calls tools, joined by branches with conditions such as `days_late > 14`. A write is a
+call of a tool that changes something. A detour is the path that a mistaken agent would take. A
+test's `given` section states the values of the tree's variables in that test, such as `days_late:
+15`.
 """
 
 from collections import Counter, defaultdict

@@ -2,6 +2,12 @@
 
 The spec's overlay gives each variable a source. With `says`, the value appears in the user's words.
 With `tool`, it appears in the result of a mocked tool call.
+
+A spec (the YAML file that says what an LLM agent must do) may have a decision tree: nodes at which
+the agent calls tools, joined by branches with conditions such as `days_late > 14`. The overlay is
+the section of the spec that explains the variables in those conditions. A mock is a tool's canned
+answer in a test. For example, `days_late = 15` may appear as the words "It is 15 days late." or as
+the result `{"days_late": 15}`.
 """
 
 import json

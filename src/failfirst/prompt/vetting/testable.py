@@ -3,6 +3,10 @@
 A test can send the agent down a branch only if the spec's overlay says how to express the values
 needed: with words for the user to say, or with a result for a mocked tool to return. `States` is a
 set of combinations of values; see `spec/solver.py`.
+
+A spec (the YAML file that says what an LLM agent must do) may have a decision tree: nodes at which
+the agent calls tools, joined by branches with conditions such as `days_late > 14`. A derived test
+is made from that tree without a model. An edge is a branch.
 """
 
 from collections.abc import Iterable

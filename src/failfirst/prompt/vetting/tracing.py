@@ -2,6 +2,12 @@
 
 No agent is run. The variables get their values from the test's mocks and from its `given` section.
 A test may leave values out, so a route is often known only up to some node.
+
+A spec (the YAML file that says what an LLM agent must do) may have a decision tree: nodes at which
+the agent calls tools, joined by branches with conditions such as `days_late > 14`. The overlay is
+the section of the spec that says where each variable in those conditions gets its value, and what
+the agent answers at each leaf. A test's `given` section states the values of the tree's variables
+in that test, such as `days_late: 15`.
 """
 
 from collections import Counter

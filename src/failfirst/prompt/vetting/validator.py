@@ -3,6 +3,12 @@
 A test is rejected if it names something that does not exist, if an agent that does nothing passes
 it, or if no agent could pass it. It is also rejected if it contradicts the spec's decision tree or
 a test that was accepted earlier. Both a model's tests and derived tests go through this.
+
+A spec (the YAML file that says what an LLM agent must do) may have a decision tree: nodes at which
+the agent calls tools, joined by branches with conditions such as `days_late > 14`. A derived test
+is made from that tree without a model, and a test's route is its path through the tree. A clause is
+one requirement of the spec, which a test cites by its id. A test's `given` section states the
+values of the tree's variables in that test, such as `days_late: 15`.
 """
 
 import json

@@ -6,6 +6,12 @@
 
 A finding comes with a witness: values of the variables that show the problem. `States` is a set of
 such combinations of values; see `spec/solver.py`.
+
+A spec (the YAML file that says what an LLM agent must do) may have a decision tree: nodes at which
+the agent calls tools, joined by branches with conditions such as `days_late > 14`. An edge is a
+branch, and its guard is the set of states in which it is taken. The overlay is the section of the
+spec that says where each variable in those conditions gets its value, and what the agent answers at
+each leaf.
 """
 
 from collections.abc import Iterator

@@ -3,6 +3,11 @@
 A failure mode is one way in which a tool can fail, such as `timeout`. The spec's overlay can say
 under `fails` which variable stands for it. Where it does not, this module guesses from names such
 as `lookup_failed`.
+
+A spec (the YAML file that says what an LLM agent must do) may have a decision tree: nodes at which
+the agent calls tools, joined by branches with conditions such as `days_late > 14`. An edge is a
+branch, and its guard is the set of states (combinations of values) in which it is taken. A variable
+has a source if the overlay says where its value comes from.
 """
 
 import re

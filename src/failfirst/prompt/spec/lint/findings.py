@@ -1,4 +1,8 @@
-"""The type of a problem that lint finds in a spec, and helpers for wording its message."""
+"""The type of a problem that lint finds in a spec, and helpers for wording its message.
+
+A spec is the YAML file that says what an LLM agent must do. A node is one step of its decision
+tree, whose branches have conditions on variables, such as `days_late > 14`.
+"""
 
 import json
 from collections.abc import Collection, Mapping

@@ -3,6 +3,11 @@
 Names are checked first. Then, if the spec has a decision tree, the solver checks which paths
 through it can be taken. The solver has a limited budget, and a check that exceeds it is reported as
 "undecided".
+
+A spec (the YAML file that says what an LLM agent must do) may have a decision tree: nodes at which
+the agent calls tools, joined by branches with conditions such as `days_late > 14`. The solver works
+out for which values each branch is taken. The overlay is the section of the spec that says where
+each variable in those conditions gets its value, and what the agent answers at each leaf.
 """
 
 from collections.abc import Iterable, Iterator

@@ -2,6 +2,11 @@
 
 Each tool's schemas are also checked to be valid JSON Schema. In this module, `at` is the location
 in the spec that a finding points to.
+
+A spec is the YAML file that says what an LLM agent must do. Its policies are requirements in prose,
+and its nodes are the steps of its decision tree. A decision is an outcome that the agent may
+report, such as REFUND. The agent reports it by calling the tool `respond`, in the form that the
+response contract gives.
 """
 
 from collections.abc import Iterator, Sequence

@@ -3,6 +3,10 @@
 The overlay is the section that says where the decision tree's variables come from, what the agent
 answers at each leaf, and what a typical call of each tool looks like. In this module, `at` is the
 location in the spec that a finding points to.
+
+A spec is the YAML file that says what an LLM agent must do. The branches (edges) of its tree have
+conditions on variables, such as `days_late > 14`. A counter is a variable that counts the visits to
+a node.
 """
 
 from collections.abc import Iterable, Iterator

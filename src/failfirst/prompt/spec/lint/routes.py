@@ -5,6 +5,13 @@ and conditions that read a tool's result before the tool is called.
 
 `reach` says with which values each node can be reached. It is None if the tree was too complex to
 work that out, and then only the shape of the tree is checked.
+
+A spec (the YAML file that says what an LLM agent must do) may have a decision tree: nodes at which
+the agent calls tools, joined by branches with conditions such as `days_late > 14`. The overlay is
+the section of the spec that says where each variable in those conditions gets its value, and what
+the agent answers at each leaf. An edge is a branch, and a back edge closes a loop. `States` is a
+set of combinations of the variables' values. A witness is one such combination that shows the
+problem.
 """
 
 from collections.abc import Iterator

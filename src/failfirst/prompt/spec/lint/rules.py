@@ -4,6 +4,10 @@ A rule is something that must hold in every conversation, often written as an ex
 Common Expression Language). A definition gives a name to an expression, so that rules can share it.
 In this module, `source` is the text of an expression, and `at` is the location in the spec that a
 finding points to.
+
+A spec is the YAML file that says what an LLM agent must do. An example of a rule is `{tool: refund,
+require: args.amount <= 100}`. Its scope says where it is checked: at each call, at each reply, or
+once at the end. `NAMES` lists the variables that each scope offers.
 """
 
 import re
