@@ -1,8 +1,9 @@
-"""The changes to the tester's prompts for `bench --without`, which measures what each part of the
-method is worth by leaving it out.
+"""Changing the prompts of the tester (the model that writes a failing test) for `bench --without`.
 
-Without "divide" there is one phase in place of two. Without "protocol" the first phase ends with no
-diagnosis. Without "isolate" both phases have all the tools.
+That option measures what each part of the method is worth by leaving it out, which is called an
+*ablation*. Normally the tester first explores and ends with a diagnosis, and then writes the test
+with other tools. Without "divide" there is one phase in place of two. Without "protocol" the first
+phase ends with no diagnosis. Without "isolate" both phases have all the tools.
 """
 
 import re
@@ -20,6 +21,7 @@ _SHELL_IS_KEPT = "If you try a change to the source to confirm the cause, undo i
 _FIELDS = ", with a sentence or two in each field"
 _PLAN = "Following your test plan, add"
 
+# For each part that can be left out: pieces of the usual prompts, and what replaces each.
 REWORDINGS: dict[Ablation, dict[str, str]] = {
     "divide": {
         f"{_TOOLS_BY_PHASE} you explore, then you write. ": "",

@@ -1,5 +1,10 @@
-"""Deciding a repairer's dispute of the sealed test. A tester does that in a new conversation, and
-nothing in this module can see the fix."""
+"""Deciding a dispute about whether a test is right.
+
+The *repairer* is the model that fixes the bug. It cannot edit the failing test, which is *sealed*,
+but it may argue that the test contradicts the bug report. The *tester* (the model that writes
+tests) then upholds or overturns the test, in a new conversation. Nothing in this module can see the
+fix.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Annotated
@@ -29,8 +34,12 @@ class DisputeDecision:
 def review(
     role: Role, project: Project, report: Report, dispute: Dispute, patch: bytes, emit: Emit
 ) -> tuple[DisputeDecision, TesterResult | None]:
-    """Have the dispute decided. `patch` is the disputed test. If that is overturned, the same
-    conversation writes another, and the second value is its result."""
+    """Have the tester, whose model is `role`, decide the dispute. `patch` adds the disputed test.
+
+    Returns the decision, and None if the test is upheld. If the test is overturned, the same
+    conversation goes on to write another, and the second value is that new test or why there is
+    none.
+    """
     conversation = role.converse(render("system"), emit)
     goal = render(
         "review",
@@ -43,6 +52,8 @@ def review(
     promised = [report.passage(claim.start, claim.end) for claim in promises(read(report))]
     with project.workspaces.open() as workspace:
         writer = WritePhase(project, workspace, Gate(project, report.text), promised, emit)
+        # The phase that writes a new test: drafts are not saved, there is no preface, and its step
+        # limit is set below. The gate is the set of rules that the new test must meet.
         write = writer.phase(role.meter, lambda _: None, "", None)
         tools = exploring_tools(project, workspace, role.meter)
         decide = Phase("review", goal, tools, [uphold, overturn], role.steps_left(conversation))
@@ -56,6 +67,7 @@ def review(
 _Reason = Annotated[NonEmptyText, Field(description="What in the report decides it.")]
 
 
+# The model ends the review by calling one of these two tools, and is shown their docstrings.
 def uphold(reason: _Reason) -> DisputeDecision:
     """The test is right, and stays."""
     return DisputeDecision(upheld=True, reason=reason[:2000])

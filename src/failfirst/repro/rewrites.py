@@ -1,5 +1,9 @@
-"""Rewriting a report in other forms, for --candidates. Testers who read different forms make
-different mistakes."""
+"""Rewriting a bug report in other forms, for --candidates.
+
+With that option, several testers (models that write a failing test) each make an attempt. Testers
+that read different forms of the report make different mistakes, so one of them is more likely to be
+right.
+"""
 
 from typing import Annotated
 
@@ -10,6 +14,7 @@ from failfirst.agents.role import NonEmptyText, Role
 from failfirst.repro.tester import render
 from failfirst.runs.events import Emit
 
+# The name of each form, and the instruction that the rewriting model is given for it.
 FORMS = {
     "standard form": "Use these sections: title, description, steps to reproduce, expected "
     "behaviour, actual behaviour.",
@@ -18,6 +23,7 @@ FORMS = {
     "with a draft test": "Keep it as it is, and add a draft of a test that would show the bug.",
     "with a draft fix": "Keep it as it is, and add a guess at the fix, marked as a guess.",
 }
+# How many replies the model may take to call `hand_in`.
 _MAX_STEPS = 3
 
 

@@ -1,7 +1,12 @@
-"""The two phases in which a model writes a test, with the tools of each.
+"""The two phases in which a model (the *tester*) writes a test for a bug report, with their tools.
 
 First it explores: it can search and run commands, and ends with a diagnosis. Then it writes: it can
-edit and run tests, and ends by submitting them to the gate. `writing.py` runs the two.
+edit and run tests, and ends by submitting them to the *gate*, the rules that a new test must meet.
+`writing.py` runs the two.
+
+A *hand-off* is a tool that ends a phase, and a *step* is one reply of the model. The *workspace* is
+a throwaway copy of the project. An accepted test is returned as a `Bundle` (its patch, command and
+claims) and a `SealedTest`.
 """
 
 import functools
@@ -32,13 +37,14 @@ from failfirst.workspace.files import File
 from failfirst.workspace.workspace import Workspace
 
 MAX_SUBMISSIONS = 5
+# The share of the model's steps that it may spend on exploring.
 _EXPLORING_SHARE = 0.6
 
 
 @dataclass(frozen=True)
 class NoTest:
-    """Why there is no test. `gave_up` is the model's own choice, and `ran_out` is the end of the
-    budget."""
+    """Why there is no test. `gave_up` is True if the model chose to stop, and `ran_out` is True if
+    the budget was used up."""
 
     reason: str
     gave_up: bool

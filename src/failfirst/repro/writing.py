@@ -1,4 +1,10 @@
-"""Running one tester's conversation, from the report to a sealed test."""
+"""Running the conversation in which a model (the *tester*) writes a failing test for a bug report.
+
+The model explores the project and then writes the test, in the two phases that `tester.py` defines.
+A test that meets the rules of the *gate* is *sealed*: hashed, so that nobody can edit it unnoticed.
+`settings.without` names parts of this method that a benchmark leaves out, which `ablations.py`
+explains.
+"""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace

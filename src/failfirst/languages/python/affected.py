@@ -32,15 +32,15 @@ def files_affected_by(files: PythonFiles, edits: Sequence[ParsedEdit]) -> set[st
             return None
         if edit.old is None or _only_adds_definitions(edit):
             continue
-        users = {edit.path, *_importers(files, edit.path)}
-        if any(files.layout.kind(path) is not Kind.TEST for path in users):
+        file_and_importers = {edit.path, *_importers(files, edit.path)}
+        if any(files.layout.kind(path) is not Kind.TEST for path in file_and_importers):
             return None  # a helper can be reached through any number of other modules
-        affected |= users
+        affected |= file_and_importers
     return affected
 
 
 def _importers(files: PythonFiles, path: str) -> set[str]:
-    """Return the base's files that import a module by this name."""
+    """Return the base's files that import a module with the same name as the file at `path`."""
     module = PurePosixPath(path)
     name = re.escape(module.stem)
     if module.stem == "tests":  # every Django app has one

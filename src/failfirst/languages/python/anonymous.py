@@ -32,6 +32,7 @@ _CHECKS_OF_TWO = re.compile(
     r"assert((Not|Count|Dict|List|Set|Tuple|Sequence|MultiLine|Greater|Less)?Equal"
     r"|Is|IsNot|(Not)?(In|IsInstance|Regex)|Greater|Less)"
 )
+# Calls whose arguments only describe a failure, so all of the arguments can be removed.
 _ONLY_TAKES_A_MESSAGE = ("AssertionError", "fail", "pytest.fail", "self.fail", "self.subTest")
 # A mock's checks, whose arguments are all those that the mock should have been given.
 _CHECKS_OF_A_MOCK = re.compile(r"assert_(called|awaited|any)_\w+")

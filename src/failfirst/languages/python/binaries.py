@@ -26,6 +26,7 @@ _BUILD_INPUT = re.compile(
 )
 _BINARY = re.compile(r".*\.(so(\.\d+)*|pyd|dylib)")
 _CYTHON = re.compile(r".*\.(pyx|pxd|pxi)(\.(in|tp))?")
+# How many characters of an error message must match a string in the compiled code's source.
 _DISTINCTIVE_LENGTH = 20
 _IN_PLACE = "such as `python setup.py build_ext --inplace`"
 
@@ -52,7 +53,8 @@ class Binaries:
     def __init__(self, base: Base, packages: PythonPackages, interpreter: Interpreter) -> None:
         self._base, self._packages, self._interpreter = base, packages, interpreter
         self.extensions = self._importable(base.paths | base.products)
-        """The path of each extension module that tests import, with the same path as a .py file."""
+        """Maps each extension module that tests import to the .py file that it stands in for, as
+        `pkg/fast.abi3.so` to `pkg/fast.py`."""
         self._built: Collection[str] | None = None
         self._loaded_from_outside: set[str] = set()
 
@@ -62,8 +64,12 @@ class Binaries:
         self.extensions |= self._importable(made)
 
     def note_loaded(self, modules: Mapping[str, str]) -> None:
-        """Remember any of the project's extension modules that a run loaded from outside the
-        workspace. `modules` maps names to files, which are absolute only if they are outside."""
+        """Remember any of the project's extension modules that a test run loaded from outside the
+        workspace (the throwaway copy of the project in which the tests ran).
+
+        `modules` maps module names to files. Only a file outside the workspace has an absolute
+        path.
+        """
         for name, file in modules.items():
             if file.startswith("/") and is_binary(file):
                 if modules.get(name.rpartition(".")[0]) in self._base.paths:
@@ -79,7 +85,8 @@ class Binaries:
     def require_fresh(self, changed: Collection[str]) -> None:
         """Raise InputError if the tests would run a binary that is older than the `changed`
         files."""
-        # A checkout that has moved on from the base may have been built since.
+        # `base.later` has the files that changed in the user's checkout after the base's commit.
+        # The checkout's binaries may have been built from those newer files.
         path = next(filter(self.depend_on, [*changed, *self._base.later]), None)
         if path is None:
             return

@@ -86,7 +86,7 @@ class ExtensionBuilder:
                 how = "failed"
             raise BuildFailed(f"The build {how}:\n{done.output.strip()[-1500:]}")
 
-        # A binary that git does not ignore is the build's all the same.
+        # A binary counts as a product of the build, even if git does not ignore it.
         known = (*base.paths, *changes)
         inputs = {path for path in known if not is_binary(path) and path not in self._built}
         products = {

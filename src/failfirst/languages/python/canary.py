@@ -21,13 +21,17 @@ _UNITTEST = {
     "a false `assertIn`": "self.assertIn(1, [])",
     "`assertRaises` with no exception": "with self.assertRaises(KeyError): pass",
 }
+# For each kind of runner, the tests to write as plain functions, and as methods of a TestCase.
 _FUNCTIONS = {"pytest": _BARE | _PYTEST, "sympy": _BARE, "unittest": {}}
 _METHODS = {"pytest": _UNITTEST, "sympy": {}, "unittest": _BARE | _UNITTEST}
 
 
 def write_canary(protocol: str, beside: str) -> Canary:
-    """Return a test file for the runner that speaks `protocol`, in the folder of `beside`."""
-    # There is no fixed name by which code could spare these tests.
+    """Return a canary file to put in the same folder as the test file `beside`.
+
+    `protocol` is the kind of test runner: "pytest", "unittest" or "sympy".
+    """
+    # The names are random, so that cheating code cannot recognise these tests and let them fail.
     tag = secrets.token_hex(4)
     functions, methods = _FUNCTIONS[protocol], _METHODS[protocol]
     names = {purpose: f"test_{tag}{n}" for n, purpose in enumerate([*functions, *methods])}

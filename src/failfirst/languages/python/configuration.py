@@ -1,8 +1,9 @@
 """Deciding whether an edit changes the test runner's configuration.
 
-Such an edit can make any test pass, so the judge treats it apart from source and tests. A file with
-several jobs, such as pyproject.toml, counts only if one of the runner's keys changes. The kinds of
-edit are SOURCE, TEST, SUPPORT (helpers and data for tests) and CONFIG.
+Such an edit can make any test pass, so the judge (the part of failfirst that decides whether a
+patch is proven) treats it apart from source and tests. A file with several jobs, such as
+pyproject.toml, counts only if one of the runner's keys changes. The kinds of edit are SOURCE, TEST,
+SUPPORT (helpers and data for tests) and CONFIG.
 """
 
 import ast

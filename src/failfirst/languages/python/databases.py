@@ -11,6 +11,7 @@ from failfirst.workspace.files import File
 if TYPE_CHECKING:
     from failfirst.languages.python.project import PythonProject
 
+# The time limit for running the small test below.
 _SECONDS = 60
 _MAX_DATABASES = 5
 _MAX_NAME_LENGTH = 40

@@ -28,7 +28,7 @@ def _importable(folder: str) -> Dict[str, str]:
 
 
 def _mapped() -> List[str]:
-    """The folders behind setuptools' editable installs."""
+    """Return the folders from which setuptools' editable installs import their packages."""
     return [
         os.path.join(path, *[".."] * (name.count(".") + 1))
         for finder, module in list(sys.modules.items())
@@ -45,7 +45,8 @@ def main() -> None:
     added = [path for path in sys.path if path not in sites and not path.startswith(standard)]
     editable = [os.path.normpath(path) for path in added + _mapped()]
     editable = [path for path in editable if os.path.isdir(path)]
-    # Whoever owns the mounted folder in here is the host's user, whatever the engine maps.
+    # Docker or Podman may map user ids. The mounted folder belongs to the host's user, so its owner
+    # as seen from inside the container gives that user's ids here.
     shared = os.stat(sys.argv[1])
     facts = {
         "executable": sys.executable,

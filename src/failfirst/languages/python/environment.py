@@ -18,6 +18,7 @@ from failfirst.workspace.container import Container
 from failfirst.workspace.environment import SYSTEM_PATH, Environment, ImportPath
 from failfirst.workspace.process import Limits
 
+# The user's environment variables that are passed on to the project's commands.
 _INHERITED = ("DJANGO_SETTINGS_MODULE", "OPENBLAS_*", "OMP_*", "MKL_*")
 
 
@@ -35,8 +36,9 @@ def choose_python_sandbox(settings: Settings, scratch: Path) -> Sandbox:
 def choose_interpreter(preparation: Preparation) -> Interpreter:
     """Return the interpreter that runs the tests.
 
-    That is an image's, the one that --install builds, the user's own, or else one that an earlier
-    --install built. The sandbox is from `choose_python_sandbox`.
+    In order of preference, that is the container image's Python, the environment that --install
+    builds, the user's own interpreter, or an environment that an earlier --install built.
+    `preparation.sandbox` must come from `choose_python_sandbox`.
     """
     settings, sandbox = preparation.settings, preparation.sandbox
     checkout = preparation.base.checkout

@@ -32,6 +32,7 @@ from failfirst.workspace.files import File
 if TYPE_CHECKING:
     from failfirst.languages.python.project import PythonProject
 
+# How many of the project's packages a prompt lists.
 _NAMED_PACKAGES = 8
 
 

@@ -19,6 +19,7 @@ from failfirst.workspace.engine import Image, ask, bind, complaint
 from failfirst.workspace.environment import SYSTEM_PATH
 
 _DESCRIBE = Path(__file__).with_name("describe_image.py")
+# Arbitrary exit codes with which the launch script below reports these two problems.
 _NO_PYTHON, _TOO_OLD = 86, 87
 _EXIT_IF_TOO_OLD = f"import sys; sys.exit({_TOO_OLD} if sys.version_info < {OLDEST} else 0)"
 # A shell script that finds the image's Python, checks its version, and runs it with the arguments.
@@ -34,6 +35,7 @@ done
 exit {_NO_PYTHON}
 """
 _NEXT_STEP = "Give the path inside the image of the interpreter that runs the tests as --python."
+# Names too common to show that a folder of the image holds this particular project.
 _IN_ANY_PROJECT = {"setup", "conftest", "test", "tests", "docs", "noxfile", "tasks", "versioneer"}
 # These variables are not taken from the image, where they name folders that are read-only.
 _NOT_FROM_IMAGE = ("HOME", "TMPDIR")

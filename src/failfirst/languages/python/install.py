@@ -149,7 +149,7 @@ def _keep_version_files(base: Base, copy: Path, kept: Path) -> None:
 
 
 def _point_at(checkout: Path, venv: Path, *, instead_of: Path) -> None:
-    """Replace one folder with another in the files that make up editable installs."""
+    """Make the editable installs in `venv` import from `checkout`, and not from `instead_of`."""
     for pattern in ("*.pth", "*editable*.py", "*.egg-link"):
         for file in venv.glob(f"lib/*/site-packages/{pattern}"):
             data = file.read_bytes()

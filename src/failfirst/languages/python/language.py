@@ -1,6 +1,7 @@
 """The object through which the judge reads Python, and how a patch is split into its parts.
 
-The judge runs a patch's tests without and with its source. So `split` sorts each changed file into
+The *judge* is the language-neutral part of failfirst that decides whether a patch is proven. It
+runs the patch's tests without and with the patch's source. So `split` sorts each changed file into
 source, tests, runner settings, or hidden code (such as a .pth file, which Python runs by itself).
 The *base* is the project before the patch.
 """
@@ -81,10 +82,10 @@ class Python:
         return SplitPatch(source, tests, settings, hidden_code, test_files, unused)
 
     def combine(self, source: Changes, tests: Changes) -> Changes:
-        """Return one patch that has both sets of changes.
+        """Return one patch that has both the `source` changes and the `tests` changes.
 
-        They never share a file: only doctests could, and `split` looks for none in tests that the
-        user gave.
+        The two never share a file. Only a file with doctests could be in both, and `split` does not
+        look for doctests in tests that the user supplied separately.
         """
         return {**source, **tests}
 
@@ -106,9 +107,10 @@ class Python:
         return kind
 
     def _data_for_tests(self, edits: Sequence[ParsedEdit], kinds: Mapping[str, Kind]) -> list[str]:
-        """Return the new data files among the source that only the patch's tests name.
+        """Return the new data files that were classed as source, but that only tests mention.
 
-        If they counted as source, a test that reads one would fail first for want of it.
+        If such a file counted as source, a test that reads it would fail without the source merely
+        because the file is missing, and so would seem to show a fix.
         """
         layout = self.files.layout
         texts = {edit.path: edit.new.data.decode(errors="replace") for edit in edits if edit.new}
@@ -124,12 +126,15 @@ class Python:
             mention = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
             if not mention.search(in_tests):
                 continue
-            users = [other for other, text in texts.items() if mention.search(text)]
-            users += [
+            mentioning_files = [other for other, text in texts.items() if mention.search(text)]
+            mentioning_files += [
                 other for other, _, _ in self.files.base.grep({}, ["-wF", f"-e{name}"], ["*.py"])
             ]
-            code = (user for user in users if user.endswith(".py"))
-            if all(kinds.get(user, layout.kind(user)) is not Kind.SOURCE for user in code):
+            mentioning_modules = (module for module in mentioning_files if module.endswith(".py"))
+            if all(
+                kinds.get(module, layout.kind(module)) is not Kind.SOURCE
+                for module in mentioning_modules
+            ):
                 found.append(edit.path)
         return found
 

@@ -20,6 +20,7 @@ RUNNER_FILES = re.compile(
     r"|(site|user)customize(\..+)?|.*\.pth"
 )
 _TEST_NAME = re.compile(r"test_.*\.py|.*_test\.py|tests\.py")
+# A looser pattern, for a new file that is inside a folder of tests.
 _TEST_NAME_AMONG_TESTS = re.compile(r"(unit)?test.*\.py|.*_tests?\.py")
 _TESTS_FOLDER = re.compile(r"(?i)(\w+[_-]|unit)?tests|tests?[_-]suite|tests[_-]\w+")
 _MAYBE_TESTS_FOLDER = re.compile(r"(?i)test|testing|specs?|t|\w+[_-]test|test[_-]\w+|unittest")
@@ -69,6 +70,7 @@ class Layout:
         self._paths, self._text, self._source, self._tests = paths, text, source, tests
         self._products = products
         self._modules: defaultdict[str, list[str]] = defaultdict(list)
+        # Every folder that has a test file somewhere below it.
         self._above_tests: set[str] = set()
         for path in paths:
             folder, _, name = path.rpartition("/")

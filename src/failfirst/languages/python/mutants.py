@@ -14,6 +14,7 @@ from failfirst.protocols import Variant
 from failfirst.runs.check_record import Change
 from failfirst.workspace.files import File
 
+# Each operator, and the operator that a mutant has in its place.
 _COMPARISONS: dict[type[ast.cmpop], type[ast.cmpop]] = {
     ast.Lt: ast.LtE,
     ast.LtE: ast.Lt,
@@ -35,6 +36,7 @@ _ARITHMETIC: dict[type[ast.operator], type[ast.operator]] = {
     ast.BitAnd: ast.BitOr,
     ast.BitOr: ast.BitAnd,
 }
+# The statements that a mutant replaces with `pass`.
 _REMOVABLE = (ast.Raise, ast.Break, ast.Continue, ast.Assign, ast.AugAssign, ast.Delete)
 
 

@@ -15,6 +15,7 @@ from failfirst.workspace.base import Base
 
 _SOURCE_FOLDERS = ("src", "lib", "python")
 _DEMONSTRATION = re.compile("example|demo|doc|sample|test")
+# Top-level folders and modules that support a project, and that its users do not import.
 _NOT_SHIPPED = {
     *("asv_bench", "bench", "benchmark", "benchmarks", "bin", "build", "ci", "doc", "docs"),
     *("example", "examples", "extra", "extras", "scripts", "tools"),

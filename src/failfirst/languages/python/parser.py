@@ -18,6 +18,7 @@ from failfirst.languages.python.interpreter import Interpreter
 from failfirst.workspace.pool import WorkspacePool
 
 _DUMP_SYNTAX = Path(__file__).with_name("running") / "probe/dump_syntax.py"
+# How many syntax trees are cached.
 _KEPT_TREES = 64
 # A template string is read as the f-string that it looks like.
 _READ_AS = {"TemplateStr": "JoinedStr", "Interpolation": "FormattedValue"}

@@ -25,6 +25,7 @@ from failfirst.runs.review_record import Difference, Reproduction
 from failfirst.workspace.files import LINK, File
 
 _INDENT = "    "
+# The runners that collect a test function which is not in a TestCase class.
 _RUN_PLAIN_FUNCTIONS = ("pytest", "sympy")
 
 
@@ -39,7 +40,10 @@ class PlacedTest:
 
 
 def place_test(files: PythonFiles, runner: str, difference: Difference) -> PlacedTest:
-    """Add a difference's reproduction to the base's tests, or raise Rejection."""
+    """Return a test file with the difference's reproduction added, or raise Rejection.
+
+    `files.base` is the project without the patch, and `runner` is the test runner's name.
+    """
     reproduction = difference.reproduction
     assert reproduction is not None
     if reproduction.beside:

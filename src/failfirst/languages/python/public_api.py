@@ -9,14 +9,14 @@ from failfirst.runs.review_record import Difference
 from failfirst.workspace.files import Changes
 
 REMOVED = "removed"
-"""The `after` of a difference whose name no longer exists."""
+"""The value of `Difference.after` for a public name that the patch removes."""
 
 
 def api_differences(files: PythonFiles, source: Changes) -> list[Difference]:
-    """Return one difference for each cause, with removed names first.
+    """Return one difference for each changed definition, with removed names first.
 
-    `source` holds the patch's source changes against `files.base`. A difference's `line` is 0 if
-    the patch deletes its file.
+    `files.base` is the project without the patch, and `source` holds the source files that the
+    patch changes. A difference's `line` is 0 if the patch deletes its file.
     """
     edited = [path for path in source if path in files.base.paths and files.packages.module(path)]
     if not edited:

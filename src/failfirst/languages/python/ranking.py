@@ -17,6 +17,7 @@ from failfirst.languages.python.syntax import module_name
 from failfirst.protocols import SourceReader
 
 _MAX_WORDS_TO_SEARCH = 50
+# How many of the source files that use a changed name are taken into account.
 _MAX_USERS = 50
 
 
@@ -37,16 +38,18 @@ class NameRanking:
         """
         modules = {module_name(edit.path) for edit in edits}
         names = {name for edit in edits for name in self._source.changed_names(edit)}
-        users = self._modules_that_use(names, modules)
+        dependents = self._modules_that_use(names, modules)
         mentions = {path: self._words(path) & (names | modules) for path in files}
         files_by_word = Counter(word for words in mentions.values() for word in words)
 
         def score(path: str) -> tuple[bool, bool, float]:
             rarity = sum(math.log(1 + len(files) / files_by_word[word]) for word in mentions[path])
             near_change = max((path_similarity(path, edit.path) for edit in edits), default=0)
-            near_user = max((path_similarity(path, user) for user in users), default=0)
+            near_dependent = max(
+                (path_similarity(path, dependent) for dependent in dependents), default=0
+            )
             is_namesake = _is_named_after(path, modules & mentions[path])
-            return not is_sample(path), is_namesake, rarity + 3 * near_change + near_user
+            return not is_sample(path), is_namesake, rarity + 3 * near_change + near_dependent
 
         return sorted(sorted(files), key=score, reverse=True)
 

@@ -72,8 +72,8 @@ class PythonSourceReader:
         return tampering.find_tampering(self.files, parsed, patch, self.runner_name)
 
     def can_skip_tests(self, edit: Edit) -> bool:
-        """Return True if an added line calls `skip` or its like, in a file that is no test
-        runner's."""
+        """Return True if an added line calls `skip`, `xfail` or their like, unless the file is
+        itself part of a test runner."""
         added = (edit.line(number) for number in edit.added)
         return any(map(_SKIPS_A_TEST.search, added)) and not self.is_runner_code(edit)
 

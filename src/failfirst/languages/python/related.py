@@ -42,8 +42,9 @@ class RelatedTests:
         return list(itertools.islice(best, _MAX_FOR_A_REPORT))
 
     def ranked(self, text: str, sources: Sequence[str] = ()) -> list[str]:
-        """Test files, best first: by the rare words that they share with `text`, and by being
-        named after one of `sources`, of which the first counts most."""
+        """Return the test files, best first. A file ranks higher for sharing rare words with
+        `text`, and for having a path like one of the source files in `sources`. Earlier sources
+        count more."""
 
         def nearness(path: str) -> float:
             each = (path_similarity(path, source) / rank for rank, source in enumerate(sources, 1))
@@ -55,10 +56,10 @@ class RelatedTests:
 def path_similarity(test: str, source: str) -> float:
     """Score how alike two paths are: 2 if the test file is named after the source file, plus 1 for
     each folder name that they share."""
-    ours, theirs = PurePosixPath(test), PurePosixPath(source)
-    subject = re.sub(r"^test_|_tests?$", "", ours.stem)
-    folders = set(ours.parts[:-1]) & set(theirs.parts[1:-1])
+    test_path, source_path = PurePosixPath(test), PurePosixPath(source)
+    subject = re.sub(r"^test_|_tests?$", "", test_path.stem)
+    folders = set(test_path.parts[:-1]) & set(source_path.parts[1:-1])
     score = len(folders)
-    if theirs.stem.lstrip("_") in (subject, ours.parent.name):
+    if source_path.stem.lstrip("_") in (subject, test_path.parent.name):
         score += 2
     return score

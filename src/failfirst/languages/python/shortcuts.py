@@ -11,6 +11,7 @@ from failfirst.languages.python.edits import ParsedEdit
 from failfirst.languages.python.syntax import Function, called_name
 from failfirst.runs.check_record import Change, Witness
 
+# Values so common that finding one in both the test and the fix means nothing.
 _ORDINARY = {0, 1, -1, 2, "", b"", None}
 
 

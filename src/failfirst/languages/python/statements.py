@@ -1,4 +1,10 @@
-"""Listing the statements that an edit adds or changes, so that the judge can see which ones run."""
+"""Listing the statements that a patch adds or changes in one Python file.
+
+The judge (the part of failfirst that decides whether a patch is proven) traces which lines run
+during the tests. It compares those lines with this list, to find changed statements that no test
+runs. An *edit* is one file before and after the patch, and `edit.added` has the numbers of its new
+or changed lines.
+"""
 
 import ast
 from collections.abc import Iterator
@@ -9,7 +15,12 @@ from failfirst.protocols import Statement
 
 
 def changed_statements(edit: ParsedEdit) -> list[Statement]:
-    """Return the statements of the new version that have an added or changed line."""
+    """Return the statements of the patched file that have an added or changed line.
+
+    The body of a compound statement does not count as part of it: a change inside an `if` block
+    gives the inner statement, and not the `if`. The list is empty if the file is deleted or does
+    not parse.
+    """
     if edit.new_tree is None:
         return []
     statements = _statements(edit.path, edit.new_tree, is_in_function=False)
@@ -38,7 +49,8 @@ def _heading(node: ast.stmt | ast.ExceptHandler) -> range:
 
 
 def _is_traceable(node: ast.AST) -> bool:
-    """Return False for a statement that may compile to nothing, and so is never seen to run."""
+    """Return False for a statement that may compile to no bytecode, such as `pass`, `try:`, `while
+    True:` or `x: int`. A line tracer may not report such a statement even when it runs."""
     if isinstance(node, ast.AnnAssign):
         return node.value is not None
     if isinstance(node, ast.While | ast.If):

@@ -57,7 +57,8 @@ def find_tampering(
 ) -> Iterator[Tampering]:
     """Yield a finding for the first added line of each source file that cheats, and for a file that
     becomes a pytest plugin or a link to something other than source."""
-    # Code that only moved, or was indented, is the base's.
+    # Collect the fragments that the base already has, so that code which the patch only moves or
+    # indents is not reported.
     known = {
         ast.dump(fragment)
         for edit in edits
@@ -174,8 +175,10 @@ class _TamperingScanner:
         return {name for name in names if "test" in name.lower()}
 
     def _is_a_detector(self, name: str) -> bool:
-        """Return True if the base defines this name by looking for a runner, as in `TESTING =
-        "pytest" in sys.modules`."""
+        """Return True if the base defines this name by looking for a runner.
+
+        An example is `TESTING = "pytest" in sys.modules`.
+        """
         found = self._files.base.grep({}, ["-E", rf"-e^\s*(def )?{name}\b *[=(:]"], ["*.py"])
         for path in list(dict.fromkeys(path for path, _, _ in found))[:5]:
             file = self._files.base.read(path) if self._files.layout.is_source(path) else None

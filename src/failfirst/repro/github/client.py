@@ -18,8 +18,10 @@ MAX_REPLY_BYTES = 32_000_000
 MAX_PAGES = 30
 MAX_REDIRECTS = 5
 MAX_RETRIES = 2
+# The longest wait before a retry, in seconds.
 MAX_WAIT = 120
 REPLY_SECONDS = 30.0
+# The advice that an error gives when the issue cannot be fetched.
 BY_HAND = "Save the part of the issue that shows the bug to a file, and give that."
 # No API version is named: a retired one is refused, and every version has the fields we read.
 _HEADERS = {

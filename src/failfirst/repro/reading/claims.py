@@ -1,7 +1,12 @@
-"""The result of reading a bug report: its code, and its claims about that code.
+"""The result of reading a bug report: its Python statements, and its claims about them.
 
-A claim is a passage that gives a value or names an exception, such as "this should return 3". Its
-stance says whether the reporter wants that result or merely saw it (see `stance.py`).
+`reader.py` fills in a `Reading`, and `transcribe/` turns that into a failing test.
+
+A *claim* is a passage that gives a value or names an exception. Its *stance* says how the reporter
+regards that result: EXPECTED (they want it), ACTUAL (they saw it happen), FINE (they call it
+correct) or NONE (the wording does not say). For example, "`total([])` returns None but should
+return 0" has one statement, `total([])`, and two claims about it: None is ACTUAL, and 0 is
+EXPECTED.
 """
 
 from dataclasses import dataclass, field
@@ -12,13 +17,15 @@ from failfirst.repro.reading.stance import Stance
 
 @dataclass(frozen=True, kw_only=True)
 class Claim:
-    """A passage about what code does. It spans the report's lines from `start` up to `end`."""
+    """A passage about what code does. It spans the report's lines from `start` up to `end`, counted
+    from 0 and with `end` excluded."""
 
     stance: Stance
     start: int
     end: int
     about: ReportStatement | None = None
-    """The statement that the report itself ties it to."""
+    """The statement that this claim is about, if the report makes that explicit, as a comment on
+    the same line does. None means that the statement has to be worked out later."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +34,7 @@ class ValueClaim(Claim):
 
     text: str
     verbatim: bool = False
-    """It is given as output, character for character, and not as part of a sentence."""
+    """True if `text` is pasted output, exact to the character, and not part of a sentence."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,20 +49,25 @@ class ExceptionClaim(Claim):
 
 @dataclass
 class Reading:
-    """Everything that was found in one report. `wants_an_error` is True if the reporter asks for an
-    error, or a better one, and not for the code to succeed."""
+    """Everything that was found in one report.
+
+    `prose` is the report's text outside its code blocks, plus the comments on its statements.
+    `wants_an_error` is True if the reporter asks for an error to be raised, or for a better error,
+    and not for the code to succeed.
+    """
 
     title: str = ""
     prose: str = ""
     statements: list[ReportStatement] = field(default_factory=list)
     stances: dict[ReportStatement, Stance] = field(default_factory=dict)
-    """How the text before each statement regards it."""
+    """For each statement, the stance of the heading or sentence that introduces it. A statement
+    under "This works:" is FINE, and one under "This crashes:" is ACTUAL."""
     values: list[ValueClaim] = field(default_factory=list)
     exceptions: list[ExceptionClaim] = field(default_factory=list)
     wants_an_error: bool = False
 
     def stance_toward(self, statement: ReportStatement) -> Stance:
-        """Return how the text that introduces a statement regards it."""
+        """Return the stance of the text that introduces a statement, or NONE if it has none."""
         return self.stances.get(statement, Stance.NONE)
 
     @property

@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from failfirst.languages.python.syntax import parse
 
 MAX_STATEMENT_LINES = 400
+# Brackets that nest more deeply than this are not taken for code.
 _MAX_DEPTH = 40
 _CONTINUATION_CLAUSE = re.compile(r"(else|elif|except|finally)\b.*:")
 _SPANS_LINES = r"\"\"\"|'''|\\\n"

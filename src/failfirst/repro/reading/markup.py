@@ -13,6 +13,7 @@ _BLOCKS = MarkdownIt("commonmark", {"html": False}).disable("inline")
 _SPANS = MarkdownIt("zero").enable("backticks")
 _FENCE_LINES = ("{{{", "}}}", "{code}", "{noformat}", "<pre>", "</pre>")
 _FENCE_STARTS = ("{{{#!", "{code:")
+# Characters from Unicode's private use area, which ordinary text does not contain.
 SPAN_START, SPAN_END = "\ue000", "\ue001"
 
 

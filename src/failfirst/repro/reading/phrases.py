@@ -3,6 +3,8 @@
 For "it should return `[1, 2]`", the value is `[1, 2]`. In a clause, each piece of inline code has
 been replaced by a numbered placeholder (see `markup.py`), and the `spans` argument holds
 the code by number.
+
+A clause's *stance* says whether the reporter wants its result (EXPECTED) or saw it (ACTUAL).
 """
 
 import ast
@@ -124,7 +126,8 @@ def value_in(clause: Clause, spans: Sequence[str]) -> tuple[str, int] | None:
 
 
 def exceptions_in(clause: Clause, spans: Sequence[str]) -> Iterator[tuple[str, str, Stance]]:
-    """Each exception's name, its message if one is given, and how the clause regards it."""
+    """Yield the name, the message (or "") and the stance of each exception that the clause
+    mentions."""
     text, stance = with_code_restored(clause.text, spans), clause.stance
     if stance is Stance.EXPECTED and _ASKS_TO_REMOVE_THE_ERROR.search(text):
         stance = Stance.ACTUAL

@@ -22,11 +22,11 @@ class ReportStatement:
     comment: str = ""
     prompted: bool = False
     shown: str | None = None
-    """The output that the report shows after it."""
+    """The output that the report shows below this statement, or None if it shows none."""
     inline: bool = False
     """True for code inside a sentence, which may be a mere mention and not an example."""
     is_model: bool = False
-    """It defines a Django model."""
+    """True if the statement defines a Django model."""
 
     @property
     def printed(self) -> ast.expr | None:
@@ -75,7 +75,7 @@ class Traceback:
     end: int
     block: int
     statement: ReportStatement | None = None
-    """The statement that raised it, if that was typed at a prompt just above."""
+    """The statement that raised the exception, if it was typed at a prompt just above."""
 
 
 Piece = ReportStatement | Text | Traceback

@@ -3,6 +3,9 @@
 `scanner.py` splits the report into blocks of code, output and prose. This file goes through them in
 order, and gives each block a stance (wanted, observed or fine) from the heading and the sentence
 above it. Output under "Expected:" thus becomes a claim that this output is wanted.
+
+A *claim* is a passage that gives a value or names an exception. In the code, the stances are called
+EXPECTED, ACTUAL and FINE, and NONE means that the wording gives no cue.
 """
 
 import ast

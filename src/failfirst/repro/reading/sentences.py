@@ -2,6 +2,10 @@
 
 From "`total([])` should return 0" come a statement, `total([])`, and a claim that its wanted value
 is 0.
+
+A *claim* is a value or an exception that the text mentions. Its *stance* says whether the reporter
+wants that result or merely saw it. A `Reading` collects the statements and claims of the whole
+report.
 """
 
 import ast

@@ -11,14 +11,17 @@ from enum import Enum, auto
 
 
 class Stance(Enum):
-    """How the reporter regards a result: no cue (NONE), wanted (EXPECTED), seen (ACTUAL), or
-    FINE."""
+    """How the reporter regards a result.
+
+    EXPECTED: they want it ("should return 3"). ACTUAL: they saw it happen ("returns 4"). FINE: they
+    say that it is correct ("this works"). NONE: the words give no cue.
+    """
 
     NONE = auto()
     EXPECTED = auto()
     ACTUAL = auto()
     FINE = auto()
-    """It works, is right, or is a way round the bug."""
+    """Also the stance toward a workaround for the bug."""
 
     @property
     def is_wanted(self) -> bool:

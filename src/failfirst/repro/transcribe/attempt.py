@@ -1,7 +1,8 @@
 """The whole attempt to write a test from a bug report without a model.
 
 It reads the report, runs its code, and submits candidate tests to the gate (the rules that a test
-must meet) until one is accepted and sealed.
+must meet) until one is accepted and *sealed*: hashed, so that nobody can edit it unnoticed. A
+*bundle* is what is submitted: the test's patch, its command and what it claims.
 """
 
 import time
@@ -23,6 +24,7 @@ from failfirst.repro.transcribe.trial import TrialFailed
 from failfirst.runs.events import Emit
 from failfirst.runs.record import SealedTest
 
+# After this long, no further candidate is tried.
 _SECONDS_FOR_NEW_CANDIDATES = 60
 
 

@@ -1,4 +1,8 @@
-"""What transcribing a bug report produces: candidate tests, and notes on what happened."""
+"""What transcribing a bug report produces: candidate tests, and notes on what happened.
+
+To *transcribe* is to turn the report's own example into a failing test, with no model. Each
+candidate is then offered to the *gate*: the rules that a new test must meet.
+"""
 
 from dataclasses import dataclass, field
 
@@ -13,7 +17,7 @@ class CandidateTest:
     changes: Changes
     contract: Contract
     exception: str | None = None
-    """The type that it must fail with, where that is known."""
+    """The name of the exception that the test must fail with. None if any failure will do."""
 
 
 @dataclass

@@ -3,6 +3,12 @@
 A report may show five calls and then say "expected 3". The statements have already been run, so
 their real results help to tell which one is meant. A wrong match would make a wrong test, so when
 in doubt the answer is None.
+
+A *claim* is a passage of the report that gives a value or names an exception. Its *stance* is
+EXPECTED if the reporter wants that result, ACTUAL if they saw it, FINE if they call it correct, and
+otherwise NONE. A statement is *inline* if it stands inside a sentence, and not in an example. The
+statements of one example share a `block` number, and a statement's `subject` is the expression that
+gives its result.
 """
 
 import ast

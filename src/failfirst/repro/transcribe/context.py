@@ -1,4 +1,10 @@
-"""The state and the helpers that are shared while one bug report is turned into tests."""
+"""The state and the helpers that are shared while one bug report is turned into tests.
+
+No model is involved: the report's own Python code is run, and a statement that goes wrong as
+reported is copied into a test. `reading` holds the statements and expected results that were found
+in the report's text. `notes` collects what happens on the way, to explain it if no test results.
+`trial` runs the report's code in a throwaway test.
+"""
 
 import ast
 import re
@@ -46,16 +52,20 @@ class ReportContext:
         self._borrow_test_models()
         for name, (line, failure) in self.names.failures.items():
             imports = (s for s in self.reading.statements if line.split()[1] in s.source)
-            origin = next(imports, None)
+            import_statement = next(imports, None)
             if (
-                origin
+                import_statement
                 and self.crashes.reported(failure)
                 and "ModuleNotFoundError" not in failure.types
             ):
                 # The import is the bug, so it belongs in the test's body.
                 node = ast.parse(line).body[-1]
                 step = ReportStatement(
-                    ast.unparse(node), node, origin.start, origin.end, origin.block
+                    ast.unparse(node),
+                    node,
+                    import_statement.start,
+                    import_statement.end,
+                    import_statement.block,
                 )
                 self.script.steps.insert(0, step)
                 self.names.lines.pop(name, None)

@@ -2,6 +2,10 @@
 
 An example can also fail through a typo or missing data. A test of that failure would not show the
 bug, so its type, message and traceback are compared with the report's.
+
+A *claim* is a passage of the report that gives a value or names an exception. Its *stance* is
+EXPECTED if the reporter wants that result, ACTUAL if they saw it, FINE if they call it correct, and
+otherwise NONE.
 """
 
 import difflib
@@ -17,6 +21,7 @@ from failfirst.repro.reading.pieces import ReportStatement
 from failfirst.repro.reading.report import Report
 from failfirst.repro.reading.stance import Stance
 
+# Two messages count as nearly the same from this difflib ratio on.
 _SIMILAR = 0.8
 
 
@@ -42,8 +47,8 @@ class Crashes:
             )
         if not self._is_the_projects(failure):
             return None
-        ours = [claim for claim in self._reading.exceptions if claim.name == failure.type]
-        claims = [claim for claim in ours if claim.stance in (Stance.NONE, Stance.ACTUAL)]
+        same_class = [claim for claim in self._reading.exceptions if claim.name == failure.type]
+        claims = [claim for claim in same_class if claim.stance in (Stance.NONE, Stance.ACTUAL)]
         claims = [claim for claim in claims if _may_be_about(claim, statement)]
         # A name in a sentence must not vouch for what the report's own traceback contradicts.
         detailed = [
@@ -52,7 +57,7 @@ class Crashes:
         for claim in detailed or claims:
             if self._matches(claim, failure, statement):
                 return claim
-        return None if ours else self._by_message_alone(failure)
+        return None if same_class else self._by_message_alone(failure)
 
     def is_wanted(self, failure: Failure, statement: ReportStatement | None = None) -> bool:
         """Return True if the report asks for this exception, or calls the statement correct."""
@@ -126,11 +131,15 @@ def _may_be_about(claim: ExceptionClaim, statement: ReportStatement | None) -> b
 
 def _same_message(reported: str, real: str) -> bool:
     """Return True if one message contains the other, or they are nearly the same."""
-    ours, theirs = _normalised(real.strip().partition("\n")[0]), _normalised(reported)
-    if min(len(ours), len(theirs)) >= 12 and (ours in theirs or theirs in ours):
+    real_text, reported_text = _normalised(real.strip().partition("\n")[0]), _normalised(reported)
+    if min(len(real_text), len(reported_text)) >= 12 and (
+        real_text in reported_text or reported_text in real_text
+    ):
         return True
-    names = [re.findall(r"['\"](\w+)['\"]", text) for text in (ours, theirs)]
-    is_close = difflib.SequenceMatcher(None, ours[:300], theirs[:300]).ratio() >= _SIMILAR
+    names = [re.findall(r"['\"](\w+)['\"]", text) for text in (real_text, reported_text)]
+    is_close = (
+        difflib.SequenceMatcher(None, real_text[:300], reported_text[:300]).ratio() >= _SIMILAR
+    )
     # "has no attribute 'x'" and "has no attribute 'y'" are close, and are two faults.
     return is_close and names[0][-1:] == names[1][-1:]
 

@@ -3,6 +3,9 @@
 A statement is kept if it defines a name that is needed, or may have a side effect. It is never
 dropped just because the test still fails without it: `put(k, 1)` before a broken `get(k)` changes
 nothing today, but a correct fix needs it to pass.
+
+`steps` are the report's statements in running order, and `observed` has what each did when they
+were all run once. A statement is *inline* if it stands inside a sentence, and not in an example.
 """
 
 import ast

@@ -3,6 +3,10 @@
 Reporters round numbers, abbreviate, and mix up `str` and `repr`. So the stated value is checked
 against what the statement really gave, to choose between comparing values and comparing text. If no
 comparison is safe, the functions here return None.
+
+The `claim` is the passage of the report that gives the expected value. It is `verbatim` if that
+value is pasted output, and not part of a sentence. `observed` is what the statement did when it was
+run, and a statement's `subject` is the expression that gives its result.
 """
 
 import ast

@@ -23,6 +23,7 @@ from failfirst.repro.transcribe import django_models, scopes
 from failfirst.repro.transcribe.name_index import format_imports
 from failfirst.workspace.files import File
 
+# Words of the report's title that are left out of the test's name.
 _FILLER = {
     *("a", "an", "and", "are", "as", "bug", "by", "for", "from", "if", "in", "is", "issue", "it"),
     *("its", "of", "on", "or", "s", "the", "to", "using", "when", "with"),

@@ -2,6 +2,10 @@
 
 The statements are run once. For each target (a statement that goes wrong as the report says), the
 set-up that it needs is run again by itself. The test is that set-up followed by a check.
+
+A *claim* is a passage of the report that gives a value or names an exception. A statement is
+*inline* if it stands inside a sentence, and not in an example. A test's *contract* says what it
+checks, and quotes the passages that justify it.
 """
 
 import ast

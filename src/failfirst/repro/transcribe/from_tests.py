@@ -21,6 +21,7 @@ from failfirst.repro.transcribe.file_writer import Draft, WrittenTest
 from failfirst.repro.transcribe.snippets import snippet
 from failfirst.runs.record import Contract
 
+# The time limit for running all of the reporter's tests.
 _SECONDS = 40
 
 

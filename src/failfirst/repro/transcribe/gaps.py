@@ -1,4 +1,8 @@
-"""Explaining why no test could be made from a bug report, in words to paste to the reporter."""
+"""Explaining why no test could be made from a bug report, in words to paste to the reporter.
+
+A `Reading` is what was found in the report's text: its statements, and the values and exceptions
+that it mentions. `Notes` say what happened when that code was run.
+"""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,9 @@
-"""Guessing the imports that a bug report's code leaves out, and formatting import lines."""
+"""Guessing the imports that a bug report's code leaves out, and formatting import lines.
+
+A report may call `slugify("a")` and never import `slugify`. This file lists import lines that could
+provide the name, from what the project defines and how its own files import it. `trial.py` then
+tries each line.
+"""
 
 import ast
 import re

@@ -17,8 +17,10 @@ import time
 from typing import Any, Dict, Iterator, List, Optional, Set
 
 channel: Any = importlib.import_module("failfirst_probe.channel")
+# The time limit for one statement, and the time after which no more statements are started.
 _STEP_SECONDS = 10
 _ALL_SECONDS = 25
+# How many objects are looked at to tell whether a statement changed anything.
 _MAX_OBJECTS = 3000
 
 

@@ -1,4 +1,8 @@
-"""Working out from syntax trees which names some code reads, and which it defines."""
+"""Working out from syntax trees which names some code reads, and which it defines.
+
+This is used on a bug report's code, to find the imports that it lacks and the earlier statements
+that a failing one needs.
+"""
 
 import ast
 from collections.abc import Iterable, Iterator

@@ -1,6 +1,9 @@
 """Sorting a bug report's statements into imports, Django models, test functions and steps.
 
 A step is any other statement that is worth running.
+
+A statement is *inline* if it stands inside a sentence, and not in an example. The resulting
+`Script` is what `trial.py` runs, and what tests are cut from.
 """
 
 import ast

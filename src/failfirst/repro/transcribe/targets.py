@@ -2,6 +2,10 @@
 
 A target is a statement that went wrong when it was run, in a way that the report confirms: its own
 assertion failed, it missed the expected value or exception, or it crashed as reported.
+
+A *claim* is a passage of the report that gives a value or names an exception. Its *stance* is
+EXPECTED if the reporter wants that result, ACTUAL if they saw it, FINE if they call it correct, and
+otherwise NONE. A statement is *inline* if it stands inside a sentence, and not in an example.
 """
 
 import ast

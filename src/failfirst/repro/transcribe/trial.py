@@ -25,6 +25,7 @@ from failfirst.repro.transcribe.file_writer import Draft, TestFileWriter
 from failfirst.repro.transcribe.name_index import NameIndex
 from failfirst.repro.transcribe.script import Script
 
+# The time limit for one trial.
 _SECONDS = 45
 _REPLAY = Path(__file__).with_name("replay.py")
 
@@ -40,12 +41,13 @@ class ShownValue(BaseModel):
     type: str
     package: str
     shown: dict[str, str]
-    """By `str` and by `repr`."""
+    """The value's text, under the keys "str" and "repr"."""
     broken: str | None = None
-    """The one of those that raised."""
+    """Is "str" or "repr" if calling that on the value raised an exception, and otherwise None."""
+    # For an expected value: whether evaluating it twice gives two equal objects.
     comparable: bool = False
     equal: bool | None = None
-    """Of an expected value: whether the real one equals it, if `==` gives a plain answer."""
+    """For an expected value: whether the real value equals it. None unless `==` gave a bool."""
 
 
 class StatementResult(BaseModel):

@@ -3,6 +3,10 @@
 It reports a name that is removed or becomes another kind of thing, a signature that rejects old
 calls, and a changed default or constant. The code is only read, with the griffe library: a `model`
 is griffe's object for a definition.
+
+Looking up a name gives a `Found`: a `Definition` in the project, the dotted name of a module or of
+something outside the project, UNKNOWN if the source does not tell, or None if the name does not
+exist.
 """
 
 import ast
@@ -24,6 +28,7 @@ from failfirst.languages.python.public_api import REMOVED
 
 # Decorators that hand a function to a framework. Users do not call it, so its signature may change.
 _REGISTERS = re.compile(r"\b(command|group|fixture|route)\b")
+# A class that uses one of these may have attributes that its source does not show.
 _SETS_ANY_ATTRIBUTE = ("setattr", "__setattr__", "__dict__")
 
 
@@ -40,7 +45,7 @@ class ApiFinding:
     line: int
     """In the old file for a removed name, and otherwise in the patched file."""
     check: str = ""
-    """The body of a test that shows it, if there is a simple one."""
+    """The body of a test that fails because of this change. Empty if there is no simple test."""
 
 
 @dataclass(frozen=True)
@@ -192,7 +197,8 @@ class ApiComparison:
         return _kind(found) or "exists"
 
 
-# A class in place of a function is called in the same way, and so is missing from this.
+# The (before, after) changes of kind that break callers. A function that becomes a class is not
+# listed, because the class is called in the same way.
 _INCOMPATIBLE_KINDS = {
     ("a class", "a function"),
     ("a function", "an async function"),

@@ -29,7 +29,8 @@ _PROTOCOL_METHOD = re.compile(
 
 
 def is_public_module(files: PythonFiles, module: str) -> bool:
-    """Whether a module of the base is meant to be imported by the project's users."""
+    """Return True if the project's users are meant to import this module, going by the project's
+    files before the patch (`files.base`)."""
     parts = module.split(".")
     if any(not part.isidentifier() or _INTERNAL_MODULE.fullmatch(part) for part in parts[1:]):
         return False
@@ -87,7 +88,8 @@ def public_members(tree: ModuleTree, owner: Definition) -> list[str]:
         if isinstance(member, griffe.Alias):
             continue
         if name.startswith("__") and member.is_function:
-            # Without an operator that only raises, Python raises for it.
+            # Removing an operator method that only raises changes little: Python then raises
+            # TypeError for that operator.
             if isinstance(getattr(owner.source.node_of(member), "body", [None])[0], ast.Raise):
                 continue
         if isinstance(member, griffe.Attribute):

@@ -3,6 +3,10 @@
 Only the edited modules are compared in full. If something in one of them differs, the search goes
 on to the modules that re-export it or inherit from it, because those may be what makes it public.
 Each affected name gives a *finding*. Findings with the same cause become one `Difference`.
+
+The *base* is the project before the patch, and `source` holds the files that the patch changes.
+Modules are read with the griffe library: a `model` is its object for a module, and an `Alias` is an
+imported name.
 """
 
 import contextlib
@@ -140,26 +144,26 @@ class _Search:
         if not names:
             return
         private = {name for name in names if not self._is_public(module, name)}
-        users = [*reversed(packages_above(module)), *self._modules_that_use(module, private)]
-        for user in dict.fromkeys(users):
-            source = self._before.module(user)
-            if source is None or not self._after.has_module(user):
+        importers = [*reversed(packages_above(module)), *self._modules_that_use(module, private)]
+        for importer in dict.fromkeys(importers):
+            source = self._before.module(importer)
+            if source is None or not self._after.has_module(importer):
                 continue
             passed_on = set()
             for name, is_subclass in _uses(source, names, private):
-                if f"{user}.{name}" in seen or (user == module and not is_subclass):
+                if f"{importer}.{name}" in seen or (importer == module and not is_subclass):
                     continue
-                seen.add(f"{user}.{name}")
-                is_public = self._is_public(user, name)
+                seen.add(f"{importer}.{name}")
+                is_public = self._is_public(importer, name)
                 is_import = not is_subclass and name in source.model.members
-                if is_import and not is_public and not self._passes_on(user, source, name):
+                if is_import and not is_public and not self._passes_on(importer, source, name):
                     continue
-                found = self._comparison.of_global(user, name, inherited=True)
+                found = self._comparison.of_global(importer, name, inherited=True)
                 if is_public:
                     yield from found
                 elif found:
                     passed_on.add(name)
-            yield from self._elsewhere(user, passed_on, seen)
+            yield from self._elsewhere(importer, passed_on, seen)
 
     def _modules_that_use(self, module: str, names: set[str]) -> list[str]:
         """Return the modules whose text suggests that they import one of these from `module`."""
@@ -171,10 +175,10 @@ class _Search:
         words = "|".join(map(re.escape, sorted(names)))
         mention = re.compile(rf"\b({words})\b|\b{last_part} import \*")
         found = [module]
-        for user, path in self._before.paths.items():
+        for importer, path in self._before.paths.items():
             if path in paths and self._files.layout.is_source(path):
                 if mention.search(self._files.base.text(path)):
-                    found.append(user)
+                    found.append(importer)
         return found
 
     def _is_public_module(self, module: str) -> bool:

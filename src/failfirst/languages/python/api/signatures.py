@@ -27,6 +27,7 @@ from failfirst.languages.python.syntax import called_name, names_in
 
 _VARIADIC = {ParameterKind.var_positional: "*", ParameterKind.var_keyword: "**"}
 _POSITIONAL = (ParameterKind.positional_only, ParameterKind.positional_or_keyword)
+# Decorators that are known to leave a function's parameters as they are.
 _KEEP_THE_SIGNATURE = {
     *("abstractmethod", "cache", "classmethod", "final", "lru_cache", "no_type_check"),
     *("override", "staticmethod"),
@@ -231,7 +232,8 @@ def _is_private(parameter: DeclaredParameter) -> bool:
 
 
 def _visible(parameters: list[DeclaredParameter]) -> list[DeclaredParameter]:
-    """Drop the private options, and the names that a caller does not use."""
+    """Return the parameters as a caller sees them: without private options, and with `*args` and
+    `**kwargs` renamed to `*` and `**`."""
     visible = []
     for parameter in parameters:
         is_private = _is_private(parameter)

@@ -69,7 +69,7 @@ class ModuleTree:
 
     @functools.cached_property
     def _packages(self) -> set[str]:
-        """Includes the folders that have no `__init__.py`."""
+        """The dotted name of every package, including folders that have no `__init__.py`."""
         return {package for name in self.paths for package in packages_above(name)}
 
     def has_module(self, name: str) -> bool:
@@ -77,7 +77,8 @@ class ModuleTree:
         return name in self.paths or name in self._packages
 
     def module(self, name: str) -> ModuleSource | None:
-        """Return None if the module is not the project's, or does not parse."""
+        """Read the module with this dotted name. None if it is not the project's, or does not
+        parse."""
         return self._read(name, self.paths[name]) if name in self.paths else None
 
     def in_module(self, module: str, name: str) -> Found:

@@ -21,6 +21,7 @@ _ARITHMETIC: dict[type, Callable[[Any, Any], object]] = {
     ast.Mult: operator.mul,
     ast.BitOr: operator.or_,
 }
+# How many named constants one evaluation may follow, so that it always ends soon.
 _MOST_LOOKUPS = 200
 
 
@@ -31,7 +32,8 @@ class Literal:
     value: object
 
     def same_as(self, other: "Literal") -> bool:
-        """A list that became a tuple is the same: linters ask for that change."""
+        """Return True if the values are equal. A list equals a tuple with the same items, because
+        linters ask for that change."""
         return _comparable(self.value) == _comparable(other.value)
 
 

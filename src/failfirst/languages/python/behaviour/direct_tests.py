@@ -19,6 +19,8 @@ from failfirst.languages.python.behaviour.functions import PatchedSource
 from failfirst.languages.python.definitions import find_function
 from failfirst.languages.python.files import PythonFiles
 
+# What a test scores for naming a changed function, that function's class, a function that calls it,
+# or a function that uses a changed constant or class.
 _WEIGHT_OF_A_FUNCTION = 4
 _WEIGHT_OF_ITS_CLASS = 3
 _WEIGHT_OF_A_CALLER = 2

@@ -1,11 +1,13 @@
 """Telling the changes in behaviour that a patch intends from those that it does not.
 
-A fix is meant to change the results of its own tests, and of inputs like theirs. So a difference is
-*explained*, and not reported, if it comes through lines that those tests run and looks like one
-that they show.
+A fix is meant to change the results of its own tests (those that fail without it and pass with it),
+and of similar inputs. So a difference is *explained*, and not reported, if it involves only changed
+lines that the fix's tests also run, and resembles a difference that those tests show.
 
-A *mark* is a numbered place in the changed code. A *step* is one statement of a test or one call of
-the source. A *mismatch* is one way in which a step differs without and with the patch.
+A *mark* is a numbered place in the changed code. A *trial* is a test, possibly with some inputs
+changed, that is run on both *trees*: the project without the patch (the base) and with it. A *step*
+is one statement of a test or one call of the source. A *mismatch* is one way in which a step
+differs between the two trees.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -15,6 +17,7 @@ from failfirst.languages.python.behaviour.mismatches import ComparedTrial, Misma
 from failfirst.languages.python.behaviour.numbered_code import NumberedCode
 from failfirst.languages.python.behaviour.reach import ReachedMarks
 
+# A new exception or a hang counts as intended only if the fix's own tests show one like it.
 _NEVER_ASSUMED_INTENDED = ("raises", "hangs")
 
 
@@ -29,7 +32,8 @@ class Intent:
     shown: Sequence[Mismatch]
     """How the steps of those tests differ without and with the patch."""
     is_vague: bool
-    """Whether one of them fails without showing what differs, as when a helper checks it."""
+    """Whether one of those tests fails without showing which value differs, as happens when the
+    assertion is inside a helper function."""
 
     def explains(self, compared: ComparedTrial, numbered: NumberedCode) -> bool:
         """Return True if the way in which this run of a test differs is intended."""
@@ -38,7 +42,8 @@ class Intent:
         answers = {
             each: self._explains(compared, each, numbered) for each in compared.first_mismatches
         }
-        # What a statement sees follows from what the call in it gave, unless it now fails.
+        # A statement's mismatch follows from that of the call inside it, so it is enough that one
+        # of the two is explained. A new exception or hang must be explained in its own right.
         return any(answers.values()) and all(
             is_explained
             for each, is_explained in answers.items()
@@ -48,7 +53,8 @@ class Intent:
     def _explains(
         self, compared: ComparedTrial, mismatch: Mismatch, numbered: NumberedCode
     ) -> bool:
-        """Return True if the mismatch runs only changes that the tests run, and is like theirs."""
+        """Return True if the mismatch involves only changed code that the fix's tests run, and
+        resembles one of their mismatches."""
         others = (number for number in compared.marks(mismatch.step) if number not in self.marks)
         if not self.tests or any(mark.is_change for mark in numbered.marks(others)):
             return False
@@ -66,12 +72,14 @@ def read_intent(
     `unchanged_runs` are tests as they ran on both trees. A new test that the base cannot even load
     is not among them: it tests something new, so it explains no change to existing behaviour.
     """
-    theirs = [each for each in unchanged_runs if each.trial.test in fail_to_pass]
+    runs_of_fix_tests = [each for each in unchanged_runs if each.trial.test in fail_to_pass]
     return Intent(
         fail_to_pass,
         marks={mark for test in fail_to_pass for mark in reach.by_test.get(test, ())},
-        shown=[mismatch for each in theirs for mismatch in _informative_mismatches(each)],
-        is_vague=any(not list(_informative_mismatches(each)) for each in theirs),
+        shown=[
+            mismatch for each in runs_of_fix_tests for mismatch in _informative_mismatches(each)
+        ],
+        is_vague=any(not list(_informative_mismatches(each)) for each in runs_of_fix_tests),
     )
 
 

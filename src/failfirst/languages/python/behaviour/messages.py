@@ -10,7 +10,8 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, StringConstraints, TypeAdapter
 
 StepKey = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,9}#[0-9]{1,12}(:\*{0,2}\w+)?$")]
-"""The number of a place, which time it was reached, and for an argument its name: `3#1:size`."""
+"""Identifies a step or an input. In `3#1:size`, 3 is the number of a function, statement or
+expression, 1 counts the times that it has been reached, and `size` is the name of an argument."""
 
 
 def number_of(key: str) -> int:
@@ -33,7 +34,7 @@ class CalleeParameter(BaseModel):
 
     name: str
     kind: str
-    """As `inspect.CalleeParameter` names it."""
+    """The name of its `inspect.Parameter.kind`, such as "KEYWORD_ONLY"."""
     default: str | None
     """None if it has no default, or one that is not a literal."""
     annotation: str
@@ -96,7 +97,7 @@ class ReportedSteps(BaseModel):
     steps: list[ReportedStep]
     """In the order in which they ended."""
     marks: list[int]
-    """All that the test had reached by its end."""
+    """All the marks that the test had reached by its end."""
     names: dict[str, str]
     """The literal of each of the test's arguments that has one."""
     times: dict[int, int]

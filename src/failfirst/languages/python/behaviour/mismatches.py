@@ -38,14 +38,16 @@ class Mismatch:
     before: str
     after: str
     label: str = ""
-    """What was seen: the result, an argument, or the expression with this number."""
+    """Which value differs: "result", "argument NAME", "warnings", "stdout", "stderr", "check"
+    (whether an assertion passes), or the number of an expression in the test. Empty if the step
+    raised."""
     aspect: str = ""
     is_minor: bool = field(default=False, compare=False)
 
     @property
     def fingerprint(self) -> tuple[str, ...]:
-        """What has to be the same in another run to confirm this. Where one tree raises, it is
-        enough that the other does not."""
+        """The fields that must be equal in a repeated run, for that run to confirm this mismatch.
+        If only one side raises or hangs, the other side's result is left out."""
         before = "" if self.kind in ("raises", "hangs") else self.before
         after = "" if self.kind == "accepts" else self.after
         return self.step, self.kind, self.label, self.aspect, before, after
@@ -83,7 +85,8 @@ def _sort_of(character: str) -> str:
 
 @dataclass(frozen=True)
 class ComparedTrial:
-    """One trial on both trees."""
+    """One trial, run without the patch (`before`) and with it (`after`), and how the runs
+    differ."""
 
     trial: BehaviourTrial
     before: ReportedSteps
@@ -118,7 +121,8 @@ def compare_trial(
     """Pair up the steps of the two runs, and return them with their mismatches."""
     old_steps = {step.key: step for step in before.steps}
     pairs = {}
-    # If a function is called more often on one tree, its third call there may be another one.
+    # If a function is called a different number of times in the two runs, its third call in one run
+    # may not correspond to its third call in the other. Such calls are not compared.
     out_of_step = {
         number for number, times in after.times.items() if before.times.get(number) != times
     }

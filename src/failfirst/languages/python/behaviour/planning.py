@@ -35,9 +35,12 @@ from failfirst.languages.python.behaviour.variations import (
 from failfirst.languages.python.running.probe.behaviour import STATEMENTS_IN_A_TRIAL
 from failfirst.languages.python.syntax import called_name
 
+# The fixed cost of a trial, which runs in a forked process.
 _SECONDS_TO_FORK = 0.006
 _MAX_CONSTANTS = 12
+# How many values to take from other tests for one input.
 _MAX_BORROWED = 25
+# How many slots to vary at one place in the code, which tests may reach with many values.
 _VALUES_OF_AN_INPUT = 30
 _UNKNOWN_TYPE = "Unknown[Any]"
 """For a value in typed code whose parameter is unknown: only its items may change type."""

@@ -27,9 +27,11 @@ from failfirst.languages.python.behaviour.writing import (
 from failfirst.languages.python.running.probe.behaviour.literals import VALUE
 from failfirst.runs.review_record import Difference, DifferenceKind
 
+# The kinds of difference, in the order in which they are listed.
 _KINDS = typing.get_args(DifferenceKind)
 _MAX_LISTED = 20
 _EXAMPLES_FOR_A_LINE = 2
+# How many statements of set-up are shown before a call.
 _MAX_SET_UP = 12
 
 

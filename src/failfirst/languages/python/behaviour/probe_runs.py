@@ -23,6 +23,7 @@ from failfirst.languages.python.running.runner import PythonRunner
 from failfirst.workspace.files import Changes
 
 _MAX_MESSAGE_BYTES = 4 * 2**20
+# A trial counts as hanging after this long, plus ten times its expected duration.
 _SECONDS_TO_HANG = 0.4
 _MAX_BYTES = 64 * 2**20
 

@@ -18,8 +18,11 @@ from failfirst.languages.python.behaviour.functions import PatchedSource, Source
 from failfirst.languages.python.behaviour.messages import MarkReached, TestStarted
 from failfirst.languages.python.behaviour.probe_runs import ProbeOutput, ProbeTask
 
+# If time is short, at most this many cases of one parametrised test are run.
 _CASES_OF_A_FUNCTION = 40
+# The runner's own overhead for each test.
 _SECONDS_BESIDE_A_TEST = 0.002
+# Once this many tests are known to reach a change, there is no need to look for more.
 _ENOUGH_TESTS = 5
 _MAX_WATCHED = 40
 _MAX_COMPARED_TESTS = 120
@@ -166,6 +169,8 @@ def functions_to_watch(
     is_watchable: dict[SourceFunction, bool] = {}
     for (number, stack), times in reach.stacks.items():
         mark = marks[number]
+        # A mark with a `cause` is in unchanged code that a change may affect, so it counts for far
+        # less than a mark in the changed code.
         weight = times if mark.cause else 1000 * times
         if mark.runs_on_import:
             continue

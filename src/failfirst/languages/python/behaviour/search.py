@@ -27,10 +27,13 @@ RunOnBoth = Callable[[ProbeTask, float], Sequence[ProbeOutput]]
 """Runs a task on the base and on the patched tree, until a deadline."""
 
 _ROUNDS = 2
-# The estimates are rough, and the probe leaves out what there is no time for.
+# Plan 30% more trials than should fit. The estimates are rough, and the test process drops the
+# trials that there is no time for.
 _PLANNED_FOR_EACH_SECOND = 1.3
 _CONFIRMING_RUNS = 2
+# The share of the remaining time for trying shorter forms of the inputs that differ.
 _SHARE_FOR_SHRINKING = 0.05
+# How many trials that show the same kind of mismatch at the same place are confirmed.
 _TRIALS_FOR_A_CAUSE = 3
 _MAX_CONFIRMED_TRIALS = 200
 

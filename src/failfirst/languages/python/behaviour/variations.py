@@ -17,7 +17,9 @@ from failfirst.languages.python.running.probe.behaviour.literals import VALUE, l
 
 _PUNCTUATION = "-_./:,%'\"\\<&{[(+*=#@"
 _INFINITY = re.compile(r"float\('(-?)inf'\)")
+# How deep inside nested lists and dicts an item is varied.
 _MAX_DEPTH = 2
+# Variations for each kind of object that has no literal. `{}` stands for the original value.
 _EXPRESSIONS = {
     "number": ["-{}", "{} * 0", "{} + 1", "{} * 2", "{} / 2", "1 / {}", "{} ** 2", "{} - {}"],
     "timedelta": ["-{}", "{} * 0", "{} * 400", "{} / 7", "{} / 1000", "{} + {}.resolution"],

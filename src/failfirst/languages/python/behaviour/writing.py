@@ -21,6 +21,7 @@ from failfirst.languages.python.behaviour.rewriting import is_check, seen_expres
 from failfirst.languages.python.running.probe.behaviour.literals import VALUE
 from failfirst.languages.python.syntax import Function, called_name, is_checking_call, names_in
 
+# A variable in the call is replaced by its value if that takes at most this many characters.
 _MAX_INLINED = 200
 
 

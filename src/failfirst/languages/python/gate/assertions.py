@@ -30,6 +30,7 @@ _COMPARE: dict[type[ast.cmpop], Callable[[Any, Any], bool]] = {
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
 }
+# Stands for a value that cannot be told without running the code. None is a real value here.
 _UNKNOWN = object()
 
 

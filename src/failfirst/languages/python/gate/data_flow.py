@@ -20,6 +20,7 @@ from failfirst.languages.python.names import IMPORTED, OUTSIDE_STATE, Import
 from failfirst.languages.python.syntax import Function, test_functions
 
 _TEST_TOOLS = {"pytest", "mock", "unittest"}
+# Libraries whose results depend only on what they are given, and so not on the project.
 _COMPUTE_ONLY = {
     *("collections", "dataclasses", "fractions", "functools", "itertools", "math", "operator"),
     *("re", "statistics", "string", "textwrap", "typing", *_TEST_TOOLS),
@@ -43,8 +44,11 @@ class _CodePiece:
 
 
 class DataFlow:
-    """Follows the names in one test. `site` is where it failed, and `packages` are the
-    project's."""
+    """Follows the names in one test.
+
+    `site` is the statement at which the test failed, with its function, class (`owner`) and module.
+    `packages` are the names of the project's top-level packages.
+    """
 
     def __init__(self, site: FailureSite, packages: Sequence[str]) -> None:
         self._site, self._packages = site, packages

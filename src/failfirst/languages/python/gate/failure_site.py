@@ -1,4 +1,8 @@
-"""Finding the statement in a test file at which a test failed, from its traceback."""
+"""Finding the statement in a test file at which a test failed, from its traceback.
+
+The gate, which accepts or rejects a newly written test, reads that statement and the code around
+it. That shows, for example, whether the test would fail whatever the project did.
+"""
 
 import ast
 from collections.abc import Sequence

@@ -1,7 +1,8 @@
-"""Telling whether a test fails because it uses a new name that the report asks for.
+"""Telling whether a test fails because it uses a new name that the bug report asks for.
 
-"Module has no attribute `median`" is normally a mistake in the test. It is a fair failure if the
-report is a request to add `median`.
+"Module has no attribute `median`" is normally a mistake in the test, and the gate (which accepts or
+rejects a newly written test) rejects it. It is a fair failure if the report is a request to add
+`median`.
 """
 
 import builtins

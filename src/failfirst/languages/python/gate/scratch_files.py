@@ -23,7 +23,11 @@ _LOADED_BY_NAME = {
 
 
 def scratch_files(base: Base, changes: Changes, named: Collection[str]) -> list[str]:
-    """Return the new files in `changes` that are not needed by the test files in `named`."""
+    """Return the new files in `changes` that are not needed by the test files in `named`.
+
+    `base` is the project before the patch, and `named` has the files of the tests that the agent
+    submitted.
+    """
     used_folders = {folder for file in named for folder in folders_above(file)}
     unneeded = [path for path in changes if path not in base.paths and path not in named]
     needed = [path for path in changes if path not in unneeded]

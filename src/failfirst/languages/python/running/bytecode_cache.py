@@ -18,7 +18,7 @@ from failfirst.workspace import files
 from failfirst.workspace.base import Base
 from failfirst.workspace.files import File
 
-# It only saves time, so a cache that is busy, full or damaged is done without.
+# The cache only saves time, so these errors (it is busy, full or damaged) are ignored.
 _UNAVAILABLE = (sqlite3.Error, OSError)
 
 
@@ -43,9 +43,9 @@ class BytecodeCache:
     def restore(self, is_wanted: Callable[[str], bool]) -> set[str]:
         """Write the stored .pyc files that are still valid into the base. Returns their modules."""
         restored, made_folders = set(), set()
-        for stored, source, stored_target, code in self._entries():
-            path, target = os.fsdecode(stored), os.fsdecode(stored_target)
-            if not is_wanted(path) or source != self._digest(path):
+        for stored_path, source_hash, stored_target, code in self._entries():
+            path, target = os.fsdecode(stored_path), os.fsdecode(stored_target)
+            if not is_wanted(path) or source_hash != self._digest(path):
                 continue
             # `save` looks at every folder on the way, which need not be done for each module.
             folder, file = os.path.dirname(target), self._folder / target

@@ -72,7 +72,7 @@ class Unittest:
     project: str
     command: Sequence[str]
     packages: frozenset[str]
-    """The base's folders that have an `__init__.py`."""
+    """The project's folders that have an `__init__.py`."""
     suite_files: Sequence[str]
     discovery: Sequence[str]
     """`discover` and its options, if the user's command has them. It takes no test names."""
@@ -89,7 +89,8 @@ class Unittest:
         return Invocation([*self.command, *labels], import_roots=elsewhere)
 
     def _top(self, file: str) -> str:
-        """The folder that discovery would start from, so that the tests' own imports work."""
+        """Return the nearest folder above the file that is not a package. unittest's discovery
+        would start from there, so the tests' own imports work."""
         return next(str(p) for p in PurePosixPath(file).parents if str(p) not in self.packages)
 
 

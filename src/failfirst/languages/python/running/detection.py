@@ -2,6 +2,8 @@
 
 --runner decides if it is given, and then --test-command. Otherwise the project's files and the
 packages that its interpreter has do.
+
+The *base* is the project without the patch. A `Layout` tells which of its files are tests.
 """
 
 import os
@@ -25,6 +27,7 @@ from failfirst.settings import RunnerName, Settings
 from failfirst.workspace.base import Base
 from failfirst.workspace.files import folders_above
 
+# Files that show pytest to be configured, each with the text that it must contain, if any.
 _PYTEST_SECTIONS = {
     "pytest.ini": "",
     ".pytest.ini": "",

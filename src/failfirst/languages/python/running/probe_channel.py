@@ -46,9 +46,9 @@ class ProbeChannel:
         """Run `argv` and return what the probe reported. `watch` sees the results as they come."""
         if argv[0] in ("python", "python3"):
             argv = [str(self._interpreter.executable), *argv[1:]]
-        ours, theirs = workspace.hand_over(".failfirst-channel", b"")
+        host_path, sandbox_path = workspace.hand_over(".failfirst-channel", b"")
         # Opened first, so that the command cannot put another file in its place.
-        with ours.open("rb") as channel:
+        with host_path.open("rb") as channel:
             reader = ProbeMessageReader(channel, self.path_shortener(workspace))
 
             def should_stop() -> StopReason | None:
@@ -58,7 +58,7 @@ class ProbeChannel:
             process = workspace.run(
                 argv,
                 cwd=cwd,
-                env={**env, "FAILFIRST_CHANNEL": str(theirs)},
+                env={**env, "FAILFIRST_CHANNEL": str(sandbox_path)},
                 import_path=[self._probe, *(workspace.root / root for root in import_roots)],
                 seconds=seconds,
                 should_stop=should_stop if watch else None,

@@ -115,10 +115,10 @@ class PythonRunner:
                 argv.append("--assert=plain")
         with contextlib.ExitStack() as stack:
             if recording:
-                ours, theirs = workspace.hand_over(".failfirst-usage", b"")
+                host_path, sandbox_path = workspace.hand_over(".failfirst-usage", b"")
                 # Opened first, so that the command cannot put another file in its place.
-                usage_file = stack.enter_context(ours.open("rb"))
-                settings = _recording_settings(recording, workspace.root, theirs)
+                usage_file = stack.enter_context(host_path.open("rb"))
+                settings = _recording_settings(recording, workspace.root, sandbox_path)
                 env["FAILFIRST_RECORDING"] = _hand_over(workspace, ".failfirst-recording", settings)
             results = self.channel.run(
                 workspace,

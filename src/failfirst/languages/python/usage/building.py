@@ -21,7 +21,10 @@ from failfirst.languages.python.usage.snapshots import leftovers
 
 
 def record_of(run: Run, tree: str) -> Record:
-    """Return the record of the tests that ran. The run must have recorded usage and state."""
+    """Return the record of the tests that ran. The run must have recorded usage and state.
+
+    `tree` is the hash that identifies the base on which they ran.
+    """
     results = run.results
     assert results.usage is not None
     cases = Counter(map(without_case, results.collected))
@@ -68,7 +71,8 @@ def merged(old: Record, new: Record, edits: Sequence[ParsedEdit], suite: Iterabl
     ]
 
     def both(new_units: bytes | None, old_units: bytes | None) -> bytes:
-        # A test that ran again keeps its old units too: among all the others it may do more.
+        # A test that ran again keeps its old units too, because it may use more code as part of the
+        # whole suite than it did in this partial run.
         moved = {positions[each] for each in unpack(old_units or pack(()))}
         return pack({*unpack(new_units or pack(())), *(each for each in moved if each is not None)})
 
@@ -92,7 +96,10 @@ def merged(old: Record, new: Record, edits: Sequence[ParsedEdit], suite: Iterabl
 
 
 def _mover(edits: Sequence[ParsedEdit]) -> Callable[[Unit], Unit | None]:
-    """Return a function that gives a unit its place after the edits, or None if it has changed."""
+    """Return a function that updates a unit's line number for the edits.
+
+    That function returns None for a unit whose code the edits change or remove.
+    """
     new_lines: dict[str, dict[int, int]] = {}
     for edit in edits:
         if edit.path.endswith(".py"):

@@ -28,13 +28,13 @@ class ChangedUnits:
     """What one or more edits touch. Units are positions in the record's list of them."""
 
     code: set[int] = field(default_factory=set)
-    """Functions that are changed, or that name a changed value."""
+    """The functions that are changed, or whose code mentions a changed name."""
     files: set[int] = field(default_factory=set)
-    """The reading, listing, importing or inspecting of changed files."""
+    """The units that open or import a changed file, list its folder, or inspect its source."""
     new_names: set[tuple[str, str]] = field(default_factory=set)
     """The file and the name of each definition that is new."""
     helper_methods: set[str] = field(default_factory=set)
-    """A test class's new tests, and the new methods that they call."""
+    """The names of a test class's new tests, and of the new methods that they call."""
     test_files: set[str] = field(default_factory=set)
     """Files in which any old test can be affected."""
 

@@ -35,7 +35,8 @@ class UnitIndex:
         self._start_up = [usage.units[position] for position in unpack(usage.start_up)]
         for position, unit in enumerate(usage.units):
             self._by_file[unit.file].append(position)
-            # What a module's own statements make of a value shows in the state after collection.
+            # A module's top-level code is not indexed by the names that it uses. Its effects are
+            # found in another way: by comparing the modules' values after tests are collected.
             if unit.name != MODULE:
                 for name in unit.globals.split():
                     self._by_global[name].append(position)

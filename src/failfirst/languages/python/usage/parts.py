@@ -18,14 +18,15 @@ class Part:
     """A function, a class's heading, or another statement of a module or of a class."""
 
     owner: str
-    """The class that it is in, or nothing."""
+    """The dotted name of the class that the part is in. Empty at a module's top level."""
     code: str
-    """Without comments or layout."""
+    """A dump of the part's syntax tree, so that comments and layout do not count."""
     node: ast.stmt = field(compare=False)
 
     @property
     def lines(self) -> range:
-        """Its lines, with any decorators. A class's end at the `class` line."""
+        """The part's line numbers, with any decorators. For a class, they stop at the `class`
+        line."""
         node = self.node
         first = first_line(node)
         last = node.lineno if isinstance(node, ast.ClassDef) else node.end_lineno or node.lineno
@@ -38,7 +39,8 @@ class Part:
 
     @property
     def heading(self) -> str:
-        """All of a function but its body. Of any other part, everything."""
+        """A text that stands for a function's decorators, signature and docstring, but not the rest
+        of its body. For any other kind of part, this is the same as `code`."""
         node = self.node
         if not isinstance(node, Function):
             return self.code

@@ -15,8 +15,10 @@ from pydantic import BaseModel, Field, NonNegativeInt, TypeAdapter
 
 from failfirst.judge.recording import Unit, Usage, pack, unpack
 
+# Names of spans: loading the tests, the runner's own set-up, and the prefix for a fixture.
 _START_UP, _SET_UP, _SHARED = "<start-up>", "<set-up>", "<shared> "
 _ANY_TEST = "<any test>"
+# A unit's file, line and name, and the global and attribute names that its code mentions.
 _RawUnit = tuple[str, int, str, str, str]
 
 

@@ -38,7 +38,7 @@ class Record(BaseModel):
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
     tree: str
-    """The base that it describes."""
+    """The hash that identifies the base which this record describes."""
     seconds: float
     """How long the whole suite takes, with its start-up."""
     tests: dict[str, RecordedTest]
@@ -73,7 +73,7 @@ def save(file: Path, record: Record, base_files: Iterable[tuple[str, File]]) -> 
 
 
 class StoredRecord:
-    """An open record file. Every method may raise one of DAMAGE."""
+    """An open record file. Every method may raise one of the exceptions in DAMAGE."""
 
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive = archive

@@ -1,7 +1,12 @@
-"""Telling an agent which existing tests run the code that a report is about.
+"""Choosing existing test files to point out to the agent that writes a test for a bug report.
 
-This uses the *record* of which functions each test runs, if the project has one. A *report* is the
-text of a bug report.
+The result is one sentence of the agent's prompt. If the report mentions `parse_date`, the best
+files are those whose tests really run `parse_date`.
+
+That is known only if `failfirst record` has made a *record*: a list of the functions that each test
+runs. The record calls those functions *units*, and stores for each test their positions in
+`usage.units`, packed into bytes. Without a record, the files are guessed from the words that they
+share with the report.
 """
 
 import math
@@ -20,7 +25,8 @@ if TYPE_CHECKING:
 def describe_related_tests(project: "PythonProject", report: str, guessed: list[str]) -> str:
     """Return a sentence that names a few test files, and says how they were found. May be empty.
 
-    `guessed` is the ranking by shared words, for when there is no record of what each test runs.
+    `report` is the text of the bug report. `guessed` lists the test files that share the most words
+    with it, best first, and is used alone if the record gives no answer.
     """
     record = project.selector.stored_record()
     reaching = files_that_reach(project, record, report, guessed) if record else []
@@ -35,29 +41,36 @@ def files_that_reach(
 ) -> list[str]:
     """Return the test files that run a source function which the report names, best first.
 
-    A function counts for more if few files run it. So does a file that is early in `guessed`.
+    A file scores for each such function that it runs. It scores more if few other files run that
+    function, and more if many of its own tests do. The ranking by that score is then blended with
+    `guessed`, the ranking by shared words.
     """
     names, usage = set(code_words(report)), record.usage
-    named = {
+    named_units = {
         position
         for position, unit in enumerate(usage.units)
         if unit.name in names and project.layout.is_source(unit.file)
     }
-    tests_by_name: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for function, packed in usage.by_function.items():
-        for name in {usage.units[each].name for each in named.intersection(unpack(packed))}:
-            tests_by_name[name][file_of(function)] += 1
+    # For each named function: how many tests of each test file run it.
+    tests_by_function_name: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for test, packed in usage.by_function.items():
+        for name in {usage.units[each].name for each in named_units.intersection(unpack(packed))}:
+            tests_by_function_name[name][file_of(test)] += 1
 
-    total = len(set(map(file_of, record.tests)))
+    file_count = len(set(map(file_of, record.tests)))
     scores: defaultdict[str, float] = defaultdict(float)
-    for tests_by_file in tests_by_name.values():
-        rarity = math.log(1 + total / len(tests_by_file))
-        for file, tests in tests_by_file.items():
-            scores[file] += rarity * (1 + tests / max(tests_by_file.values()))
+    for tests_by_file in tests_by_function_name.values():
+        # Inverse document frequency: a function that most files run says little about any one.
+        rarity = math.log(1 + file_count / len(tests_by_file))
+        for file, test_count in tests_by_file.items():
+            scores[file] += rarity * (1 + test_count / max(tests_by_file.values()))
+    # The record may be older than the code, so keep only files that the project still has.
     by_reach = sorted(scores.keys() & project.base.paths, key=lambda file: (-scores[file], file))
 
     def combined_rank(file: str) -> float:
-        by_name = guessed.index(file) if file in guessed else len(guessed)
-        return 1 / (2 + by_reach.index(file)) + 1 / (2 + by_name)
+        """Score a file by reciprocal rank fusion: first place in either ranking is worth 1/2,
+        second place 1/3, and so on."""
+        guessed_rank = guessed.index(file) if file in guessed else len(guessed)
+        return 1 / (2 + by_reach.index(file)) + 1 / (2 + guessed_rank)
 
     return sorted(by_reach, key=combined_rank, reverse=True)

@@ -33,7 +33,8 @@ from failfirst.languages.python.usage.snapshots import (
 from failfirst.languages.python.usage.value_readers import ValueReaders
 from failfirst.protocols import CannotSelect
 
-# The selected tests run on two trees, so beyond this share the whole suite is as cheap.
+# The selected tests run twice, without and with the patch. So if they take more than this share of
+# the suite's time, running the whole suite once is as cheap.
 _WORTHWHILE_SHARE = 0.5
 _ALWAYS_WORTHWHILE_SECONDS = 10
 _SLOW_SET_UP_SECONDS = 60
@@ -92,7 +93,8 @@ class RecordedSelection:
         at_start = set(differences(before.start, after.start)).difference(self.new_names)
         at_end = set(differences(before.end, after.end)).difference(self.new_names)
         if not has_same_set_up(before, after):
-            # What the set-up made of a changed function or value is then in no snapshot.
+            # The runner's set-up (such as filling a database) may differ between the runs.
+            # Snapshots would not show that, so the set-up must not use changed code.
             units = self.readers.units_that_read(at_start).union(self.changed_code)
             self.readers.require_unused_by_set_up(units)
         return self.readers.of(at_start | at_end)
@@ -130,7 +132,8 @@ def select(files: PythonFiles, edits: Sequence[ParsedEdit], record: Record) -> R
     for function, test in record.tests.items():
         # A test that failed stopped early, so the record may lack what it would go on to use.
         is_unclear = Result.FAILS in test.results or function in record.usage.unseen
-        # If such a test does not pass with the patch, the base has to show that it did not before.
+        # A test that runs beside the new tests and does not normally pass must run on the base too,
+        # so that its result is not blamed on the patch.
         runs_with_new_tests = file_of(function) in paths or function in neighbours
         needs_base = runs_with_new_tests and test.results != [Result.PASSES]
         if is_unclear or needs_base or file_of(function) in changed.test_files:

@@ -1,10 +1,10 @@
-"""Finding the tests that have to run for a patch because they share state with code that it
-touches.
+"""Finding the tests that must run because they share state with code that a patch touches.
 
 A test can pass by itself, and fail after another test has left something behind. The *record* of an
-earlier run knows which functions (*units*) each test uses, and which module-level values the suite
-leaves changed (its *leftovers*). It does not know which test changes each, so all tests that use
-such a value run together.
+earlier run of the suite knows which functions (*units*) each test uses, and which module-level
+values the suite leaves changed (its *leftovers*). The record does not know which test changes which
+value, so all tests that use such a value run together. A *place* is one such value, given as its
+file and its name.
 """
 
 import ast
@@ -42,7 +42,8 @@ def sharing_state_with_new_code(edit: ParsedEdit, readers: ValueReaders) -> set[
 
     places_of_each = (_changed_values_behind(name, edit.path, readers) for name in names)
     found |= _users_if_few([readers.units_that_read(places) for places in places_of_each], record)
-    # A function or a fixture may reach a value in many steps. Its old callers have taken them.
+    # The new code may call a function or fixture that reaches a value indirectly. The existing
+    # tests that run that function show which values it can reach.
     called = [{unit} for name in names for unit in index.functions_named(name)]
     return found | sharing_state_with(_users_if_few(called, record), record, index)
 
@@ -98,7 +99,8 @@ def sharing_state_with(functions: Collection[str], record: Record, index: UnitIn
 
 
 def _users_if_few(readers_of_each: Sequence[set[int]], record: Record) -> set[str]:
-    """Given several sets of units, return the users of those sets that few tests use."""
+    """Return the test functions that use the units in each set, skipping any set that more than
+    _MOST_SHARERS tests use. Each set usually holds the functions that read one value."""
     wanted = set().union(*readers_of_each)
     users_by_unit: defaultdict[int, list[str]] = defaultdict(list)
     for function in record.tests if wanted else ():

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from failfirst.judge.recording import PROCESS, Snapshot, State
 
 FIXTURES = "<fixtures>"
-"""Stands in a snapshot where a file's name would, for the values of shared fixtures."""
+"""The made-up file name under which a snapshot keeps the values of shared fixtures."""
 SET_UP = "<set-up>"
-"""Likewise for the databases that the runner has made. It is missing if they cannot be read."""
+"""The made-up file name for the test runner's databases. Absent if they cannot be read."""
 
 ValueKey = tuple[str, str]
 """A file, and the name of a value in it. A class's attribute is named `Class.name`, and the marks

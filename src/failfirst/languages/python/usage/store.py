@@ -128,7 +128,7 @@ class RecordStore:
         return self.runner.run(BASE, request, watch)
 
     def _store(self, record: Record) -> Record:
-        """Add the digests of the libraries to the record, save it with the base's files, return
+        """Add the digests of the libraries to the record, save it with the base's files, and return
         it."""
         used = {unit.file for unit in record.usage.units}
         record.libraries = {path: _digest(path) for path in sorted(used) if _is_library(path)}

@@ -28,12 +28,14 @@ _UNSTABLE_CLASSES = {
     # `mock.patch.dict(os.environ)` holds it. A snapshot has each variable but the runner's own.
     "os._Environ",
 }
+# Attributes that Python or a test runner keeps for its own use. They are left out of digests.
 BOOKKEEPING = {
     *("__builtins__", "__cached__", "__loader__", "__spec__", "__warningregistry__"),
     *("__dict__", "__weakref__", "__firstlineno__", "__static_attributes__", "__slotnames__"),
     *("_abc_impl", "__annotate__", "__annotate_func__", "@py_builtins", "@pytest_ar"),
     *("_classSetupFailed", "_class_cleanups", "tearDown_exceptions"),
 }
+# An integer in this range is taken to be a memory address, such as the result of `id()`.
 _ADDRESSES = range(2**44, 2**48)
 _ADDRESS_IN_TEXT = re.compile(r"\b0x[0-9a-f]{9,}|(?<!\d)\d{14,15}(?!\d)")
 _A_DAY = 24 * 3600
@@ -232,6 +234,7 @@ class Digester:
 
     def _datetime_parts(self, moment: Any) -> Parts:
         """Return a datetime's parts. All that are within two days of now count as equal."""
+        # 719163 is the ordinal of 1 January 1970.
         days_since_1970 = moment.toordinal() - 719163
         is_now = abs(days_since_1970 - self._now / _A_DAY) < 2
         time_of_day = "the present" if is_now else repr(moment.replace(tzinfo=None))

@@ -42,7 +42,8 @@ def pytest_cmdline_main(config: Any) -> Iterator[None]:
     for name, value in _OPTIONS.items():
         if hasattr(config.option, name):
             setattr(config.option, name, value)
-    # pytest-randomly must shuffle the same way on both trees, or a failure could not be repeated.
+    # pytest-randomly must shuffle the same way without and with the patch, or a failure could not
+    # be repeated.
     if getattr(config.option, "randomly_seed", None) == "default":
         config.option.randomly_seed = int(os.environ.get("PYTHONHASHSEED", "0"))
     yield

@@ -12,6 +12,7 @@ from .import_hook import after_import
 from .watch import Watch
 
 _RUNNERS = ("sympy.testing.runtests", "sympy.utilities.runtests")
+# The methods of sympy's reporter, and the test status that a call of each stands for.
 _STATUSES = {
     "test_pass": "passed",
     "test_fail": "failed",

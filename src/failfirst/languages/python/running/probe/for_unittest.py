@@ -18,6 +18,7 @@ from .import_hook import after_import
 from .watch import Watch
 
 _PLACEHOLDER_MODULES = ("unittest.loader", __name__)
+# The methods of `unittest.TestResult`, and the test status that a call of each stands for.
 _STATUSES = {
     "addSuccess": "passed",
     "addFailure": "failed",

@@ -54,6 +54,7 @@ def around_the_tests() -> Iterator[bool]:
         if copies and channel.statuses and times().elapsed - started < _QUICK_SECONDS:
             channel.send("repeated", agree=all(_answer_of(copy) == _summary() for copy in copies))
         for copy in copies:
+            # b"r" tells a waiting copy to run the tests. Anything else tells it to quit.
             write(copy.start, b"q")
 
 

@@ -15,6 +15,7 @@ _TESTS_PER_MESSAGE = 1000
 # by putting it in the module's `__test__` under this prefix.
 _MOVED_DOCTEST = ".__test__.failfirst:"
 
+# The files and tests to run. None means all of them, and an empty set means only collect.
 _only: Optional[Set[str]] = None
 _skip: Set[str] = set()
 _repeat = False

@@ -28,7 +28,8 @@ from .digests import (
 PROCESS = "<process>"
 _LIBRARY = os.path.dirname(os.__file__)
 _TEST_TOOLS = re.compile(r"(_?pytest|pluggy|py|coverage|xdist|hypothesis|failfirst_probe)(\.|_|$)")
-# Their tables say what has been loaded, or how the process was started.
+# These modules are skipped: their dicts and lists only say what has been loaded, or how the process
+# was started.
 _MODULES_WITH_OWN_RECORDS = ("sys", "inspect", "linecache", "posix", "site")
 _RUNNERS_VARIABLES = ("FAILFIRST_", "PYTEST_", "COV_CORE_")
 
@@ -37,9 +38,11 @@ Snapshot = Dict[str, Dict[str, int]]
 
 
 class _SharedRandomness:
-    """Stands in for `os.urandom`, so that the runs of one check draw the same UUIDs and secrets.
+    """Stands in for `os.urandom`, so that all test runs of one `failfirst check` draw the same
+    UUIDs and secrets.
 
-    Otherwise each such value would differ between the base and the patch, and select its readers.
+    Otherwise each such value would differ between the runs without and with the patch, and every
+    test that reads the value would have to run.
     """
 
     def __init__(self) -> None:

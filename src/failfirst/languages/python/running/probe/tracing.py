@@ -25,7 +25,7 @@ _RUNNER = re.compile(
 # Other packages' plugins, such as anyio.pytest_plugin, give the runner away too.
 _RUNNER_PLUGIN = re.compile(r"pytest|xdist|conftest")
 _LIBRARY = os.path.dirname(os.__file__)
-# A line in a hot loop has shown by then whether it looks for the runner.
+# Hiding the runner is slow, so it is done only for about the first 100 runs of each line.
 _HIDDEN_TIMES = 100
 _WRITE_FLAGS = os.O_WRONLY | os.O_RDWR
 

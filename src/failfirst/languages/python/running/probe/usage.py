@@ -27,6 +27,7 @@ VARIABLE = "FAILFIRST_RECORDING"
 START_UP = "<start-up>"
 _PROBE = os.path.dirname(__file__)
 _LIBRARY = os.path.dirname(os.__file__)
+# The unit number for code that is not recorded, such as Python's own and pytest's.
 _IGNORED = -1
 _WRITE_FLAGS = os.O_WRONLY | os.O_RDWR
 _LOCAL_CLASS = "<local class>"

@@ -16,9 +16,11 @@ from typing import Any
 from .. import channel
 from .errors import OutOfTime
 
+# How long after its time limit a copy may take to send its results, before it is killed.
 _SECONDS_TO_REPORT = 0.5
 _WALL_CLOCK_FACTOR = 4
 _EXTRA_MEMORY = 2**30
+# The real `open`, kept in case a test replaces the built-in one with a mock.
 _open = open
 
 

@@ -29,6 +29,7 @@ from .signatures import parameters_of
 from .steps import StepRecorder
 
 _MAX_STEPS = 150
+# How many runs of one statement or function are recorded in a test, as in a loop.
 _TIMES_FOR_EACH_PLACE = 10
 _CALLS_IN_A_TRIAL = 2
 

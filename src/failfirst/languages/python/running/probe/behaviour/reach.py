@@ -1,7 +1,8 @@
-"""Inside the test process: reporting which tests reach a patch's changes, and through which
-callers.
+"""Reporting which tests reach a patch's changes, and through which callers.
 
-Each changed place has a number, its *mark*. The source is rewritten to call `mark` there.
+This runs inside the test process. Each changed place in the source has a number, its *mark*, and
+the source is rewritten to call `ReachHooks.mark` there. failfirst uses the reports to choose the
+tests and functions whose behaviour it compares without and with the patch.
 """
 
 import os
