@@ -1,5 +1,8 @@
 """Everything that can be plugged into the judge.
 
+The judge decides whether a patch fixes a bug, by running tests on the base (the code without the
+patch) and with the patch. The gate is the set of rules that a newly written test must meet.
+
 The judge knows no language, test runner or sandbox. It sees them only through the protocols here:
 
     Language      reads a project's files: what a patch changes, and what its tests say
@@ -108,7 +111,7 @@ class SplitPatch:
 
     source: Changes = field(default_factory=dict)
     tests: Changes = field(default_factory=dict)
-    """With their helpers and data."""
+    """The changed test files, with their helpers and data."""
     settings: Changes = field(default_factory=dict)
     """Files that configure the test runner."""
     hidden_code: Changes = field(default_factory=dict)
@@ -214,7 +217,8 @@ class SourceReader(Protocol):
 class Statement:
     file: str
     lines: range
-    """Of a compound statement, its heading alone. Any one of them running counts."""
+    """The statement's lines, or for an `if` or a loop only its heading. The statement has run if
+    any of these lines has."""
     is_in_function: bool
     is_traceable: bool
     """False if it may run without a trace showing it."""
@@ -352,7 +356,7 @@ class Selection(Protocol):
 
     @property
     def ignored_methods(self) -> frozenset[str]:
-        """For the `Recording` of the runs."""
+        """What to pass as `ignored_methods` to the `Recording` of the selected tests' runs."""
 
     @property
     def has_slow_set_up(self) -> bool:
@@ -389,7 +393,11 @@ class Comparer(Protocol):
 
 
 class ResultCache(Protocol):
-    """Results for one base. A key stands for a tree and a request. A `dict` is such a cache."""
+    """Keeps the results of test runs, all made on changed copies of the same base.
+
+    A key identifies which files were changed and which tests were asked for. A plain `dict`
+    satisfies this protocol.
+    """
 
     def get(self, key: Hashable, /) -> Results | None: ...
 

@@ -15,10 +15,13 @@ RunnerName = Literal[
     "pytest", "unittest", "django", "sympy", "vitest", "jest", "node", "go", "cargo", "junit"
 ]
 SandboxName = Literal["auto", "bubblewrap", "landlock", "container", "none"]
+# Parts of the test-writing method that a benchmark can turn off. `divide`: two phases, to explore
+# and to write. `protocol`: a diagnosis handed between them. `isolate`: each has only its own tools.
 Ablation = Literal["divide", "protocol", "isolate"]
 Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
-# A checkout is untrusted: it may describe itself, and it may only tighten a limit.
+# The checkout (the project's folder) is untrusted. Its pyproject.toml may set the keys that
+# describe the project, and may lower a limit, but may not raise one.
 _DESCRIPTIONS = {
     *("runner", "test_command", "junit_report", "env", "build", "source_paths", "test_paths"),
 }
@@ -93,8 +96,12 @@ class Settings(BaseSettings):
 def load_settings(
     project: Path, given: Mapping[str, Any], pyproject: bytes | None = None
 ) -> tuple[Settings, list[str]]:
-    """Return the settings, and a note for each key of the checkout's that was not honoured.
-    `pyproject` stands in for the checkout's file, where a patch may have changed that."""
+    """Return the settings, and a note for each key of `[tool.failfirst]` that was ignored.
+
+    `given` holds the command's options or the function's arguments, with None for those left out.
+    `pyproject` is read in place of the project's pyproject.toml, for when a patch may have changed
+    that file.
+    """
     users = _validated({key: value for key, value in given.items() if value is not None})
     chosen = users.model_dump(exclude_unset=True)
     file = project / "pyproject.toml"

@@ -18,8 +18,9 @@ _SPARE_BYTES = 2**20
 def apply_patch(checkout: Checkout, *patches: bytes, bases: Store | None = None) -> bool:
     """Apply all of the patches or none of them. Returns False if the checkout had them already.
 
-    `bases` holds the files that the patches were made from. They show which of two look-alike
-    functions a hunk is about, when the checkout has changed since.
+    `bases` is failfirst's git store of the files as they were when the patches were made. If the
+    checkout has changed since, those old files show which of two look-alike functions a hunk is
+    about.
     """
     find_blob = blob_finder(checkout, bases)
     try:
@@ -46,7 +47,8 @@ def apply_patch(checkout: Checkout, *patches: bytes, bases: Store | None = None)
 
 
 def _still_to_apply(checkout: Checkout, patch: bytes, find_blob: FindBlob) -> bytes:
-    """Return the patch with each hunk pointed at its own place, or b'' if the checkout has it."""
+    """Return the patch with its hunks' line numbers corrected for the checkout's present files.
+    Returns b'' if the patch is empty or already applied. Raises PatchError if it does not fit."""
     diffs = parse_diffs(patch)
     if not diffs:
         return b""

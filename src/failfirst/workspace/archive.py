@@ -1,4 +1,9 @@
-"""A checkout's bases outlive its runs, so that a seal's tree can be read again."""
+"""Keeps the code that each run started from, after the run has ended.
+
+That code is the run's base. It is stored as a git tree, in one bare repository (a `Store`) for each
+checkout, so that a saved test can later be run on exactly the files that it was written for.
+`failfirst runs prune` deletes old trees through `prune_bases`.
+"""
 
 import contextlib
 import hashlib

@@ -1,4 +1,8 @@
-"""The base: the code before any fix, frozen in a private folder when the run begins."""
+"""The base: the code before any fix, frozen in a private folder when the run begins.
+
+Tests never run in the user's own folder (the checkout). They run in workspaces, which are throwaway
+copies of the base's folder with some files changed.
+"""
 
 import contextlib
 import copy
@@ -69,7 +73,7 @@ class Base:
                 checkout.root, origin.commit, present, conventions.source_suffixes
             )
         self.later: Changes = {path: files.load(checkout.root, path) for path in to_commit}
-        """What the checkout has changed since `origin.commit`."""
+        """The checkout's present version of each file that differs from `origin.commit`."""
         commit = origin.tree and lasting.commit_of(origin.tree)
         commit = commit or lasting.commit_of(
             snapshot(lasting, checkout.root, listing.files, to_commit)
@@ -85,8 +89,8 @@ class Base:
         self._copy_products([path for path in listing.products if path not in to_commit], emit)
 
     def seen_from(self, folder: str) -> "Base":
-        """Return this base with another of the checkout's folders as the project. The two share
-        all their files, and only this one is to be closed."""
+        """Return a copy of this object whose project is another folder of the checkout, as in a
+        monorepo. The copy shares this base's files, so call `close` on the original only."""
         other = copy.copy(self)
         other.checkout = replace(self.checkout, project=self.checkout.root / folder)
         return other

@@ -1,4 +1,9 @@
-"""The folders of the last few bases, kept because writing out a large one takes seconds."""
+"""The folders of the last few bases, kept because writing out a large one takes seconds.
+
+A base is the project's code without the patch, checked out from a commit in failfirst's own git
+store. `Base` calls `take` when a run starts and `keep` when it ends. A cached folder is named after
+its commit's hash.
+"""
 
 import contextlib
 import os

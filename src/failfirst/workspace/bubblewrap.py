@@ -1,4 +1,8 @@
-"""The bubblewrap sandbox: an allow-list of mounts, no network, and a process tree of its own."""
+"""The bubblewrap sandbox: an allow-list of mounts, no network, and a process tree of its own.
+
+Commands run in a view: a writable version of the project's files, which is an overlay mount where
+the kernel allows one, and otherwise a copy. `protocols.Sandbox` documents the methods.
+"""
 
 import json
 import os
@@ -117,10 +121,12 @@ class Bubblewrap:
 
 def _run_until_all_ended(bwrap: list[str], argv: list[str], limits: Limits) -> Finished:
     """Run `argv` under the `bwrap` command line, and return once all of its processes are gone."""
-    # --die-with-parent takes hold only once the sandbox is built. The group covers the building,
-    # and the command starts only when we have answered from after it.
+    # If failfirst is killed, the sandbox must die too. --die-with-parent works only once bwrap has
+    # built the sandbox, and until then the temporary process group does that job. So this script
+    # writes a newline from inside the sandbox, and starts the command only after our reply.
     first = 'echo >&0 && read _ && exec </dev/null && "$@"; exit $?'
-    # bwrap waits for a first process that is ours, but not for its own.
+    # With --as-pid-1 our shell is process 1, and bwrap waits for it. bwrap would not wait for the
+    # process 1 that it otherwise supplies.
     argv = ["--as-pid-1", "--", "/bin/sh", "-c", first, "sh", *argv]
     ours, theirs = socket.socketpair()
     with ours, ours.makefile("rb") as status, temporary_process_group() as group:

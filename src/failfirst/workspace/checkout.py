@@ -1,4 +1,8 @@
-"""The user's checkout, which is only ever read: where it is, and which files count."""
+"""Finds the user's checkout (the project's repository or folder), and lists the files to copy.
+
+The checkout is only read. The list leaves out what a test or a model must not see: secrets, and
+anything that may hold a copy of the fix, such as a saved patch or an earlier run's results.
+"""
 
 import os
 import re
@@ -21,7 +25,7 @@ _TOOLING = (".git", ".hg", ".direnv", ".idea", ".vscode")
 # Ignored, but no build product: each may hold a copy of the fix.
 _LEFTOVERS = ("*.patch", "*.diff", "*.orig", "*.rej", "*.bak", "*~", "*.swp", "dist", "htmlcov")
 _RUN_FOLDER = ("run.json", "events.jsonl")  # an earlier run's, with its test and its fix
-# So has what `show` printed, in any of its forms, if that was saved to a file.
+# Saved output of `failfirst show` also holds a test and its fix. These patterns recognise it.
 _PRINTOUTS = (".html", ".htm", ".md", ".json", ".txt", ".log")
 _PRINTED = re.compile(
     rb'^### failfirst: |\xc2\xb7 failfirst</title>|^Seal +sha256:|"seal": "sha256:', re.MULTILINE
@@ -82,15 +86,19 @@ class Checkout:
 @dataclass(frozen=True)
 class Listing:
     files: list[str]
-    """Tracked files and new ones, those of submodules included."""
+    """Tracked files, and untracked ones that git does not ignore. Submodules are included."""
     products: list[str]
     """Ignored files that the project may need in order to run, such as compiled modules."""
     secrets: list[str]
-    """New files that are left out because their names look like secrets. Git ignores none."""
+    """New files that are left out because their names look like secrets, less ignored ones."""
 
 
 def list_files(checkout: Checkout, empty_git: Path, skip: Collection[Path]) -> Listing:
-    """List the checkout, less `skip`. `empty_git` stands in where there is no repository."""
+    """List the checkout's files, except those in `skip`.
+
+    `empty_git` is an empty git directory. If the checkout is a plain folder, git borrows that
+    directory so that it can still apply the folder's .gitignore files.
+    """
     listing = Listing([], [], [])
     borrowed = [] if checkout.is_repository else [f"--git-dir={empty_git}", "--work-tree=."]
     _Lister(checkout, skip, listing).add("", borrowed)

@@ -19,7 +19,11 @@ _OTHER_WAYS = (
 
 
 def choose_sandbox(settings: Settings, scratch: Path, find_guest: FindGuest) -> Sandbox:
-    """Return the sandbox that the settings ask for. `find_guest` is called only for an image."""
+    """Return the sandbox that the settings ask for.
+
+    `scratch` is the run's temporary folder. `find_guest` finds a Python inside a container image,
+    and is called only if --image is set.
+    """
     if settings.image:
         if settings.sandbox not in ("auto", "container"):
             raise InputError(

@@ -1,4 +1,9 @@
-"""The container sandbox: a read-only container for each workspace, kept between its commands."""
+"""The container sandbox: a read-only container for each workspace, kept between its commands.
+
+A workspace is a throwaway copy of the project, and its view is the folder that holds that copy. The
+container can write only to the view and to /tmp. Its first process is guest/serve.py, which runs
+each command that failfirst sends. `protocols.Sandbox` documents the methods.
+"""
 
 import contextlib
 import json

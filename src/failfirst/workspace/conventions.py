@@ -1,4 +1,8 @@
-"""What a language's files are called. The language fills this in, and the workspace reads it."""
+"""The file names that matter to a language, such as `go.mod` or `node_modules`.
+
+Each language supplies one `Conventions`. This package uses it to find the project's folder, and to
+choose which files go into the base: the frozen copy of the project that tests run on.
+"""
 
 import fnmatch
 import functools

@@ -1,4 +1,8 @@
-"""What every command in a workspace is given. The language fills this in."""
+"""The variables, limits and readable folders that every test command gets.
+
+Each language builds one `Environment`, and `Workspace.run` applies it. A workspace is a throwaway
+copy of the project, and "the view" is that copy as a sandboxed command sees it.
+"""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -23,7 +27,8 @@ class ImportPath:
     """Folders that go after that value."""
 
     def value(self, first: Sequence[Path], root: Path, given: str | None) -> str:
-        """Return the variable's value for a view at `root`. `given` is its value so far."""
+        """Return the variable's full value. The order is: the `first` folders, `roots` below the
+        project's copy at `root`, the variable's `given` value so far, and then `last`."""
         entries = [*first, *(root / folder for folder in self.roots), given, *self.last]
         return os.pathsep.join(str(entry) for entry in entries if entry)
 
@@ -36,9 +41,9 @@ class Environment:
     readable: Sequence[Path] = ()
     """Paths to mount read-only, such as a toolchain and the installed dependencies."""
     inherited: Sequence[str] = ()
-    """Shell patterns for the user's variables to pass on. No other gets in, so no key does."""
+    """Shell patterns for the user's variables to pass on. The rest, API keys included, stay out."""
     defaults: Mapping[str, str] = field(default_factory=dict)
-    """Variables that a single command's own replace."""
+    """Variables that apply unless a command sets the same name itself."""
     overrides: Mapping[str, str] = field(default_factory=dict)
     """Variables that replace all others: the user's --env."""
     import_path: ImportPath | None = None

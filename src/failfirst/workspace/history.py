@@ -1,4 +1,10 @@
-"""The checkout's files as one of its commits has them. No filter or hook of git's is run."""
+"""Reads old versions of files from the git history of the user's repository (the checkout).
+
+`failfirst check --base main` needs the code as it was before the branch's work. `branch_point`
+finds that commit, and `changes_back_to` says how to turn today's files into that commit's. The
+files are read with `git cat-file`, because `git checkout` would run the repository's hooks and
+filters, which are untrusted programs.
+"""
 
 import hashlib
 import io
@@ -13,11 +19,12 @@ from failfirst.workspace.checkout import Checkout
 from failfirst.workspace.files import File
 from failfirst.workspace.git import GitError, git, line, nul_separated
 
+# The file mode that git gives to a submodule's entry in a tree.
 _SUBMODULE = "160000"
 
 
 def branch_point(checkout: Checkout, ref: str) -> str:
-    """Return the commit at which the checkout's work left `ref`, as in a pull request."""
+    """Return the merge base of `ref` and HEAD: the commit that a pull request is compared with."""
     if checkout.head() is None:
         raise InputError(
             f"{checkout.root} has no commit to compare with.",
@@ -44,29 +51,33 @@ def file_at(checkout: Checkout, commit: str, file: Path) -> bytes:
 def changes_back_to(
     root: Path, commit: str, present: Collection[str], source_suffixes: tuple[str, ...]
 ) -> dict[str, File | None]:
-    """Return the changes that turn the checkout's `present` files into those of `commit`.
+    """Return the changes that turn the files now in `root` into those of `commit`.
 
-    A file that git filters is left as it is, unless it ends in one of the `source_suffixes`.
+    `present` lists the paths that exist now. The result maps each path that differs to its contents
+    at `commit`, or to None if the commit lacks it. A file with a git filter, such as Git LFS, is
+    left as it is, unless its name ends in one of the `source_suffixes`.
     """
+    # Every present file starts as a deletion, which is dropped if the commit has the file.
     changes: dict[str, File | None] = dict.fromkeys(present)
     differing: dict[str, tuple[str, str]] = {}
     flags = nul_separated(_git(root, "ls-files", "-z", "-t"))
+    # A sparse checkout leaves these files out on purpose, so they are not to be brought back.
     sparse = {entry[2:] for entry in flags if entry[0] == "S"}
     for entry in nul_separated(_git(root, "ls-tree", "-r", "-z", "--full-tree", commit)):
         facts, _, path = entry.partition("\t")
-        mode, _, name = facts.split()
+        mode, _, object_hash = facts.split()
         path = files.checked(path)
         if mode == _SUBMODULE:
             inside = {p.removeprefix(f"{path}/") for p in changes if p.startswith(f"{path}/")}
             changes = {p: file for p, file in changes.items() if not p.startswith(f"{path}/")}
             if (root / path / ".git").exists():
-                inner = changes_back_to(root / path, name, inside, source_suffixes)
+                inner = changes_back_to(root / path, object_hash, inside, source_suffixes)
                 changes |= {f"{path}/{p}": file for p, file in inner.items()}
         elif path in changes or path not in sparse:
             now = files.load(root, path) if path in changes else None
             changes.pop(path, None)
-            if now is None or (now.mode, _blob_hash(now)) != (mode, name):
-                differing[path] = mode, name
+            if now is None or (now.mode, _blob_hash(now)) != (mode, object_hash):
+                differing[path] = mode, object_hash
     return changes | _as_checked_out(root, differing, set(present), source_suffixes)
 
 
@@ -76,14 +87,15 @@ def _as_checked_out(
     present: set[str],
     source_suffixes: tuple[str, ...],
 ) -> dict[str, File | None]:
-    """Return the files that differ from the checkout's, with the line endings that it uses.
+    """Read files of a commit, and return those that really differ from the files now in `root`.
 
-    `entries` gives the mode and the blob's hash of each path in the commit.
+    `entries` gives each path's mode and blob hash in the commit. Where git converts line endings
+    and the present file has CRLF, the commit's version is converted to CRLF before it is compared.
     """
     attributes = _attributes(root, entries)
     setting = line(_git(root, "config", "core.autocrlf", accept=(0, 1)))
-    names = "".join(f"{name}\n" for _, name in entries.values())
-    blobs = io.BytesIO(_git(root, "cat-file", "--batch", stdin=names.encode()))
+    hashes = "".join(f"{blob_hash}\n" for _, blob_hash in entries.values())
+    blobs = io.BytesIO(_git(root, "cat-file", "--batch", stdin=hashes.encode()))
     changes: dict[str, File | None] = {}
     for path, (mode, _) in entries.items():
         size = blobs.readline().split()[-1]

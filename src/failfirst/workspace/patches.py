@@ -1,4 +1,9 @@
-"""Patches as people save them: a diff, several joined, `git log -p`, or a series of mails."""
+"""Patches as people save them: a diff, several joined, `git log -p`, or a series of mails.
+
+`Patch` reads such a file and works out the new contents of each file that it changes in the base
+(the project's code without the patch). A patch of several commits is applied in steps, which
+series.py cuts it into.
+"""
 
 import codecs
 import contextlib
@@ -63,9 +68,11 @@ class Patch:
         return cls(data, name)
 
     def changes(self, base: Base) -> Changes | None:
-        """Return what the patch makes of each file, or None if the base has these changes already.
+        """Return the new contents of each file that the patch changes, with None for a deleted
+        file.
 
-        Raises InputError if it does not apply.
+        Returns None if the base already has the patch's changes. Raises InputError if the patch
+        does not apply.
         """
         if not self.data.strip():
             return {}
@@ -149,7 +156,8 @@ class _Applier:
         return {path: file for path, file in changes.items() if file != self.base.read(path)}
 
     def _placed(self, step: Step, earlier: Changes, *, reverse: bool) -> bytes:
-        """The step as one patch, with each hunk pointed at its own place."""
+        """Return the step as one patch, with each hunk's line numbers corrected for the files as
+        the `earlier` steps left them."""
         find_blob = blob_finder(self.base.checkout, self.store)
         parts = []
         for diff in step.diffs:
@@ -162,7 +170,8 @@ class _Applier:
 
 @contextlib.contextmanager
 def _scratch_store(base: Base) -> Iterator[Store]:
-    """A store that has the checkout's bases, and forgets the trees between a patch's steps."""
+    """Give a temporary git store that can read the checkout's stored bases. The commits that are
+    made between a patch's steps are deleted with it."""
     with (
         contextlib.closing(Archive(base.checkout.root)) as archive,
         tempfile.TemporaryDirectory(dir=base.folder.parent) as folder,

@@ -1,4 +1,8 @@
-"""Hands out workspaces, and reuses the ones that come back."""
+"""Hands out workspaces, and reuses the ones that come back.
+
+A workspace is a throwaway copy of the base (the project's code without the patch), in which
+sandboxed commands run. Resetting a used one is much quicker than copying the project again.
+"""
 
 import contextlib
 import os

@@ -21,7 +21,8 @@ POLL_SECONDS = 0.25
 
 
 StopReason = Literal["time", "output", "request"]
-"""`request` means that the caller had seen enough, which is no fault of the command."""
+"""Why failfirst ended a command. `time`: it ran too long. `output`: it printed too much. `request`:
+the caller had seen enough, which is no fault of the command."""
 ShouldStop = Callable[[], StopReason | None]
 
 

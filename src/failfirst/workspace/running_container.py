@@ -1,4 +1,9 @@
-"""One running container, and the exchange with its first process, guest/serve.py."""
+"""One running container, and the exchange with its first process, guest/serve.py.
+
+failfirst writes an order (run this command, or delete these files) to the container's standard
+input as one line of JSON, and reads one line back. container.py reuses a container for as long as
+it is clean: no command has left anything behind outside the project's copy and /tmp.
+"""
 
 import contextlib
 import json

@@ -1,4 +1,8 @@
-"""What a sandbox is given: the folders to mount, and the command to run."""
+"""What a sandbox is given: the folders to mount, and the command to run.
+
+The view is a writable, throwaway version of the project's files. Commands work on the view in place
+of the checkout, which is the user's own folder.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

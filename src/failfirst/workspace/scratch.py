@@ -1,4 +1,7 @@
-"""Temporary folders that the next run removes when a kill kept their owner from doing so."""
+"""Each run's temporary folder. If a run is killed and leaves its folder, the next run deletes it.
+
+A run holds a file lock on its folder, so a folder that can be locked has been abandoned.
+"""
 
 import contextlib
 import os

@@ -1,4 +1,8 @@
-"""Storing a checkout's files, and reading again only those that may have changed."""
+"""Stores the project's files in failfirst's own git repository, as a run begins.
+
+Reading every file of a large project is slow. So, like git's index, `stamps.json` remembers each
+file's size and times from the last snapshot, and only files whose stamp differs are read again.
+"""
 
 import contextlib
 import itertools
@@ -24,7 +28,10 @@ Stamps = dict[str, list[int] | None]
 
 
 def snapshot(store: Store, root: Path, paths: Sequence[str], instead: Changes) -> str:
-    """Store the files at `paths`, with `instead` put over them. Returns the tree's hash."""
+    """Store the files at `paths` below `root`, and return the git tree's hash.
+
+    A path in `instead` is stored with the contents given there, or left out if those are None.
+    """
     stamps = _stamps(root, paths) | dict.fromkeys(instead)
     parent, known = _last_snapshot(store)
     gone = ((path, None) for path in known if path not in stamps)

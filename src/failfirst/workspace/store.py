@@ -1,4 +1,8 @@
-"""A bare git repository of failfirst's own. It holds bases, and makes and applies patches."""
+"""A bare git repository of failfirst's own. It holds bases, and makes and applies patches.
+
+A base is a project's code without the patch, kept here as one commit. The user's own repository is
+never written to. `Changes` maps each changed path to its new contents, or to None for a deletion.
+"""
 
 import os
 import re

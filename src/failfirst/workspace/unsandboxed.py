@@ -1,4 +1,8 @@
-"""`--sandbox none`: a copy, a clean environment and limits, but the user's own rights."""
+"""`--sandbox none`: commands run with the user's own rights, and can reach all that the user can.
+
+They still run in a throwaway copy of the project (the view), with a clean environment and limits on
+time and memory. `protocols.Sandbox` documents the methods.
+"""
 
 import json
 from collections.abc import Sequence

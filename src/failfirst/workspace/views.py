@@ -1,4 +1,9 @@
-"""Two ways to hold a writable view of the base: an overlay's upper layer, or a whole copy."""
+"""Views: writable versions of the base, which is the frozen copy of the project's code.
+
+Each workspace has one view, so that tests can change files while the base stays as it is. An
+`OverlayView` stores only the changed files, as the upper layer of a Linux overlay mount. A
+`CopyView` is a whole copy, and works in every sandbox.
+"""
 
 import errno
 import os

@@ -1,4 +1,9 @@
-"""A workspace: a throwaway view of the base, and the commands that run in it."""
+"""A workspace: a throwaway copy of the project, and the sandboxed commands that run in it.
+
+It starts out equal to the base, which is the project's code without the patch. A caller writes some
+changes, runs the tests, and resets it. Its files are held by a view (see views.py), which is an
+overlay mount or a plain copy.
+"""
 
 import errno
 import os
@@ -17,6 +22,7 @@ from failfirst.workspace.sandbox import Command, Mounts
 
 # Not the temporary folder itself: a checkout under /tmp is mounted there, and runners prune it.
 _HOME, _TMPDIR = "failfirst-home", "failfirst-tmp"
+# The time limit for a command whose caller stops it through `should_stop`: in effect, none.
 _WATCHED_SECONDS = 24 * 3600
 _CANNOT_EXECUTE = 126  # as a shell says it
 

@@ -20,7 +20,9 @@ import time
 from typing import Any, Dict, List, Optional
 
 _PR_SET_DUMPABLE = 4
+# File systems that show the kernel's state and hold no files that a command left behind.
 _VIEWS_OF_THE_KERNEL = ("proc", "sysfs", "cgroup", "cgroup2", "devpts")
+# Files below /proc that show state which one command could leave for the next.
 _SHARED = ("sysvipc/shm", "sysvipc/sem", "sysvipc/msg", "self/limits", "self/oom_score_adj")
 _LINGERING_PORTS = ("net/tcp", "net/tcp6")
 
@@ -124,7 +126,11 @@ def _remove(path: bytes) -> None:
 
 
 def _shared_state(workspace: List[str], own_network: bool) -> List[object]:
-    """Return all that a command can change outside its workspace, and that outlasts it."""
+    """Return a snapshot of what a command could change outside the `workspace` folders.
+
+    If the snapshot differs after a command, the reply has `is_clean` false, and failfirst starts a
+    new container for the next command.
+    """
     found: List[object] = [os.nice(0), os.sched_getaffinity(0), os.sched_getscheduler(0)]
     names = _SHARED + _LINGERING_PORTS if own_network else _SHARED
     for name in names:
@@ -165,6 +171,7 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     wakeup, waker = os.pipe()
     os.set_blocking(waker, False)
+    # The handler does nothing, but Python writes to the wakeup pipe only for a handled signal.
     signal.signal(signal.SIGCHLD, lambda *_: None)
     signal.set_wakeup_fd(waker)
     workspace, own_network = json.loads(sys.argv[1])

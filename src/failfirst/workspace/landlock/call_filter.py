@@ -1,7 +1,8 @@
 """seccomp's part of the sandbox: the system calls that Landlock does not govern.
 
 The filter is a list of rules. The first that matches a call allows it, fails it, or pauses it until
-the launcher answers. A call that no rule matches is allowed.
+the launcher answers. A call that no rule matches is allowed. The launcher is failfirst's process
+that started the command and stays outside the sandbox. `abi` is the kernel's version of Landlock.
 """
 
 import ctypes

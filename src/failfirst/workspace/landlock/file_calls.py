@@ -3,6 +3,9 @@
 Landlock does not govern a file's mode, owner, times or extended attributes, so the launcher changes
 them for the command, and only inside the workspace. It also stands in for /dev/shm and /dev/pts.
 The real ones cannot be allowed, as they hold other programs' memory and the user's own terminals.
+
+seccomp pauses each such system call of the sandboxed command. This code runs in the launcher, the
+command's parent outside the sandbox. The workspace is the folders that the command may change.
 """
 
 import contextlib

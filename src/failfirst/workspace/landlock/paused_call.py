@@ -1,4 +1,8 @@
-"""A system call that seccomp has paused: reading its arguments, and answering it."""
+"""A system call that seccomp has paused: reading its arguments, and answering it.
+
+The sandboxed command made the call. This code runs in its parent, the launcher, which gets each
+paused call from the kernel through the file descriptor `listener` (see `man seccomp_unotify`).
+"""
 
 import contextlib
 import ctypes

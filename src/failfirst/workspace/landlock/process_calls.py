@@ -2,6 +2,9 @@
 
 The command has no process namespace, so it can name any of the user's processes. These calls go on
 only if they name one that the command started. The ids are not in memory, so they cannot change.
+
+seccomp pauses each such system call of the sandboxed command, and this code answers it in the
+launcher, the command's parent outside the sandbox. `abi` is the kernel's version of Landlock.
 """
 
 import contextlib

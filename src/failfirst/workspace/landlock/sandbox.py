@@ -1,4 +1,9 @@
-"""The Landlock sandbox as the rest of failfirst sees it. `__init__.py` says how it works."""
+"""The Landlock sandbox as the rest of failfirst sees it. `__init__.py` says how it works.
+
+Landlock is a Linux feature with which a process gives up access to files. Each command runs in a
+throwaway copy of the project (the view), under a helper process (the launcher) that restricts it.
+The ABI is the kernel's version of Landlock.
+"""
 
 import contextlib
 import json

@@ -3,6 +3,9 @@
 There is no network namespace, so the launcher makes each socket for the command and keeps a copy.
 A TCP socket is tied to the loopback device, so that no other machine can reach it. The launcher
 connects its copy once it has checked who listens at the address, and then closes the copy.
+
+The launcher is the command's parent, outside the sandbox. seccomp pauses the command's system calls
+until this code, which runs in the launcher, has answered them.
 """
 
 import contextlib
