@@ -1,6 +1,7 @@
-"""Finding the projects of a checkout, and so their languages and test suites.
+"""Finds the projects in the user's repository (the checkout), and so their languages and suites.
 
-They are found from the base, so a patch cannot pick the test suites that judge it.
+A repository may hold several, such as Python at the top and JavaScript in `web/`. They are found in
+the base (the code without the patch), so a patch cannot pick the test suites that judge it.
 """
 
 import posixpath

@@ -1,4 +1,8 @@
-"""Copies of a fix with one hunk undone, in any language. The strength check runs tests on them."""
+"""Makes copies of a fix with one hunk undone, in any language.
+
+judge/checks/strength.py runs the tests on each copy (a `Variant`). If they still pass, no test
+needs that hunk. An `Edit` is one file before (`old`) and after (`new`) the fix.
+"""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,9 @@
-"""Finding a checkout and opening its project, in whichever language that is."""
+"""Opens the user's project for a command, in whichever language it is.
+
+The checkout is the user's repository or folder. Opening it starts the sandbox, takes a frozen copy
+of the code without the patch (the base), and finds the test runner. The result includes a judge,
+the object that runs the tests and gives the verdict on a patch.
+"""
 
 import contextlib
 import os

@@ -1,7 +1,8 @@
 """What the commands need from an open project, whatever its language.
 
-The judge needs only `protocols.ProjectUnderTest`. The commands that have a model write a test or a
-fix need more, which is here. `python/` and `common/` each implement all of it.
+The judge, which gives the verdict on a patch, needs only `protocols.ProjectUnderTest`. The commands
+that have a model write a test (the tester) or a fix (the repairer) need more, which is here.
+`python/` and `common/` each implement all of it. The base is the project's code without the patch.
 """
 
 from collections.abc import Iterable, Mapping, Sequence

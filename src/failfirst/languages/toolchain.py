@@ -6,7 +6,8 @@ Each such language is one folder, and `registry.py` lists them. A folder supplie
     TestRunner      how to collect and run its tests
     Environment     what its programs need inside a sandbox
 
-`common/` builds everything else that the judge needs from those.
+From those, `common/` builds everything else that is needed to judge a patch. The base is the
+project's code without the patch, and a workspace is a throwaway copy of it in which tests run.
 """
 
 from collections.abc import Callable

@@ -1,7 +1,9 @@
-"""Taking a challenger's comments and test names out of its test, before a reviewer reads it.
+"""Removes the comments and the name from a test, so that they give nothing away about a patch.
 
-The challenger has seen the patch, and its reviewer must not. Unlike `python/anonymous.py`, this
-keeps every string and variable, because it cannot tell which of them affect the result.
+The challenger is a model that reads a patch and writes a test that the patch fails. A second model,
+the reviewer, then decides whether that test is fair, and must learn nothing of the patch. Unlike
+`python/anonymous.py`, this keeps every string and variable, because it cannot tell which of them
+affect the result.
 """
 
 import hashlib

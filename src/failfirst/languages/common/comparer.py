@@ -1,4 +1,9 @@
-"""Saying that behaviour was not compared, in the languages where failfirst cannot do that."""
+"""Saying that behaviour was not compared, in the languages where failfirst cannot do that.
+
+For Python, `failfirst review` makes the same calls without and with a patch, and gives the verdict
+`preserved` if no result differs. Other languages get this stand-in, which reports no answer unless
+the patch changes only comments or documentation.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,8 @@
-"""What prompts, test writers and repairers need from a project in any language but Python."""
+"""What prompts, test writers and repairers need from a project in any language but Python.
+
+A test writer (tester) is the model that writes a failing test from a bug report, and a repairer is
+the model that writes the fix. The protocols in `languages/project.py` document the methods.
+"""
 
 import functools
 import re

@@ -1,4 +1,9 @@
-"""The gate's questions about a new test: may it be added, and does its failure show the bug?"""
+"""Checks a newly written JavaScript, Go or Rust test: may it be added, and does it show the bug?
+
+The gate (judge/gate.py) accepts a model's test only if the test harms no other, and fails on the
+unfixed code for the reported reason. It calls these methods, which `protocols.GateRules` documents.
+A `Rejection` carries a short code, and a message that tells the model what to change.
+"""
 
 import re
 from collections.abc import Hashable, Sequence

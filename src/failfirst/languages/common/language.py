@@ -1,4 +1,9 @@
-"""Taking a patch apart into source, tests and runner settings."""
+"""Taking a patch apart into source, tests and runner settings.
+
+failfirst runs a patch's tests without its source changes, to see whether they fail first, so it
+needs the parts separately. A file with both code and tests, as is usual in Rust, goes into both
+parts. `base` is the project's code without the patch.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass

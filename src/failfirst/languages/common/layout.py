@@ -1,4 +1,7 @@
-"""Whether each file is source, a test, a test's helper, or settings of the runner."""
+"""Whether each file is source, a test, a test's helper, or settings of the runner.
+
+Files are read from the base, which is the project's code without the patch.
+"""
 
 from failfirst.languages.common.rules import LanguageRules
 from failfirst.languages.paths import matches_any, patterns_from

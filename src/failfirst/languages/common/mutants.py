@@ -1,6 +1,7 @@
-"""Fixes that are wrong in one small way: a changed line mutated.
+"""Makes mutants: copies of a fix with one small mistake on an added line, such as `<=` for `<`.
 
-JavaScript, Go and Rust write their operators alike, so one list of mutations serves all three.
+A mutant that no test notices shows that the tests are weak. JavaScript, Go and Rust write their
+operators alike, so one list of mutations serves all three.
 """
 
 from collections.abc import Iterator

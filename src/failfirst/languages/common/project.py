@@ -1,4 +1,9 @@
-"""Putting together a project in JavaScript, Go, Rust or any language but Python."""
+"""Putting together a project in JavaScript, Go, Rust or any language but Python.
+
+The language's own folder supplies a `Toolchain`: rules for reading its files, and a test runner.
+`prepare_project` adds the shared parts. `base` is the project's code without the patch, and
+`workspaces` hands out throwaway copies of it in which tests run.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property

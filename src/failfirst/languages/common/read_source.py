@@ -1,4 +1,9 @@
-"""What the judge asks about the source that a patch changes."""
+"""Reads the source files that a patch changes, in any language but Python.
+
+The judge, which decides whether a patch is proven, calls this to look for cheats and to make
+variants: copies of the fix that are wrong on purpose. `protocols.SourceReader` documents the
+methods. An `Edit` is one file before (`old`) and after (`new`) the patch.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -25,7 +30,8 @@ class CommonSourceReader:
         return self.rules.grammar(path) is not None
 
     def is_readable(self, edit: Edit) -> bool:
-        """A grammar can lag behind its language, so errors that the base has too do not count."""
+        """Return False if the edit brings a syntax error. A grammar can lag behind its language, so
+        in a file that had errors already, only those on added lines count."""
         root = self.rules.parse(edit.path, edit.new)
         if root is None or not root.has_error:
             return True

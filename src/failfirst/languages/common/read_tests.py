@@ -1,4 +1,8 @@
-"""What the judge asks about tests, and about the errors that they raise."""
+"""Reads test code and the tests' error messages, in any language but Python.
+
+The judge, which decides whether a patch is proven, calls this to learn such things as whether a
+patch edits an old test. `protocols.TestReader` documents the methods.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,9 @@
-"""What the shared code has to know about one language's files."""
+"""What the shared code has to know about one language's files.
+
+Go, JavaScript and Rust each subclass `LanguageRules`. An `Edit` is one file before and after a
+patch. Tampering is source that cheats the tests. A canary is a test that always fails, which
+failfirst adds to a run to see whether results are being faked.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence

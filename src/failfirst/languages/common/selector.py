@@ -1,4 +1,8 @@
-"""Ordering test files by their nearness to a change. No test is ever left out."""
+"""Ordering test files by their nearness to a change. No test is ever left out.
+
+When there is too little time for the whole suite, the first files are the ones that run. `base` is
+the project's code without the patch.
+"""
 
 import re
 from collections.abc import Collection, Sequence

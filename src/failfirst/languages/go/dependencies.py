@@ -1,4 +1,8 @@
-"""Choosing the module cache that runs read: the user's own, or one that --install fills."""
+"""Choosing the module cache that runs read: the user's own, or one that --install fills.
+
+Tests run with no network, so every module has to be downloaded beforehand. `base` is the project's
+code without the patch.
+"""
 
 import posixpath
 from collections.abc import Mapping, Sequence

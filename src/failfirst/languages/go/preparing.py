@@ -1,4 +1,8 @@
-"""Making one Go project ready for test runs."""
+"""Making one Go project ready for test runs.
+
+This also compiles the base (the code without the patch) once, to fill the build cache. Tests then
+run in workspaces, which are throwaway copies of the base.
+"""
 
 from collections.abc import Mapping
 from pathlib import Path

@@ -1,4 +1,9 @@
-"""Keeping tests from importing a build that was made from other code than theirs."""
+"""Keeps tests from importing an out-of-date build, such as an old `dist/` in the user's folder.
+
+Such a build does not follow the patch, so tests that import it would give the wrong answer. The
+base is failfirst's own copy of the code without the patch, and `base.products` are the files in it
+that git ignores. The user's own files are never deleted.
+"""
 
 import contextlib
 import os
@@ -37,7 +42,10 @@ def remove_stale_builds(base: Base, packages: Sequence[Package]) -> None:
 
 
 def may_use_a_build(base: Base, packages: Sequence[Package], runs: Sequence[Step]) -> bool:
-    """Return False if the tests plainly import only source, so that building would waste time."""
+    """Return False if the tests plainly import only source, so that building would waste time.
+
+    `runs` are the commands of the test script that start a test runner.
+    """
     if any(re.search(r"\b(dist|build|lib|out)\b", step.command.text) for step in runs):
         return True
     own_names = {package.name for package in packages}

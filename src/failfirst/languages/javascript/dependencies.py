@@ -1,4 +1,8 @@
-"""Finding a project's installed dependencies, or installing them in failfirst's cache."""
+"""Finding a project's installed dependencies, or installing them in failfirst's cache.
+
+`base` is the project's code without the patch. `runs` are the commands of the project's test script
+that start a test runner. An `Installation` is a set of `node_modules` folders.
+"""
 
 import json
 import re

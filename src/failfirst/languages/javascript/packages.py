@@ -17,7 +17,7 @@ MANIFEST = "package.json"
 PNPM_WORKSPACE = "pnpm-workspace.yaml"
 
 ReadFile = Callable[[str], File | None]
-"""Returns a file of the base or of a workspace, given its path from the checkout's root."""
+"""Returns a file of one version of the project, by its path from the repository's root."""
 
 
 def path_in(folder: str, path: str) -> str:

@@ -1,4 +1,8 @@
-"""Making a JavaScript project ready for test runs: Node.js, its test command and its packages."""
+"""Making a JavaScript project ready for test runs: Node.js, its test command and its packages.
+
+`base` is failfirst's copy of the code without the patch, and the checkout is the user's own folder.
+A `Step` is one command of the test script, and `suite.runs` are the steps that start a test runner.
+"""
 
 import os
 import shutil

@@ -1,4 +1,8 @@
-"""Running the user's test command once, and reading the report that this very run wrote."""
+"""Running the user's test command once, and reading the report that this very run wrote.
+
+The command runs in a workspace: a throwaway, sandboxed copy of the project, with or without the
+patch. A patch must not be able to pass off a prepared report as the result of a run.
+"""
 
 import os
 import shlex

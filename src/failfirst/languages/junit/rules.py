@@ -1,4 +1,8 @@
-"""Sorting the files of a project in a language that failfirst cannot parse, by their names."""
+"""Sorting the files of a project in a language that failfirst cannot parse, by their names.
+
+This is for `--runner junit`. `common/rules.py` documents the methods. The base is the project's
+code without the patch, and "the report" is the JUnit XML that the test command writes.
+"""
 
 import posixpath
 import re
@@ -26,7 +30,8 @@ _SETTINGS_FILE = re.compile(
     r"|phpunit\.xml(\.dist)?|(composer|package)\.json|\.mocharc[^/]*|[^/]*\.(csproj|runsettings)"
     r"|junit-platform\.properties|testng\.xml|conftest\.py|pytest\.ini|\.mvn/.*)$"
 )
-# A name such as `median` is in the source too. These are not.
+# Test names that source is unlikely to contain, such as `testMedian` or "adds two numbers". A plain
+# name such as `median` would match the source too.
 _TELLING_NAME = re.compile(r"(?i)(test|should|check).{3,}|.*\w \w.*")
 _REPORT_MARKUP = re.compile(rb"<test(case|suite)")
 _LANGUAGE_NAMES = {

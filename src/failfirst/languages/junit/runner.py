@@ -3,7 +3,9 @@
 Such a command can neither list its tests nor run only some. So it always runs whole, and each
 request is answered by picking tests from its report. To keep the number of runs low, one run
 answers several requests. But a test's result is never given out twice from the same run, because
-the judge counts each answer as a separate try.
+the judge (the caller, which decides on the patch) counts each answer as a separate try.
+
+The base is the project's code without the patch, and a tree is the base with some files changed.
 """
 
 import shlex

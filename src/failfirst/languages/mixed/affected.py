@@ -1,7 +1,12 @@
-"""Which test suites a patch can affect. When in doubt, a suite is affected.
+"""Decides which test suites a patch can affect, in a repository that has several projects.
 
-A suite is left out only if every changed file belongs to another project, and none of the suite's
-own files refers to that file, to its folder or to its project.
+Say there is Python in `api/` and JavaScript in `web/`. A patch to `web/app.ts` runs the JavaScript
+suite. It runs the Python suite too if a Python file seems to use the changed file or its project,
+for example by mentioning `app.ts` or `../web`, or by starting `node`.
+
+This is a plain text search of the base (the code without the patch). When in doubt, a suite counts
+as affected. A file's owner is the project that it belongs to (see owners.py), and prose is
+documentation. judging.py runs the affected suites, and shows the user the reason for each.
 """
 
 import posixpath
@@ -19,9 +24,9 @@ from failfirst.workspace.files import folders_above
 _LOCK_FILE = re.compile(r"[.-]lock(\.json|\.yaml)?$|\.sum$")
 _RELATIVE_PATH = re.compile(r"(?<![\w.])\.\./[\w./@-]*")
 _DECLARED_NAME = re.compile(r"""(?m)(?:^module\s+|^name\s*=\s*"|"name"\s*:\s*")([\w./@-]+)""")
-# These are often built into a module that the project around them loads.
+# Code in these languages is often compiled into an extension that the surrounding project loads.
 _COMPILED = ("Go", "Rust")
-# The start of a command, as a string in another language's code.
+# For each language, how other code would start its programs, as in `subprocess.run(["node", ...])`.
 _COMMANDS = {
     "Python": r"""["'`](python[\d.]*|uv run|poetry run)["'` ]""",
     "JavaScript": r"""["'`](node|npm|npx|pnpm)(["'`]\s*,| )""",
@@ -31,7 +36,10 @@ _COMMANDS = {
 
 
 class AffectedSuites:
-    """Answers for one base. A project's files are read only if that decides something."""
+    """Finds the projects whose tests a change can affect.
+
+    Reading a project's files is slow, so that is put off until a search needs them.
+    """
 
     def __init__(self, base: Base, projects: Sequence[DetectedProject], owners: Owners) -> None:
         self._base = base
@@ -40,7 +48,8 @@ class AffectedSuites:
         self._files = {project: _ProjectFiles(base, project, owners) for project in projects}
 
     def reasons(self, changed: Collection[str]) -> dict[DetectedProject, str]:
-        """Return each project that changes to these files can affect, with a clause on why."""
+        """Return each project that changes to these files can affect, with the reason as a clause,
+        such as "web/app.ts is one of its files"."""
         reasons = {}
         paths = sorted(changed, key=lambda path: (is_prose(path), path))
         for project in self._projects:
@@ -60,31 +69,33 @@ class AffectedSuites:
         return reasons
 
     def _doubts(self, project: DetectedProject, paths: Sequence[str]) -> Iterator[str]:
-        """Yield the ways in which files that are not the project's own may reach its tests."""
+        """Yield each reason why changes to `paths`, none of which the project owns, may affect its
+        tests."""
         for path in paths:
             if self._owners.of(path) is None and not is_prose(path):
                 yield f"{path} belongs to no single project"
         for path in paths:
-            if user := self._files[project].file_that_names(path):
-                yield f"{user} may refer to {path}"
+            if referring_file := self._files[project].file_that_names(path):
+                yield f"{referring_file} may refer to {path}"
 
     def _uses_project(self, project: DetectedProject, used: DetectedProject) -> str | None:
-        """Say how a project's tests may run the code of another. None if there is no sign of it."""
+        """Return a reason to think that `project` runs the code of `used`, or None if none is
+        found."""
         if not project.has_tests:
             return None
         files = self._files[project]
         if project.language_name == used.language_name:
-            user = files.file_with_word(self._declared_names(used))
+            referring_file = files.file_with_word(self._declared_names(used))
         elif used.language_name in _COMPILED and self._has_manifest_of(project, used):
             return f"the {used.label} may be built into it"
         else:
-            user = files.code_that_matches(_COMMANDS[used.language_name])
-        if user is None and not used.holds(project.folder):
-            user = files.file_that_names_folder(used.folder)
-        return f"{user} may use the {used.label}" if user else None
+            referring_file = files.code_that_matches(_COMMANDS[used.language_name])
+        if referring_file is None and not used.holds(project.folder):
+            referring_file = files.file_that_names_folder(used.folder)
+        return f"{referring_file} may use the {used.label}" if referring_file else None
 
     def _has_manifest_of(self, project: DetectedProject, other: DetectedProject) -> bool:
-        """Return True if a project's folder has part of another, such as one of its crates."""
+        """Return True if `project`'s folder holds a manifest of `other`, such as a Cargo.toml."""
         markers = other.conventions.project_markers
         manifests = (path for path in self._base.paths if posixpath.basename(path) in markers)
         return any(project.holds(path) and self._owners.of(path) == other for path in manifests)
@@ -98,7 +109,8 @@ class AffectedSuites:
 
 
 class _ProjectFiles:
-    """Searches the text of one project's files. Each search returns the first file that fits."""
+    """Searches the text of one project's files. Each search returns the path of the first file that
+    matches, or None."""
 
     def __init__(self, base: Base, project: DetectedProject, owners: Owners) -> None:
         self._base = base
@@ -106,23 +118,26 @@ class _ProjectFiles:
         self._owners = owners
 
     def file_that_names(self, path: str) -> str | None:
-        """Look for the file's name, a relative path that leads to it, or its folder's name."""
+        """Find a file that mentions `path`: by its name, by a relative path that leads to it, or,
+        if `path` is a data file, by its folder."""
         name, owner = posixpath.basename(path), self._owners.of(path)
         is_data = owner is None or not (is_code_of(owner, path) or is_tool_file_of(owner, path))
         # If the project has an index.ts of its own, that name most likely means its own.
-        if (is_data or name not in self._own_names) and (user := self.file_with_word([name])):
-            return user
-        if user := self._file_with_path_to(path):
-            return user
+        if (is_data or name not in self._own_names) and (
+            referring_file := self.file_with_word([name])
+        ):
+            return referring_file
+        if referring_file := self._file_with_path_to(path):
+            return referring_file
         if is_data and not is_prose(path):
             return self.file_that_names_folder(posixpath.dirname(path))
         return None
 
     def file_that_names_folder(self, folder: str) -> str | None:
         """Look for a path into the folder, or for its name as a string or as part of a path."""
-        for user, target in self._relative_paths:
+        for referring_file, target in self._relative_paths:
             if is_inside(target, folder):
-                return user
+                return referring_file
         name = posixpath.basename(folder)
         if name in ("", ".") or name in self._own_names:
             return None
@@ -139,18 +154,23 @@ class _ProjectFiles:
         return next((path for path in code if re.search(pattern, self._texts[path])), None)
 
     def _first_match(self, pattern: re.Pattern[str], words: Collection[str]) -> str | None:
-        """Every match has one of `words`, which are far quicker to look for than the pattern."""
+        """Find a file that matches `pattern`. Files that have none of `words` are passed over
+        first, which is far quicker, so every match must contain one of the words."""
         for path, text in self._texts.items():
             if any(word in text for word in words) and pattern.search(text):
                 return path
         return None
 
     def _file_with_path_to(self, path: str) -> str | None:
-        return next((user for user, to in self._relative_paths if is_inside(path, to)), None)
+        return next(
+            (referring_file for referring_file, to in self._relative_paths if is_inside(path, to)),
+            None,
+        )
 
     @cached_property
     def _relative_paths(self) -> list[tuple[str, str]]:
-        """Each `../x` that leads out of the project's own folders, with the file that has it."""
+        """A (file, target) pair for each `../x` in the project's files that leads out of the
+        project's own folders. Both paths are from the repository's root."""
         own_folders = {".", *(folder for path in self._texts for folder in folders_above(path))}
         found = []
         for path, text in self._texts.items():
@@ -169,8 +189,9 @@ class _ProjectFiles:
 
     @cached_property
     def _texts(self) -> dict[str, str]:
-        """The project's files, and code in its language that has no owner. A link's text is its
-        target."""
+        """The text to search, by path: the project's files, and code in its language that no
+        project owns. Documentation and lock files are left out, and a binary file's text is
+        empty."""
         texts = {}
         for path in sorted(self._base.paths):
             owner = self._owners.of(path)

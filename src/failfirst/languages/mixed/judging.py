@@ -1,7 +1,11 @@
 """One verdict for a repository with several test suites.
 
-Each suite that a patch can affect has a judge of its own, which works as it would alone. Their
-findings are then put together, and the gravest decides.
+A `Judge` runs one project's tests without and with a patch, and reports findings such as a broken
+test. Each suite that the patch can affect gets a judge of its own. Their findings are then put
+together, and the gravest decides the verdict.
+
+`main` is the project that the command is mostly about. `given` are sets of tests that come from
+outside the patch. A witness is a test that fails without the fix and passes with it.
 """
 
 import contextlib
@@ -85,8 +89,12 @@ class MixedJudge(Judge):
         return _JudgedBySuites(decision, findings, offered, leading.context, by_suite)
 
     def with_strength(self, judged: JudgedPatch) -> Decision:
-        """Each suite that shows the fix is tried on variants of its own project's files. The first
-        of them also takes the files that are left over."""
+        """Return the decision with its strength: the share of deliberately broken copies of the fix
+        that the tests notice.
+
+        Each suite that has a witness is tried on broken copies of its own project's files. The
+        first such suite also takes the files of the other projects.
+        """
         assert isinstance(judged, _JudgedBySuites)
         decision, settings = judged.decision, self._repository.settings
         vouching = [p for p, each in judged.by_suite.items() if each.decision.judgement.witnesses]

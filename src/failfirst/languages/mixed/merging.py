@@ -1,4 +1,9 @@
-"""Adding up what several suites found, so that it reads as if there had been one suite."""
+"""Adding up what several suites found, so that it reads as if there had been one suite.
+
+judging.py calls these when a repository has several projects, each with its own test suite. A
+witness is a test that fails without the fix and passes with it. Strength is how often the tests
+notice a deliberately broken copy of the fix.
+"""
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
@@ -15,7 +20,9 @@ _Item = TypeVar("_Item")
 
 
 def merged_findings(each_suite: Sequence[JudgedPatch]) -> list[Finding]:
-    """One suite may see no change to code where another does, which is no reason for doubt."""
+    """Return all suites' findings. If any suite sees a change to code, the note "no code changed"
+    is dropped from the suites that have no witness, since the change is simply another
+    project's."""
     sees_code = not all(any(map(_is_no_code_change, each.findings)) for each in each_suite)
     findings = []
     for judged in each_suite:

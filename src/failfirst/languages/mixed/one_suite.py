@@ -1,7 +1,8 @@
-"""One project of a mixed repository, as its judge sees it.
+"""Wraps one project of a repository that has several, so that it can be judged by itself.
 
-The judge is given the whole patch, since another project's files can change how its tests end. But
-only a file's own language can say whether it is source or a test, so that question is passed on.
+A judge runs one project's tests without and with a patch. It gets the whole patch, since another
+project's files can change how the tests end. But a Python project cannot tell whether
+`web/a.test.ts` is source or a test, so these wrappers ask the project that owns each file.
 """
 
 from collections import defaultdict
@@ -34,7 +35,8 @@ OtherOwner = Callable[[str], DetectedProject | None]
 
 @dataclass(frozen=True)
 class LanguageByOwner:
-    """Implements `protocols.Language`. It is the project's own, but for taking patches apart."""
+    """Implements `protocols.Language`. `split` and `combine` use the language of each file's owner.
+    Everything else comes from `own`, this project's language."""
 
     base: Base
     own: Language

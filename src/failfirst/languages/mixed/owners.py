@@ -1,4 +1,8 @@
-"""Which project of a repository each file belongs to."""
+"""Which project of a repository each file belongs to.
+
+Code belongs to the innermost project in its language whose folder holds it. Any other file, such as
+data, goes by its place. A project whose `support` is None is in Python.
+"""
 
 import posixpath
 import re
@@ -33,7 +37,7 @@ def is_tool_file_of(project: DetectedProject, path: str) -> bool:
 
 
 class Owners:
-    """Finds the owner of any path, from where the base's code is."""
+    """Finds the project that owns a path. `paths` are the repository's files before the patch."""
 
     def __init__(self, projects: Sequence[DetectedProject], paths: Collection[str]) -> None:
         self._innermost_first = sorted(projects, key=_depth, reverse=True)

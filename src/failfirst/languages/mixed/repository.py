@@ -1,4 +1,8 @@
-"""The projects of one base. Each is prepared only when a command first needs it."""
+"""The projects of one repository, such as Python at the top and JavaScript in `web/`.
+
+Preparing a project (finding its toolchain and dependencies) is slow and can fail, so that is done
+only when a command first needs the project. The base is the repository's code without the patch.
+"""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace

@@ -1,7 +1,8 @@
 """The folder of downloaded crates that tests get as CARGO_HOME.
 
 The user's own holds credentials, so it is never used as it is. failfirst makes one in its cache,
-which either links to the user's downloads or, with --install, has downloads of its own.
+which either links to the user's downloads or, with --install, has downloads of its own. The base is
+the project's code without the patch.
 """
 
 import json

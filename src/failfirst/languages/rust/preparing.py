@@ -1,4 +1,8 @@
-"""Making a Rust project ready for test runs."""
+"""Making a Rust project ready for test runs.
+
+`base` is the project's code without the patch. Tests run in workspaces, which here are throwaway
+copies of the base, and not cargo's workspaces.
+"""
 
 from failfirst.errors import SetupError
 from failfirst.languages.rust.cargo_home import choose_cargo_home

@@ -1,4 +1,8 @@
-"""Writing Go tests that must fail, one for each common way to fail."""
+"""Writing Go tests that must fail, one for each common way to fail.
+
+Such a test is a canary. failfirst runs it beside a patch's own tests, and if it passes, something
+is faking results.
+"""
 
 import secrets
 from pathlib import PurePosixPath

@@ -1,4 +1,12 @@
-"""Whether a file of a Go project is source, a test, or something that only tests use."""
+"""Decides whether a file of a Go project is source, a test, or something that only tests use.
+
+failfirst runs a patch's tests without its source changes, so it must know which file is which.
+`sum.go` is `Kind.SOURCE`, `sum_test.go` is `Kind.TEST`, and `testdata/in.txt` or
+`internal/testutil/db.go` is `Kind.SUPPORT`: a helper or data for tests.
+
+Where the path does not settle it, the base (the project's code without the patch) is searched to
+see whether only tests import the package, or only tests mention the file's name in a string.
+"""
 
 import re
 from collections import defaultdict
@@ -19,6 +27,7 @@ _HELPER_FOLDER = re.compile(
 )
 # The compiler reads these, although no Go file names them.
 _BUILD_SUFFIXES = (".c", ".cc", ".cpp", ".h", ".hpp", ".m", ".s", ".S", ".syso")
+# The groups are a "quoted" string, a `raw` string, and the patterns of a //go:embed line.
 _STRING_OR_EMBED = re.compile(r'"([^"\n]*)"|`([^`\n]*)`|//go:embed (.*)')
 
 
@@ -29,6 +38,10 @@ class FileKinds:
         self._base = base
 
     def kind(self, path: str, text: str) -> Kind:
+        """Return what the file at `path` is for. `text` is its content, or empty if not known.
+
+        A `_test.go` file that defines no test is a helper.
+        """
         pure = PurePosixPath(path)
         if not set(pure.parts[:-1]).isdisjoint(_DATA_FOLDERS) or pure.suffix in _DATA_SUFFIXES:
             return Kind.SUPPORT
@@ -44,15 +57,16 @@ class FileKinds:
 
     def is_only_for_tests(self, module: str) -> bool:
         """Return True if the base's tests import this module, and nothing else does."""
-        users = [
+        importing_files = [
             file
             for package, files in self._importers.items()
             if modules.is_below(package, module)
             for file in files
         ]
-        return bool(users) and all(map(self._is_test_code, users))
+        return bool(importing_files) and all(map(self._is_test_code, importing_files))
 
     def _is_test_code(self, path: str) -> bool:
+        """Return True for a `_test.go` file, or a file in a folder named like a test helper."""
         return is_test_file(path) or _has_helper_name(modules.folder_of(path))
 
     def _is_in_helper_package(self, path: str) -> bool:
@@ -75,11 +89,15 @@ class FileKinds:
         return named_by_tests and not self._is_named_by_source(path)
 
     def _is_named_by_source(self, path: PurePosixPath) -> bool:
+        """Return True if a string or `//go:embed` line outside the tests may refer to the file."""
         return not self._names_in_source.isdisjoint(self._names_for(path))
 
     def _names_for(self, path: PurePosixPath) -> set[str]:
-        """Return the words with which code could open a file: its name, a pattern for its suffix,
-        and the folders between it and the nearest package."""
+        """Return the words with which code could refer to a data file.
+
+        For `pkg/cases/one.txt` they are `one.txt`, `*.txt` and `cases`. The folders stop at the
+        nearest one that has Go files, here `pkg`.
+        """
         names = {path.name, f"*{path.suffix}"} - {"*"}
         for folder in path.parents:
             if str(folder) in self._package_folders or not folder.name:
@@ -118,7 +136,8 @@ class FileKinds:
         return self._names_in([path for path in self._go_files if not self._is_test_code(path)])
 
     def _names_in(self, files: list[str]) -> set[str]:
-        """Return each part of each string in these files that could be a path."""
+        """Return the words in these Go files that could be part of a path: each string literal
+        split at its slashes, and the patterns of each `//go:embed` line."""
         names: set[str] = set()
         for path in files:
             for quoted, raw, embedded in _STRING_OR_EMBED.findall(self._base.text(path)):
@@ -127,7 +146,11 @@ class FileKinds:
 
 
 def _has_helper_name(folder: str) -> bool:
-    """A public package such as `httptest` is part of the product, but an internal one is not."""
+    """Return True if a folder is named like a test helper, such as `testutil` or `mocks`.
+
+    A name that only ends in `test`, `assert` or `require` counts only below `internal/`, because a
+    public package such as `httptest` is part of the product.
+    """
     parts = PurePosixPath(folder).parts
     is_internal_helper = "internal" in parts and parts[-1].endswith(("test", "assert", "require"))
     return is_internal_helper or any(map(_HELPER_FOLDER.fullmatch, parts))

@@ -1,4 +1,7 @@
-"""Go's answers to the questions that `languages/common/` asks about files."""
+"""Go's answers to the questions that `languages/common/` asks about files.
+
+`common/rules.py` documents the methods. The base is the project's code without the patch.
+"""
 
 import posixpath
 import re
@@ -88,8 +91,12 @@ class GoRules(LanguageRules):
         return False
 
     def mix(self, path: str, code_from: File | None, tests_from: File | None) -> File | None:
-        """A go.mod lists the libraries of both code and tests. Without a library that it needs, a
-        new test would fail on the base, and so seem to show a fix."""
+        """Return the `code_from` version of a file. For a go.mod or go.sum, add the modules that
+        only the `tests_from` version lists.
+
+        Without a library that it needs, a new test would fail on the unfixed code, and so seem to
+        show a fix.
+        """
         name = posixpath.basename(path)
         vendor_list = modules.joined(modules.folder_of(path), "vendor/modules.txt")
         if tests_from is None or vendor_list in self._base.paths:

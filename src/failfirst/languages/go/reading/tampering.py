@@ -1,4 +1,9 @@
-"""Finding added source that looks for `go test`, fakes its output, or swaps a test's library."""
+"""Finding added source that looks for `go test`, fakes its output, or swaps a test's library.
+
+Such code can make tests pass without fixing the bug, as in `if testing.Testing() { return 3 }`.
+Each file's suspect places ("signs") are counted before and after the patch, and new ones are
+reported.
+"""
 
 import posixpath
 import re

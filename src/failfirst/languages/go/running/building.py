@@ -1,4 +1,9 @@
-"""Building each package's test binary with `go test`, and keeping it for runs of the same files."""
+"""Building each package's test binary with `go test`, and keeping it for runs of the same files.
+
+A test that does not compile is taken out and the package is built again, so that the other tests
+can still run (see taking_out.py). Builds are remembered by `shell.digest`, a hash of the files in
+the workspace, which is the throwaway copy of the project that is being tested.
+"""
 
 import json
 import os
@@ -25,6 +30,7 @@ folder="$(dirname "$0")/binaries/$$"
 mkdir "$folder" && cp "$1" "$folder/" && pwd -P > "$folder/package"
 """
 _MAX_ROUNDS = 20
+# For how many versions of the project's files the builds are kept.
 _MAX_KEPT_TREES = 8
 _MAX_MESSAGE_LENGTH = 4000
 

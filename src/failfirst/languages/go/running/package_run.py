@@ -2,6 +2,9 @@
 
 A test's pass counts only if the binary went on to the end of its tests. Otherwise code could print
 a pass and exit before Go prints the failure. So the tests that passed before a crash run again.
+
+To "settle" a test is to record its outcome. `Status.DIED` means that the process ended during the
+test, and an outcome is "red" if it counts as a failure.
 """
 
 import time

@@ -1,4 +1,8 @@
-"""The test runner for Go. `__init__.py` says how a run is made."""
+"""The test runner for Go. It builds each package's test binary, and then starts the binaries.
+
+`protocols.TestRunner` documents the methods. A workspace is a throwaway copy of the project, and
+the base is the project's code without the patch. A test's id is like `sum_test.go::TestSum`.
+"""
 
 import shlex
 import time
@@ -54,7 +58,7 @@ class _Selection:
 
 
 def _is_among(node: str, nodes: set[str]) -> bool:
-    """Return True if `nodes` has a function or a file, or a file or a folder that holds it."""
+    """Return True if `nodes` has this test or file, its file, or a folder above it."""
     path = file_of(node)
     return not nodes.isdisjoint([node, path, *folders_above(path), "."])
 

@@ -1,4 +1,9 @@
-"""Running commands for one test run: in one workspace, with one build cache and one time limit."""
+"""Running commands for one test run: in one workspace, with one build cache and one time limit.
+
+The workspace is a throwaway copy of the base (the project's code without the patch), with some
+files changed. Commands run in a sandbox, where a file may have another path: `ours` is the path for
+failfirst, and `theirs` the path for the command.
+"""
 
 import hashlib
 import math
@@ -36,7 +41,8 @@ class Shell:
         seconds: float | None = None,
         should_stop: ShouldStop = lambda: None,
     ) -> None:
-        """`seconds` is for all commands together."""
+        """`seconds` is for all commands together. `should_stop` is called while a command runs, and
+        returns a reason to stop it, or None to let it go on. The default never stops it."""
         self.workspace = workspace
         self.cache = cache
         self._deadline = time.monotonic() + (seconds or math.inf)

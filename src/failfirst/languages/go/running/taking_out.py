@@ -1,8 +1,8 @@
 """Taking out of a package's test files whatever does not compile, so that the rest can run.
 
 Go compiles all the tests of a package together, so one new test that calls a new function would
-otherwise make every test beside it fail on the base. The files in the workspace are never changed:
-Go is given the edited copies as an overlay.
+otherwise make every test beside it fail on the code without the patch. The test files themselves
+are never changed: building.py gives Go the edited copies through `go test -overlay`.
 """
 
 import re

@@ -1,4 +1,8 @@
-"""Filling the layers of the build cache from the base, before any test runs."""
+"""Fills Go's build cache once, before any test runs, so that later builds are quick.
+
+The cache has three folders, called layers (see build_cache.py): the standard library, the
+downloaded modules, and the base, which is the project's own code without the patch.
+"""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -47,6 +51,7 @@ def warm_up(
         standard, downloaded = _imports_from_outside(shell, listed)
         _build_imports(shell, module, standard, cache.standard, flags)
         if downloaded:
+            # There is nothing to install. This only makes the layer's folder and marks it as ready.
             installing.install_once(cache.dependencies, lambda _: None)
             _build_imports(shell, module, downloaded, cache.dependencies, flags)
         builder.build(shell, module, finder.find(shell, module, patterns))

@@ -1,4 +1,8 @@
-"""Writing tests that must fail, one for each common way to assert."""
+"""Writing tests that must fail, one for each common way to assert.
+
+Such a test is a canary. failfirst runs it beside one of the patch's own test files (its neighbour),
+and if it passes, something is faking results.
+"""
 
 import json
 import re

@@ -1,4 +1,8 @@
-"""Telling source, tests, their helpers and the runner's settings apart."""
+"""Telling source, tests, their helpers and the runner's settings apart.
+
+These are `Kind.SOURCE`, `Kind.TEST`, `Kind.SUPPORT` and `Kind.CONFIG`. failfirst runs a patch's
+tests without its source changes, so it must know which file is which.
+"""
 
 import re
 from collections.abc import Iterable, Iterator

@@ -1,5 +1,9 @@
 """Files that hold both source and something of the tests': a package.json with the runner's
-settings, and a module with vitest's `if (import.meta.vitest)` block."""
+settings, and a module with vitest's `if (import.meta.vitest)` block.
+
+failfirst runs a patch's new tests on the old code, and its old tests on the new code. For such a
+file, the `mix_` functions take the code from one version and the tests from the other.
+"""
 
 import json
 from typing import Any

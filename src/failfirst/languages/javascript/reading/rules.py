@@ -1,4 +1,8 @@
-"""What the shared code has to know about JavaScript and TypeScript files."""
+"""What the shared code has to know about JavaScript and TypeScript files.
+
+`common/rules.py` documents the methods. The base is the project's code without the patch.
+`Kind.SUPPORT` is a test's helper or data, and `Kind.CONFIG` is a setting of the test runner.
+"""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,6 +1,9 @@
 """Finding added source that looks for the test runner, alters it, or loads test code.
 
 A file is accused only of what it did not do before, so that moving an old line is no cheat.
+
+Such code can make tests pass without fixing the bug, as in `if (process.env.VITEST) return 3`. A
+"sign" is one suspect place in a file.
 """
 
 import re
@@ -42,7 +45,7 @@ _SKIPS = re.compile(r"\.(skip|todo)\s*\(|\bPendingError\b|VITEST_PENDING")
 class _Sign:
     node: Node
     what: str
-    """Words that follow "Line 3"."""
+    """What the code does, as words to follow "Line 3", such as "loads test code"."""
     subject: str
     """The name or module at fault."""
 

@@ -1,4 +1,9 @@
-"""Building a tree before its tests run, so that they never import another tree's build."""
+"""Runs the project's build, such as `tsc`, before its tests.
+
+Tests run on several trees: versions of the project's files, such as with and without the fix. Each
+tree needs its own build, or its tests would import another's code. A workspace is the throwaway
+copy that holds a tree, and a `Step` is one command from a package.json script.
+"""
 
 import contextlib
 from collections.abc import Iterator, Sequence

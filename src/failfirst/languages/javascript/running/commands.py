@@ -1,4 +1,8 @@
-"""Adding failfirst's hooks to the command that starts a test runner."""
+"""Adding failfirst's hooks to the command that starts a test runner.
+
+The hooks are the scripts in `hooks/`. They load into vitest, jest or `node --test`, and report each
+test's result. A `Step` is one command from the project's test script.
+"""
 
 import re
 import shlex
@@ -14,6 +18,7 @@ _VITEST_FLAGS = ("-u", "--update", "-w", "--watch", "--run", "--no-watch", "--ui
 _VITEST_FLAGS_WE_SET = ("--fileParallelism", "--file-parallelism", "--no-file-parallelism")
 _JEST_FLAGS = ("-u", "--updateSnapshot", "--watch", "--watchAll", "-o", "--onlyChanged")
 _JEST_FLAGS_WE_SET = ("--ci", "-i", "--runInBand", "--passWithNoTests", "--no-watchman")
+# These are removed too, as are `_NODE_VALUED`, each with the value that follows it.
 _JEST_VALUED = ("-w", "--maxWorkers", "--max-workers", "--testRunner", "--testSequencer")
 _NODE_FLAGS = ("--watch", "--test-update-snapshots")
 _NODE_VALUED = (

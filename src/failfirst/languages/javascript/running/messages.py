@@ -1,4 +1,10 @@
-"""Turning what the hooks report, one JSON object a line, into `Results`."""
+"""Turning what the hooks report, one JSON object a line, into `Results`.
+
+The hooks are failfirst's scripts in `hooks/`, which run inside vitest, jest or `node --test`. They
+write an event such as "started" or "ended" for each test. A test that started and never ended has
+`Status.DIED`. To find flaky tests, the files may run in several rounds, and each round after the
+first is a repeat.
+"""
 
 import re
 from collections import Counter

@@ -1,4 +1,9 @@
-"""The test runner for JavaScript and TypeScript: vitest, jest or `node --test`."""
+"""The test runner for JavaScript and TypeScript: vitest, jest or `node --test`.
+
+It runs the commands of the project's test script (steps) in a workspace, a throwaway copy of the
+project. The scripts in `hooks/` load into the runner, read from order.json which tests to run, and
+write each result to channel.jsonl. `protocols.TestRunner` documents the methods.
+"""
 
 import json
 import time

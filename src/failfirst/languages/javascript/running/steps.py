@@ -1,4 +1,7 @@
-"""Running one command of a package.json script, with the variables that npm would give it."""
+"""Running one command of a package.json script, with the variables that npm would give it.
+
+The command runs in a workspace: a throwaway, sandboxed copy of the project.
+"""
 
 import os
 from collections.abc import Mapping

@@ -1,4 +1,8 @@
-"""Choosing the command that runs a project's tests, and reading what it does on one tree."""
+"""Chooses the command that runs a project's tests, such as `npm test`, and works out what it does.
+
+scripts.py expands the command into steps, such as `eslint .`, `tsc` and `vitest run`. A `Suite`
+sorts those into the test runs and the preparations that they need.
+"""
 
 import shlex
 from collections.abc import Iterator

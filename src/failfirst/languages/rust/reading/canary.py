@@ -1,4 +1,8 @@
-"""Writing tests that must fail, one for each way to assert."""
+"""Writing tests that must fail, one for each way to assert.
+
+Such a test is a canary. failfirst runs it beside a patch's own tests, and if it passes, something
+is faking results.
+"""
 
 import secrets
 

@@ -2,6 +2,9 @@
 
 A test module or a helper under `#[cfg(test)]` is ordinary. What is looked for here is a use of
 `test` that changes the code under test, because a unit test then says nothing about the real code.
+
+An example is `if cfg!(test) { return 3; }` in a function. tampering.py reports the cases that a
+patch adds. `root` is always a file's tree-sitter syntax tree.
 """
 
 import functools

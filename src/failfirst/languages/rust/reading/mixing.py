@@ -3,6 +3,9 @@
 A file's tests are its test-only items (see `items.py`) and the examples in its doc comments. Items
 of the two versions are paired by their kind and name. Whatever is the same in both is left alone,
 so a file whose tests did not change comes back with exactly its own bytes.
+
+Rust keeps unit tests in the source file. Mixing lets failfirst run a patch's new tests on the old
+code, and its old tests on the new code.
 """
 
 from collections import Counter

@@ -1,4 +1,8 @@
-"""Finding added Rust source that looks for the test runner, alters it, or loads test code."""
+"""Finding added Rust source that looks for the test runner, alters it, or loads test code.
+
+Such code can make tests pass without fixing the bug, as in `if cfg!(test) { return 3; }`. The base
+is the project's code without the patch, and an `Edit` is one file before and after the patch.
+"""
 
 import os
 import re

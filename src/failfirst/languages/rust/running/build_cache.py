@@ -1,4 +1,7 @@
-"""Keeping each tree's build for its later runs.
+"""Keeps cargo's build folder for each tree, so that later runs of that tree need not compile.
+
+A tree is one version of the project's files, such as the code with the new tests but not the fix.
+A `Selection` says which of cargo's targets were built.
 
 A build is saved before any test has run, in a folder that no test can reach, and each run gets a
 copy. A new tree starts from the compiled dependencies alone. So the project's own code is compiled

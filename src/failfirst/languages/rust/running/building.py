@@ -1,4 +1,11 @@
-"""Compiling the tests of one tree, and listing them."""
+"""Compiles the tests of one tree, and lists them.
+
+A tree is the base (the project's code without the patch) with some files changed, and it lies in a
+workspace, a throwaway copy. A new test often calls a function that the base lacks. Such a test is
+taken out and counts as failed, and the build is tried again so that the other tests can run.
+
+A canary is a test that always fails, which failfirst adds to see whether results are being faked.
+"""
 
 import json
 import posixpath

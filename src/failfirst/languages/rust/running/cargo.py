@@ -1,4 +1,8 @@
-"""Starting cargo in a workspace, and reading its JSON."""
+"""Starting cargo in a workspace, and reading its JSON.
+
+A workspace here is failfirst's throwaway, sandboxed copy of the project, and not a cargo workspace.
+`work.theirs` is the path of a temporary folder, as the sandboxed command sees it.
+"""
 
 import json
 from collections.abc import Mapping, Sequence

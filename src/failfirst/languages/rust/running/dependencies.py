@@ -1,4 +1,8 @@
-"""Checking that a project's downloaded crates are there, and compiling them once for all trees."""
+"""Checks that a project's downloaded crates are there, and compiles them once.
+
+The tests run on several trees: versions of the project's files, such as with and without the fix.
+Each tree's build starts from these compiled crates. The base is the code without the patch.
+"""
 
 import os
 import re
@@ -80,6 +84,7 @@ def _build_without(
         if not root.startswith("/"):
             workspace.write(root, _EMPTY_CRATE)
     # Nothing else is waiting on this build, so --timeout does not apply to it.
+    # Giving a `should_stop` turns the time limit off, and this one never asks to stop.
     build_and_record(cargo, workspace, (), should_stop=lambda: None)
     names = [word for name in sorted({package["name"] for package in own}) for word in ("-p", name)]
     process, _ = cargo.run(workspace, "clean", [*cargo.suite.profile_options, *names])

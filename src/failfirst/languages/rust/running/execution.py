@@ -1,4 +1,9 @@
-"""Running some tests of one program, and following their results as they come."""
+"""Running some tests of one program, and following their results as they come.
+
+A program is one test executable that cargo built, or rustdoc for the doctests. Results come from
+the test harness's `--logfile`, never from what the tests print. A test that has no result yet
+counts as `Status.DIED`. The workspace is the throwaway, sandboxed copy of the project.
+"""
 
 import os
 import re

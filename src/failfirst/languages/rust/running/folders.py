@@ -1,4 +1,8 @@
-"""The files that the runner keeps in a workspace's temporary folder."""
+"""The files that the runner keeps in a workspace's temporary folder.
+
+A workspace is a throwaway, sandboxed copy of the project. The folder holds cargo's build and the
+commands' output.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +14,8 @@ from failfirst.workspace.workspace import Workspace
 
 @dataclass(frozen=True)
 class WorkFolder:
-    """One folder under two names. It is outside the view, so no build output enters a patch."""
+    """One folder, which has different paths inside and outside the sandbox. It is not among the
+    project's files, so no build output enters a patch."""
 
     ours: Path
     """Its path for failfirst."""

@@ -1,4 +1,7 @@
-"""The crates of one tree, as cargo sees them, and which of them a run needs."""
+"""The crates of a project, as `cargo metadata` lists them, and which of them a test run needs.
+
+`Workspace` is failfirst's throwaway copy of the project, and not a cargo workspace.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""The programs that hold a tree's tests, and how to tell one which tests to run."""
+"""The programs that hold a project's tests, and the command lines that list or run those tests.
+
+A program is one test executable that cargo built, or a call of rustdoc for a library's doctests.
+"The suite's options" are those after `--` in the project's `cargo test` command.
+"""
 
 import itertools
 import re
@@ -17,6 +21,8 @@ _MAX_NAMES_BYTES = 500_000
 
 
 class Harness(Enum):
+    """What runs a program's tests: libtest for `#[test]` functions, or rustdoc for doctests."""
+
     LIBTEST = auto()
     RUSTDOC = auto()
     NONE = auto()

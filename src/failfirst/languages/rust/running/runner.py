@@ -1,4 +1,9 @@
-"""The test runner for `cargo test`."""
+"""The test runner for `cargo test`.
+
+cargo only builds the tests. failfirst starts each test program itself, in a workspace: a throwaway
+copy of the base (the code without the patch) with some files changed. Tests that do not compile are
+"taken out" of the build, and count as failed. `protocols.TestRunner` documents the methods.
+"""
 
 import contextlib
 import re
