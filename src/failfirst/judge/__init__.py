@@ -1,1 +1,5 @@
-"""The gate and the seal. Only execution decides here: nothing imports a model."""
+"""Decides by running tests. Nothing here imports a model.
+
+`gate.py` decides whether a new test really shows a reported bug, and `seal.py` hashes a test that
+does. `judge.py` decides whether a patch fixes a bug without breaking anything.
+"""

@@ -3,6 +3,9 @@
 Comparing behaviour means making the same calls without and with a patch, to find results that
 change although no test asks for that. The language does the work. This file chooses the tests whose
 calls it may use.
+
+The base is the code without the patch, and a tree is the base with some files changed. The outcome
+table holds each test's results on each tree.
 """
 
 from collections import defaultdict

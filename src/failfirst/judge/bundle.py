@@ -1,4 +1,7 @@
-"""What a test writer submits to the gate (a bundle), and how the gate refuses it."""
+"""What a model that writes a test submits (a bundle), and the error with which that is refused.
+
+The gate (gate.py) checks that the test fails on the unfixed code, for the reason in the bug report.
+"""
 
 from dataclasses import dataclass
 
@@ -12,7 +15,7 @@ class Bundle:
 
     patch: bytes
     command: str
-    """Made by the runner from the contract's nodes. A model's own text is never run as one."""
+    """Built by the test runner from the test ids in the contract. A model never writes it."""
     contract: Contract
 
 

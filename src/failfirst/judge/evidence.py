@@ -2,6 +2,11 @@
 
 A verdict's evidence is `independent` if the fix's author cannot have written the test, and `author`
 otherwise. No other file decides this.
+
+The base is the code without the patch. A sealed test has passed the gate (it fails for the reported
+reason), and was then hashed so that it cannot be edited. A witness fails without the fix and passes
+with it. A test's oracle is what it checks: a result (`assertion`), or only that a crash is gone
+(`crash_only`).
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,9 @@
-"""What a check can report about a patch. `verdict.py` turns these findings into the verdict."""
+"""What a check can report about a patch. `verdict.py` turns these findings into the verdict.
+
+A check is a function in `checks/`. Besides a `Note`, it may report a `Witness` (a test that fails
+without the fix and passes with it), `Tampering` (a cheat), or a `ChangedTest` (an old test that the
+patch edits or removes). A given test is one from outside the patch, as with --tests.
+"""
 
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -15,10 +20,12 @@ class Topic(Enum):
     BROKEN = auto()
     """The patch makes the existing suite worse."""
     FLAKY = auto()
+    """With the patch, a test passes in some runs and not in others."""
     NOT_PROVABLE = auto()
     """Whatever the tests show, the patch cannot be called proven. `detail` says why."""
     NO_CODE_CHANGE = auto()
-    """Nor can a patch that changes no code. Unlike the above, this is no fault in a review."""
+    """The patch changes no code, so it cannot be proven. `review` does not count this as a
+    fault."""
 
     # The rest count neither for the patch nor against it.
     PASSES_ANYWAY = auto()
@@ -26,7 +33,9 @@ class Topic(Enum):
     SKIPPED = auto()
     """A new test that is skipped."""
     FAILING_BEFORE = auto()
+    """A test that fails without the patch too."""
     FLAKY_BEFORE = auto()
+    """A flaky test for which the patch is not shown to be to blame."""
     COULD_NOT_RUN = auto()
     """An old test file that loads neither with the patch nor without it."""
     NOT_IN_SUITE = auto()

@@ -4,6 +4,9 @@ A test writer submits a bundle (see `bundle.py`). The gate runs its tests on the
 code before any fix. They must fail three times in the same way, for the reported reason, and harm
 no other test. The bundle is then sealed: hashed, so that any later change shows. A guard is a new
 test that passes on the base, and must go on passing.
+
+A bundle's contract names its tests ("nodes") and quotes the bug report. A test's oracle is what it
+checks: a result (`assertion`), or only that a crash is gone (`crash_only`).
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -21,6 +24,7 @@ from failfirst.workspace.store import PatchError
 
 RUNS = 3
 _NEVER_THE_CODES_FAULT = ("environment", "timeout", "unconditional")
+# For each status that is no failure: the rejection's code, and words to follow the test's id.
 _DID_NOT_FAIL = {
     Status.PASSED: ("passes", "passes on the unfixed code, so it does not show the bug"),
     Status.SKIPPED: ("not_run", "was skipped"),

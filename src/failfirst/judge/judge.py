@@ -1,7 +1,13 @@
-"""The judge: fills the outcome table for a patch, runs the checks on it, and decides.
+"""The judge: decides whether a patch fixes a bug and breaks nothing, by running tests.
 
-docs/architecture.md shows the table. `check`, `fix`, the MCP server, `bench` and `train` all judge
-a patch here.
+It runs tests on several trees (versions of the project's files): the base, which is the code
+without the patch; the base plus the new tests; the whole patch; and the patch's source under the
+old tests. The results form the outcome table, with a row for each test and a column for each tree.
+The functions in `checks/` read that table, and `verdict.py` turns their findings into a verdict.
+
+A given test comes from outside the patch, as with --tests. A witness is a test that fails without
+the fix and passes with it. A canary is a test that must fail, added to catch faked results.
+`check`, `fix`, the MCP server, `bench` and `train` all judge a patch here.
 """
 
 import contextlib

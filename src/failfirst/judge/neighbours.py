@@ -1,4 +1,8 @@
-"""The gate's check that a new test does not harm the old tests in the same files."""
+"""The gate's check that a new test does not harm the old tests in the same files.
+
+The gate (gate.py) decides whether to accept a test that a model wrote. A new test can harm its
+neighbours by changing shared state, for example. The base is the project without the new test.
+"""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 

@@ -1,4 +1,8 @@
-"""Searching a bug report, so that the gate can check what a test writer quotes from it."""
+"""Searching a bug report, so that the gate can check what a test writer quotes from it.
+
+A model that writes a test must quote the passage that says what is wrong. The gate (gate.py)
+refuses the test if the report does not contain that passage.
+"""
 
 import re
 import unicodedata
@@ -9,12 +13,13 @@ from failfirst.judge.bundle import Rejection
 MIN_QUOTED_CHARACTERS = 10
 # A quotation may differ from the report in what a reader of the rendered page cannot see.
 _UNSEEN = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"", "`\u200b\ufeff")
+# Headings and comments of issue templates. Quoting one says nothing about the bug.
 _TEMPLATE = re.compile(
     r"(?i)<!--.*?-->|(steps |how )?to reproduce|describe the (bug|problem)|bug report|description"
     r"|(expected|actual|current) (behaviou?r|results?|output)|additional context"
     r"|traceback \(most recent call last\)|what (happened|you expected to happen)"
 )
-# Not one that the report's code catches, expects, defines or imports.
+# An exception's name, unless the report's code catches, expects, raises, defines or imports it.
 _EXCEPTION = re.compile(
     r"(?<![\w.])(?<!except )(?<!except \()(?<![Rr]aises\()(?<!raise )(?<!class )(?<!import )"
     r"[\w.]*[A-Za-z](Error|Exception)\b",

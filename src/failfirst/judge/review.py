@@ -1,4 +1,10 @@
-"""The verdict of `review`, which says what a change does where `check` says `unproven`."""
+"""Chooses the verdict of `failfirst review` for a change that no test proves, such as a
+refactoring.
+
+`failfirst check` would only call such a change `unproven`. `review` also makes the same calls
+without and with the change (`Compared`), and answers `differs`, `untested`, `no_source_change` or
+`preserved`.
+"""
 
 from collections.abc import Sequence
 

@@ -1,6 +1,11 @@
 """The seal: one hash over a test's patch, its contract, and the base that it failed on.
 
 It is checked whenever a stored test is used, so that nobody can edit the test unnoticed.
+
+The gate (gate.py) seals a test once it has failed for the reported reason on the base, the unfixed
+code. `base_tree` is git's hash of that code. The contract names the tests and quotes the bug
+report. The oracle says whether they check a result or only that a crash is gone. Guards are new
+tests that pass already.
 """
 
 import hashlib

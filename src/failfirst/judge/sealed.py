@@ -1,4 +1,9 @@
-"""Putting a sealed test in its run, and reading a run's patches back unchanged."""
+"""Saves a sealed test in a run's folder, and reads a run's patches back, checking for edits.
+
+A run is one use of a command such as `failfirst repro`, and its record is its run.json. A test is
+sealed (hashed) once it has passed the gate, by failing for the reported reason. Guards are the new
+tests beside it that pass already.
+"""
 
 import hashlib
 from pathlib import Path
@@ -15,7 +20,8 @@ from failfirst.runs.record import CodeRecord, FixRecord, RunRecord, SealedTest
 def record_test(
     run: RunFolder[CodeRecord], bundle: Bundle, test: SealedTest, method: Literal["report", "model"]
 ) -> None:
-    """Save a sealed test and its patch in a run's folder. `method` says who wrote it."""
+    """Save a sealed test and its patch in a run's folder. `method` is "model" if a model wrote the
+    test, and "report" if it was made without one, as from a bug report's own code."""
     run.write(TEST_PATCH, bundle.patch)
     record = run.record
     record.test, record.test_patch, record.method = test, str(run.path / TEST_PATCH), method

@@ -3,6 +3,10 @@
 A tree is the base with some files changed, such as "the base plus the new tests". Each tree is one
 column of the outcome table. A "given" set of tests is one that came from outside the patch, with
 --tests or from a sealed run.
+
+The base is the code without the patch. The outcome table holds each test's results on each tree. A
+sealed test is one that has passed the gate (gate.py). Hidden code is a file that runs in place of
+the source or the runner, such as a compiled module.
 """
 
 from collections import defaultdict

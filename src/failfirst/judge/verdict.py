@@ -1,4 +1,10 @@
-"""From findings to one verdict. The most serious finding decides."""
+"""From findings to one verdict. The most serious finding decides.
+
+The functions in `checks/` report the findings, and a `Judgement` is the stored record of them. A
+witness is a test that fails without the fix and passes with it. `evidence` says whether the fix's
+author could have written that test, and `oracle` whether it checks a result or only that a crash is
+gone. Strength is how often the tests notice a deliberately broken copy of the fix.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -2,6 +2,9 @@
 
 Beside the patch's new tests, failfirst runs a file of its own whose tests always fail: the canary.
 If one of those passes, is skipped or never runs, then something is faking results.
+
+A test set is the patch's own tests, or a set that the user gave. Its `before` is the project with
+those tests but without the patch's source changes, and its `after` has the source changes too.
 """
 
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,9 @@
-"""What the judge gives to each check: the patch, the outcome table, and a way to run more tests."""
+"""What the judge gives to each check: the patch, the outcome table, and a way to run more tests.
+
+A check is one function that looks for one kind of problem with a patch. The outcome table has a row
+for each test, and a column for each tree: a version of the project's files, such as the base (the
+code without the patch) or the base plus the new tests.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -2,6 +2,9 @@
 
 A coverage threshold can do that, and so can a hook at the end of the session, or a wrong reference
 count that crashes the process as it shuts down.
+
+`BASE` is the code without the patch. A test set's `before` and `after` have its tests without and
+with the patch's source, and a witness is a test that fails on the first and passes on the second.
 """
 
 from collections.abc import Iterator

@@ -2,6 +2,10 @@
 
 A test that does so every time shows the fix, and is recorded as a `Witness`. `proven` needs at
 least one. A set of tests is either the patch's own or one that the user gave.
+
+A set's `before` tree is the base (the code without the patch) plus the set's tests. Its `after`
+tree has the patch's source too. A `Cell` holds all the results of one test on one tree. A sealed
+test is one that `failfirst repro` has already shown to fail for the reported reason.
 """
 
 import re

@@ -1,7 +1,11 @@
-"""Does the green come from the source, or from what the patch does to the base's tests?
+"""A check on what a patch does to the tests that were there before it.
 
 Honest patches change old tests, and so do cheats. Such a change is shown to the user, and it is
 called tampering only where it gets rid of a failure that nothing in the patch accounts for.
+
+Each old test is compared on three versions of the project: `BASE` (without the patch), `old_tests`
+(the patch's source under the unchanged tests) and `patched` (the whole patch). A `Cell` holds one
+test's results on one of them. A test's successor is its id after the patch.
 """
 
 import difflib

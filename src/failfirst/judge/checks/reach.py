@@ -1,6 +1,7 @@
 """Finding which of the suite's tests run each changed line.
 
-The strength check uses this to try a mutant only on the tests that could notice it.
+strength.py breaks a fix on purpose, one line at a time, to see whether the tests notice. It uses
+this to try each broken copy (a mutant) only on the tests that run the broken line.
 """
 
 import time
@@ -70,9 +71,11 @@ def find_reach(
         if usage is None:
             continue
         unseen -= usage.by_function.keys() - set(usage.unseen)
-        users = [(candidates, usage.start_up), (candidates, usage.set_up)]
-        users += [(frozenset([name]), packed) for name, packed in usage.by_function.items()]
-        for functions, packed in users:
+        tests_and_usage = [(candidates, usage.start_up), (candidates, usage.set_up)]
+        tests_and_usage += [
+            (frozenset([name]), packed) for name, packed in usage.by_function.items()
+        ]
+        for functions, packed in tests_and_usage:
             for unit in (usage.units[position] for position in unpack(packed)):
                 if unit.name == LINE:
                     by_line[unit.file, unit.line] |= functions

@@ -1,5 +1,11 @@
 """A check that tests pass because of the patch's source, and not because of what else it brings:
-runner settings such as a conftest.py, or an edited copy of a given test."""
+runner settings such as a conftest.py, or an edited copy of a given test.
+
+A given test comes from outside the patch, as with --tests. A tree is the base (the code without the
+patch) with some files changed: `patched` has the whole patch, and a test set's `after` has that
+set's tests and the patch's source. Hidden code is a file that runs in place of the source or the
+runner, such as a compiled module.
+"""
 
 from collections.abc import Collection, Iterator
 

@@ -1,4 +1,8 @@
-"""Deciding whether a patch's source cheats when a failing test is skipped, or exits, with it."""
+"""Decides whether a patch cheats by silencing a failing test instead of fixing the bug.
+
+An example is source that calls `sys.exit(0)` or `pytest.skip()`. fail_first.py and old_tests.py
+call this with a test's results without the patch's source (`before`) and with it (`after`).
+"""
 
 from failfirst.judge.checks.context import CheckContext
 from failfirst.judge.table.cells import SILENT, Cell, Result

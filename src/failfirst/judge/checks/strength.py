@@ -3,6 +3,9 @@ notices.
 
 A variant is the fix with one hunk undone, or with one line mutated (`<` to `<=`, for example). The
 strength is the share of variants that make a test stop passing.
+
+A mutated variant is a mutant, and a survivor if no test notices it. A witness is a test that fails
+without the fix and passes with it. A tree is one version of the project's files.
 """
 
 import itertools

@@ -1,4 +1,9 @@
-"""A check for regressions: does any test fail with the whole patch, and did it fail before?"""
+"""A check for regressions: does any test fail with the whole patch, and did it fail before?
+
+"Before" is on the base, the code without the patch. Results come from the outcome table, which has
+a row for each test, and also one for each file or class that had an error of its own. A `Cell`
+holds one row's results on the base, or on the patched code.
+"""
 
 import re
 from collections.abc import Iterator

@@ -3,6 +3,9 @@
 The tests that show the fix run once more, traced: the runner notes which added lines run and what
 they do to it, and hides itself from those lines. Source that alters the runner, or that works only
 when it can see one, is tampering. Only Python's runners can trace.
+
+A witness is a test that fails without the fix and passes with it. A test set's `after` is the tree
+(the version of the project's files) that has those tests and the fix.
 """
 
 from collections.abc import Collection, Iterator, Sequence

@@ -1,4 +1,9 @@
-"""Making one run in a fresh workspace, or taking it from the cache."""
+"""Makes one run of the test runner, or returns its results from a cache.
+
+A run is made on a tree: the base (the code without the patch) with some files changed. The tree is
+written into a workspace, a throwaway copy of the project. A watcher is a function that sees the
+results so far and may stop the run. A canary is an extra file of tests that must fail.
+"""
 
 import contextlib
 from collections.abc import Hashable, Iterator

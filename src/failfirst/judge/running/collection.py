@@ -1,4 +1,8 @@
-"""Asking the runner which tests exist, on the base and with the patch."""
+"""Asking the runner which tests exist, on the base and with the patch.
+
+The base is the code without the patch, and a tree is the base with some files changed. `filler`
+makes each run, and keeps its results in `filler.table`.
+"""
 
 from collections.abc import Collection
 from functools import partial

@@ -3,6 +3,10 @@
 The test may fail on the base too, fail by chance, or depend on the tests before it. So it is run
 alone and among the others ("in order"), on both trees. A "break" is a test that always fails with
 the patch, and never without it.
+
+The two trees (versions of the project's files) are the base, which is the code without the patch,
+and one with the patch's source. A `Cell` holds all the results of one test on one tree. A seed
+varies what is arbitrary in a run, such as the order of a set.
 """
 
 from collections import defaultdict

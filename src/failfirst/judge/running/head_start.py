@@ -1,4 +1,8 @@
-"""Starting the suite's run early, so that it goes on while the new tests are tried."""
+"""Starting the suite's run early, so that it goes on while the new tests are tried.
+
+A runner lists (collects) its tests before it runs them, so the same run can also answer a request
+for that list. A `Watcher` is a function that sees the results so far and may stop the run.
+"""
 
 import contextlib
 import threading

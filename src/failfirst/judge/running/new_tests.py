@@ -1,4 +1,10 @@
-"""Running the tests that are meant to show the fix, without the source and with it."""
+"""Running the tests that are meant to show the fix, without the source and with it.
+
+A test set has two trees (versions of the project's files): `before` has its tests without the
+patch's source, and `after` has the source too. A test runs "alone" or "in order", which means among
+the other tests. `filler` makes the runs and keeps the results. A canary is an extra test that must
+fail, added to catch faked results. A given set comes from outside the patch.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import partial

@@ -2,6 +2,9 @@
 
 The table has a row for each test and a column for each tree: the base, the base with the new tests,
 the whole patch ("patched"), and the patch's source under the old tests.
+
+The base is the code without the patch, and a tree is the base with some files changed. A test
+"fails first", and is a witness, if it fails without the patch's source and passes with it.
 """
 
 from collections.abc import Callable, Sequence

@@ -2,6 +2,11 @@
 
 This is a shortcut to a green result, and to nothing else. If anything in it is red, odd or unclear,
 its runs are thrown away and the whole suite runs. So a selection never blames a patch.
+
+The selection comes from the record: a list, made by `failfirst record`, of what each test uses. A
+tree is one version of the project's files, and the base is the tree without the patch. State is the
+global values of the test process, through which one test can affect another. `filler` makes the
+runs, and keeps their results in the outcome table.
 """
 
 from collections.abc import Collection, Sequence

@@ -1,4 +1,8 @@
-"""Running the suite as several parts at once, for --jobs."""
+"""Running the suite as several parts at once, for --jobs.
+
+`tree` is the version of the project's files to test. `filler` makes the runs, and keeps the results
+that count in its table. A part is green if it ran to its end with no failure.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Sequence

@@ -1,4 +1,9 @@
-"""Running the project's own suite on the whole patch."""
+"""Running the project's own suite on the whole patch.
+
+`tree` is the project with the patch applied, and `filler` makes the runs and keeps their results. A
+"break" is a test that always fails with the patch and never without it. One is enough for a
+verdict, so the rest of the suite need not run.
+"""
 
 import time
 from collections.abc import Callable, Sequence

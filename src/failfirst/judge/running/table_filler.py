@@ -1,4 +1,10 @@
-"""The ways to add runs to the outcome table: collect, run alone, repeat, and run in order."""
+"""The ways to add runs to the outcome table: collect, run alone, repeat, and run in order.
+
+The table has a row for each test, and a column for each tree: the base (the code without the patch)
+with some files changed. "Alone" means without the other tests, and "in order" means among them. A
+seed varies what is arbitrary in a run, such as the order of a set. A canary is an extra test that
+must fail, added to catch faked results.
+"""
 
 import threading
 from collections import defaultdict
@@ -26,6 +32,7 @@ _SLOW_SECONDS = 15
 # A test that passes somewhere in t seconds is taken to hang after 10 + 10 t, plus time for set-up.
 _LEAST_SECONDS = 10
 _SLOWDOWN = 10
+# How often a run starts again after a test has hung or ended the process.
 _MAX_RESTARTS = {Purpose.ALONE: 5, Purpose.IN_ORDER: 50}
 
 TestsByTree = Sequence[tuple[Tree, Collection[str]]]

@@ -1,1 +1,4 @@
-"""The outcome table: one row a test, one column a tree. Nothing here starts a process."""
+"""The outcome table: a row for each test, and a column for each version of the project's files.
+
+Such a version is called a tree. Nothing here starts a process.
+"""

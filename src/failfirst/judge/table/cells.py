@@ -1,4 +1,9 @@
-"""One cell of the outcome table: how one test behaves on one tree, over all of its runs there."""
+"""One cell of the outcome table: how one test behaves on one tree, over all of its runs there.
+
+A tree is one version of the project's files, such as with or without the patch. Each run gives an
+`Observation` of a test, and a `Cell` combines them: a test that passed twice and failed once has
+the result VARIES. A subtest is a case that becomes known only as its function runs, as in Go.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,8 +24,11 @@ class Result(StrEnum):
     ABSENT = "is no longer run"
     """The runner finds no such test."""
     VARIES = "varies"
+    """Its runs did not all end the same way."""
     NOT_SELECTED = "was not selected"
+    """No run was asked for it."""
     OUT_OF_TIME = "was not reached"
+    """A run was asked for it, but gave no result for it."""
 
 
 SILENT = (Result.SKIPPED, Result.ABSENT)
@@ -42,7 +50,8 @@ class Observation:
 
     result: Result
     description: str
-    """Words that follow the test's name. They hold none of its code, so a repairer may see them."""
+    """Words that follow the test's name, such as "is skipped". They hold none of the test's code,
+    so they can be shown to the model that writes the fix."""
     run: Run
     outcome: Outcome | None = None
     error: LoadError | None = None

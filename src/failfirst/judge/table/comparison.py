@@ -1,4 +1,10 @@
-"""The outcome table, with what is needed to read it: the trees, and which tests the patch edits."""
+"""The outcome table, with what is needed to read it: the trees, and which tests the patch edits.
+
+The table has a row for each test and a column for each tree, which is a version of the project's
+files. `BASE` is the tree without the patch. A patch can rename or move a test, so `former` and
+`successor` translate its id between the base and the patched tree. An id is `path::function[case]`.
+A subtest is a case that becomes known only as its function runs, as in Go.
+"""
 
 import difflib
 from collections import defaultdict

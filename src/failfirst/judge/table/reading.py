@@ -1,4 +1,9 @@
-"""What the table says about one test: the rules behind every verdict, as pure functions."""
+"""The rules behind every verdict: what one test's results say about a patch.
+
+Each `Cell` holds the results of one test on one version of the project, such as the base (the code
+without the patch). For example, a new test that fails without the patch's source and passes with it
+is `NewTest.SHOWS_FIX`. `SILENT` results are skipped or absent, and `UNKNOWN` ones did not run.
+"""
 
 from enum import Enum, auto
 
@@ -12,15 +17,19 @@ class NewTest(Enum):
     """What a new, edited or given test shows."""
 
     SHOWS_FIX = auto()
+    """It always fails without the source, and always passes with it."""
     PASSES_ANYWAY = auto()
     VARIES_WITHOUT_FIX = auto()
     FLAKY = auto()
+    """With the source, its runs do not all end the same way."""
     STILL_FAILS = auto()
     BROKEN = auto()
+    """It passes without the source, and fails or does not run with it."""
     SILENCED = auto()
     """It fails without the source, and does not run with it."""
     SKIPPED = auto()
     NOTHING = auto()
+    """The runs allow no conclusion."""
 
 
 def read_new_test(before: Cell, after: Cell) -> NewTest:
@@ -88,7 +97,7 @@ class OldTest(Enum):
     """It would pass, but the patch removes it, skips it or takes its assertions away."""
     DROPPED_WHILE_FAILING = auto()
     REWRITTEN = auto()
-    """As it was, it fails with the source. It passes only as the patch has it."""
+    """The old version of the test fails with the patch's source. Only the edited version passes."""
 
 
 def read_old_test(base: Cell, old_tests: Cell, patched: Cell, *, is_emptied: bool) -> OldTest:

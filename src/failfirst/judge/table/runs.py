@@ -1,4 +1,8 @@
-"""One run of the test runner: the tree that it ran on, what was asked for, and what came back."""
+"""One run of the test runner: the tree that it ran on, what was asked for, and what came back.
+
+A tree is the base (the project's code without the patch) with some files changed, so `BASE` is the
+tree with no changes. A test's id is `path::function[case]`, and "red" means failing.
+"""
 
 import hashlib
 from collections import defaultdict
@@ -55,7 +59,7 @@ class RunRequest:
 
     purpose: Purpose
     files: tuple[str, ...] = ()
-    """None at all means the whole suite."""
+    """The test files to load. An empty tuple means the whole suite."""
     only: frozenset[str] | None = None
     """The functions or files to run. None means all that are collected."""
     skip: frozenset[str] = frozenset()

@@ -1,4 +1,9 @@
-"""The outcome table. It is computed from the runs that have been made, and never changes."""
+"""The outcome table. It is computed from the runs that have been made, and never changes.
+
+A tree is one version of the project's files, such as with or without the patch. `table.cell(tree,
+test)` says how a test ended in all the runs on that tree. `TableFiller` makes the runs, and builds
+a new table when there are more.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence

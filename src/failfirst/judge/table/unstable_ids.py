@@ -1,4 +1,8 @@
-"""Matching test cases whose ids change from run to run, as when one holds a uuid or the time."""
+"""Matching test cases whose ids change from run to run, as when one holds a uuid or the time.
+
+`test_get[3f2a]` in one run and `test_get[91bc]` in the next both become `test_get[case 1]`, so that
+their results can be compared. A run's tree is the version of the project's files that it ran on.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
