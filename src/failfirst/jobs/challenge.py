@@ -1,4 +1,11 @@
-"""`--challenge`: running the challenger on a judged patch, and what that does to the verdict."""
+"""`--challenge`: running the challenger on a judged patch, and what that does to the verdict.
+
+The challenger is a model that reads a patch and looks for a test that the patch fails.
+`jobs/check.py` calls it after the judge (the code that runs the tests and gives the verdict) has
+found no fault. The challenger's test counts against the patch only if it passes the gate, which
+runs it to confirm the claim, and a second model agrees that the bug report supports it. The test is
+then sealed: stored with a hash, so that a later repair cannot edit it.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -46,8 +53,12 @@ def challenged(
     given_tests: Sequence[GivenTestSet],
     compared: Compared | None,
 ) -> Decision:
-    """Challenge the patch and record how that went. Returns the decision, which is changed only by
-    a test that counts. Raises ModelError."""
+    """Challenge the patch, and store the outcome in the run's record.
+
+    Returns the judge's decision, revised if the challenger found a fault. `given_tests` are the
+    tests from --tests and --report, and `compared` holds any differences in behaviour that were
+    found. Raises ModelError.
+    """
     decision, context, record = judged.decision, judged.context, run.record
     if why := _why_skipped(participants, judged):
         record.challenge = Challenge(outcome="skipped", reason=why)
@@ -106,7 +117,7 @@ def _role(participants: Participants) -> Role:
     role = participants.tester()
     assert role is not None
     if "max_steps" not in participants.settings.model_fields_set:
-        # The default is meant for one tester, who may have used it up.
+        # The default limit is sized for writing one test, which may have used all of it.
         meter = role.meter
         meter.budget = replace(meter.budget, max_steps=meter.steps + MOST_STEPS)
     return role

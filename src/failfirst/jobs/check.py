@@ -1,5 +1,11 @@
 """`check` and `review`: judging a patch that someone else wrote, and storing the verdict in a
-run."""
+run.
+
+A run is one use of a command, and the folder that holds its results. The judge runs tests on the
+base (the code without the patch) and on the patched code, and gives a verdict such as `proven` or
+`regression`. Besides the patch's own tests, it can use tests from --tests, or one that is written
+from --report. Such a test is sealed: shown to fail as the report says, and then hashed.
+"""
 
 import functools
 import hashlib
@@ -42,10 +48,12 @@ class CheckRequest:
 
     patch: Patch | None = None
     base: str | None = None
+    """The branch or commit of --base. The patch is judged against its merge base with HEAD."""
     tests: Sequence[str] = ()
+    """The values of --tests: folders of earlier runs, patch files, or test ids."""
     report: Report | None = None
     files: Sequence[Path] = ()
-    """Where the patch and the report were read from."""
+    """The files that the patch and the report were read from. They are left out of the base."""
     by_client: bool = False
     """True if an MCP client is asking about a fix of its own."""
     challenge: bool = False
@@ -148,7 +156,11 @@ def _run(
 def _compare(
     judge: Judge, judged: JudgedPatch, run: RunFolder[CheckRecord], *, is_reviewed: bool
 ) -> Compared | None:
-    """Compare behaviour. A fault in that must not cost a verdict which does not rest on it."""
+    """Make the same calls with and without the patch, and return the differences.
+
+    If the comparison crashes, the user gets a note and None is returned. But with `is_reviewed` the
+    verdict depends on the comparison, so the error is raised.
+    """
     try:
         return judge.compare_behaviour(judged, needs_reach=is_reviewed)
     except Exception as error:

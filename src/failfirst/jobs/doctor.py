@@ -26,6 +26,8 @@ from failfirst.workspace.checkout import Checkout
 from failfirst.workspace.git import git, line
 from failfirst.workspace.scratch import scratch_folder
 
+# How many of the project's test files are tried, and the time limit for all of them together.
+# Languages other than Python get the longer limit.
 _SAMPLED_FILES = 3
 _SECONDS_FOR_TESTS = 15
 _SECONDS_WITH_COMPILING = 90
@@ -67,8 +69,11 @@ class DoctorReport:
 
 
 def run_doctor(repo: Path, given: Mapping[str, Any]) -> DoctorReport:
-    """Make every check that the earlier ones allow. `given` holds the settings that the user
-    passed."""
+    """Check git, the sandbox, the project and the model, and return a row for each check.
+
+    The project is skipped if the sandbox does not work. `given` holds the settings that the user
+    passed explicitly.
+    """
     report = DoctorReport()
     report.passed("git", line(git(Path(), "--version")))
     checkout = find_checkout(repo)
@@ -194,6 +199,6 @@ def _examine_model(report: DoctorReport, settings: Settings, *, may_ask: bool) -
     fitness = ModelCheck(model, meter)
     with report.checking("tools"):
         report.passed("tools", fitness.tool_calls())
-    if meter.steps:  # or the same fault would be told twice
+    if meter.steps:  # a model that never answered would only fail again
         with report.checking("context"):
             report.passed("context", fitness.context())

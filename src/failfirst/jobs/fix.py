@@ -1,5 +1,11 @@
 """`fix`: getting a test for a report, and then a patch that passes it. `--resume` continues a run
-that stopped."""
+that stopped.
+
+One model, the tester, writes a test that fails on the base (the checkout before any fix). The test
+is sealed with a hash. Another model or a command-line agent, the repairer, then writes the fix
+without seeing the test, and the judge runs the tests to give a verdict. Everything is saved in the
+run's folder. In this file, `given` holds the settings that the user passed explicitly.
+"""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -33,12 +39,13 @@ from failfirst.runs.record import FixRecord, ProjectRecord, Repair
 from failfirst.settings import load_settings
 from failfirst.workspace.base import Origin
 
-# Values may be secrets, and a run's folder is not trusted to weaken the sandbox or to install.
+# Settings that --resume does not take from the run's folder. The values of `env` may be secrets.
+# The others could weaken the sandbox or install packages, and the folder may be a stranger's.
 _NEVER_STORED = {"env", "sandbox", "image", "allow_network", "install", "install_from_patch"}
 # If the user's --tests change an old test, that is intended. If the tester updates one, or the fix
 # edits a doctest, `repair.outdated` still gives the verdict `behaviour_changed`.
 _ALWAYS = {"accept_changed": True}
-# bubblewrap takes a limited number of arguments.
+# Each file that is hidden from --agent adds arguments to bubblewrap, which takes a limited number.
 _MOST_RUNS_HIDDEN = 200
 
 
@@ -139,7 +146,8 @@ def resume_fix(
 
 
 def _reader_of(start: StartingPatch | None) -> PatchReader:
-    """Return what gives `open_project` the changes of --from, which may ask for dependencies."""
+    """Return a function that reads the changes of --from, once the base is known. Opening the
+    project needs those changes, because they may add dependencies."""
     return lambda base: (start.patch.changes(base) if start else None) or {}
 
 

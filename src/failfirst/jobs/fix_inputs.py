@@ -1,4 +1,9 @@
-"""What the user brings to `fix`: a patch to start from (`--from`), and tests (`--tests`)."""
+"""What the user brings to `fix`: a patch to start from (`--from`), and tests (`--tests`).
+
+`jobs/fix.py` calls this file to check both, and to store them in the run's folder and in `state`,
+the saved progress of the repair. The base is the checkout before any fix. A sealed test is one that
+an earlier run showed to fail, and stored with a hash.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,7 +29,8 @@ class StartingPatch:
 
     patch: Patch
     file: Path | None = None
-    """Where it was read from. If that is in the checkout, the tester must not find it there."""
+    """The patch's file, or None if it had none. It is left out of the base, so that the model which
+    writes the test cannot read the fix."""
 
     @classmethod
     def from_file(cls, path: Path) -> "StartingPatch":

@@ -1,4 +1,14 @@
-"""What `--tests` can name: a sealed run, a patch, or tests that the checkout has."""
+"""Reading the values of `--tests`, with which a user gives `check`, `review` or `fix` the tests to
+judge a patch by.
+
+A value is one of three things. `repro-out` is the folder of an earlier run, which holds a sealed
+test: one that was shown to fail, and stored with a hash so that edits are noticed.
+`new-tests.patch` is a patch file that adds tests. `tests/test_a.py::test_b` is a test id, also
+called a node.
+
+Callers use `GivenTests.read` at once, and `resolve` when the project is open. The base is the
+project without the patch that is being judged.
+"""
 
 import os
 from collections.abc import Sequence
@@ -23,19 +33,21 @@ from failfirst.workspace.patches import Patch
 
 @dataclass
 class GivenTests:
-    """The values of --tests, sorted by what they are. `nodes` are the ids of tests and test
-    files."""
+    """The values of --tests, grouped by kind."""
 
     sealed: list[tuple[CodeRecord, Patch]] = field(default_factory=list)
+    """For each earlier run: its record, and the patch that adds its sealed test."""
     patches: list[Patch] = field(default_factory=list)
     nodes: list[str] = field(default_factory=list)
+    """Test ids and paths of test files, as they were typed."""
     paths: list[Path] = field(default_factory=list)
-    """Where the patches are. They are left out of the base, even if they lie in the checkout."""
+    """The files that `patches` were read from. They are left out of the base, even if they lie in
+    the checkout."""
 
     @classmethod
     def read(cls, arguments: Sequence[str]) -> "GivenTests":
-        """Sort the values of --tests, and read the runs and patches among them. Raises
-        InputError."""
+        """Group the values of --tests by kind, and read the runs and patch files among them. Raises
+        InputError if one cannot be read."""
         given = cls()
         for argument in arguments:
             path = Path(argument).expanduser()
@@ -50,12 +62,16 @@ class GivenTests:
 
     @property
     def report(self) -> Report | None:
-        """The report that a sealed run's test was written from, so that it need not be given
-        again."""
+        """The bug report that the first sealed test was written from, or None. With it, the user
+        need not pass the report again."""
         return next((Report.of(record.report) for record, _ in self.sealed if record.report), None)
 
     def files(self, base: Base) -> set[str]:
-        """Return the files that the tests are in, as far as the base alone can tell."""
+        """Return the paths, from the checkout's root, of the files that hold these tests.
+
+        In a repository with several projects, the paths help to choose which project to open. For a
+        test id whose file the base lacks, the path is taken to start at the root.
+        """
         files = {path for record, _ in self.sealed if record.test for path in record.test.files}
         files.update(path for given in self.patches for path in given.changes(base) or {})
         for node in self.nodes:
@@ -65,7 +81,13 @@ class GivenTests:
         return files
 
     def resolve(self, project: Project, patch: Changes) -> list[GivenTestSet]:
-        """Return the tests as the judge takes them. An id may name a test that `patch` adds."""
+        """Return the tests as sets that can be run on the base and on the patched code.
+
+        Each set has the file changes that add its tests, and an origin. The origin decides whether
+        the tests count as independent of the fix: tests that the base already has do, and those of
+        UNKNOWN origin may be by the fix's author. `patch` is the patch being judged, and a test id
+        may name a test that it adds.
+        """
         base = project.base
         found = [
             GivenTestSet.sealed(record.test, stored.changes(base) or {})
@@ -89,8 +111,11 @@ class GivenTests:
         return found
 
     def _add_run(self, record: RunRecord, path: Path) -> None:
-        """Add a run's sealed test. `path` is what the user typed, which may be the run's
-        test.patch."""
+        """Add the sealed test of an earlier run. `path` is what the user typed.
+
+        If the run has no sealed test but `path` is its test.patch, that file is added as an
+        ordinary patch. Otherwise a run with no sealed test raises InputError.
+        """
         if isinstance(record, CodeRecord) and record.test:
             self.sealed.append((record, Patch(sealed_patch(record), f"The test of {record.out}")))
         elif path.name == TEST_PATCH:
@@ -106,8 +131,11 @@ class GivenTests:
 
 
 def _from_root(base: Base, patch: Changes, node: str) -> str:
-    """Return a test's id with its path from the checkout's root. The user may have written it from
-    there, from the project's folder, or from the current one."""
+    """Rewrite a test id so that its path starts at the checkout's root.
+
+    The user may have typed the path from the root, from the project's folder or from the current
+    folder. Raises InputError if neither the base nor `patch` has the file.
+    """
     checkout, file = base.checkout, file_of(node)
     for folder in (checkout.root, checkout.project, Path.cwd()):
         path = os.path.relpath(folder / file, checkout.root)
@@ -120,8 +148,8 @@ def _from_root(base: Base, patch: Changes, node: str) -> str:
 
 
 def _is_on_base(project: Project, patch: Changes, node: str) -> bool:
-    """Return True if the base has this test. It then runs as the base has it, whatever the patch
-    does to it."""
+    """Return True if the test exists without the patch. The base's version of such a test is the
+    one that runs, even if `patch` edits it."""
     path = file_of(node)
     if path not in patch:
         return True

@@ -1,4 +1,8 @@
-"""`runs` and `runs prune`: listing the runs on this machine, and deleting old runs and caches."""
+"""`runs` and `runs prune`: listing the runs on this machine, and deleting old runs and caches.
+
+A run is the folder that one command saved its results in. A base is a stored copy of a project as
+it was before a patch, which a run needs in order to be resumed or applied.
+"""
 
 import contextlib
 from collections.abc import Collection, Iterator, Sequence
@@ -19,6 +23,16 @@ from failfirst.workspace.archive import prune_bases
 from failfirst.workspace.scratch import abandoned, remove_short_folders
 
 Kind = Literal["run", "base", "bytecode", "environment", "record", "scratch"]
+"""What can be deleted.
+
+- `run`: a run's folder.
+- `base`: stored copies of a project.
+- `bytecode`: cached Python bytecode.
+- `environment`: dependencies that --install installed.
+- `record`: a file that `failfirst record` wrote.
+- `scratch`: temporary files of a run that was killed.
+"""
+# The suffix that a folder is given just before it is deleted.
 _BEING_DELETED = ".pruned"
 
 

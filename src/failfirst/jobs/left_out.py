@@ -1,6 +1,9 @@
-"""Stopping when a change needs a new file that was left out because it looks like a secret.
+"""Stopping with a clear error when a patch needs a file that failfirst withheld as a secret.
 
-Its tests would fail for want of the file, and an honest fix would be refused with no reason given.
+Tests run in a copy of the project, called the base. An untracked file whose name looks like a
+secret, such as `key.pem`, is left out of that copy and listed in `base.secrets`. If the patch's
+code opens that file, its tests fail, and an honest fix would be refused with no reason given. So
+`check` and `fix` look for such references first.
 """
 
 import re
@@ -12,6 +15,7 @@ from failfirst.judge.edits import edits_of
 from failfirst.workspace.base import Base
 from failfirst.workspace.files import Changes
 
+# Keeps `key.pem` from matching in `key.pem2` or `key.pem.example`.
 _END_OF_NAME = r"(?![\w-]|\.\w)"
 
 
@@ -34,8 +38,11 @@ def require_no_left_out_file(base: Base, changes: Changes) -> None:
 
 
 def _reference_to(path: str, present: set[str]) -> re.Pattern[str]:
-    """Return a pattern for the ways in which code names the file. `present` has the names of the
-    files that tests can read: if one of them has this file's name, only the whole path counts."""
+    """Return a pattern that matches code which refers to the file at `path`.
+
+    `present` holds the names of the files that tests can read. If one of those has the same name as
+    this file, the name alone is ambiguous, and only the whole path matches.
+    """
     file = PurePosixPath(path)
     if file.name in present:
         return re.compile(rf"(?<![\w.-]){re.escape(path)}{_END_OF_NAME}")

@@ -23,6 +23,7 @@ from failfirst.repair.repairer import FIRST_STEPS, LATER_STEPS
 from failfirst.runs.record import Spend
 from failfirst.settings import Settings
 
+# The usual limit for writing one test. A step is one request to a model.
 _TESTER_STEPS = 60
 _DEFAULT_SURROGATES = 3
 _ROLE_MODELS = ("tester_model", "repairer_model")
@@ -109,7 +110,8 @@ class Participants:
     def tester(self) -> Role | None:
         """Return the tester's model, or None if there is none.
 
-        It is never a client: the tester reviews disputes, and a client would review its own.
+        This is never an MCP client. The tester also rules on a repairer's objection to a test, and
+        a client would be ruling on its own objection.
         """
         tester = self._roles.result().tester
         return None if tester is None else Role(tester.model, self.meter, self._tester_steps)

@@ -1,7 +1,11 @@
-"""`pin`: turning a difference in behaviour that `review` or `check` found into a sealed test.
+"""`pin`: turning a difference in behaviour that `review` or `check` found into a failing test.
 
-The test expects the old behaviour. Its base is the checkout with the reviewed change, so it fails
-there, and `fix` can then repair that change.
+A difference is a call whose result a patch changed, such as `parse("")` now raising. The new test
+expects the old result. So it fails on the checkout, which must have the reviewed change, and `fix`
+can then repair that change. Here that checkout is called the base.
+
+Like any new test, it must pass the gate: the rules that a test must meet, above all that it fails
+three times in the same way. It is then sealed, which means stored with a hash.
 """
 
 import contextlib
@@ -133,9 +137,10 @@ def _no_differences(run: RunRecord) -> InputError:
 
 
 def _undoing(reviewed: CheckRecord, base: Base) -> Changes | None:
-    """Return the edits that take the reviewed change out of the checkout, or None if unknown.
+    """Return the file changes that take the reviewed patch out of the checkout. Returns None if the
+    patch or the old files are no longer stored.
 
-    Raises InputError if the checkout does not have that change.
+    Raises InputError if the checkout does not have the reviewed change.
     """
     file = Path(reviewed.out, CHECKED_PATCH)
     if not reviewed.checked_sha256 or not file.is_file():
@@ -155,7 +160,8 @@ def _undoing(reviewed: CheckRecord, base: Base) -> Changes | None:
 
 
 def _as_first_stored(reviewed: CheckRecord, base: Base, patch: bytes) -> Changes | None:
-    """Return the patch's files as the reviewed run's base had them, if that is still stored."""
+    """Return the files that the patch touches, as they were before it. Returns None if the reviewed
+    run's copy of the project is no longer stored, or the patch does not apply to it."""
     tree = reviewed.project.base_tree if reviewed.project else ""
     with contextlib.closing(Archive(base.checkout.root)) as archive:
         commit = archive.store.commit_of(tree)
@@ -214,7 +220,8 @@ def _through_the_gate(
 
 
 def _contract(difference: Difference, tests: list[str], guards: list[str]) -> Contract:
-    """Return what the test claims, in the form that the gate wants from any test writer."""
+    """Return what the test claims, in the form that the gate wants. `tests` are the ids that must
+    fail on the checkout, and `guards` are those that must pass."""
     shown = describe(difference, whole=True)
     return Contract(
         entrypoint=one_line(difference.call, LONG),

@@ -1,4 +1,9 @@
-"""Opening a project at the start of a run, and noting in the run's record what it is."""
+"""Opening a project at the start of a run, and noting in the run's record what it is.
+
+A run is one use of a command, and its record is the `run.json` that it saves. Opening a project
+copies its files, finds its test runner and starts a sandbox. The copy is called the base, and
+`origin` says where its files come from: the checkout as it stands, a commit, or an earlier run.
+"""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -33,7 +38,12 @@ def prepared(
     read_patch: PatchReader | None = None,
     subject: Subject | None = None,
 ) -> Iterator[Opened]:
-    """Open the checkout's project for a run. `notes` are shown to the user first."""
+    """Open the checkout's project for a run, until the `with` block ends.
+
+    `notes` are shown to the user first. `read_patch` returns the changes of the patch that the run
+    is about, if there is one. `subject` helps to choose among the projects of a repository that has
+    several.
+    """
     origin = _begin(run, origin, notes)
     with open_checkout(checkout, settings, origin, run.emit, read_patch, subject) as opened:
         _record_project(run, checkout, opened.project, origin)

@@ -1,5 +1,9 @@
 """`record`: running a Python suite once to store what each test uses. `check` can then leave out
-the tests that a patch cannot affect."""
+the tests that a patch cannot affect.
+
+The record is a file that lists the functions and files which each test uses. It is not the
+`run.json` that other commands save.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -27,9 +31,9 @@ class RecordSummary:
 
     file: Path
     tests: int
-    """How many the record describes."""
+    """How many tests the record describes."""
     tests_run: int
-    """How many ran to make it, or to bring it up to date."""
+    """How many tests ran to make the record, or to bring it up to date."""
     suite_seconds: float
     is_used: bool
     """False if the suite is so quick that `check` runs all of it anyway."""
@@ -43,7 +47,11 @@ def run_record(
     rebuild: bool = False,
     emit: Emit = discard,
 ) -> RecordSummary:
-    """Record what each test uses at the commit `base`, or by default at HEAD."""
+    """Record what each test uses at HEAD, or at the merge base of HEAD and `base`.
+
+    An existing record is brought up to date, unless `rebuild` is set. `given` holds the settings
+    that the user passed explicitly.
+    """
     checkout = find_checkout(repo)
     commit = pyproject = None
     if base is not None or checkout.head():
@@ -71,7 +79,8 @@ def run_record(
 
 
 def _updated(store: RecordStore, emit: Emit) -> tuple[Record, int] | None:
-    """Return the stored record brought up to date, or None if it has to be made anew."""
+    """Bring the stored record up to date, and return it with the number of tests that ran for that.
+    Returns None if the whole suite has to be recorded again."""
     try:
         found = store.find()
         return store.update(found) if found else None

@@ -1,5 +1,10 @@
 """`repro`: turning a bug report into a sealed failing test. `fix` and `check --report` use
-`find_test` too."""
+`find_test` too.
+
+The test is made from the code in the report, or written by a model called the tester. It must pass
+the gate: the rules that a new test must meet, above all that it fails three times for the reported
+reason. It is then sealed, which means stored with a hash so that edits are noticed.
+"""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -120,8 +125,11 @@ def _attempt_without_a_model(
 def _with_one_tester(
     run: RunFolder[CodeRecord], inputs: WritingInputs, tester: ModelOrClient
 ) -> tuple[TesterResult, bool]:
-    """Have one tester write the test. Returns the result, and False if that is the test from the
-    report's own code, because the tester made none."""
+    """Have one tester write the test. Returns the result, and whether it is the tester's.
+
+    If the tester ends with no test but did not give up, the result is the test that was made from
+    the report's own code, if there is one.
+    """
 
     def keep(diagnosis: Diagnosis) -> None:
         run.record.diagnosis = diagnosis
@@ -139,7 +147,8 @@ def _with_one_tester(
     except BudgetSpent as spent:
         ending = NoTest(str(spent), gave_up=False, ran_out=True)
     if isinstance(ending, NoTest) and inputs.attempt.sealed and not ending.gave_up:
-        # A model that gave up saw this test and did not stand by it; one that ran out did not.
+        # A tester that gave up was shown this test and did not accept it. A tester that only ran
+        # out of steps or budget has said nothing against it.
         run.emit("note", text=f"{ending.reason} The test is the one made from the report's code.")
         return inputs.attempt.sealed, False
     return ending, True

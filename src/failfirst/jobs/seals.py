@@ -1,4 +1,9 @@
-"""Checking that the files in a run's folder have not been changed since its verdict was given."""
+"""Checking that the files in a run's folder have not been changed since its verdict was given.
+
+A run's record (`run.json`) stores a hash of each test, patch or suite that its answer rests on. The
+hash of a test or a suite is called its seal. `show` and `pin` call `require_intact`, so that an old
+verdict is never presented with edited files.
+"""
 
 import hashlib
 from contextlib import suppress
