@@ -1,11 +1,16 @@
 """Passing calls from the thread that speaks MCP to the thread that does the work, and answers
-back."""
+back.
+
+The client is a coding agent that calls tools over the Model Context Protocol (MCP). The work is a
+run, such as one whole `fix`. A run goes through phases, and each phase allows only some tools.
+"""
 
 import queue
 from collections.abc import Collection, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
+# The names of two tools: one asks for a late answer or the current task, and one stops the run.
 STATUS, ABANDON = "status", "abandon"
 
 

@@ -1,4 +1,10 @@
-"""Letting an MCP client work through a phase in place of a model. Each of its calls is one step."""
+"""Letting an MCP client work through a phase in place of a model. Each of its calls is one step.
+
+An MCP client is a coding agent that calls failfirst's tools. A phase is one stretch of work, such
+as writing a test: it has a goal, some tools, and hand-offs, which are the tools that end it. `H` is
+the type that a phase's hand-offs return. With a model, failfirst asks for each tool call. With a
+client, it waits for the next call to arrive in a `CallQueue`.
+"""
 
 import itertools
 import secrets
@@ -17,7 +23,8 @@ from failfirst.runs.events import Emit
 H = TypeVar("H")
 
 render = renderer("failfirst.mcp")
-# Both are `submit` in their own phase, but a client has one list of tools.
+# The test's writer and the fix's writer each have a tool called `submit`. A client gets one list of
+# all the tools, so the two need different names.
 _RENAMED = {
     WritePhase.submit.__qualname__: "submit_test",
     Repairer.submit.__qualname__: "submit_fix",
@@ -63,6 +70,7 @@ class ClientDriver:
             self._emit("message", role="system", text=self._system)
             self._queue.say(render("role", system=self._system))
         self._emit("message", role="user", text=phase.goal)
+        # Maps the name that the client calls to the tool's name in the phase.
         own = {served_name(signature): name for name, signature in phase.signatures.items()}
         served, first_ending = list(own), len(phase.tools)
         advice = render(
@@ -93,7 +101,8 @@ class ClientDriver:
         self._emit("spend", steps=self._meter.steps)
         step = phase.step(name, call.arguments)
         self._emit("tool", **named, result=step.result, refused=step.refused)
-        # "Accepted" could pass for a verdict. What follows says what came of a hand-off.
+        # A hand-off's own result starts with "Accepted", which the client could mistake for a
+        # verdict. The next goal or the real verdict is added to this same answer later.
         said = f"The {phase.name} phase is over." if step.done else step.result
         self._queue.say(said, is_error=step.refused)
         return step

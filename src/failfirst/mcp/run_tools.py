@@ -1,5 +1,11 @@
 """The MCP tools that start a run (`reproduce`, `repair`, `check` and `review`), and what the client
-is told when the run ends."""
+is told when the run ends.
+
+The client is a coding agent, and a run is one whole command, such as `failfirst fix`. A tool here
+returns only when its run has ended. Meanwhile the client's further calls, such as reading and
+editing files, are served by `driver.py`. A sealed test is one that was shown to fail, and stored
+with a hash.
+"""
 
 import os
 from collections.abc import Callable, Mapping
@@ -36,6 +42,7 @@ class ServerOptions:
 
     repo: Path
     given: Mapping[str, Any]
+    """The settings that the user passed on the command line."""
     summary: Callable[[RunRecord], str]
     """Describes a run that has ended. For a verdict, it must not show the test's code."""
 

@@ -1,7 +1,10 @@
-"""Speaking MCP over standard input and output.
+"""The server of `failfirst mcp`, which speaks the Model Context Protocol (MCP) over standard input
+and output. The client is a coding agent, and it calls failfirst's tools.
 
-The protocol has a thread of its own. Runs stay on the main thread, because only there can a signal
-interrupt them and let them clean up.
+There are two threads. A background thread reads the client's requests, and puts each tool call in a
+`CallQueue`. The main thread takes the calls from that queue and does the work: a run, such as one
+whole `check` or `fix`. The work must be on the main thread, because Python delivers signals only
+there, and a signal is how a run is told to stop and clean up.
 """
 
 import asyncio
@@ -25,8 +28,11 @@ _SECONDS_BETWEEN_PROGRESS = 2
 
 
 def serve(options: ServerOptions, patience: float) -> None:
-    """Serve until the client disconnects. A call is answered within `patience` seconds, if only to
-    say that it is still running. The caller must have made SIGTERM raise KeyboardInterrupt."""
+    """Serve until the client disconnects.
+
+    Clients time out, so every call gets an answer within `patience` seconds, if only "still
+    working". The caller must have installed a handler that turns SIGTERM into KeyboardInterrupt.
+    """
     tools = listed_tools(is_python=looks_like_python(options.repo))
     queue, ended = CallQueue(), Future[None]()
 
@@ -36,6 +42,7 @@ def serve(options: ServerOptions, patience: float) -> None:
             ended.set_result(None)
         except BaseException as error:
             ended.set_exception(error)
+        # The client has gone. Interrupt the main thread, which is in a run or waiting for a call.
         signal.pthread_kill(main, signal.SIGTERM)
 
     main, run_tools = threading.get_ident(), RunTools(options, queue)
@@ -44,9 +51,10 @@ def serve(options: ServerOptions, patience: float) -> None:
         while not ended.done():
             run_tools.serve_one_run()
     except KeyboardInterrupt:
+        # If the listener has not ended, the interrupt came from outside, as with Ctrl-C.
         if not ended.done():
             raise
-    ended.result()
+    ended.result()  # raises the listener's error, if it had one
 
 
 class _ProtocolHandler:
@@ -56,6 +64,7 @@ class _ProtocolHandler:
         self._tools = tools
         self._queue, self._patience = queue, patience
         self._turn = asyncio.Lock()
+        # The tool's name and the future answer of the call whose result the client has yet to get.
         self._unanswered: tuple[str, asyncio.Future[ToolAnswer]] | None = None
 
     async def listen(self) -> None:
@@ -67,7 +76,7 @@ class _ProtocolHandler:
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
         )
-        server.middleware.clear()  # the SDK's tracing
+        server.middleware.clear()  # turn off the tracing that the MCP SDK adds by default
         try:
             async with stdio_server() as (incoming, outgoing):
                 await server.run(incoming, outgoing, server.create_initialization_options())
@@ -105,8 +114,11 @@ class _ProtocolHandler:
     async def _answer(
         self, call: ClientCall, context: ServerRequestContext, deadline: float
     ) -> ToolAnswer:
-        """Queue a call, and wait for its answer until the deadline. If the answer takes longer, the
-        client must fetch it with `status` before it can call anything else."""
+        """Queue a call for the main thread, and wait for its answer until `deadline`.
+
+        If the deadline passes, the client is told that the call is still running. Until it has
+        fetched the real answer with the `status` tool, its other calls are refused.
+        """
         if self._unanswered is None:
             self._unanswered = call.name, asyncio.wrap_future(call.answer)
             self._queue.calls.put(call)

@@ -1,5 +1,11 @@
 """The tools that the server lists. They are those of every phase at once, because many clients read
-the list only when they connect."""
+the list only when they connect.
+
+A client, such as a coding agent, goes through phases: it explores the code, writes a test, and
+repairs the bug. Each phase accepts only some of the tools. The functions here are only read for
+their names, docstrings and arguments. `status` and `abandon` have no body, because the queue of
+calls and the driver handle them by name.
+"""
 
 from collections.abc import Callable
 from types import MethodType
@@ -51,6 +57,7 @@ _READING = _unbound(ReadTools.read_file)
 _EDITING = _unbound(
     EditTools.create_file, EditTools.edit_file, EditTools.append_to_file, EditTools.revert_file
 )
+# The tools, under the words that tell the client when it may call them.
 _WHEN: dict[str, list[Callable[..., object]]] = {
     "When no run is open": _unbound(
         RunTools.reproduce, RunTools.repair, RunTools.check, RunTools.review
@@ -66,6 +73,7 @@ _WHEN: dict[str, list[Callable[..., object]]] = {
     ],
     "In the repair phase": _unbound(Repairer.submit, Repairer.keep_original),
 }
+# One listed `give_up` stands for the tools of that name in two phases, so it has to describe both.
 _REWORDED = {"give_up": "End the phase with no test, or no fix, because you see no honest one."}
 
 
