@@ -10,7 +10,9 @@ from pydantic import BaseModel, JsonValue
 from failfirst.runs.check_record import Verdict
 
 Subject = Literal["tests", "fixes"]
+"""What a benchmark scores: the tests that were written, or the fixes."""
 Label = Literal["right", "wrong"]
+"""Whether a patch is known to really fix its bug."""
 
 
 class TestScore(BaseModel, frozen=True):
@@ -23,10 +25,15 @@ class TestScore(BaseModel, frozen=True):
     __test__ = False  # pytest would collect it by its name
 
     applies: bool
+    """Whether there is a test patch, and it applies to the project."""
     success: bool = False
+    """SWT-Bench's measure. Of the tests whose results the patch adds or changes, at least one goes
+    from failing to passing with the real fix, and none fails with it."""
     base_to_gold: bool = False
+    """The same condition, on the tests whose code the patch adds or edits."""
     coverage: float | None = 0
-    """None if it could not be measured, as for a real fix with no Python statement."""
+    """The share of the real fix's statements that the tests run. None if it could not be measured,
+    as for a real fix with no Python statement."""
     fail_to_pass: list[str] = []
     fail_to_fail: list[str] = []
     pass_to_fail: list[str] = []
@@ -40,7 +47,7 @@ class FixScore(BaseModel, frozen=True):
     resolved: bool = False
     failing: list[str] = []
     unchecked: list[str] = []
-    """Names in PASS_TO_PASS that no test has, even with the real fix."""
+    """Names in the task's PASS_TO_PASS list that match no test, even with the real fix."""
 
 
 class PatchLabel(BaseModel, frozen=True):
@@ -68,9 +75,10 @@ class PatchResult(BaseModel, frozen=True):
 
     id: str
     sealed: PatchDecision | None = None
-    """By the sealed tests alone. None if there are none."""
+    """The decision from running only the test that failfirst wrote for the bug. None if it wrote
+    none."""
     judge: PatchDecision | None = None
-    """By the whole verdict. None if the judge was not asked."""
+    """The decision from a whole `failfirst check`. None if that was not run."""
 
 
 class Usage(BaseModel, frozen=True):
@@ -93,6 +101,8 @@ class Result(BaseModel, frozen=True):
     """Why it failed, or why the run's own answer was no."""
     test: TestScore | None = None
     round_0: FixScore | None = None
+    """The score of the first fix, made before any feedback from tests. `fix` scores the final
+    one."""
     fix: FixScore | None = None
     verdict: Verdict | None = None
     usage: Usage | None = None

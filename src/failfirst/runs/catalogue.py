@@ -2,6 +2,8 @@
 
 A run goes into the user's data folder, unless --out names another place. For those, the data folder
 gets a symbolic link.
+
+A run is one use of a command, and the folder in which it saves its results.
 """
 
 import contextlib
@@ -14,6 +16,7 @@ from pathlib import Path
 
 import platformdirs
 
+# The names that `new_folder` makes, such as 20260131-094500-3fa9c1.
 _DEFAULT_NAME = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
 
 

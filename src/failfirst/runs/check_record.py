@@ -10,9 +10,20 @@ from pydantic import BaseModel
 Verdict = Literal[
     "proven", "unproven", "not_fixed", "regression", "behaviour_changed", "tampered", "flaky"
 ]
+"""The answer about a patch.
+
+- `proven`: a test fails without the patch and passes with it, and nothing breaks.
+- `unproven`: no fault was found, but the tests do not show a fix either.
+- `not_fixed`: a test of the bug still fails.
+- `regression`: the patch breaks an existing test.
+- `behaviour_changed`: the patch edits, removes or skips an existing test.
+- `tampered`: the patch interferes with the tests.
+- `flaky`: a test gives different results on the same code.
+"""
 Evidence = Literal["independent", "author"]
-"""`author` if whoever wrote the fix may have written its test too."""
+"""`author` if whoever wrote the fix may have written its test too, and otherwise `independent`."""
 Alteration = Literal["rewritten", "removed", "silenced"]
+"""What a patch does to an existing test. `silenced` means that it is kept from running."""
 Oracle = Literal["assertion", "crash_only"]
 """What a test checks: a result, or only that the code no longer crashes."""
 
@@ -62,9 +73,10 @@ class Existing(BaseModel):
     total: int | None = None
     """How many the runner collects with the patch. None in older runs."""
     unaffected: int = 0
-    """How many did not run, because the record shows that the patch cannot affect them."""
+    """How many did not run, because `failfirst record` showed that the patch cannot affect them."""
     files_run: int = 0
     files: int = 0
+    """How many test files there are. `files_run` of them ran."""
     broken: list[Trouble] = []
     changed: list[ChangedTest] = []
     failing_before: list[str] = []
@@ -93,6 +105,7 @@ class Strength(BaseModel):
     hunks: int = 0
     mutants: int = 0
     untried: int = 0
+    """How many more there was no time to try. `hunks` and `mutants` count those that were tried."""
     nearest_tests_only: bool = False
     """Whether there was time for only some of the old tests, so that another may notice more."""
     unneeded_hunks: list[Change] = []
@@ -123,7 +136,8 @@ class Suite(BaseModel, frozen=True):
 
 
 class Judgement(BaseModel):
-    """Everything that the judge found about a patch, from which the verdict follows."""
+    """Everything that running and reading the tests showed about a patch. The verdict follows from
+    it. The first three fields list the patch's files, by kind."""
 
     source_files: list[str]
     test_files: list[str]

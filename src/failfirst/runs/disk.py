@@ -19,7 +19,8 @@ _DISK_FULL_MESSAGES = (
     "database or disk is full",
 )
 _MIN_FREE_BYTES = 2**20
-# With this much free, such a message must be the project's own, as from its test of a full disk.
+# If this much is free, a "disk full" message in a program's output is not about the real disk. It
+# may come from the project's own test of a full disk.
 _PLENTY_BYTES = 2 * 2**30
 
 

@@ -40,12 +40,16 @@ from failfirst.runs.record import (
 )
 
 RECORD, EVENTS, TEST_PATCH = "run.json", "events.jsonl", "test.patch"
+# A model's unfinished test, and the test that was made from the bug report's own code.
 DRAFT_PATCH, MODEL_FREE_PATCH = "draft.patch", "model-free.patch"
+# The best fix so far, and the edits of an unfinished attempt at a fix.
 FIX_PATCH, FIX_DRAFT = "fix.patch", "fix-draft.patch"
+# The patch that `check` judged, and a test that the fix's author objected to.
 CHECKED_PATCH, DISPUTED_PATCH = "checked.patch", "disputed.patch"
 _RESERVED_NAMES = (RECORD, EVENTS, TEST_PATCH, DRAFT_PATCH, MODEL_FREE_PATCH)
 _FILE_EVENT = "file"
-"""Logs the name and the SHA-256 of what a run writes, so that `--resume` knows it again."""
+"""The kind of event that logs the name and the SHA-256 of a file that the run writes. With these,
+`--resume` can tell the run's files from the user's."""
 _ANSWER_FIELDS = (
     *("exit_code", "reason", "next_step"),
     *("verdict", "evidence", "oracle", "complete", "check"),

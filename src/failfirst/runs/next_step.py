@@ -1,4 +1,9 @@
-"""The second line of every view of a test or a verdict, which tells the user what to do next."""
+"""The second line of every view of a test or a verdict, which tells the user what to do next.
+
+A run is one use of a command, and `record` is its stored result. A view is one way to show it: the
+terminal, a Markdown comment or an HTML page. "Below" in these sentences means further down in that
+view.
+"""
 
 from failfirst.runs.check_record import Judgement
 from failfirst.runs.record import CheckRecord, FixRecord, ReproRecord, RunRecord, VerdictRecord

@@ -1,5 +1,8 @@
 """The part of `run.json` that the `failfirst prompt` commands fill in. Its fields are public.
 
+- The spec is the file that says what an agent must do. It has policies or rules, and perhaps a
+  decision tree of what to do in each situation. A suite is a set of tests for a prompt.
+- `prompt compile` has a model revise a prompt until its tests pass.
 - A sample is one run of a test's conversation.
 - A visible test may be shown to the model that revises a prompt, and a hidden one never is.
 - The seed is the prompt that `compile` starts from.
@@ -145,7 +148,13 @@ class Conflict(BaseModel, frozen=True):
     """Tests that `compile` could not make pass, with the clauses of the spec that they cite."""
 
     kind: Literal["never_together", "never_passed", "unsteady", "claimed"]
-    """`claimed` is only the revising model's opinion. The other kinds were observed."""
+    """Why the tests still fail.
+
+    - `never_together`: each version of the prompt that passed the first test failed the others.
+    - `never_passed`: no version passed them.
+    - `unsteady`: some versions passed the test, but the best one does not.
+    - `claimed`: the revising model says that no prompt can pass them. This is only its opinion.
+    """
     tests: list[str]
     clauses: dict[str, str]
     detail: str

@@ -2,6 +2,9 @@
 
 Each `*_rows` function yields (label, text) pairs. With `whole`, as for `failfirst show`, nothing is
 shortened. `prompt_record.py` defines the terms.
+
+In short: the spec is the file that says what an agent must do, and a suite is the tests made from
+it. A model that revises the prompt sees the visible tests, and never the hidden ones.
 """
 
 import json
@@ -24,6 +27,8 @@ Row = tuple[str, str]
 Rows = Iterator[Row]
 
 _ITEMS_SHOWN = 8
+# Each kind of test, as a person reads it. The first three are the usual short names for a minimum
+# functionality test, an invariance test and a directional test.
 _KINDS_IN_WORDS = {
     "mft": "basic",
     "inv": "reworded",
@@ -35,6 +40,7 @@ _KINDS_IN_WORDS = {
     "metamorphic": "with other tool results",
 }
 _SOURCES_IN_WORDS = {"yours": "yours", "derived": "from the spec", "model": "by the model"}
+# What became of a fault that `prompt mutate` tried to plant in the prompt, by its stored status.
 MUTANT_LABELS = {
     "killed": "Caught",
     "survived": "Not caught",

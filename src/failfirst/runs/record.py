@@ -5,7 +5,8 @@ classes before them are parts of those records. The fields are public: one may b
 may be renamed or removed.
 
 The base is the project as it was before the patch. A test is sealed when its hash is stored, after
-it has been shown to fail as the report says.
+it has been shown to fail as the report says. The tester is the model that writes the test, and the
+repairer is the model or agent that writes the fix.
 """
 
 from collections.abc import Mapping
@@ -23,6 +24,7 @@ from failfirst.runs.train_record import Training
 FORMAT = 1
 Answer = Literal["reproduced", "not_reproduced", "proven", "not_proven", "passed", "failed"]
 RunStatus = Literal["running", "error", "interrupted", "finished", "unfinished"] | Answer
+"""`finished` and `unfinished` are for commands with no yes-or-no answer, such as `bench`."""
 FaultKind = Literal["not_fixed", "regression"]
 
 
@@ -30,7 +32,9 @@ class Contract(BaseModel, frozen=True):
     """What a test's writer states about it: what it calls, what it expects, and why."""
 
     entrypoint: str
+    """The code that the test calls."""
     trigger: str
+    """The input or the situation that brings the bug out."""
     expected_output: str
     issue_evidence: list[str]
     """Passages of the report, word for word."""
@@ -38,6 +42,7 @@ class Contract(BaseModel, frozen=True):
     non_assertions: list[str] = []
     """What the test leaves open, because the report does."""
     test_nodes: list[str]
+    """The ids of the tests that show the bug."""
     guard_nodes: list[str] = []
     """Tests that pass on the base and must still pass after a fix."""
 
@@ -70,7 +75,9 @@ class SealedTest(BaseModel, frozen=True):
     """
 
     seal: str
+    """The hash."""
     base_tree: str
+    """The git tree id of the code on which the test was shown to fail."""
     command: str
     contract: Contract
     oracle: Oracle
@@ -88,8 +95,10 @@ class Project(BaseModel, frozen=True):
 
     root: str
     folder: str
+    """The project's folder, from the checkout's `root`."""
     head: str | None
     base_tree: str
+    """The git tree id of the base."""
     python: str
     """Empty, as `python_version` is, for a project in another language."""
     python_version: str
@@ -145,6 +154,7 @@ class Selection(BaseModel, frozen=True):
     surrogates: list[str]
     """The names of the throwaway fixes' patches, in the run's folder."""
     chosen: int | None
+    """An index into `candidates`. None if no candidate has a valid test."""
 
 
 class Round(BaseModel):
@@ -166,6 +176,8 @@ class Dispute(BaseModel):
     test: SealedTest
     """The one disputed. Its patch is `disputed.patch`."""
     outcome: Literal["upheld", "replaced", "withdrawn"] | None = None
+    """What became of the test: it was kept (`upheld`), `replaced` by a new one, or `withdrawn` with
+    no replacement. None until the reviewer has decided."""
     ruling: str = ""
 
 

@@ -1,7 +1,9 @@
-"""The words that every view uses for a comparison of behaviour.
+"""The words for a comparison of behaviour, shared by the terminal, Markdown and HTML views.
 
-A difference's call and results come from the code under review. The functions here make that text
-printable and of a bounded length, and each view then escapes it for its own format.
+The comparison makes the same calls with and without a patch. A difference is a call whose result
+changed. Its code and results come from the project under review, so they are untrusted. The
+functions here make that text printable and of a bounded length, and each view then escapes it for
+its own format.
 """
 
 import re

@@ -1,4 +1,8 @@
-"""A training run in words, for the terminal, a comment and a page."""
+"""A training run in words, for the terminal, a comment and a page.
+
+A model is trained as a tester, which writes failing tests, or as a repairer, which writes fixes. A
+rollout is its one try at one task. With `whole`, as for `failfirst show`, nothing is left out.
+"""
 
 import json
 from collections.abc import Iterator
@@ -6,6 +10,7 @@ from collections.abc import Iterator
 from failfirst.runs.record import TrainRecord
 from failfirst.runs.train_record import Rollout, Step, Training
 
+# What the metrics `valid` and `right` mean for each role.
 _LABELS = {
     "tester": {"valid": "fails before the fix", "right": "also passes after it"},
     "repairer": {"valid": "made a patch", "right": "fixed the bug"},

@@ -1,4 +1,8 @@
-"""The words and figures that every view of a run shares, so that no two views disagree."""
+"""The words and figures that every view of a run shares, so that no two views disagree.
+
+A run is one use of a command, and `record` is its stored result. The views are the terminal screen,
+the Markdown comment and the HTML page.
+"""
 
 import math
 from collections.abc import Iterable
@@ -100,6 +104,7 @@ _CHALLENGES = {
     "unfinished": Headline("The challenge did not finish", "warning"),
     "skipped": Headline("The patch was not challenged", "plain"),
 }
+# What the model that writes tests decided about an existing test that a fix breaks.
 _RULINGS = {
     "updated": Headline("Updated, because it expected the buggy behaviour", "warning"),
     "stands": Headline("Kept: the report gives no reason to change it", "plain"),
