@@ -12,10 +12,12 @@ from failfirst.settings import Settings
 # A request is not worth its input if the reply cannot hold one tool call.
 MIN_REPLY_TOKENS = 200
 MAX_REPLY_TOKENS = 16_000
-# A small model that has not stopped by then is rambling.
+# The limit with --compact, which is for small models. One that writes more is rambling.
 COMPACT_REPLY_TOKENS = 1_000
 
 Limit = Literal["steps", "tokens", "cost", "time", "phase"]
+"""Which limit was reached. `phase` is the limit on steps for one stretch of work, such as one
+attempt at a fix. The others are for the whole run."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,9 @@ class RequestEstimate:
     input_tokens: int
     output_tokens: int
     input_cost: float = 0.0
+    """The dollars for the whole input."""
     output_token_cost: float = 0.0
+    """The dollars for each token of the reply."""
 
     @property
     def tokens(self) -> int:
@@ -122,7 +126,7 @@ class Meter:
         """Set aside part of the budget while one request is under way. Gives the number of tokens
         that its reply may have, or raises BudgetSpent."""
         with self._lock:
-            # What others hold may yet come back unspent, so wait for them before giving up.
+            # Other requests may use less than they reserved, so wait for them before giving up.
             while self._in_flight and not self._fits_beside_others(quote):
                 self.check_time()
                 self._lock.wait(min(self.seconds_left, threading.TIMEOUT_MAX))

@@ -1,5 +1,10 @@
 """The main loop of a model at work: ask for a reply, run its tool calls, and repeat until it calls
-a hand-off, which ends the phase."""
+a hand-off, which ends the phase.
+
+A phase is one stretch of work, with a goal and its own tools. A hand-off is a tool such as
+`submit`, and `H` is the type that it returns. The meter counts requests and cost against the
+budget.
+"""
 
 import itertools
 import time
@@ -23,8 +28,10 @@ from failfirst.runs.events import Emit
 
 H = TypeVar("H")
 
+# Give up on a model after this many unusable replies in a row, or this many identical calls.
 MAX_WASTED_REPLIES = 5
 MAX_REPEATS = 8
+# If the first replies have no tool call, try describing the tools in text instead.
 _SILENT_REPLIES = 2
 _REPEATS_TO_WARN = 4
 
@@ -121,7 +128,7 @@ class Conversation:
                 f"{name} sent {wasted} unusable replies in a row. The last {fault}.",
                 "Choose a model that is better at tool calls. `doctor --model` tests one.",
             )
-        # Some servers drop the tools without a word.
+        # Some servers ignore the list of tools, and report no error.
         if wasted == _SILENT_REPLIES and not self._has_called:
             if self.requester.dialect is Dialect.NATIVE:
                 self.requester.fall_back(f"{name} made no tool call in {wasted} replies")

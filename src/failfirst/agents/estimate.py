@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from pydantic_ai.messages import ModelMessage, ToolCallPart
 from pydantic_ai.tools import ToolDefinition
 
-# Code runs at 3 to 4 characters a token. JSON's escapes make other scripts count 2 a character.
+# Code has 3 to 4 characters a token. A non-ASCII character is written as a 6-character escape in
+# JSON, so it counts as 2 tokens.
 CHARS_PER_TOKEN = 3
+# An allowance for the markup around each message, tool call or tool definition.
 TOKENS_PER_PART = 25
 # Providers add their own instructions on how to call tools.
 PREAMBLE_TOKENS = 400

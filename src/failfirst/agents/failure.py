@@ -30,6 +30,8 @@ _TRY_LATER = "Try again later, or choose another model with --model."
 _AFTER_REFUSAL = "Choose another model with --model, or reword the text that it objects to."
 
 Kind = Literal["rate limit", "server", "connection", "timeout", "garbled", "empty", "lasting"]
+"""The kind of a failure. `garbled` is a reply that cannot be parsed, and `empty` one with no
+content. `lasting` is a failure that trying again cannot cure, such as a wrong key."""
 # How many failures of one kind end the run, with no answer between them. Kinds are counted apart.
 MAX_ATTEMPTS: dict[Kind, int] = {
     "rate limit": 6,
@@ -50,12 +52,15 @@ class RequestFailure:
     next_step: str
     kind: Kind = "lasting"
     retry_after: float | None = None
+    """The seconds that the server asks us to wait, if it says."""
     overflow: bool = False
     """The input does not fit the context window."""
     reply_limit: bool = False
     """The server objects to the room that was asked for the reply."""
     no_tools: bool = False
+    """The server seems not to support tool calls."""
     no_schema: bool = False
+    """The server seems not to support holding a reply to a JSON schema."""
     refused: bool = False
     """The model, or its provider's content filter, declined the task."""
 

@@ -17,8 +17,11 @@ from failfirst.agents.requester import Requester, UnderTest
 from failfirst.errors import ModelError
 from failfirst.runs.events import discard
 
+# The smallest context window, in tokens, with which a model can write a test.
 NEEDED_CONTEXT = 16_000
+# The most requests for the test of tool calls.
 _STEPS = 8
+# The most tokens in the reply to the test of the context window.
 _BRIEF_REPLY = 16
 _SYSTEM = "Only tool calls have any effect."
 # Each of these is one token in every common vocabulary.
@@ -72,6 +75,7 @@ class ModelCheck:
         filler = " ".join(secrets.choice(_WORDS) for _ in range(NEEDED_CONTEXT))
         history = MessageHistory(discard)
         history.add_user(f"{filler}\n\nSay OK.")
+        # Take the reply as it comes, with the default temperature and no hook before the request.
         briefly = UnderTest(_BRIEF_REPLY, None, lambda: None)
         requester = Requester(self.model, self.meter, discard, time.sleep, briefly)
         try:

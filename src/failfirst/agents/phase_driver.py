@@ -1,6 +1,10 @@
 """The two protocols that let either a model or an MCP client do a tester's or a repairer's work.
 
 `Role` and `Conversation` implement them for a model, and `mcp/driver.py` does for a client.
+
+The tester writes a test for a bug, and the repairer writes the fix. An MCP client is a coding agent
+that calls failfirst's tools. Work is done in phases: each has a goal, some tools, and hand-offs,
+which are the tools that end it. `H` is the type that a hand-off returns.
 """
 
 from typing import Any, Protocol, TypeVar

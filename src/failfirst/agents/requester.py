@@ -1,4 +1,8 @@
-"""Gets one reply from the model within the budget, and retries failures that may be temporary."""
+"""Gets one reply from the model within the budget, and retries failures that may be temporary.
+
+The meter counts the requests, tokens and cost of the whole run. A dialect is a way of offering
+tools: through the server's own tool calls, or described in text for a server that has none.
+"""
 
 import time
 from collections.abc import Callable
@@ -30,9 +34,11 @@ from failfirst.agents.written_calls import with_written_calls
 from failfirst.errors import ModelError, UnusableReplies
 from failfirst.runs.events import Emit
 
+# The longest wait before a retry, in seconds. If a server asks for more, the run ends.
 MAX_RETRY_AFTER = 120.0
 # A server that objects to the reply limit gets half of it, down to this.
 LOWEST_REPLY_LIMIT = 2_000
+# How often one request may be made smaller and sent again.
 MAX_SHRINKS = 6
 # A request is hanging once it has taken this many times as long as the slowest that was answered.
 HANG_FACTOR = 1.5
@@ -46,7 +52,9 @@ class UnderTest:
 
     reply_limit: int
     temperature: float | None
+    """None leaves the provider's default."""
     before_request: Callable[[], object]
+    """Called before each request is sent."""
 
 
 class Requester:

@@ -1,4 +1,8 @@
-"""A model in one role, such as tester or repairer, with the limits that it works under."""
+"""A model in one role, with the limits that it works under.
+
+The tester's role is to write a test, and the repairer's is to write a fix. All the roles of a run
+share one meter, which counts steps (requests), tokens and cost against the run's budget.
+"""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
@@ -33,7 +37,10 @@ class Role:
         return Conversation(self.model, self.meter, system, emit)
 
     def steps_left(self, conversation: "Conversation") -> int | None:
-        """Return how many more replies the conversation may have. None if the whole run's limit
-        comes first, since that one's message says how to raise it."""
+        """Return how many more replies the conversation may have.
+
+        Returns None if this role's limit is no lower than the whole run's. The run's limit should
+        then be the one that stops it, because that error tells the user to raise --max-steps.
+        """
         is_all = self.steps >= self.meter.budget.max_steps
         return None if is_all else max(1, self.steps - conversation.steps)

@@ -1,4 +1,8 @@
-"""Which tools the requests of one conversation list, as it goes from phase to phase."""
+"""Which tools the requests of one conversation list, as it goes from phase to phase.
+
+A phase is one stretch of a model's work, such as exploring the code or writing a test, and has
+tools of its own. Its field `later` declares the tools of the phases that may follow.
+"""
 
 import warnings
 from typing import Any

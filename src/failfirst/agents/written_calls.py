@@ -8,6 +8,7 @@ from dataclasses import replace
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.tools import ToolDefinition
 
+# How many `{` in one reply are tried as the start of a call.
 _MAX_STARTS = 200
 _TAGGED_CALL = re.compile(r"<function=([\w.-]+)>")
 _TAGGED_ARGUMENT = re.compile(r"<parameter=(\w+)>\n?")
@@ -41,7 +42,7 @@ def _in_json(text: str) -> Iterator[ToolCallPart]:
             continue
         name = value.get("name")
         arguments = value.get("arguments", value.get("parameters"))  # Llama says the latter
-        # With a description, it is a tool's definition said back.
+        # An object with a description is not a call: the model is repeating a tool's definition.
         if isinstance(name, str) and isinstance(arguments, dict | str):
             if "description" not in value:
                 written = arguments if isinstance(arguments, str) else json.dumps(arguments)

@@ -1,4 +1,9 @@
-"""Finding out whether a test that fails with an agent's changes also fails without them."""
+"""Finding out whether a test that fails with an agent's changes also fails without them.
+
+The agent is a model that is writing a test or a fix, and the base is the project without its
+changes. The `run_tests` tool uses this file, so that the agent does not chase failures which it did
+not cause.
+"""
 
 from weakref import WeakKeyDictionary
 
@@ -10,7 +15,7 @@ from failfirst.workspace.files import Changes
 BaseOutcomes = dict[str, Outcome | None]
 """How each test ends on the base. None is for a test that the base does not have."""
 
-# By base, so that every agent and tool that works on one project shares the answers.
+# A cache for each base, so that all the agents and tools on one project share the results.
 _KNOWN: WeakKeyDictionary[Base, BaseOutcomes] = WeakKeyDictionary()
 
 

@@ -1,4 +1,9 @@
-"""The tools that change files. The phase that offers them decides which files may be changed."""
+"""The tools that change files. The phase that offers them decides which files may be changed.
+
+A workspace is the throwaway copy of the project in which the model works, and `workspace.base` is
+the project without the model's changes. The tools' docstrings are sent to the model. So is the text
+of a `Refusal`, as the tool's answer.
+"""
 
 from collections.abc import Callable
 from typing import Annotated

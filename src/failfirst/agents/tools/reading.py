@@ -1,4 +1,9 @@
-"""The tools that show a file and list a folder, and the checks on a path that a model gives."""
+"""The tools that show a file and list a folder, and the checks on a path that a model gives.
+
+A workspace is the throwaway copy of the project in which the model works, and `workspace.base` is
+the project without the model's changes. The tools' docstrings are sent to the model. So is the text
+of a `Refusal`, as the tool's answer.
+"""
 
 import difflib
 from collections import Counter

@@ -1,4 +1,9 @@
-"""Describing a test run to a model: the counts, the failures by cause, and the skips."""
+"""Describing a test run to a model: the counts, the failures by cause, and the skips.
+
+The model, also called the agent, is writing a test or a fix. Each failure is marked with how the
+same test ends on the base (the project without the agent's changes), so that the agent can tell
+which failures it caused.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence

@@ -1,4 +1,8 @@
-"""The tools that search a workspace: by text, and by what a name means in the code."""
+"""The tools that search a workspace: by text, and by what a name means in the code.
+
+A workspace is the throwaway copy of the project in which the model works. The text of a `Refusal`
+goes to the model as the tool's answer.
+"""
 
 import re
 from collections import Counter
@@ -23,6 +27,7 @@ _MAX_DEFINITIONS = 40
 _MAX_SHOWN_WHOLE = 3
 _MAX_BODY_LINES = 150
 _MAX_LINE = 200
+# The order of the results: source, tests, the tests' helpers, and the test runner's settings.
 _ORDER = (Kind.SOURCE, Kind.TEST, Kind.SUPPORT, Kind.CONFIG)
 _Symbol = Annotated[str, Field(description="A name, such as `parse`, `Parser` or `Parser.parse`.")]
 _Within = Annotated[str, Field(description="A folder, file or glob to look in. Default: all.")]

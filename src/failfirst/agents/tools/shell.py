@@ -1,4 +1,8 @@
-"""The tool that runs a shell command in the sandbox."""
+"""The tool that runs a shell command in the sandbox.
+
+A model, also called the agent, uses it while writing a test or a fix. A workspace is the throwaway
+copy of the project in which the model works.
+"""
 
 import functools
 from collections.abc import Callable

@@ -1,4 +1,9 @@
-"""The tool that runs tests with an agent's changes, and describes how they ended."""
+"""The tool that runs tests with an agent's changes, and describes how they ended.
+
+The agent is a model that is writing a test or a fix. Its workspace is its throwaway copy of the
+project, and the base is the project without its changes. A node is a test id, such as
+`tests/test_a.py::test_b`.
+"""
 
 from collections.abc import Callable
 from typing import Annotated
