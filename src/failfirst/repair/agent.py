@@ -1,5 +1,10 @@
 """`--agent`: using any command-line coding agent as the repairer. It is given a task as text, and
-whatever source it changes is its patch."""
+whatever source it changes is its patch.
+
+The repairer writes the fix for a bug report, in a copy of the base (the project before any fix). It
+works in rounds. After each round, `loop.py` has the patch judged by tests that are hidden from the
+agent, and the next round's task says what failed.
+"""
 
 import contextlib
 import re
@@ -21,7 +26,8 @@ from failfirst.workspace.files import Changes
 from failfirst.workspace.process import Finished
 
 ROUND_SECONDS = 1800
-_CANNOT_START = (126, 127)  # as a shell says it
+# A shell's exit codes for a command that is not executable, or not found.
+_CANNOT_START = (126, 127)
 _render = renderer("failfirst.repair")
 
 
@@ -84,8 +90,11 @@ class AgentRepairer:
     ) -> None:
         self._role, self._project, self._sandbox = role, project, sandbox
         self._run, self._on_change = run, on_change
+        # The files that the copy started with changes to, as when a run is resumed.
         self._resumed = set(sandbox.workspace.changes())
+        # The patch that `on_change` was last told of.
         self._reported = self.patch()
+        # The files, such as tests, whose edits were reverted after the last round.
         self._undone: list[str] = []
 
     def patch(self) -> Changes:
@@ -129,7 +138,8 @@ class AgentRepairer:
             if patch == before:
                 raise _failure(done, run.path / log)
             run.emit("note", text=f"The agent {_ending(done)}. What it had changed is judged.")
-        # A log that it rewrites each time is no reason for another round.
+        # Only edits to the patch or to the project's files count as a change. A scratch file, such
+        # as a log that the agent rewrites each time, is no reason for another round.
         return Submitted(end_of_output), patch != before or bool(self._undone)
 
     def _task(self, number: int, feedback: str) -> str:

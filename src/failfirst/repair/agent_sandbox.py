@@ -3,6 +3,10 @@
 It is looser than the one for tests. The agent keeps the user's files, variables and network,
 because it needs them to reach its model. But it finds a copy in place of the checkout, and cannot
 see failfirst's folders, where the hidden test is.
+
+The agent is any command-line coding agent, which `failfirst fix` asks to fix a bug. The hidden test
+is the one that will judge its fix. The base is the project before any fix. The confinement comes
+from bubblewrap (`bwrap`), and without that the agent only gets the copy.
 """
 
 import contextlib
@@ -29,7 +33,8 @@ from failfirst.workspace.scratch import scratch_folder
 from failfirst.workspace.unsandboxed import Unsandboxed
 from failfirst.workspace.workspace import Workspace
 
-# They would lead git out of the copy, as when failfirst is started by a hook.
+# Git sets these variables for its hooks. If the agent inherited them, its git commands would act on
+# the user's repository and not on the copy.
 _GIT_PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 
 
@@ -51,7 +56,7 @@ class AgentSandbox:
     def __init__(self, project: Project, home: Path, hidden: Sequence[Path]) -> None:
         self._project, self._hidden = project, hidden
         self._environment = project.for_repairers.environment
-        # A whole copy, because an overlay cannot rename a folder.
+        # A full copy, because an overlay file system cannot rename a folder.
         self.workspace = Workspace(project.base, Unsandboxed(home), self._environment, home)
         self.is_confined = _has_bubblewrap(project, home)
         self._root = project.base.checkout.root if self.is_confined else self.workspace.root
@@ -90,7 +95,8 @@ class AgentSandbox:
         argv = [str(shutil.which("bwrap")), "--unshare-user", "--unshare-pid", "--cap-drop", "ALL"]
         argv += ["--die-with-parent", "--bind", "/", "/", "--proc", "/proc", "--dev", "/dev"]
         root = checkout.root
-        # The verdict rests on these, and `pip install -e .` would change them.
+        # The project's toolchain and dependencies, and failfirst itself, are read-only. The verdict
+        # depends on them, and the agent could change them with `pip install -e .`.
         fixed = [*self._environment.readable] if self.launcher else []
         if not (ours := Path(__file__).resolve().parents[1]).is_relative_to(root):
             fixed.append(ours)
@@ -105,9 +111,11 @@ class AgentSandbox:
         return [*argv, *(word for path in sorted(mounts) for word in (*mounts[path], str(path)))]
 
     def _write_launcher(self) -> Path:
-        """Write a script that sets the project's variables, and starts its program.
+        """Write a script that sets the project's environment variables and starts its interpreter
+        or compiler. Returns the script's path.
 
-        If the agent itself had them, the project's modules could be loaded in place of its own.
+        The variables are not set for the agent itself, which might then import the project's
+        modules in place of its own.
         """
         project = self._project
         variables = project.for_repairers.variables(self._root)

@@ -1,4 +1,10 @@
-"""Settling a repairer's objection to the sealed test."""
+"""Settling a repairer's objection to the sealed test.
+
+The repairer writes the fix, and the sealed test is the hidden test that judges it. A repairer that
+thinks the test is wrong may dispute it once, quoting the bug report. A tester (a model that writes
+tests) then reviews the test without seeing the fix. The test is upheld, replaced by a new one, or
+withdrawn with no replacement.
+"""
 
 from failfirst.agents.budget import BudgetSpent
 from failfirst.agents.role import Role
@@ -26,6 +32,7 @@ def settle_dispute(
         if spent.limit != "phase":
             raise
         dispute.ruling, ending = "The review reached no decision.", None
+    # `ending` is None if the test stands, NoTest if it was dropped, and otherwise the new test.
     if ending is None:
         dispute.outcome = "upheld"
     elif isinstance(ending, NoTest):

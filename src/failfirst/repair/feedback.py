@@ -1,4 +1,9 @@
-"""What a repairer is told of a verdict: how tests ended, and never their code."""
+"""What a repairer is told of a verdict: how tests ended, and never their code.
+
+The repairer is the model or agent that writes a fix. The hidden tests, which judge that fix, were
+written by another model (the tester) or given by the user. After a failed attempt, `loop.py` sends
+the repairer the text that this file builds.
+"""
 
 from collections.abc import Iterator
 
@@ -9,7 +14,8 @@ from failfirst.runs.record import Repair
 
 MAX_CHARACTERS = 6000
 _MAX_TESTS = 8
-# The tester's own words could give a hidden test away, so a ruling is passed on in ours.
+# What the tester decided about an existing test that the fix breaks. These fixed sentences are sent
+# in place of the tester's own words, which could give a hidden test away.
 _RULINGS = {
     "stands": "A tester has read this test against the report, and it is right. Make it pass.",
     "undecided": "A tester could not update this test, so it must pass as it is.",
@@ -30,7 +36,8 @@ def feedback(project: Project, judged: JudgedPatch, state: Repair) -> str:
         lines.append(f"{kind} {trouble.test} {trouble.detail}")
         if failure := hidden.get(trouble.test):
             lines += _details(project, failure)
-        # A challenger's test has no telling name or message, so its failure alone says little.
+        # A test from `check --challenge` has an anonymous name and no message, so its failure alone
+        # says little. Add what its author said is wrong.
         if explanation := explanations.pop(without_case(trouble.test), None):
             lines.append(f"  Its author, who read an earlier patch, said: {explanation}")
         if outcome := outcomes.pop(without_case(trouble.test), None):

@@ -1,4 +1,10 @@
-"""The tests that judge a repair, as the run's folder holds them."""
+"""The tests that judge a repair, as the run's folder holds them.
+
+They are hidden from whoever writes the fix. Usually they are a sealed test: one that was shown to
+fail on the base (the code before any fix), and stored as `test.patch` with a hash, its seal.
+Otherwise they are the user's own, from --tests. Their origin says whether the fix's author could
+have written them.
+"""
 
 from failfirst.judge.evidence import GivenTestSet, TestOrigin
 from failfirst.judge.seal import is_intact
@@ -31,7 +37,11 @@ def hidden_tests(run: RunFolder[FixRecord], state: Repair, base: Base) -> GivenT
 
 
 def _undo_unrecorded_rewrite(run: RunFolder[FixRecord], test: SealedTest) -> None:
-    """A run can be killed between rewriting `test.patch` and recording the new seal."""
+    """Restore `test.patch` from an earlier copy if it does not match the recorded seal.
+
+    A run that replaces its test can be killed after rewriting the file, but before recording the
+    new seal. Nothing is restored unless a copy matches the recorded seal.
+    """
     file = run.path / TEST_PATCH
     if file.exists() and is_intact(test, file.read_bytes()):
         return

@@ -3,6 +3,11 @@ cannot change, and the repairer is told what failed.
 
 Each round's patch is a file in the run's folder, and methods take that file's `name`. All other
 state is there too, so that a stopped run can be resumed.
+
+The repairer is the model or agent that writes the fix. The judge runs the tests with and without a
+patch, and gives a verdict such as `proven`. The tester is the model that wrote the hidden test. It
+also decides when the repairer disputes that test, or when a fix breaks an old test that may assert
+the bug. The base is the project before any fix.
 """
 
 import contextlib
@@ -31,6 +36,7 @@ from failfirst.runs.folder import DISPUTED_PATCH, FIX_DRAFT, FIX_PATCH, TEST_PAT
 from failfirst.runs.record import Dispute, FixRecord, Repair, Round
 from failfirst.workspace.files import Changes
 
+# The verdicts, ranked for choosing the best of the rounds' patches.
 _WORST_FIRST = (
     "tampered",
     "unproven",
@@ -206,7 +212,8 @@ class RepairLoop:
         """Return True if the tests have nothing more to ask of the patch in this file."""
         decision = self._judged(name).decision
         if decision.verdict == "unproven":
-            # Tests that only show what --from's patch broke pass on the base, so prove no fix.
+            # Tests that only show what the patch of --from broke pass on the base too, so they can
+            # never prove a fix. They are counted as `guards`, and it is enough that they pass.
             judgement = decision.judgement
             return judgement.guards > 0 and not judgement.witnesses
         return decision.verdict in ("proven", "behaviour_changed")

@@ -2,6 +2,10 @@
 
 The tester is given the tests' names, and nothing else that comes from the fix: neither its code
 nor how the tests fail with it. Otherwise it could copy a wrong result into a test.
+
+The tester is a model that writes tests. It may keep each old test, or edit it to agree with the bug
+report. An edit must pass the gate, which checks that the edited test fails on the base (the code
+before any fix). The hidden tests are those that judge the fix, and accepted edits join them.
 """
 
 from collections.abc import Callable, Sequence
@@ -27,6 +31,7 @@ from failfirst.runs.record import OldTestRuling, SealedTest
 from failfirst.workspace.files import Changes, File
 from failfirst.workspace.workspace import Workspace
 
+# The most requests to the model in one review.
 _STEPS = 30
 _render = renderer("failfirst.repair")
 _Reason = Annotated[
@@ -80,6 +85,7 @@ def review_old_tests(
 
         tools: list[Callable[..., str]] = [
             *exploring_tools(project, workspace, role.meter),
+            # The last argument is called after each edit. Nothing is saved until `submit`.
             EditTools(workspace, review.only_their_files, lambda: None).edit_file,
             RunTestsTool(project, workspace, seconds_left).run_tests,
             TryFixTool(project, workspace, seconds_left).try_fix,

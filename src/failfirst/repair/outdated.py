@@ -1,5 +1,10 @@
 """What the repair loop does about old tests that may assert the bug: choosing which to have
-reviewed, storing their updates, and adjusting the verdict. `old_tests.py` has the review."""
+reviewed, storing their updates, and adjusting the verdict. `old_tests.py` has the review.
+
+For example, an old test expects the very result that the bug report calls wrong, so every right fix
+breaks it. The tester (the model that writes tests) is then asked for a ruling on that test. The
+hidden tests are those that judge the fix, and the run's `test.patch` holds them.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -24,9 +29,10 @@ _MOST_RULINGS = 12
 
 
 def maybe_outdated(project: Project, state: Repair, judged: JudgedPatch) -> list[str]:
-    """Return the test functions that a tester should be asked about.
+    """Return the ids of the old test functions that a tester should be asked about.
 
-    Those are old tests, broken by a fix that passes the hidden tests, which no ruling has upheld.
+    Those pass without the fix and fail with it, and have not been ruled to stay as they are. The
+    list is empty unless the fix passes the hidden tests.
     """
     judgement = judged.decision.judgement
     passes_hidden_tests = bool(judgement.witnesses)

@@ -1,5 +1,11 @@
 """A model or an MCP client as the repairer. It sees the report and the code, and can change only
-source."""
+source.
+
+The repairer writes the fix for a bug report, in a workspace: a throwaway copy of the base, which is
+the project before any fix. `loop.py` runs it in rounds, and judges each round's patch by a test
+that is hidden from it. A round ends when the repairer calls a hand-off, which is a tool such as
+`submit`.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -30,6 +36,7 @@ from failfirst.workspace.workspace import Workspace
 FIRST_STEPS, LATER_STEPS = 200, 40
 # A dispute may not quote the patch. Shorter lines, such as `return None`, give nothing away.
 _SHORTEST_REVEALING_LINE = 16
+# The only tools that are offered with --compact, which is for small models.
 _COMPACT_TOOLS = {"find_definition", "read_file", "edit_file", "run_tests"}
 _render = renderer("failfirst.repair")
 

@@ -3,6 +3,10 @@
 Each candidate test comes from a tester who read a different form of the report. Meanwhile repairers
 write surrogates: throwaway fixes, made without any test. The test that passes with the most
 surrogates is the least likely to reject a right fix, so it is chosen.
+
+A tester is a model that writes a test, and a repairer is one that writes a fix. A form is the bug
+report as written, or a rewording of it. A candidate competes only if it passed the gate, which
+checks that it fails on the unfixed code for the reported reason.
 """
 
 from collections.abc import Callable, Sequence
@@ -42,6 +46,8 @@ class _CandidateTest:
 
     source: str
     ending: TesterResult | None = None
+    """The test's patch and its sealed record as a pair, or NoTest with the reason. None until the
+    tester has finished."""
     diagnosis: Diagnosis | None = None
 
 

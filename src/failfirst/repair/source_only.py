@@ -1,4 +1,8 @@
-"""Telling a fix from the tests, settings and scratch files that its author left around it."""
+"""Telling a fix from the tests, settings and scratch files that its author left around it.
+
+`fix` uses this on the work of --agent and on the patch of --from. Source means the files that are
+not tests, their helpers or the test runner's settings. The base is the project before the fix.
+"""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
