@@ -1,5 +1,11 @@
 """Running a challenger's test to see that it does what is claimed, before a reviewer is asked
-whether it is fair."""
+whether it is fair.
+
+The challenger is a model that looks for a test which a patch fails. It claims one of two faults.
+With `regression`, its test passes on the base (the code without the patch) and fails with the
+patch. With `not_fixed`, the test fails on both, and the challenger must supply a correction to the
+patch that makes it pass. The gate checks how the test ends on the base, and seals it with a hash.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,7 +29,9 @@ class FaultClaim:
     path: str
     code: str
     node: str
+    """The test's id."""
     quotes: Sequence[str]
+    """The passages of the bug report that demand what the test asserts."""
 
     @property
     def changes(self) -> Changes:
@@ -49,7 +57,11 @@ def admit(
     claim: FaultClaim,
     correction: Changes | None,
 ) -> AdmittedTest:
-    """Check the claim, or raise Rejection. `correction` is a source that should pass the test."""
+    """Run the test to check the claim. Returns the sealed test, or raises Rejection.
+
+    `correction` is the patch's source with the challenger's own edits, on which the test should
+    pass. It may be None for a regression.
+    """
     is_regression = claim.kind == "regression"
     if not is_regression and correction is None:
         raise Rejection(

@@ -1,4 +1,9 @@
-"""The patch that is challenged, and running a test with and without it."""
+"""The patch that is challenged, and running a test with and without it.
+
+The challenger is a model that looks for a test which a patch fails. Each `Changes` here maps paths
+to new contents, and is applied on top of the base: the project without the patch. Source means the
+files that are not tests or their settings.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,7 +29,9 @@ class ChallengedPatch:
     whole_tree: Changes
     """The whole patch as the project's CI would see it, with the given tests."""
     given_tests: Sequence[GivenTestSet]
+    """The tests from --tests or --report, which the patch passes."""
     differences: Sequence[Difference]
+    """The calls whose results the patch was seen to change."""
 
 
 def corrected(project: Project, target: ChallengedPatch, edits: Sequence[Sequence[str]]) -> Changes:
@@ -38,6 +45,7 @@ def corrected(project: Project, target: ChallengedPatch, edits: Sequence[Sequenc
             raise Refusal(f"{path} is not the project's source.")
 
     with project.workspaces.open(target.source) as workspace:
+        # The last argument is called after each edit. These edits need not be saved anywhere.
         editing = EditTools(workspace, only_source, lambda: None)
         for path, old, new in edits:
             editing.edit_file(path, old, new)

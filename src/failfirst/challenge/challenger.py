@@ -1,4 +1,10 @@
-"""The challenger: it sees the report and the patch, and looks for a test that the patch fails."""
+"""The challenger: it sees the report and the patch, and looks for a test that the patch fails.
+
+The challenger is a model, used by `check --challenge`. A test that it submits is first stripped of
+its names and comments, which could give the patch away. The gate then runs the test on the base
+(the code without the patch) and with the patch, to confirm the claim. Last, a second model, the
+reviewer, decides without seeing the patch whether the bug report supports the test.
+"""
 
 import itertools
 import re
@@ -30,7 +36,7 @@ from failfirst.workspace.files import Changes, File
 from failfirst.workspace.workspace import Workspace
 
 _CHALLENGER_STEPS = 60
-# With more, a challenger could go on until some reviewer happened to agree.
+# If more tests could be reviewed, a challenger could go on until a reviewer happened to agree.
 _MAX_REVIEWS = 2
 MOST_STEPS = _CHALLENGER_STEPS + _MAX_REVIEWS * REVIEW_STEPS
 _MOST_DIFFERENCES = 10

@@ -1,5 +1,10 @@
 """Asking a model, in a new conversation, whether the report supports a challenger's test. Nothing
-in this module can see the patch."""
+in this module can see the patch.
+
+The challenger is a model that looks for a test which a patch fails. Its test might demand more than
+the bug report does, so it counts against the patch only if this reviewer accepts it. `accept` and
+`reject` are tools, and their docstrings are sent to the reviewer.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
