@@ -1,4 +1,9 @@
-"""`grade_logs`: checks an agent's recorded conversations against a spec's rules, from Python."""
+"""`grade_logs`: checks an agent's recorded conversations against a spec's rules, from Python.
+
+A spec is a YAML file that says what the agent must do. A rule is a condition that every
+conversation must meet, such as "a refund is at most the order's total". A rubric is a rule in plain
+words, which a model has to judge.
+"""
 
 import json
 import os

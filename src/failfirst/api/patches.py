@@ -1,4 +1,9 @@
-"""The Python interface for code: `reproduce`, `check`, `review` and `fix`."""
+"""The Python interface for code: `reproduce`, `check`, `review` and `fix`.
+
+Each does what the command of that name does (`reproduce` is `failfirst repro`), and saves its
+results in a folder, called a run. A sealed test is one that was shown to fail as the bug report
+says, and stored with a hash (its seal) so that edits are noticed.
+"""
 
 import io
 import os

@@ -1,4 +1,8 @@
-"""`run_prompt_tests`: runs tests of a prompt or an agent from Python, for example in pytest."""
+"""`run_prompt_tests`: runs tests of a prompt or an agent from Python, for example in pytest.
+
+Each test is a conversation with the agent, in which tools are mocked. A spec is a YAML file that
+says what the agent must do. A baseline is an earlier run or commit to compare the results with.
+"""
 
 import os
 import warnings
