@@ -3,6 +3,10 @@
 The page goes through it in sections: the report, the test, its failure without the fix, the fix,
 its pass with the fix, and so on. This module sums each section up in a few words, for the overview
 at the top of the page, and attaches the judge's findings to the lines of the patches.
+
+The judge is the code that ran the tests with and without the patch, and a `Judgement` is what it
+found. Its witnesses are the tests that fail without the patch and pass with it. A sealed test was
+shown to fail as the bug report says, and stored with a hash. A tone chooses the colour of an entry.
 """
 
 import re

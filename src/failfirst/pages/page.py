@@ -1,4 +1,9 @@
-"""Chooses the template for a run, or for two benchmarks compared, and gathers its values."""
+"""Chooses the template for a run, or for two benchmarks compared, and gathers its values.
+
+`failfirst show --html` and `bench compare --html` call this. A run is one use of a command, and
+`record` is its stored result. A seal is a stored hash of a test, which is broken if the test was
+edited afterwards.
+"""
 
 from pathlib import Path
 from types import SimpleNamespace

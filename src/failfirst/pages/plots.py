@@ -1,4 +1,8 @@
-"""Works out where to draw the points of a benchmark's plots and of a training run's curves."""
+"""Works out where to draw the points of a benchmark's plots and of a training run's curves.
+
+In a training run, a rollout is one try by the model at one task. It is valid if it gave a usable
+test or patch, and right if that also agrees with the real fix or the real tests.
+"""
 
 import math
 from collections.abc import Iterable, Sequence

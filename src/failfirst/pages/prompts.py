@@ -1,4 +1,9 @@
-"""Gathers what the page of a `prompt` run shows: its record, and the files in its folder."""
+"""Gathers what the page of a `prompt` run shows: its record, and the files in its folder.
+
+A `prompt` run tests an agent's prompt. The spec is the file that says what the agent must do, and
+may have a decision tree. The suite is its tests, and the seal is a hash of those. A mutant is the
+prompt with a fault planted in it. There is an old spec only after `prompt evolve`.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -30,16 +35,22 @@ class PromptView:
 
     tree: DecisionTree | None
     forks: list[Fork]
+    """The decision tree, laid out as nested lists."""
     tallies: dict[str, Tally]
+    """How the tests of each part of the spec did, by that part's id."""
     failed: list[tuple[int, StoredTestResult]]
     """The failed tests, numbered. Those from number `current` on belong to the old spec."""
     current: int
+    """How many of `failed` belong to the current spec."""
     numbers: dict[str, int]
     """The number of each failed test of the current spec, by its id."""
     rows: dict[str, list[prompt_rows.Row]]
+    """Pairs of a label and a text, by the title of their section."""
     prompt: str
     diff: Diff
+    """What the run changed in the prompt."""
     mutants: dict[str, Diff]
+    """What each mutant changes in the prompt, by its id."""
 
 
 def prompt_view(record: PromptRunRecord, prompt: PromptRecord) -> PromptView:

@@ -13,6 +13,7 @@ from markupsafe import Markup
 from failfirst.runs import review_wording, wording
 
 MAX_TEXT = 10_000
+# Any character but a tab, a newline, printable ASCII and two common kinds of space.
 _UNUSUAL = re.compile("[^\t\n -~\u00a0\u3000]")
 # Python calls these printable, but they draw nothing.
 _DRAWS_NOTHING = re.compile(

@@ -1,4 +1,8 @@
-"""Works out from a run's event log how long each stage took, and what it cost."""
+"""Works out from a run's event log how long each stage took, and what it cost.
+
+A run is one use of a command. It logs its events in `events.jsonl`, and its HTML page draws the
+stages as a timeline.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -20,6 +24,7 @@ class Event(BaseModel, allow_inf_nan=False):
     kind: str
     seconds: float = Field(ge=0)
     by: str = ""
+    """Which of several parallel conversations it is from. Empty for the main line of work."""
     name: str = ""
     reason: str | None = None
     cause: str = ""
@@ -38,9 +43,11 @@ class Span:
     start: float
     end: float
     steps: int = 0
+    """How many requests a model answered."""
     tokens: int = 0
     cost: float = 0
     tools: Counter[str] = field(default_factory=Counter)
+    """How often each tool was called."""
     setbacks: list[str] = field(default_factory=list)
     """Rejections and retries."""
 

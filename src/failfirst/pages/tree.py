@@ -1,4 +1,9 @@
-"""Lays out an agent's decision tree for its page, with how the tests of each part did."""
+"""Lays out an agent's decision tree for its page, with how the tests of each part did.
+
+The spec is the file that says what the agent must do. Its decision tree has nodes, joined by
+branches (edges), and its policies are general rules. Each of these is a part, with an id. A test
+cites the parts that it is meant to check, and a suite is a set of tests.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
