@@ -2,6 +2,10 @@
 
 Each annotation is one workflow command, on one line. Its text comes from the code under review, so
 everything that could end the command or start another is escaped.
+
+This is the output of `check` and `review` with `--format github`. A difference is a call whose
+result the patch changed, although no test asks for that. An untested line is a changed line that no
+test runs.
 """
 
 from collections.abc import Sequence

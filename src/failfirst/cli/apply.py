@@ -1,4 +1,9 @@
-"""`failfirst apply`, the one command that edits the user's checkout."""
+"""`failfirst apply`, the one command that edits the user's checkout.
+
+Other commands work on copies, and save their tests and fixes as patches in a folder, called a run.
+`sealed_patch` and `judged_fix` read those patches, and refuse one that no longer matches the hash
+in the run's record.
+"""
 
 from contextlib import closing
 from json import dumps

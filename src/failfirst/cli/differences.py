@@ -1,4 +1,9 @@
-"""The part of a verdict's screen that lists calls whose result differs with the patch."""
+"""The part of a verdict's screen that lists calls whose result differs with the patch.
+
+`check` and `review` find these differences by making the same calls with and without the patch. A
+minor difference, such as one of rounding, does not affect the verdict. `whole` is set by `failfirst
+show`, which leaves nothing out.
+"""
 
 from rich.console import Console
 from rich.text import Text
@@ -18,7 +23,7 @@ def print_differences(out: Console, record: CheckRecord, *, whole: bool) -> None
     `whole` prints all of them, and then the minor ones. Otherwise only the first few are printed.
     """
     shown = record.differences if whole else record.differences[:_MAX_LISTED]
-    # Under `differs`, the headline is their heading.
+    # With the verdict `differs`, the screen's headline already introduces the differences.
     if shown and record.verdict != "differs":
         out.print(Text(differences_heading(record), "bold yellow"))
     for number, difference in enumerate(shown, 1):

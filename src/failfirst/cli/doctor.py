@@ -1,4 +1,8 @@
-"""`failfirst doctor`, which prints whether the sandbox, the project and the model work."""
+"""`failfirst doctor`, which prints whether the sandbox, the project and the model work.
+
+The command's docstring is the text of --help. Options that its body does not mention, and those
+that `with_options` adds, are read from `context`.
+"""
 
 from json import dumps
 from pathlib import Path

@@ -1,4 +1,10 @@
-"""`failfirst fix`, which starts or resumes a repair. The work is done in `jobs/fix.py`."""
+"""`failfirst fix`, which starts or resumes a repair. The work is done in `jobs/fix.py`.
+
+A repair writes a failing test for a bug report, and then has a model or a command-line agent write
+a fix that passes it. A run is the folder in which it saves its progress. The command's docstring is
+the text of --help. Options that its body does not mention, and those that `with_options` adds, are
+read from `context`.
+"""
 
 import sys
 from pathlib import Path

@@ -2,6 +2,9 @@
 
 All text from a report, a repository or a model goes inside a code block. There GitHub ignores HTML,
 links, mentions and issue numbers, so no list of things to escape has to be kept complete.
+
+A run is one use of a command, and a screen is what the terminal shows for it. The comment has the
+short screen, the patches, and a folded section with whatever the full (`whole`) screen adds.
 """
 
 import contextlib

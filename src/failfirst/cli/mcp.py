@@ -1,4 +1,9 @@
-"""`failfirst mcp`, which starts the server in `failfirst.mcp` for a coding agent to call."""
+"""`failfirst mcp`, which starts the server in `failfirst.mcp` for a coding agent to call.
+
+MCP is the Model Context Protocol, by which such an agent calls tools. The command's docstring is
+the text of --help. Options that its body does not mention, and those that `with_options` adds, are
+read from `context`.
+"""
 
 import importlib.util
 import sys

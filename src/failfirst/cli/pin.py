@@ -1,4 +1,9 @@
-"""`failfirst pin`, which makes a test of a difference. The work is done in `jobs/pin.py`."""
+"""The command line of `failfirst pin`. The work is done in `jobs/pin.py`.
+
+`failfirst review` lists numbered differences: calls whose result a patch changed, although no test
+asked for that. If one is a bug, `pin` writes a test that expects the old result, and that therefore
+fails until the bug is fixed. A run is the folder in which an earlier command saved its results.
+"""
 
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +14,8 @@ from failfirst.cli import options
 from failfirst.cli.option_groups import ProjectOptions, SandboxOptions, with_options
 
 
+# The decorator adds the shared options. `given_settings` reads those, and `python`, from `context`.
+# The docstring is the text of --help, and the imports are inside so that --help starts quickly.
 @with_options(ProjectOptions, SandboxOptions)
 def pin(
     context: typer.Context,
@@ -40,7 +47,8 @@ def pin(
     from failfirst.cli.show import find_run, print_run
     from failfirst.jobs.pin import run_pin
 
-    if run is not None and str(run).isdecimal() and not run.exists():  # `failfirst pin 2`
+    # In `failfirst pin 2`, the first argument is the difference's number, and the run is left out.
+    if run is not None and str(run).isdecimal() and not run.exists():
         run, number = None, int(str(run))
     reviewed = find_run(run, repo or Path(), lambda found: found.command in ("check", "review"))
     with RunProgress() as progress:

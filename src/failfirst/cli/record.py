@@ -1,4 +1,8 @@
-"""`failfirst record`, which notes the code that each test uses. See `jobs/record.py`."""
+"""`failfirst record`, which notes the code that each test uses. See `jobs/record.py`.
+
+The command's docstring is the text of --help. Options that its body does not mention, and those
+that `with_options` adds, are read from `context`.
+"""
 
 from json import dumps
 from pathlib import Path

@@ -1,4 +1,8 @@
-"""`failfirst repro`, which writes a failing test. The work is done in `jobs/repro.py`."""
+"""`failfirst repro`, which writes a failing test. The work is done in `jobs/repro.py`.
+
+The command's docstring is the text of --help. Options that its body does not mention, and those
+that `with_options` adds, are read from `context`.
+"""
 
 from pathlib import Path
 from typing import Annotated

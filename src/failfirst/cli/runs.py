@@ -1,4 +1,7 @@
-"""`failfirst runs` and `failfirst runs prune`. The work is done in `jobs/housekeeping.py`."""
+"""`failfirst runs` and `failfirst runs prune`. The work is done in `jobs/housekeeping.py`.
+
+A run is the folder in which one command saved its results. Pruning deletes old runs and caches.
+"""
 
 import sys
 import time

@@ -1,4 +1,8 @@
-"""Chooses the terminal screen for a run, by the type of its record."""
+"""Chooses the terminal screen for a run, by the type of its record.
+
+A run is one use of a command, and its record is the stored result. A screen is all that is printed
+about it, when the command ends or by `failfirst show`.
+"""
 
 from rich.console import Console
 

@@ -1,4 +1,8 @@
-"""`failfirst show`, and the finding and printing of runs that other commands share with it."""
+"""`failfirst show`, and the finding and printing of runs that other commands share with it.
+
+A run is one use of a command, and the folder in which it saved its record (`run.json`) and its
+patches. The record holds hashes of the test and the fix, so that later edits are noticed.
+"""
 
 import sys
 from collections.abc import Callable

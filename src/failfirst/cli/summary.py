@@ -2,6 +2,10 @@
 
 A screen is a headline, the next step, any patches, and then rows that each have a label and a text.
 With `whole`, as `failfirst show` asks for, nothing is shortened or left out.
+
+A sealed test is one that was shown to fail as the bug report says, and stored with a hash (its
+seal). Its contract is what its writer claims about it, and its guards are tests that pass already
+and must go on passing.
 """
 
 import shutil

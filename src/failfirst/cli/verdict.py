@@ -1,6 +1,10 @@
 """The terminal screen of `check`, `review` and `fix`, which is about a verdict on a patch.
 
 With `whole`, as `failfirst show` asks for, no patch, list or quotation is shortened.
+
+A `Judgement` holds what the tests showed. Its witnesses fail without the patch and pass with it,
+and its guards pass either way. Strength is how well the tests notice mistakes that are put into the
+fix on purpose. A sealed test was written from the bug report, and stored with a hash.
 """
 
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,9 @@
-"""`failfirst bench fix`, which measures how often a bug is really fixed."""
+"""`failfirst bench fix`, which measures how often a bug is really fixed.
+
+Each task, or instance, is a real bug with its real fix and tests. `run_agents` does the work. The
+command's docstring is the text of --help. Options that its body does not mention, and those that
+`with_options` adds, are read from `context`.
+"""
 
 import typer
 

@@ -1,4 +1,8 @@
-"""Options that the `bench` commands share."""
+"""Options that the `bench` commands share.
+
+Each option is an annotated type, which a command uses for a parameter. The classes at the end are
+groups of options, for `with_options`. A task, or instance, is one bug of the benchmark.
+"""
 
 from enum import StrEnum
 from typing import Annotated

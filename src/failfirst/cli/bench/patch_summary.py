@@ -2,6 +2,10 @@
 
 Each patch is accepted or rejected in two ways, called deciders: by the bug's sealed test alone, and
 by the judge's whole verdict. Each decider gets a table, and a list of its mistakes.
+
+The sealed test is the one that failfirst wrote from the bug report, and the judge's verdict is that
+of `failfirst check`. Every patch has a label that says whether it is really right. A miss is a
+patch that was decided against its label, or not at all.
 """
 
 from collections import Counter

@@ -1,4 +1,10 @@
-"""`failfirst bench patches`, which measures how often a verdict on a patch is right."""
+"""`failfirst bench patches`, which measures how often a verdict on a patch is right.
+
+Each task, or instance, is a real bug, and each patch is already known to be right or wrong. A patch
+is decided twice: by the one test that failfirst writes for the bug (the sealed test), and by a
+whole `failfirst check`. The command's docstring is the text of --help. Options that its body does
+not mention, and those that `with_options` adds, are read from `context`.
+"""
 
 from pathlib import Path
 from typing import Annotated

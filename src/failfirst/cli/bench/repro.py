@@ -1,4 +1,9 @@
-"""`failfirst bench repro`, which measures how often a written test shows the real bug."""
+"""`failfirst bench repro`, which measures how often a written test shows the real bug.
+
+Each task, or instance, is a real bug with its real fix and tests. `run_agents` does the work. The
+command's docstring is the text of --help. Options that its body does not mention, and those that
+`with_options` adds, are read from `context`.
+"""
 
 import typer
 

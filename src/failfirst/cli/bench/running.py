@@ -1,4 +1,8 @@
-"""Turns the options of a `bench` command into a plan, runs it, and prints the results."""
+"""Turns the options of a `bench` command into a plan, runs it, and prints the results.
+
+A plan lists the tasks (instances, each one bug) and the settings. In this file, `typed` holds all
+of the command's options by name, and `given` only the settings that the user passed explicitly.
+"""
 
 import math
 from typing import TYPE_CHECKING, Any, Literal

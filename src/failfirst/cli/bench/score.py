@@ -1,4 +1,9 @@
-"""`failfirst bench score`, which scores tests or fixes that were written elsewhere."""
+"""`failfirst bench score`, which scores tests or fixes that were written elsewhere.
+
+Each task, or instance, is a real bug with its real (gold) fix and tests. A prediction is someone's
+patch for one task. The command's docstring is the text of --help. Options that its body does not
+mention, and those that `with_options` adds, are read from `context`.
+"""
 
 from typing import Annotated
 

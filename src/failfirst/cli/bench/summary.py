@@ -1,4 +1,9 @@
-"""The terminal screens of `failfirst bench`: one run's scores, and two runs compared."""
+"""The terminal screens of `failfirst bench`: one run's scores, and two runs compared.
+
+A task is one bug, and may be repeated. A fix is resolved if the bug's real tests pass with it.
+Feedback helped if the first fix was wrong and the revised one is right, and it harmed in the
+opposite case.
+"""
 
 import json
 from collections.abc import Iterator, Sequence

@@ -2,6 +2,9 @@
 
 `run_and_print` reads the shared options, and any others that the body does not mention, from
 `context`. The work is done in `prompt/compiling/`.
+
+A spec is a YAML file that says what an agent must do. Sealed tests are stored with a hash, so that
+edits are noticed. The model sees the visible tests, and never the hidden ones.
 """
 
 from pathlib import Path

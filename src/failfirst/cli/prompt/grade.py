@@ -1,6 +1,9 @@
 """`failfirst prompt grade`: checks an agent's recorded conversations against a spec's rules.
 
 Each grade goes both to the screen and to a JSON report. The work is done in `prompt/grading/`.
+
+A spec is a YAML file that says what an agent must do. Its rules are conditions that every
+conversation must meet. A rubric is a rule in plain words, which a model has to judge.
 """
 
 import sys

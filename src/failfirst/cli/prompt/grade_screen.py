@@ -1,6 +1,9 @@
 """What `prompt grade` prints: each conversation that broke a rule, and then the totals.
 
 A rule is undecided in a conversation whose log lacks a fact that the rule needs.
+
+A spec is a YAML file that says what an agent must do. Its rules are conditions that every
+conversation must meet.
 """
 
 import json

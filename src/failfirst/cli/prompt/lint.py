@@ -1,4 +1,8 @@
-"""`failfirst prompt lint`: prints the errors and warnings in a spec, in a compiler's style."""
+"""`failfirst prompt lint`: prints the errors and warnings in a spec, in a compiler's style.
+
+A spec is a YAML file that says what an agent must do. Its overlay ties the spec's decision tree to
+what users say and what tools return.
+"""
 
 import json as json_format
 from pathlib import Path

@@ -2,6 +2,9 @@
 
 `run_and_print` reads the shared options, and any others that the body does not mention, from
 `context`. The work is done in `prompt/mutating/`.
+
+A spec is a YAML file that says what an agent must do. A fault that no test catches shows a gap in
+the tests.
 """
 
 from pathlib import Path

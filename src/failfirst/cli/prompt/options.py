@@ -1,4 +1,9 @@
-"""The options that several `prompt` commands share, singly and in groups."""
+"""The options that several `prompt` commands share, singly and in groups.
+
+A spec is a YAML file that says what an agent must do. Its overlay ties the spec's decision tree to
+what users say and what tools return. Sealed tests are stored with a hash, so that edits are
+noticed. The author is the model that edits the prompt.
+"""
 
 import math
 from pathlib import Path

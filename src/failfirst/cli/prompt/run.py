@@ -2,6 +2,8 @@
 
 `choices_of` reads the shared options, and any others that the body does not mention, from
 `context`. The work is done in `prompt/running/`.
+
+A spec is a YAML file that says what an agent must do.
 """
 
 import sys

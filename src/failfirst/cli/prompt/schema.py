@@ -1,6 +1,9 @@
 """`failfirst prompt schema`: prints the JSON Schema with which an editor can check a spec.
 
 The output is always JSON. --json is accepted only because every command takes it.
+
+A spec is a YAML file that says what an agent must do. Its overlay ties the spec's decision tree to
+what users say and what tools return.
 """
 
 from typing import Annotated

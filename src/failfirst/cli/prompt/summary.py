@@ -1,4 +1,9 @@
-"""The screen that a `prompt` command prints when it ends, and that `failfirst show` repeats."""
+"""The screen that a `prompt` command prints when it ends, and that `failfirst show` repeats.
+
+A spec is a YAML file that says what an agent must do. A model that revises the prompt sees the
+visible tests, and never the hidden ones. A survivor is a fault, planted by `prompt mutate`, that no
+test caught.
+"""
 
 from collections.abc import Iterator, Sequence
 

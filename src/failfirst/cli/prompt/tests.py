@@ -2,6 +2,9 @@
 
 `run_and_print` reads the shared options, and any others that the body does not mention, from
 `context`. The work is done in `prompt/authoring/`.
+
+A spec is a YAML file that says what an agent must do. The suite is sealed: stored with a hash, so
+that edits are noticed.
 """
 
 from pathlib import Path
