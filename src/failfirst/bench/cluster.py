@@ -1,6 +1,9 @@
 """Running a benchmark's workers on Ray, for `--executor ray`.
 
 It uses the cluster at RAY_ADDRESS, or starts a local one that lasts as long as the run.
+
+A worker is a process that does one piece of a benchmark's work, such as writing the test for one
+bug. The driver is the `failfirst bench` process that sends it its request.
 """
 
 import contextlib

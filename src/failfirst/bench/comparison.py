@@ -1,4 +1,8 @@
-"""Comparing two benchmark runs on the tasks that they share, for `failfirst bench compare`."""
+"""Comparing two benchmark runs on the tasks that they share, for `failfirst bench compare`.
+
+A task is one bug, and may be tried several times (its repeats). A metric is a figure such as the
+share of bugs that were fixed, or the cost of a task.
+"""
 
 from pathlib import Path
 

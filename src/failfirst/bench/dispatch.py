@@ -2,6 +2,10 @@
 
 A fault is a failure of the machine, the model's service or the input, as opposed to a wrong answer.
 Faults are retried, except those of the input.
+
+A worker is a process that does one piece of a benchmark's work, such as writing the test for one
+bug. The executor starts workers, on this machine or on a cluster. The cap is --max-cost, which all
+the workers share.
 """
 
 import contextlib
@@ -50,6 +54,7 @@ class Dispatcher:
         """Send a request once, first reserving money for it if it may call a model. Raises
         CapReached."""
         if isinstance(request, Score | TryPatches):
+            # These requests call no model, so there is no spending to pass on.
             return self._send_once(request, lambda _: None)
         with self._cap.allow(self._max_cost) as allowance:
             settings = request.settings | {"max_cost": allowance.dollars}

@@ -1,4 +1,9 @@
-"""Finding the sealed tests that earlier runs wrote, so that no model need write them again."""
+"""Finding the sealed tests that earlier runs wrote, so that no model need write them again.
+
+This is for `bench patches --tests`. An instance is one bug of the benchmark, and a `repro` run is
+the folder in which a test for it was written. A sealed test was shown to fail on the buggy code,
+and stored with a hash (its seal), which is broken if the test has been edited.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -31,7 +36,7 @@ def find_test_runs(folder: Path, instance_ids: Sequence[str]) -> dict[str, Repro
 
 def _checked(run: RunRecord) -> ReproRecord:
     """Return the run if it is a finished `repro` run whose seal is intact. Raises InputError."""
-    # In any other run, a patch may have had a say in which test was kept.
+    # In a run of another command, such as `fix`, a patch may have influenced which test was kept.
     if not isinstance(run, ReproRecord) or run.command != "repro":
         raise InputError(f"{run.out} is a run of `{run.command}`.", _ADVICE)
     if run.status == "running":

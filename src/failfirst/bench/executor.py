@@ -2,6 +2,9 @@
 
 A request is one line of JSON on the worker's standard input, and its replies are lines on its
 standard output. This file runs workers on this machine. `cluster.py` runs them on Ray.
+
+A worker is a process that does one piece of a benchmark's work, such as writing the test for one
+bug.
 """
 
 import contextlib

@@ -2,6 +2,8 @@
 
 Each run of `repro`, `fix` or `check` is a subfolder. It is moved in only once it is complete, so a
 resumed benchmark can skip every run that it finds.
+
+A task, or instance, is one bug, and may be tried several times (its repeats).
 """
 
 import itertools
@@ -20,7 +22,8 @@ from failfirst.runs.record import CodeRecord
 from failfirst.workspace import files
 
 SHARED_TEST = "test"
-"""The run whose test all of a task's repairs use. Each repeat's own run has its number."""
+"""In `bench fix`, the subfolder of the run that wrote the test which all the repeats use. Each
+repeat's own subfolder is named by its number."""
 FIRST_REPEAT = "1"
 _RESULTS = TypeAdapter(list[Result])
 

@@ -1,6 +1,9 @@
 """Downloading packages from the index that pip is configured to use.
 
 `pip download` is not used, because it would run a package's `setup.py` outside the sandbox.
+
+`release.py` uses this to set up a benchmark's task. The "row" in the messages is that task's entry
+in the benchmark's file. A pin is a requirement with an exact version, such as `six==1.16.0`.
 """
 
 import ast

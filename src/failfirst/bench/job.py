@@ -2,6 +2,9 @@
 
 Tasks run in parallel. At the end, their results are gathered into the run's record, and the patches
 are written as the `predictions.jsonl` that SWE-bench's harness reads.
+
+A task, or instance, is one bug, and may be tried several times (its repeats). The plan lists the
+tasks and the settings. The executor starts the worker processes that do the work.
 """
 
 import contextlib

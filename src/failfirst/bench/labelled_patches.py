@@ -1,4 +1,8 @@
-"""Reading a file of patches that are known to be right or wrong."""
+"""Reading a file of patches that are known to be right or wrong.
+
+`bench patches` uses them to measure how often failfirst's verdict is correct. Each row has a patch
+for one instance (one bug of the benchmark), and its label: `right` or `wrong`.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -38,7 +42,8 @@ class LabelledPatches:
 def read_labelled_patches(
     source: str, instance_ids: Collection[str], *, as_submitted: bool
 ) -> LabelledPatches:
-    """Return the patches for these instances: each row's `patch`, or else its `source_patch`."""
+    """Read the file `source`, and return its patches for these instances. Each row's `patch` is
+    used if `as_submitted` is set, and otherwise its `source_patch`. Raises InputError."""
     texts: dict[str, dict[str, str]] = {}
     labels = []
     rows = read_rows(source)

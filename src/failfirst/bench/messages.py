@@ -2,6 +2,9 @@
 
 The driver sends one request. The worker sends any number of `Spent`, and then one `Response`. They
 may be on different machines, so files travel inside the messages.
+
+A task is one bug. A run is the folder in which `repro`, `fix` or `check` saved its results. A
+sealed test is one that `repro` showed to fail on the buggy code, and stored with a hash.
 """
 
 from typing import Annotated, Literal

@@ -3,6 +3,9 @@
 A fix is resolved if the bug's real tests pass with it. Round 0 is the first fix, made before any
 feedback from the sealed test. `scoring/tests.py` defines the measures of tests. A result that
 failed or is pending counts as a miss, and stays in the denominator.
+
+A task is one bug, and a result is one try (repeat) at it. The sealed test is the one that failfirst
+wrote for the bug. A decider, in `bench patches`, is either that test alone or a whole `check`.
 """
 
 from collections import defaultdict

@@ -2,6 +2,10 @@
 
 First get a sealed test, written without seeing any patch. Then decide on each patch twice: by that
 test alone, and by the whole `check`. Whether a patch is really right is not known here.
+
+A sealed test is one that was shown to fail on the buggy code, and stored with a hash. Each step is
+a request that the dispatcher sends to a worker process. A fault is a failure of the machine, the
+model's service or the input, as opposed to a wrong answer.
 """
 
 from collections.abc import Mapping

@@ -2,6 +2,9 @@
 
 In the functions here, `given` holds the settings from the command line, and `source` names the file
 or dataset that the instances came from.
+
+An instance is one bug, with its real fix and tests. Workers are the processes that carry out the
+plan.
 """
 
 import hashlib
@@ -57,7 +60,9 @@ class Plan:
     test_runs: Mapping[str, ReproRecord] | None = None
     """The earlier runs whose tests are reused, by instance id. None to write new tests."""
     sealed_only: bool = False
+    """Decide on each patch only by the test that was written for its bug, with no whole `check`."""
     challenge: bool = False
+    """Also have a model look for a test that each patch fails."""
     notes: Sequence[str] = ()
 
     @cached_property
@@ -72,7 +77,8 @@ class Plan:
 
     @property
     def for_judge(self) -> dict[str, Any]:
-        """The settings for `check`. What cannot change its verdict is off, unless asked for."""
+        """The settings for `check`. Steps that take time but cannot change its verdict are turned
+        off, unless the user asked for them."""
         off = {}
         if not self.challenge:  # the challenger is shown the differences in behaviour
             off["compare_time"] = 0

@@ -2,6 +2,9 @@
 
 They are read from SWE-bench's `predictions.jsonl` format, from the folders of failfirst's own runs,
 or, for the source "gold", from the benchmark's real patches.
+
+An instance is one bug. A submission is the test or fix from one try (repeat) at it. `subject` says
+whether a file's patches are tests or fixes, and is None if the user did not say.
 """
 
 import json

@@ -52,7 +52,8 @@ def _from_release(release: Release, settings: dict[str, Any]) -> tuple[Path, dic
         build_release(release, home / "repo", home / "venv", settings.get("sandbox", "auto"))
 
     home = _cached(release.model_dump_json(include={"sha256", "python", "requirements"}), build)
-    # The gate varies the hash seed to find flaky tests. A single run has seed 0.
+    # PYTHONHASHSEED is left to failfirst, which varies it between runs of a new test to find out
+    # whether the test is flaky. A single run has seed 0.
     env = {k: v for k, v in release.env.items() if v is not None and k != "PYTHONHASHSEED"}
     command = shlex.join(["python", *release.test_command]) if release.test_command else None
     return home / "repo", settings | {

@@ -18,7 +18,8 @@ from failfirst.languages.python.files import PythonFiles
 from failfirst.languages.python.project import PythonProject
 from failfirst.workspace.git import GitError, git
 
-# Not --env, whose values may be secrets, nor --build, whose products are in the copy.
+# The settings that are stored with a copy. --env is left out because its values may be secrets, and
+# --build because the copy already has the built files.
 _KEPT = {"runner", "test_command", "source_paths", "test_paths", "image"}
 _DESCRIPTION = "project.json"
 

@@ -1,6 +1,9 @@
 """Building a benchmark task's checkout and virtual environment from a release on PyPI.
 
 None of the downloaded code runs outside the sandbox.
+
+A task is one bug. Its row in the benchmark's file can name a release that has the bug, so that no
+container image is needed.
 """
 
 import os
@@ -21,6 +24,7 @@ from failfirst.workspace.checkout import Checkout
 from failfirst.workspace.git import git
 
 _INSTALL = ("-m", "pip", "install", "--no-index", "--no-deps", "--disable-pip-version-check")
+# The folder, inside the sandbox's copy of a requirement, that pip installs that requirement into.
 _BUILT = "failfirst-built/"
 
 

@@ -2,6 +2,10 @@
 
 A task may be repeated. In `bench fix`, one test is written, and every repeat makes its fix against
 that test.
+
+A task, or instance, is one bug. Each step is a request that the dispatcher sends to a worker
+process. A submission is the test and the fix from one repeat. A fault is a failure of the machine,
+the model's service or the input, as opposed to a wrong answer.
 """
 
 from collections.abc import Mapping

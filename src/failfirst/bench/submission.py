@@ -1,4 +1,8 @@
-"""A submission: the test and the fix that one attempt at a benchmark task produced."""
+"""A submission: the test and the fix that one attempt at a benchmark task produced.
+
+A task is one bug. The submission is read from the folder of a `repro` or `fix` run, and is later
+scored against the bug's real fix and tests.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

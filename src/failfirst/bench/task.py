@@ -1,4 +1,8 @@
-"""One row of a benchmark, split into the task that agents see and the answer that they must not."""
+"""One row of a benchmark, split into the task that agents see and the answer that they must not.
+
+A row describes one bug, in SWE-bench's format. The agents are the models that write the test and
+the fix. The buggy code comes from a `release`, a `planted` bug, or a container `image`.
+"""
 
 import json
 from typing import Annotated, Any

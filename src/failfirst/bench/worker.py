@@ -2,6 +2,11 @@
 
 It reads the request as a line on standard input, and writes replies as lines on standard output.
 The driver is the `failfirst bench` process that started it.
+
+A request is about one task, which is one bug. A sealed test is one that `repro` showed to fail on
+the buggy code, and stored with a hash. `given` holds the settings for the task, and `out` is the
+folder in which its run saves its results. A fault is a failure of the machine, the model's service
+or the input, as opposed to a wrong answer.
 """
 
 import contextlib

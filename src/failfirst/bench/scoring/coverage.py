@@ -1,4 +1,8 @@
-"""Change coverage: the share of the real fix's statements that a patch's own tests run."""
+"""Change coverage: the share of the real fix's statements that a patch's own tests run.
+
+The patch adds tests for a benchmark's bug, and the real fix is the one that the project's
+maintainers made. `reference` holds the project and that fix. `nodes` are test ids.
+"""
 
 from collections.abc import Sequence
 

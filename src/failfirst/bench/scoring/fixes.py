@@ -1,6 +1,10 @@
 """Scoring a fix by SWE-bench's rule: with the real tests in place, every listed test must pass.
 
 The listed tests are the instance's FAIL_TO_PASS and PASS_TO_PASS.
+
+An instance is one bug. Its FAIL_TO_PASS tests fail until the bug is fixed, and its PASS_TO_PASS
+tests pass before and after. `reference` holds the project, with its maintainers' real fix and real
+tests.
 """
 
 from collections import defaultdict

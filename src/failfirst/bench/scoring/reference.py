@@ -1,4 +1,9 @@
-"""A task's real fix and real tests, and the test runs that its scores are computed from."""
+"""A task's real fix and real tests, and the test runs that its scores are computed from.
+
+A task is one bug of a benchmark, read from a row of its file. The answer is the fix and the tests
+that the project's maintainers wrote. `Changes` map paths to new contents, and are applied on top of
+the base, which is the buggy code.
+"""
 
 from collections.abc import Sequence
 from functools import cached_property
