@@ -75,3 +75,36 @@ def test_a_patch_cannot_change_the_language(tmp_path):
 @pytest.mark.parametrize("files", [{**STATS, **RUST}, UNDECLARED])
 def test_a_python_project_keeps_pythons_conventions(tmp_path, files):
     assert find_checkout(make_repo(tmp_path, files)).conventions is CONVENTIONS
+
+
+@pytest.mark.parametrize(
+    "manifest",
+    ["tests/requirements.txt", "tests/pytest.ini", "tests/unit/requirements.txt", "qa/pytest.ini"],
+)
+def test_a_folder_of_tests_is_no_project(tmp_path, manifest):
+    beside = manifest.rpartition("/")[0] + "/test_more.py"
+    repo = make_repo(tmp_path, {**UNDECLARED, **under("web", NODE), manifest: "", beside: ""})
+    assert included(repo) == [("Python", "."), ("JavaScript", "web")]
+
+
+def test_an_application_with_only_requirements_is_a_project(tmp_path):
+    files = {**under("api", UNDECLARED), "api/requirements.txt": "", **under("web", NODE)}
+    assert included(make_repo(tmp_path, files)) == [("Python", "api"), ("JavaScript", "web")]
+
+
+@pytest.mark.parametrize(
+    ("manifest", "path", "text", "has_tests"),
+    [
+        ("package.json", "src/latest.js", "/a/.test(b);", False),
+        ("package.json", "src/__tests__/a.js", "", True),
+        ("package.json", "src/a.check.js", 'it("works", () => {});', True),
+        ("Cargo.toml", "src/lib.rs", "pub fn f() {}", False),
+        ("Cargo.toml", "src/lib.rs", "/// ```\n/// f()\n/// ```\npub fn f() {}", True),
+        ("Cargo.toml", "tests/own_harness.rs", "fn main() {}", True),
+        ("go.mod", "a.go", "package a", False),
+        ("go.mod", "a_test.go", "package a", True),
+    ],
+)
+def test_a_project_beside_python_counts_only_with_tests(tmp_path, manifest, path, text, has_tests):
+    repo = make_repo(tmp_path, {**STATS, manifest: (NODE | RUST | GO)[manifest], path: text})
+    assert len(included(repo)) == 1 + has_tests

@@ -7,7 +7,8 @@ the base (the code without the patch), so a patch cannot pick the test suites th
 import posixpath
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import PurePosixPath
 
 from failfirst.errors import InputError
@@ -19,11 +20,14 @@ from failfirst.languages.toolchain import LanguageSupport
 from failfirst.settings import Settings
 from failfirst.workspace.base import Base
 from failfirst.workspace.conventions import Conventions
+from failfirst.workspace.files import Changes
 
 _PYTHON_RUNNERS = ("pytest", "unittest", "django", "sympy")
 _PYTHON_TEST_FILE = re.compile(r"(^|/)(test[^/]*|[^/]*_test)\.py$")
 # An application often has one of these in place of a pyproject.toml.
 _PYTHON_APPLICATION_FILES = ("requirements.txt", "pytest.ini")
+_PYTHON_COMMAND = re.compile(r"\b(python[\d.]*|py\.?test)\b|\.py\b")
+_TESTS_FOLDER = re.compile(r"(^|/)(\w+[_-])?(tests?|testing)(/|$)")
 _SAMPLES = re.compile(
     r"(^|/)(examples?|samples?|demos?|templates?|_*fixtures?_*|testdata|vendor|third[_-]party)/"
 )
@@ -57,6 +61,10 @@ class DetectedProject:
         """Return True if the path is in the project's folder, whichever project it belongs to."""
         return is_inside(path, self.folder)
 
+    def is_tested_by(self, command: str, base: Base) -> bool:
+        """Return True if the command starts a runner of this language. Always False for Python."""
+        return self.support is not None and self.support.starts_runner(base, self.folder, command)
+
 
 @dataclass(frozen=True)
 class Projects:
@@ -66,19 +74,41 @@ class Projects:
     """Those whose suites may run. There is at least one, and the outermost come first."""
     excluded: Mapping[DetectedProject, str] = field(default_factory=dict)
     """Those that the user's --repo or --runner rules out, each with a clause that says which."""
+    without_suite: Mapping[DetectedProject, str] = field(default_factory=dict)
+    """Those that have no suite which failfirst could run, each with a clause that says why."""
 
 
-def find_projects(base: Base, settings: Settings) -> Projects:
+def find_projects(base: Base, settings: Settings, patch: Changes | None = None) -> Projects:
     """Return the projects in the folder that the user gave, or else the one around that folder.
 
     A checkout that has no test suite in another language is one Python project.
+    `patch` can only add a suite, by bringing a project's first test.
     """
     here = base.checkout.project.relative_to(base.checkout.root).as_posix()
     if settings.runner in JUnitSupport.runners:
         return Projects([DetectedProject(JUnitSupport(), here)])
-    found = [DetectedProject(each, top) for each in LANGUAGES for top in each.find_projects(base)]
-    if found:
-        found = _outermost_first([*_python_projects(base, here), *found], base)
+    others = [DetectedProject(each, top) for each in LANGUAGES for top in each.find_projects(base)]
+    others = [replace(each, has_tests=_has_tests(each, base, patch or {})) for each in others]
+    in_python = _python_projects(base, here) if others else []
+    if others and _is_python_command(settings, base, others, in_python):
+        # The command was written for the user's folder, so that is where its project is.
+        outside = [each for each in in_python if not is_inside(each.folder, here)]
+        is_covered = any(each.holds(here) for each in outside)
+        in_python = outside if is_covered else [*outside, DetectedProject(None, here)]
+    found = _outermost_first([*in_python, *others], base)
+
+    without_suite = {
+        DetectedProject(support, top): "failfirst does not know its test runner"
+        for support in LANGUAGES
+        for top in support.find_unsupported_projects(base)
+    }
+    is_for_python = any(project.support is None for project in _reached_from(here, found))
+    if is_for_python and settings.runner in (None, *_PYTHON_RUNNERS):
+        # A Python project must not need the toolchain of a web site or a crate that has no tests.
+        without_suite |= {each: "it has no tests" for each in others if not each.has_tests}
+        found = [project for project in found if project not in without_suite]
+        if not any(project.support for project in found):
+            found = []
 
     if settings.runner in _PYTHON_RUNNERS:
         included = [DetectedProject(None, here)]
@@ -95,12 +125,46 @@ def find_projects(base: Base, settings: Settings) -> Projects:
             is_here = is_inside(project.folder, here)
             why = f"--runner is {settings.runner}" if is_here else f"it is outside {here}"
             excluded[project] = why
-    return Projects(included, excluded)
+    without_suite = {each: why for each, why in without_suite.items() if each not in included}
+    return Projects(included, excluded, without_suite)
 
 
 def is_inside(path: str, folder: str) -> bool:
     """Return True if `path` is the folder itself, or is below it."""
     return folder in (".", path) or path.startswith(f"{folder}/")
+
+
+def _has_tests(project: DetectedProject, base: Base, patch: Changes) -> bool:
+    """Return True if a project that is not Python has tests, or the patch brings its first."""
+    assert project.support is not None
+    suffixes = project.conventions.source_suffixes
+
+    def is_its_code(path: str) -> bool:
+        return project.holds(path) and path.endswith(suffixes)
+
+    old = ((path, base.read(path)) for path in base.paths if is_its_code(path))
+    new = ((path, file) for path, file in patch.items() if is_its_code(path))
+    for path, file in chain(old, new):
+        own_path = path.removeprefix(f"{project.folder}/")
+        if file and project.support.shows_tests(own_path, file.data.decode(errors="replace")):
+            return True
+    return False
+
+
+def _is_python_command(
+    settings: Settings,
+    base: Base,
+    others: Sequence[DetectedProject],
+    in_python: Sequence[DetectedProject],
+) -> bool:
+    """Return True if there is a --test-command that only a Python project can be meant by.
+
+    Python takes any command, such as `make test`. Other languages need one of their own runners.
+    """
+    command = settings.test_command
+    if not command or settings.runner or any(each.is_tested_by(command, base) for each in others):
+        return False
+    return bool(in_python or _PYTHON_COMMAND.search(command))
 
 
 def _reached_from(here: str, projects: Sequence[DetectedProject]) -> list[DetectedProject]:
@@ -136,13 +200,23 @@ def _python_projects(base: Base, here: str) -> list[DetectedProject]:
     def has_tests(folder: str) -> bool:
         return any(is_inside(test, folder) for test in tests)
 
+    def is_only_for_tests(folder: str) -> bool:
+        code = (path for path in paths if path.endswith(".py") and is_inside(path, folder))
+        has_only_tests = all(
+            _PYTHON_TEST_FILE.search(path) or posixpath.basename(path) == "conftest.py"
+            for path in code
+        )
+        return has_only_tests or bool(_TESTS_FOLDER.search(folder.removeprefix(f"{here}/")))
+
     names = (*python.CONVENTIONS.project_markers, *_PYTHON_APPLICATION_FILES)
     tops = set()
     for path in paths:
         folder, name = posixpath.dirname(path) or ".", posixpath.basename(path)
         if name in names and has_tests(folder):
             if name in _PYTHON_APPLICATION_FILES or python.declares_project(_reader(base, folder)):
-                tops.add(folder)
+                # tests/requirements.txt does not make tests/ a project: the code is elsewhere.
+                is_below = folder != here and is_inside(folder, here)
+                tops.add(here if is_below and is_only_for_tests(folder) else folder)
     has_code = any(path.endswith(".py") and is_inside(path, here) for path in paths)
     if has_code and python.declares_project(_reader(base, here)):
         tops = {here, *(top for top in tops if not is_inside(here, top))}

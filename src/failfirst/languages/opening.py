@@ -117,7 +117,8 @@ def open_python_project(
 ) -> Iterator[PythonProject]:
     """Like `open_project`, but raises InputError for a project in another language."""
     with _repository(checkout, settings, origin, emit, None) as (repository, _):
-        chosen = repository.projects.included[0]
+        included = repository.projects.included
+        chosen = next((each for each in included if each.support is None), included[0])
         if chosen.support is not None:
             raise command.error(chosen.language_name)
         project = repository.prepared(chosen)
@@ -159,13 +160,16 @@ def _repository(
         with contextlib.closing(choose_python_sandbox(settings, scratch)) as sandbox:
             base = Base(checkout, scratch, origin, emit)
             patch = read_patch(base) if read_patch else {}
-            projects = find_projects(base, settings)
+            projects = find_projects(base, settings, patch)
             if note := _note_on_dependencies(projects.included, base, patch, settings):
                 emit("note", text=note)
             to_install = patch if settings.install_from_patch else {}
             here = checkout.project.relative_to(checkout.root).as_posix()
             preparation = Preparation(base, here, settings, sandbox, scratch, emit, to_install)
-            yield Repository(projects, preparation), patch
+            repository = Repository(projects, preparation)
+            for note in repository.notes_on_commands():
+                emit("note", text=note)
+            yield repository, patch
         base.close()
 
 

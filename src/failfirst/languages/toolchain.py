@@ -78,6 +78,15 @@ class LanguageSupport(Protocol):
         vendored code are none.
         """
 
+    def find_unsupported_projects(self, base: Base) -> list[str]:
+        """Return the top folder of each project whose test runner failfirst does not know."""
+
+    def shows_tests(self, path: str, text: str) -> bool:
+        """Return True if this code file may hold tests. `path` is from the project's folder."""
+
+    def starts_runner(self, base: Base, folder: str, command: str) -> bool:
+        """Return True if a --test-command, run in `folder`, starts one of `runners`."""
+
     def is_dependency_change(self, base: Base, path: str, patch: Changes) -> bool:
         """Return True if the patch's version of this file asks for other libraries."""
 

@@ -61,6 +61,8 @@ def affected(root, files, changed):
         (NESTED, ["web/src/index.js"], {"JavaScript"}),
         (NESTED, ["shared/schema.json"], BOTH),
         (NESTED, ["shared/types.ts"], BOTH),
+        (NESTED, [SOURCE, ".github/workflows/ci.yml", ".editorconfig", "web/.gitignore"], PYTHON),
+        (SIDE_BY_SIDE, [f"api/{SOURCE}", ".gitlab-ci.yml", ".vscode/settings.json"], PYTHON),
         (SAME_FOLDER, [SOURCE, "stats/templates/a.html", "uv.lock", "NEWS.rst"], PYTHON),
         (SAME_FOLDER, ["js_tests/a.test.js", "package.json"], {"JavaScript"}),
         ({**STATS, **RUST}, ["src/lib.rs"], {"Python", "Rust"}),
@@ -81,6 +83,7 @@ def test_the_place_of_a_file_decides(tmp_path, files, changed, expected):
         ('readdir("../../tests/data")', "tests/data/cases.json"),
         ('join(root, "tests", "data", name)', "tests/data/cases.json"),
         ('run("averages.py")', SOURCE),
+        ('readdir(join(root, ".github", "workflows"))', ".github/workflows/ci.yml"),
         ('spawn("python3", ["-m", "stats"])', SOURCE),
     ],
 )

@@ -1,6 +1,7 @@
 """Go's entry point. The rest of the folder is imported only for a project that needs it."""
 
 import posixpath
+import re
 
 from failfirst.languages.go import modules
 from failfirst.languages.toolchain import Preparation, Toolchain
@@ -26,6 +27,15 @@ class GoSupport:
         }
         outermost = (top for top in tops if modules.nearest(top, tops - {top}) is None)
         return sorted(top for top in outermost if any(modules.is_below(m, top) for m in tested))
+
+    def find_unsupported_projects(self, base: Base) -> list[str]:
+        return []
+
+    def shows_tests(self, path: str, text: str) -> bool:
+        return path.endswith("_test.go")
+
+    def starts_runner(self, base: Base, folder: str, command: str) -> bool:
+        return re.search(r"\bgo\s+test\b", command) is not None
 
     def is_dependency_change(self, base: Base, path: str, patch: Changes) -> bool:
         if posixpath.basename(path) not in ("go.mod", "go.work"):

@@ -12,6 +12,11 @@ _NOT_A_PROJECT = re.compile(
     r"(^|/)(examples?|samples?|demos?|templates?|(__)?fixtures?(__)?|testdata|tests?|vendor"
     r"|third[_-]party|playgrounds?|benchmarks?)(/|$)"
 )
+_TEST_PATH = re.compile(r"(^|[/._-])(tests?|specs?)[/._-]")
+# A runner's settings can make a test of a file with any name.
+_SIGN_OF_TESTS = re.compile(
+    r"""(?m)^\s*(test|it|describe)(\.\w+)*[(`]|["']node:test["']|import\.meta\.vitest"""
+)
 
 
 class JavaScriptSupport:
@@ -46,6 +51,25 @@ class JavaScriptSupport:
                 covered.update(step.folder for step in command.suite(packages).runs)
                 covered.update(member.folder for member in packages.members(package.folder))
         return projects
+
+    def find_unsupported_projects(self, base: Base) -> list[str]:
+        if not any(path.endswith("package.json") for path in base.paths):
+            return []
+        from failfirst.languages.javascript.packages import Packages
+        from failfirst.languages.javascript.running.suite import has_only_unknown_runner
+
+        packages = Packages(base.read, base.paths)
+        folders = [each.folder for each in packages.all if not _NOT_A_PROJECT.search(each.folder)]
+        return [folder for folder in folders if has_only_unknown_runner(packages, folder)]
+
+    def shows_tests(self, path: str, text: str) -> bool:
+        return bool(_TEST_PATH.search(path) or _SIGN_OF_TESTS.search(text))
+
+    def starts_runner(self, base: Base, folder: str, command: str) -> bool:
+        from failfirst.languages.javascript.packages import Packages
+        from failfirst.languages.javascript.running.suite import TestCommand
+
+        return bool(TestCommand(folder, command).suite(Packages(base.read, base.paths)).runs)
 
     def is_dependency_change(self, base: Base, path: str, patch: Changes) -> bool:
         from failfirst.languages.javascript.dependencies import is_dependency_change

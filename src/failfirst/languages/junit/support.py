@@ -38,6 +38,15 @@ class JUnitSupport:
     def find_projects(self, base: Base) -> list[str]:
         return []
 
+    def find_unsupported_projects(self, base: Base) -> list[str]:
+        return []
+
+    def shows_tests(self, path: str, text: str) -> bool:
+        return True
+
+    def starts_runner(self, base: Base, folder: str, command: str) -> bool:
+        return True
+
     def is_dependency_change(self, base: Base, path: str, patch: Changes) -> bool:
         return False
 

@@ -22,6 +22,13 @@ from failfirst.workspace.base import Base
 from failfirst.workspace.files import folders_above
 
 _LOCK_FILE = re.compile(r"[.-]lock(\.json|\.yaml)?$|\.sum$")
+# The settings of CI services, editors and git. A suite is affected only if it names one.
+_REPOSITORY_SETTINGS = re.compile(
+    r"(?:^|/)(\.(?:github|gitlab|gitea|circleci|buildkite|devcontainer|vscode|idea|husky)(?=/)"
+    r"|(?:\.editorconfig|\.git(?:ignore|attributes|-blame-ignore-revs)|CODEOWNERS|Jenkinsfile"
+    r"|\.?(?:gitlab-ci|travis|appveyor|azure-pipelines|pre-commit-config|readthedocs|codecov)"
+    r"\.ya?ml)$)"
+)
 _RELATIVE_PATH = re.compile(r"(?<![\w.])\.\./[\w./@-]*")
 _DECLARED_NAME = re.compile(r"""(?m)(?:^module\s+|^name\s*=\s*"|"name"\s*:\s*")([\w./@-]+)""")
 # Code in these languages is often compiled into an extension that the surrounding project loads.
@@ -53,7 +60,7 @@ class AffectedSuites:
         reasons = {}
         paths = sorted(changed, key=lambda path: (is_prose(path), path))
         for project in self._projects:
-            own = (path for path in paths if self._owners.of(path) == project)
+            own = (path for path in paths if self._is_own(project, path))
             if path := next(own, None):
                 reasons[project] = f"{path} is one of its files"
             elif project.has_tests and (reason := next(self._doubts(project, paths), None)):
@@ -68,11 +75,16 @@ class AffectedSuites:
                     waiting.append(project)
         return reasons
 
+    def _is_own(self, project: DetectedProject, path: str) -> bool:
+        is_setting = _REPOSITORY_SETTINGS.search(path) and not is_code_of(project, path)
+        return self._owners.of(path) == project and not is_setting
+
     def _doubts(self, project: DetectedProject, paths: Sequence[str]) -> Iterator[str]:
         """Yield each reason why changes to `paths`, none of which the project owns, may affect its
         tests."""
         for path in paths:
-            if self._owners.of(path) is None and not is_prose(path):
+            may_be_input = not (is_prose(path) or _REPOSITORY_SETTINGS.search(path))
+            if may_be_input and self._owners.of(path) is None:
                 yield f"{path} belongs to no single project"
         for path in paths:
             if referring_file := self._files[project].file_that_names(path):
@@ -121,6 +133,8 @@ class _ProjectFiles:
         """Find a file that mentions `path`: by its name, by a relative path that leads to it, or,
         if `path` is a data file, by its folder."""
         name, owner = posixpath.basename(path), self._owners.of(path)
+        if setting := _REPOSITORY_SETTINGS.search(path):
+            return self.file_with_word([name, setting[1]])
         is_data = owner is None or not (is_code_of(owner, path) or is_tool_file_of(owner, path))
         # If the project has an index.ts of its own, that name most likely means its own.
         if (is_data or name not in self._own_names) and (

@@ -26,6 +26,7 @@ from failfirst.languages.mixed.one_suite import OneSuite
 from failfirst.languages.mixed.repository import Repository
 from failfirst.runs.check_record import Suite
 from failfirst.runs.events import Emit
+from failfirst.runs.review_record import Behaviour
 from failfirst.workspace.files import Changes
 
 _NOT_AFFECTED = "the patch changes none of its files, and none that it refers to"
@@ -34,7 +35,7 @@ _NOT_AFFECTED = "the patch changes none of its files, and none that it refers to
 def judge_for(repository: Repository, main: DetectedProject, emit: Emit) -> Judge:
     """Return the judge for patches to a repository. `main` is from `Repository.choose_main`."""
     projects = repository.projects
-    if len(projects.included) == 1 and not projects.excluded:
+    if len(projects.included) == 1 and not (projects.excluded or projects.without_suite):
         return Judge(repository.prepared(main), emit)
     return MixedJudge(repository, main, emit)
 
@@ -44,6 +45,8 @@ class _JudgedBySuites(JudgedPatch):
     """Its `context` is that of the main project's suite, if that ran."""
 
     by_suite: Mapping[DetectedProject, JudgedPatch]
+    without_suite: Mapping[DetectedProject, str]
+    """The projects whose code changed although they have no suite to run, each with one file."""
 
 
 class MixedJudge(Judge):
@@ -62,8 +65,12 @@ class MixedJudge(Judge):
         author: FixAuthor = FixAuthor.UNKNOWN,
     ) -> JudgedPatch:
         """Raises SetupError or InputError if a suite that the patch can affect cannot run."""
+        projects = self._repository.projects
+        without_suite = self._repository.changed_without_suite(patch)
+        if len(projects.included) == 1 and not (projects.excluded or without_suite):
+            return super().judge(patch, given, author)
         reasons = self._reasons_to_run(patch, given)
-        to_run = [project for project in self._repository.projects.included if project in reasons]
+        to_run = [project for project in projects.included if project in reasons]
         # All are prepared first, so that a missing toolchain is reported before any test has run.
         for project in to_run:
             with self._naming(project, reasons[project]):
@@ -79,14 +86,16 @@ class MixedJudge(Judge):
 
         each_suite = list(by_suite.values())
         so_far = merging.merged_judgement([each.decision.judgement for each in each_suite])
-        so_far.suites = self._suites(reasons)
+        so_far.suites = self._suites(reasons, without_suite)
         findings = merging.merged_findings(each_suite)
         leading = by_suite.get(self._main, each_suite[0])
         offered = leading.offered if given else [e for each in each_suite for e in each.offered]
         is_complete = all(each.decision.is_complete for each in each_suite)
         settings = self._repository.settings
         decision = decide(findings, so_far, settings, offered, is_complete=is_complete)
-        return _JudgedBySuites(decision, findings, offered, leading.context, by_suite)
+        return _JudgedBySuites(
+            decision, findings, offered, leading.context, by_suite, without_suite
+        )
 
     def with_strength(self, judged: JudgedPatch) -> Decision:
         """Return the decision with its strength: the share of deliberately broken copies of the fix
@@ -95,7 +104,8 @@ class MixedJudge(Judge):
         Each suite that has a witness is tried on broken copies of its own project's files. The
         first such suite also takes the files of the other projects.
         """
-        assert isinstance(judged, _JudgedBySuites)
+        if not isinstance(judged, _JudgedBySuites):
+            return super().with_strength(judged)
         decision, settings = judged.decision, self._repository.settings
         vouching = [p for p, each in judged.by_suite.items() if each.decision.judgement.witnesses]
         if not vouching or decision.verdict not in ("proven", "behaviour_changed", "regression"):
@@ -126,7 +136,8 @@ class MixedJudge(Judge):
         )
 
     def compare_behaviour(self, judged: JudgedPatch, *, needs_reach: bool) -> Compared | None:
-        assert isinstance(judged, _JudgedBySuites)
+        if not isinstance(judged, _JudgedBySuites):
+            return super().compare_behaviour(judged, needs_reach=needs_reach)
         if judged.decision.verdict in ("tampered", "not_fixed", "regression"):
             return None
         each_suite = []
@@ -135,6 +146,11 @@ class MixedJudge(Judge):
             if compared is None:
                 return None
             each_suite.append(compared)
+        for project, path in judged.without_suite.items():
+            why = self._repository.projects.without_suite[project]
+            limit = f"{path} changed, and no test of the {project.label} ran, because {why}."
+            behaviour = Behaviour(has_answer=False, limits=[limit])
+            each_suite.append(Compared(changes_source=True, differences=[], behaviour=behaviour))
         return merging.merged_comparison(each_suite)
 
     def _reasons_to_run(
@@ -185,7 +201,9 @@ class MixedJudge(Judge):
         owner = self._repository.owners.of(path)
         return owner if owner in self._repository.projects.included else None
 
-    def _suites(self, reasons: Mapping[DetectedProject, str]) -> list[Suite]:
+    def _suites(
+        self, reasons: Mapping[DetectedProject, str], without_suite: Mapping[DetectedProject, str]
+    ) -> list[Suite]:
         """List the suites for the record. One that the user ruled out is listed if it matters."""
         projects = self._repository.projects
         suites = [
@@ -196,6 +214,9 @@ class MixedJudge(Judge):
             if project in reasons:
                 reason = f"{why}, although the patch can affect it: {reasons[project]}"
                 suites.append(_suite(project, reason, ran=False))
+        for project, path in without_suite.items():
+            reason = f"{projects.without_suite[project]}, although the patch changes {path}"
+            suites.append(_suite(project, reason, ran=False))
         return suites if len(suites) > 1 else []
 
     @contextlib.contextmanager

@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from failfirst.errors import InputError
 from failfirst.judge.edits import is_prose
 from failfirst.languages.common.project import prepare_project
 from failfirst.languages.detection import DetectedProject, Projects
 from failfirst.languages.mixed.affected import AffectedSuites
+from failfirst.languages.mixed.commands import flag_of, projects_for_commands
 from failfirst.languages.mixed.owners import Owners, is_code_of
 from failfirst.languages.project import Project
 from failfirst.languages.python.project import prepare_python_project
@@ -22,9 +22,6 @@ from failfirst.languages.toolchain import Preparation
 from failfirst.runs import record
 from failfirst.settings import Settings, load_settings
 from failfirst.workspace.base import Base
-
-# These describe one project, and would be wrong for another.
-_OF_ONE_PROJECT = ("test_command", "build")
 
 
 @dataclass(frozen=True)
@@ -57,6 +54,31 @@ class Repository:
     def affected(self) -> AffectedSuites:
         projects = [*self.projects.included, *self.projects.excluded]
         return AffectedSuites(self.base, projects, self.owners)
+
+    def changed_without_suite(self, changed: Collection[str]) -> dict[DetectedProject, str]:
+        """Return each project that has changed code and no suite to run, with one such file."""
+        projects = self.projects
+        everyone = [*projects.without_suite, *projects.included, *projects.excluded]
+        owners = Owners(everyone, paths=())  # code is owned by its language, whatever is near it
+        found: dict[DetectedProject, str] = {}
+        for path in sorted(changed):
+            owner = owners.of(path)
+            if owner and owner in projects.without_suite and is_code_of(owner, path):
+                found.setdefault(owner, path)
+        return found
+
+    def notes_on_commands(self) -> list[str]:
+        """Return a sentence for each command of the user's, if it is not for every project.
+        Raises InputError if there is no telling which project one is for."""
+        return [
+            f"{flag_of(key)} is used only for the {' and the '.join(p.label for p in takers)}."
+            for key, takers in self._projects_for_commands.items()
+            if len(takers) < len(self.projects.included)
+        ]
+
+    @cached_property
+    def _projects_for_commands(self) -> dict[str, list[DetectedProject]]:
+        return projects_for_commands(self.projects.included, self._preparation)
 
     def choose_main(self, subject: Subject, changed: Collection[str]) -> DetectedProject:
         """Return the project that has the given tests, or else the changed files, or else the code
@@ -109,27 +131,21 @@ class Repository:
         here = self._preparation.folder
         if project.folder != here and project.support is None:
             preparation = replace(preparation, base=self.base.seen_from(project.folder))
-        is_first = project == self.projects.included[0]
-        if is_first and (project.holds(here) or len(self.projects.included) == 1):
+        if len(self.projects.included) == 1:
             return preparation
         return replace(preparation, settings=self._settings_for(project))
 
     def _settings_for(self, project: DetectedProject) -> Settings:
-        """Return the settings for a project other than the one that the user's flags describe.
-        It may describe itself, in the base's pyproject.toml of its own folder."""
+        """Return the settings for one of several projects, without the commands that are meant for
+        another. One below the user's folder may have its own, in the base's pyproject.toml."""
         given = self.settings.model_dump(exclude_unset=True)
-        describing = [key for key in _OF_ONE_PROJECT if given.get(key)]
-        if describing and not self.projects.included[0].holds(self._preparation.folder):
-            names = ", ".join(each.label for each in self.projects.included)
-            raise InputError(
-                f"--{describing[0].replace('_', '-')} could be meant for any of: {names}.",
-                "Give one of them as --repo, or put the setting in its own pyproject.toml.",
-            )
-        settings = self.settings.model_copy(update=dict.fromkeys(_OF_ONE_PROJECT))
+        commands = self._projects_for_commands
+        for_others = [key for key, takers in commands.items() if project not in takers]
+        settings = self.settings.model_copy(update=dict.fromkeys(for_others))
         pyproject = self.base.read(f"{project.folder}/pyproject.toml")
-        if pyproject is None or project.folder == self._preparation.folder:
+        if pyproject is None or project.holds(self._preparation.folder):
             return settings
-        for key in _OF_ONE_PROJECT:
+        for key in for_others:
             given.pop(key, None)
         folder = self.base.checkout.root / project.folder
         own = load_settings(folder, given, pyproject.data)[0]

@@ -78,6 +78,12 @@ def find_projects(base: Base) -> list[str]:
     return projects
 
 
+def shows_tests(path: str, text: str) -> bool:
+    """Return True if a Rust file may hold tests or doc examples."""
+    may_have_examples = "#![doc" in text or "#[doc" in text or ("/*" in text and "```" in text)
+    return "/tests/" in f"/{path}" or may_have_examples or bool(_SIGN_OF_TESTS.search(text))
+
+
 def _has_tests(base: Base, folder: str) -> bool:
     code = (path for path in base.paths if path.startswith(f"{folder}/") and path.endswith(".rs"))
     return any(_SIGN_OF_TESTS.search(base.text(path)) for path in code)

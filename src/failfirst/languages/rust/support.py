@@ -1,6 +1,7 @@
 """The entry point for Rust."""
 
 import posixpath
+import re
 
 from failfirst.languages.rust import manifests
 from failfirst.languages.toolchain import Preparation, Toolchain
@@ -25,6 +26,15 @@ class RustSupport:
 
     def find_projects(self, base: Base) -> list[str]:
         return manifests.find_projects(base)
+
+    def find_unsupported_projects(self, base: Base) -> list[str]:
+        return []
+
+    def shows_tests(self, path: str, text: str) -> bool:
+        return manifests.shows_tests(path, text)
+
+    def starts_runner(self, base: Base, folder: str, command: str) -> bool:
+        return re.search(r"\bcargo\s", command) is not None
 
     def is_dependency_change(self, base: Base, path: str, patch: Changes) -> bool:
         old, new, name = base.read(path), patch.get(path), posixpath.basename(path)

@@ -59,6 +59,21 @@ def find_test_command(
     return next((command for command in commands if command.suite(packages).runs), None)
 
 
+def has_only_unknown_runner(packages: Packages, folder: str) -> bool:
+    """Return True if a package has a test script, such as `mocha`, that failfirst cannot run."""
+    if "test" not in packages.at(folder).scripts or find_test_command(packages, folder):
+        return False
+    steps = ScriptFollower(packages).steps(folder, "npm test")
+    if find_test_command(packages, packages.top_of(folder)):
+        # The workspace's runner may run this package's tests, whatever its own script does.
+        return any(step.is_unknown_runner for step in steps)
+    # `npm init` writes a script that only prints an error.
+    return any(
+        not step.is_linter and step.command.words[0] not in ("echo", "exit", "true")
+        for step in steps
+    )
+
+
 def _usual(packages: Packages, folder: str, runner: Runner | None) -> Iterator[str]:
     yield "npm test"
     yield from (f"npm run {shlex.quote(name)}" for name in _OTHER_TEST_SCRIPTS)
