@@ -39,7 +39,7 @@ class _PatchOptions:
     base: Annotated[
         str | None,
         options.in_panel(
-            _PATCH, "Judge the work done since it left this branch or commit, such as main.", "REF"
+            _PATCH, "Judge the work done since you branched from this, such as main.", "REF"
         ),
     ] = None
     tests: Annotated[

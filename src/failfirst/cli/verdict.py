@@ -250,7 +250,7 @@ class _VerdictRows:
             if paths
         ]
         if lines:
-            yield "Files changed", "\n".join(lines)
+            yield "Files judged", "\n".join(lines)
 
     def _repair(self, repair: Repair) -> Iterator[Row]:
         """Yield each attempt at a fix, and any disagreement about a test on the way."""

@@ -119,7 +119,7 @@ def _examine_python(report: DoctorReport, project: PythonProject) -> None:
     _examine_layout(report, project)
     project.for_testers.require_working("")
     packages, folder = ", ".join(project.imports.names[:6]), project.base.checkout.project
-    report.passed("imports", f"{packages} from the workspace's view of {folder}")
+    report.passed("imports", f"{packages}, from failfirst's throwaway copy of {folder}")
     with report.checking("runner"):
         check_runner(project)
         report.passed("runner", f"{project.runner.name} ran a test: {project.runner.command([])}")
@@ -179,13 +179,15 @@ def _examine_layout(report: DoctorReport, project: Project) -> None:
     report.kinds = {path: kind.value for path, kind in kinds.items() if kind is not Kind.SOURCE}
     counts = Counter(kinds.values())
     split = ", ".join(f"{counts[kind]} {kind}" for kind in Kind)
-    report.passed("layout", f"{split} (--layout lists them)")
+    report.passed("layout", f"files: {split} (--layout lists them)")
 
 
 def _examine_model(report: DoctorReport, settings: Settings, *, may_ask: bool) -> None:
     """Check the model's settings. Requests cost money, so it is only tested if `may_ask`."""
     if settings.model is None or (settings.no_model and not may_ask):
-        report.passed("model", "none configured: only a report's own code will be tried, in Python")
+        report.passed(
+            "model", "none configured. `check` and `review` need none; `fix` needs --model"
+        )
         return
     from failfirst.agents.model import connect
     from failfirst.agents.model_check import ModelCheck  # takes seconds to import

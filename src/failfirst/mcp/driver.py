@@ -89,7 +89,7 @@ class ClientDriver:
             if (step := self._run_call(phase, own[call.name], call)).done:
                 return cast(H, step.value)
         self._queue.say(f"That was the last step of the {phase.name} phase.")
-        raise BudgetSpent("phase", f"{phase.name} took {phase.max_steps} and did not finish")
+        raise BudgetSpent("phase", f"{phase.name} took {phase.max_steps} steps and did not finish")
 
     def _run_call(self, phase: Phase[H], name: str, call: ClientCall) -> CallResult[H]:
         """Run one call as the phase's tool `name`, log it, and add its result to the client's

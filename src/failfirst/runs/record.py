@@ -120,7 +120,7 @@ class Project(BaseModel, frozen=True):
         if version and not self.python:  # JavaScript has no version, but node has
             version = f"({self.toolchain.rpartition('/')[2]} {version})"
         language = f"{self.language} {version}".strip()
-        return f"{self.runner}, {language}, {self.sandbox}"
+        return f"{self.runner}, {language}, sandbox: {self.sandbox}"
 
 
 class Spend(BaseModel, frozen=True):

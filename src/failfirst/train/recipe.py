@@ -1,4 +1,8 @@
-"""The settings of training. A flag wins over `--config`, which wins over the defaults."""
+"""The settings for training a model to write tests or fixes.
+
+They serve supervised fine-tuning (SFT) and reinforcement learning (GRPO). A flag wins over the file
+of `--config`, which wins over the defaults.
+"""
 
 import tomllib
 from collections.abc import Mapping
@@ -17,19 +21,19 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
     steps: PositiveInt | None = None
     epochs: Amount = 1
     learning_rate: Amount | None = None
-    lora: NonNegativeInt = 0
+    lora: NonNegativeInt = 0  # the rank of a LoRA adapter; 0 trains all the weights
     batch: PositiveInt = 8
     validation: Annotated[float, Field(ge=0, lt=1)] = 0
     tasks_per_step: PositiveInt = 16
-    samples: Annotated[int, Field(ge=2)] = 8
+    samples: Annotated[int, Field(ge=2)] = 8  # GRPO's tries at each task
     temperature: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 1
     reply_tokens: Annotated[int, Field(ge=16)] = 4096
     context_tokens: PositiveInt | None = None
     bf16: bool | None = None
-    generate_together: PositiveInt = 32
+    generate_together: PositiveInt = 32  # replies that are sampled in one batch
     save_every: PositiveInt = 10
     seed: NonNegativeInt = 0
-    trl: dict[str, JsonValue] = {}
+    trl: dict[str, JsonValue] = {}  # passed on to the TRL library's own settings
 
     @classmethod
     def load(cls, config: Path | None, flags: Mapping[str, Any]) -> Self:

@@ -45,11 +45,17 @@ class Confirmer:
         self._tree = tree
 
     def confirm(self, tests: Sequence[str], *, stop_at_a_break: bool) -> bool:
-        """Find out whether each test fails because of the tree, or also fails on the base, or
-        depends on chance or on the tests before it. Returns True if it stopped at a break."""
+        """Make the runs that explain each test's failure, and add them to the table.
+
+        The steps are: run the tests alone on both trees; run those that are still unexplained among
+        the other tests; repeat any result that seems to depend on that order; and try more seeds
+        for a test that varies. With `stop_at_a_break`, the later steps are skipped once the first
+        shows a broken test, and only then is True returned.
+        """
         if self.confirm_alone(tests) and stop_at_a_break:
             return True
-        # Failing alone on the base is no excuse: there it may pass among the other tests.
+        # A test that fails alone on the base may still pass there in the suite, where CI runs it.
+        # The patch would then have broken it after all.
         unclear = [test for test in tests if self._may_depend_on_order(test)]
         self._run_in_order(unclear, until_runs=1)
 
@@ -144,7 +150,11 @@ class Confirmer:
         )
 
     def _rule_out_chance(self, tests: Sequence[str]) -> None:
-        """If a test varies on just one of the trees, run it on both with many more seeds."""
+        """Run a test many more times on both trees, if so far it has varied on only one.
+
+        A rare flake can show on one side by luck. Without these runs, the patch could be blamed for
+        an old flake, or excused for a new one. A test that always fails on the base needs none.
+        """
         one_sided = []
         for test in tests:
             before, now = self._cells(test)

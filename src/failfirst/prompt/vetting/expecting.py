@@ -99,9 +99,10 @@ def _expected_order(
 def _add_before(
     tree: DecisionTree, nodes: Sequence[str], calls: list[dict[str, Any]], order: Sequence[str]
 ) -> list[dict[str, Any]]:
-    """Add `before` to each call: the tools of later nodes that change something.
+    """Say, for each expected call, which tools it must come before.
 
-    A pair of tools that `order` already covers is left out.
+    Those are the tools that change something and belong to later nodes: a look-up must come before
+    the refund that depends on it. A pair of tools that `order` already covers is left out.
     """
     first_allowed: dict[str, int] = {}
     last_required: dict[str, int] = {}
@@ -126,7 +127,9 @@ def _expected_calls(
 ) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     """Return a test's `calls` and `may_call`, with one item for each tool and set of arguments.
 
-    A required call that may be repeated, by a retry for instance, is in both lists.
+    In `calls`, `times` is the exact number of calls, and None means that one is enough. In
+    `may_call`, `times` is the most further calls allowed, and None means any number. A required
+    call that may be repeated, by a retry for instance, is in both lists.
     """
 
     def key(call: NodeCall) -> tuple[str, str]:
@@ -148,7 +151,8 @@ def _expected_calls(
         retry_count = retry_counts[tool, checks]
         has_other_arguments = any(name == tool and other != checks for name, other in counts)
         is_also_optional = any(name == tool for name, _ in unlimited)
-        # `times` counts every matching call, so it can be set only if no further call may match.
+        # An exact `times` would also count retries and optional calls, and so fail a right agent.
+        # Where those are possible, one call is required, and the others go in `may_call`.
         is_exact = not (has_other_arguments or is_also_optional or retry_count or is_read_only)
         calls.append(item(tool, checks, count if is_exact and count > 1 else None))
         extra = count - 1 + retry_count

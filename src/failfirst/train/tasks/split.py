@@ -1,4 +1,8 @@
-"""Splits tasks so that those of one function, or one repository, are all on the same side."""
+"""Splitting tasks (bugs to practise on) into a training set and a held-out set for scoring.
+
+Similar tasks form a group, such as all the bugs in one function. A group is never divided between
+the two sets, so that a model is not scored on a near copy of what it was trained on.
+"""
 
 import hashlib
 from collections import Counter
@@ -9,7 +13,11 @@ from failfirst.bench.task import Task
 
 
 def group_of(task: Task) -> str:
-    """Return a planted bug's function, or a row's repository, or its id less the final `-N`."""
+    """Return the name of a task's group.
+
+    For a bug that `train tasks` planted by mutating code, that is the mutated function. For a
+    benchmark's task it is the repository, which an id such as `django__django-123` also gives.
+    """
     if task.planted:
         return task.planted.function
     if task.repo:
@@ -23,6 +31,8 @@ def held_out_groups(groups: Iterable[str], share: float, seed: int) -> set[str]:
     order = sorted(sizes, key=lambda name: hashlib.sha256(f"{seed} {name}".encode()).digest())
     room, chosen = share * sizes.total(), set[str]()
     for name in order:
+        # `room` is how many more items are wanted. Taking a group that overshoots it still brings
+        # the total closer to the goal, if the group is less than twice that size.
         if sizes[name] < 2 * room and len(chosen) < len(sizes) - 1:
             chosen.add(name)
             room -= sizes[name]

@@ -20,17 +20,20 @@ from failfirst.languages.python.usage.record import Record
 from failfirst.languages.python.usage.snapshots import ValueKey
 from failfirst.languages.python.usage.value_readers import ValueReaders
 
-# A value that more test functions use is a framework's working state, such as a cache.
+# A value that more tests than this use is taken for a framework's working state, such as a cache.
 _MOST_SHARERS = 50
-_CHANGES = re.compile(
+_is_mutating_method = re.compile(
     r"(?:add|append|clear|discard|extend|insert|pop|(?:un)?register|remove|reset|setdefault|update)"
 ).fullmatch
 
 
 def sharing_state_with_new_code(edit: ParsedEdit, readers: ValueReaders) -> set[str]:
-    """Return the test functions that use a changed value which only the edit's new code names.
+    """Return the tests that could be disturbed by global values which an edit starts to use.
 
-    A value that very many tests use counts only if the new code writes to it.
+    Suppose that an edit adds `REGISTRY.append(x)`. The record was made before the edit, so it does
+    not tie the edited code to REGISTRY. This finds the tests that use REGISTRY, in three ways: the
+    new code writes to the value, mentions it, or calls a function that reaches it. Only values that
+    the suite leaves changed count. A value that very many tests use counts only in the first way.
     """
     diff = compare_modules(edit.old_tree, edit.new_tree)
     names = {name for part in diff.added for name in part.mentions}
@@ -49,7 +52,8 @@ def sharing_state_with_new_code(edit: ParsedEdit, readers: ValueReaders) -> set[
 
 
 def sharing_leftovers(places: Collection[ValueKey], readers: ValueReaders) -> set[str]:
-    """Return the test functions that use those of the project's values which few tests use."""
+    """Return the tests that use any of these values. A library's values are skipped, and so is a
+    value that very many tests use."""
     own = [(file, name) for file, name in places if _is_projects_own(file)]
     return _users_if_few([readers.units_that_read([place]) for place in own], readers.record)
 
@@ -65,7 +69,7 @@ def _names_written_to(statement: ast.stmt) -> Iterator[str]:
         if isinstance(node, ast.Global):
             yield from node.names
         elif isinstance(node, ast.Attribute | ast.Subscript):
-            is_changing_method = isinstance(node, ast.Attribute) and _CHANGES(node.attr)
+            is_changing_method = isinstance(node, ast.Attribute) and _is_mutating_method(node.attr)
             if is_changing_method or not isinstance(node.ctx, ast.Load):
                 yield from re.findall(r"\w+", ast.unparse(node))
 
@@ -92,9 +96,9 @@ def sharing_state_with(functions: Collection[str], record: Record, index: UnitIn
     readers_of_each = []
     for file, names in record.leftovers.items():
         for name in names if _is_projects_own(file) else ():
-            readers = index.using_global(name, file) | index.using_attribute(name)
-            if not used.isdisjoint(readers):
-                readers_of_each.append(readers)
+            reading_units = index.using_global(name, file) | index.using_attribute(name)
+            if not used.isdisjoint(reading_units):
+                readers_of_each.append(reading_units)
     return _users_if_few(readers_of_each, record)
 
 
@@ -108,8 +112,8 @@ def _users_if_few(readers_of_each: Sequence[set[int]], record: Record) -> set[st
             if len(users_by_unit[unit]) <= _MOST_SHARERS:
                 users_by_unit[unit].append(function)
     found: set[str] = set()
-    for readers in readers_of_each:
-        sharers = {function for unit in readers for function in users_by_unit[unit]}
+    for reading_units in readers_of_each:
+        sharers = {function for unit in reading_units for function in users_by_unit[unit]}
         if len(sharers) <= _MOST_SHARERS:
             found |= sharers
     return found

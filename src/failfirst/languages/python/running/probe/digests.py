@@ -25,7 +25,7 @@ _UNSTABLE_MODULES = re.compile(
 )
 _UNSTABLE_CLASSES = {
     *("logging.Logger", "logging.Handler", "threading.Thread", "sqlite3.Connection"),
-    # `mock.patch.dict(os.environ)` holds it. A snapshot has each variable but the runner's own.
+    # A mock may refer to os.environ. Variables are compared separately, less the runner's own.
     "os._Environ",
 }
 # Attributes that Python or a test runner keeps for its own use. They are left out of digests.
@@ -40,7 +40,7 @@ _ADDRESSES = range(2**44, 2**48)
 _ADDRESS_IN_TEXT = re.compile(r"\b0x[0-9a-f]{9,}|(?<!\d)\d{14,15}(?!\d)")
 _A_DAY = 24 * 3600
 _MONOTONIC_START = monotonic()
-_SLOT = type(object.__repr__)
+_SLOT = type(object.__repr__)  # the type of a special method that is written in C
 _OWN_DICT = (types.GetSetDescriptorType, types.MemberDescriptorType)
 
 Parts = Tuple[str, Sequence[Any]]
@@ -160,16 +160,20 @@ class Digester:
         if not first.links:
             self._done[first.key] = first.own
             return
-        in_place = [hash((n.own, n.combine([link.own for link in n.links]))) for n in group]
-        whole_group = sum(in_place)
+        # In a cycle, no digest can be built from the finished digests of the others. So each object
+        # is hashed with its direct neighbours, and then with a sum over the whole cycle. A sum does
+        # not depend on where the walk entered the cycle.
+        with_links = [hash((n.own, n.combine([link.own for link in n.links]))) for n in group]
+        whole_group = sum(with_links)
         for index, node in enumerate(group):
-            self._done[node.key] = hash((in_place[index], whole_group))
+            self._done[node.key] = hash((with_links[index], whole_group))
 
     def _plain(self, value: Any) -> int:
         """Return the digest of a string, a number or None. All addresses get the same one."""
         kind = type(value)
         if kind is str:
             text = self._scrub(value) if "/" in value else value
+            # Shorter text is unlikely to hold an address, and longer text is slow to search.
             digest = hash(_ADDRESS_IN_TEXT.sub("", text) if 14 <= len(text) < 200 else text)
         elif kind is int and value in _ADDRESSES:
             digest = hash("an address")
@@ -186,6 +190,7 @@ class Digester:
         """Return True if a number looks as if it was read from a clock during this run."""
         if self._now - _A_DAY < number < self._now + _A_DAY:
             return True
+        # A round number in that range, such as a timeout of 2.5, is no clock reading.
         return _MONOTONIC_START < number < self._monotonic_now and number != round(number, 3)
 
     def _reader_for(self, kind: type) -> Callable[[Any], Parts]:
@@ -272,7 +277,8 @@ def _function_parts(function: Any) -> Parts:
     """
     held = [function.__defaults__, function.__kwdefaults__, function.__closure__]
     if function.__name__.startswith("__"):
-        # Callers never name such a method, so a new parameter must show as a change of its class.
+        # Callers write `Thing(...)` and not `__init__`, so they are found through the class. Its
+        # digest therefore has to change when such a method's parameters do.
         code = function.__code__
         held += code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
     return function.__qualname__, [*held, function.__dict__ or None]
@@ -313,14 +319,19 @@ def _pattern_parts(pattern: Any) -> Parts:
 
 
 def _instance_reader(kind: type) -> Callable[[Any], Parts]:
-    """Return a function that lists what an instance of an ordinary class holds."""
+    """Return a function that lists what an instance of an ordinary class holds.
+
+    That is its class, its attributes, and whatever else the garbage collector sees in it, such as
+    the items of a list subclass. A type written in C, such as Decimal, also has a value that
+    neither shows, which is read through Python's own `__repr__`. None of the class's own code runs.
+    """
     name = class_name(kind)
     dict_getter = _inherited(kind, "__dict__", _OWN_DICT)
     built_in_repr = _inherited(kind, "__repr__", (_SLOT,))
     has_value_of_its_own = built_in_repr is not object.__repr__
 
     def read(value: Any) -> Parts:
-        # Python may keep attributes without their names until someone asks for the dict.
+        # Get the dict first: Python may build it only on demand, which changes what gc sees.
         attributes = dict_getter.__get__(value, kind) if dict_getter else None
         held = [each for each in gc.get_referents(value) if each is not attributes]
         held = [each for each in held if each is not kind]
