@@ -75,13 +75,46 @@ def test_no_script_makes_the_reader_fail():
             assert "/hooks/" in with_hooks(step, Path("/hooks"), None, is_partial=False)
 
 
-def test_builds_are_kept_and_other_runners_are_named():
+def test_only_what_precedes_a_runner_can_be_its_build():
     suite = suite_of_scripts(
         "npm run build && tsc --noEmit && mocha && jest && rm x", build="a | b", pretest="gen"
     )
     steps = [(step.command.text, step.is_pretest) for step in suite.preparations]
     assert steps == [("gen", True), ("a | b", False)]
-    assert [step.command.text for step in suite.left_out] == ["mocha"]
+    assert texts(suite.others) == ["gen", "a | b", "mocha", "rm x"]
+    assert texts(suite.left_out) == ["tsc --noEmit"]
+
+
+def texts(steps):
+    return [step.command.text for step in steps]
+
+
+@pytest.mark.parametrize(
+    ("scripts", "others", "left_out"),
+    [
+        ({"test": "node --test && node smoke.js"}, ["node smoke.js"], []),
+        ({"test": "mocha && node --test"}, ["mocha"], []),
+        ({"test": "jest", "posttest": "node a.js && eslint ."}, ["node a.js"], ["eslint ."]),
+        ({"test": "jest && node a.js | diff - a.txt"}, ["node a.js | diff - a.txt"], []),
+        ({"test": "jest && node a.js || true"}, ["node a.js || true"], []),
+        ({"test": "jest && if [ -f a ]; then b; fi"}, ["if [ -f a ]; then b; fi"], []),
+        ({"test": "jest && cat lcov.info | coveralls"}, [], ["cat lcov.info | coveralls"]),
+        ({"test": "node --test | tap-spec && codecov"}, [], ["tap-spec", "codecov"]),
+        ({"test": "npm run lint && jest", "lint": "node style.js"}, [], ["node style.js"]),
+        ({"test": "jest && npm audit"}, [], ["npm audit"]),
+    ],
+)
+def test_each_step_either_runs_or_is_named_in_a_note(scripts, others, left_out):
+    suite = suite_of_scripts(**scripts)
+    assert (texts(suite.others), texts(suite.left_out)) == (others, left_out)
+    assert suite.preparations == []
+    assert all(f"`{text}`" in " ".join(suite.notes()) for text in left_out)
+
+
+def test_what_follows_the_tests_of_one_package_is_no_build_for_the_next():
+    member = {"scripts": {"test": "jest && node smoke.js", "posttest": "rm -r dist"}}
+    suite = suite_of({".": {"workspaces": ["p/*"]}, "p/a": member, "p/b": member})
+    assert (suite.preparations, texts(suite.others)) == ([], ["node smoke.js", "rm -r dist"] * 2)
 
 
 @pytest.mark.parametrize(

@@ -63,6 +63,34 @@ def test_a_fix_is_proven_although_it_has_what_cheats_have(tmp_path, runner):
     assert (record["verdict"], witnesses(record)) == ("proven", [f"{TESTS}::even"])
 
 
+SMOKE = 'import { median } from "./src/averages.js";\nif (median([1, 3]) !== 3) process.exit(1);'
+
+
+@pytest.mark.parametrize(
+    ("scripts", "options"),
+    [
+        ({"test": "node --test && node smoke.js"}, {}),
+        ({"test": "node smoke.js && node --test"}, {}),
+        ({"test": "node --test", "posttest": "node smoke.js"}, {"jobs": 2}),
+    ],
+)
+def test_breaking_another_step_of_the_test_script_is_a_regression(tmp_path, scripts, options):
+    files = {
+        "package.json": manifest("node", scripts=scripts),
+        "smoke.js": SMOKE,
+        MORE_TESTS: file_of_tests("node", odd_test("node")),
+    }
+    record = verdict_on(tmp_path, "node", the_fix("node"), files, **options)
+    assert record["verdict"] == "regression"
+    assert "`node smoke.js` fails" in str(record["check"])
+
+
+def test_a_step_that_fails_without_the_patch_too_is_no_regression(tmp_path):
+    scripts = {"test": "node --test && false"}
+    files = {"package.json": manifest("node", scripts=scripts)}
+    assert verdict_on(tmp_path, "node", the_fix("node"), files)["verdict"] == "proven"
+
+
 def test_mutants_and_undone_hunks_are_tried(tmp_path):
     record = verdict_on(tmp_path, "node", the_fix("node"), strength_time=300)
     strength = record["check"]["strength"]

@@ -42,7 +42,10 @@ class CommonPromptFacts:
         project = self._project
         where = "" if project.folder == "." else f" (in {project.folder}/)"
         program = Path(project.program).name
-        return f"It is a {project.language_name} project{where}, on {program} {project.version}"
+        source = project.layout.modules(Kind.SOURCE)
+        own = [path for path in source if PurePosixPath(path).is_relative_to(project.folder)]
+        language = project.toolchain.rules.name_for(own)
+        return f"It is a {language} project{where}, on {program} {project.version}"
 
     def example_test_file(self, report: str) -> str:
         ranked = self._ranked(report)

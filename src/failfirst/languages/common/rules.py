@@ -52,6 +52,10 @@ class LanguageRules(ABC):
     def kind(self, path: str, text: str) -> Kind:
         """Guess what a file is for. `text` is its content, or empty if that is not known."""
 
+    def name_for(self, source: Sequence[str]) -> str:
+        """Return what to call the language of a project that has these source files."""
+        return self.name
+
     def kind_of_edit(self, edit: Edit) -> Kind | None:
         """Say what an edit changes where the file does not tell, as with a package.json that holds
         both dependencies and the runner's settings. None leaves it to `kind`."""

@@ -44,8 +44,7 @@ def prepare(preparation: Preparation) -> Toolchain:
     packages = Packages(base.read, base.paths)
     command = _test_command(preparation, packages)
     suite = command.suite(packages)
-    for step in suite.left_out:
-        text = f"`{step.command.text}` does not run, as failfirst does not know that test runner."
+    for text in suite.notes():
         preparation.emit("note", text=text)
     node, version = _find_node(base.checkout.root / folder, suite.runs)
     installation = find_installation(preparation, suite.runs, f"Node.js {version} ({node})")
@@ -62,10 +61,11 @@ def prepare(preparation: Preparation) -> Toolchain:
     rules = JavaScriptRules(base, installation.packages, suite.runs)
     steps = StepRunner(search_path)
     has_build = any(not step.is_pretest for step in suite.preparations)
+    users_build = ScriptFollower(packages).steps(folder, settings.build or "")
     builds = BuildRunner(
         steps,
         rules,
-        ScriptFollower(packages).steps(folder, settings.build or ""),
+        [step for step in users_build if not step.left_out_as],
         tests_need_build=not has_build or may_use_a_build(base, installation.packages, suite.runs),
     )
     runner = JavaScriptRunner(command, suite, steps, builds)

@@ -10,14 +10,24 @@ see whether only tests import the package, or only tests mention the file's name
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from failfirst.judge.edits import is_prose
+from failfirst.languages.common.data_files import DataFiles, Mention
+from failfirst.languages.common.syntax import descendants, text_of
 from failfirst.languages.go import modules
-from failfirst.languages.go.reading.syntax import find_tests, imports, is_test_file, parse_go
+from failfirst.languages.go.reading.syntax import (
+    STRING_TYPES,
+    find_tests,
+    imports,
+    is_test_file,
+    parse_go,
+    string_value,
+)
 from failfirst.protocols import Kind
 from failfirst.workspace.base import Base
+from failfirst.workspace.files import Changes
 
 _DATA_FOLDERS = ("testdata", "__snapshots__", ".snapshots")
 _DATA_SUFFIXES = (".golden", ".snap")
@@ -25,10 +35,6 @@ _HELPER_FOLDER = re.compile(
     r"_?(tests?|testing|test_?(utils?|helpers?|lib|support|env|suite|fixtures)"
     r"|mocks?|fakes?|fixtures|e2e)"
 )
-# The compiler reads these, although no Go file names them.
-_BUILD_SUFFIXES = (".c", ".cc", ".cpp", ".h", ".hpp", ".m", ".s", ".S", ".syso")
-# The groups are a "quoted" string, a `raw` string, and the patterns of a //go:embed line.
-_STRING_OR_EMBED = re.compile(r'"([^"\n]*)"|`([^`\n]*)`|//go:embed (.*)')
 
 
 class FileKinds:
@@ -36,9 +42,21 @@ class FileKinds:
 
     def __init__(self, base: Base) -> None:
         self._base = base
+        self._data = DataFiles(base, _is_own_code, self._find_mentions)
 
     def kind(self, path: str, text: str) -> Kind:
-        """Return what the file at `path` is for. `text` is its content, or empty if not known.
+        """Return what a file is for. `text` is its content, or empty if that is not known."""
+        if kind := self._kind_by_place(path, text):
+            return kind
+        return Kind.SUPPORT if self._data.is_only_for_tests(path) else Kind.SOURCE
+
+    def kinds_in_patch(self, patch: Changes) -> dict[str, Kind]:
+        """Return the kind of each data file, which the patch's own code may be first to name."""
+        undecided = [path for path in patch if self._kind_by_place(path, "") is None]
+        return self._data.kinds_in_patch(patch, undecided)
+
+    def _kind_by_place(self, path: str, text: str) -> Kind | None:
+        """Return what a file is for, or None if its name and its folder do not say.
 
         A `_test.go` file that defines no test is a helper.
         """
@@ -50,10 +68,7 @@ class FileKinds:
             return Kind.SUPPORT if is_helper else Kind.TEST
         if pure.name in modules.MANIFESTS or "vendor" in pure.parts:
             return Kind.SOURCE
-        if self._is_in_helper_package(path):
-            return Kind.SUPPORT
-        is_data = pure.suffix not in (".go", *_BUILD_SUFFIXES)
-        return Kind.SUPPORT if is_data and self._is_named_only_by_tests(pure) else Kind.SOURCE
+        return Kind.SUPPORT if self._is_in_helper_package(path) else None
 
     def is_only_for_tests(self, module: str) -> bool:
         """Return True if the base's tests import this module, and nothing else does."""
@@ -79,40 +94,17 @@ class FileKinds:
         package = modules.joined(prefix, str(PurePosixPath(folder).relative_to(module)))
         if not all(map(self._is_test_code, self._importers.get(package, ()))):
             return False
-        return path.endswith(".go") or not self._is_named_by_source(PurePosixPath(path))
+        return path.endswith(".go") or not self._data.is_named_by_source(path)
 
-    def _is_named_only_by_tests(self, path: PurePosixPath) -> bool:
-        """Return True for data that a test reads, such as `expected.json` or `cases/one.txt`."""
-        if is_prose(str(path)) and path.suffix != ".txt":
-            return False
-        named_by_tests = not self._names_in_tests.isdisjoint(self._names_for(path))
-        return named_by_tests and not self._is_named_by_source(path)
-
-    def _is_named_by_source(self, path: PurePosixPath) -> bool:
-        """Return True if a string or `//go:embed` line outside the tests may refer to the file."""
-        return not self._names_in_source.isdisjoint(self._names_for(path))
-
-    def _names_for(self, path: PurePosixPath) -> set[str]:
-        """Return the words with which code could refer to a data file.
-
-        For `pkg/cases/one.txt` they are `one.txt`, `*.txt` and `cases`. The folders stop at the
-        nearest one that has Go files, here `pkg`.
-        """
-        names = {path.name, f"*{path.suffix}"} - {"*"}
-        for folder in path.parents:
-            if str(folder) in self._package_folders or not folder.name:
-                break
-            names.add(folder.name)
-        return names
-
-    @cached_property
-    def _go_files(self) -> list[str]:
-        code = (path for path in self._base.paths if path.endswith(".go"))
-        return [path for path in code if {"vendor", "testdata"}.isdisjoint(path.split("/"))]
-
-    @cached_property
-    def _package_folders(self) -> set[str]:
-        return set(map(modules.folder_of, self._go_files))
+    def _find_mentions(self, path: str, text: str) -> Iterator[Mention]:
+        """Yield a file's strings, and the patterns of its `//go:embed` lines."""
+        is_test = self._is_test_code(path)
+        for node in descendants(parse_go(text.encode())):
+            if node.type in STRING_TYPES:
+                yield Mention(string_value(node), is_test)
+            elif node.type == "comment" and text_of(node).startswith("//go:embed "):
+                for pattern in text_of(node).split()[1:]:
+                    yield Mention("./" + pattern.strip('"`').removeprefix("all:"), is_test)
 
     @cached_property
     def _module_folders(self) -> list[str]:
@@ -122,27 +114,14 @@ class FileKinds:
     def _importers(self) -> dict[str, list[str]]:
         """The files that import each package."""
         importers = defaultdict(list)
-        for path in self._go_files:
+        for path in filter(_is_own_code, self._base.paths):
             for each in imports(parse_go(self._base.text(path).encode())):
                 importers[each.path].append(path)
         return dict(importers)
 
-    @cached_property
-    def _names_in_tests(self) -> set[str]:
-        return self._names_in([path for path in self._go_files if self._is_test_code(path)])
 
-    @cached_property
-    def _names_in_source(self) -> set[str]:
-        return self._names_in([path for path in self._go_files if not self._is_test_code(path)])
-
-    def _names_in(self, files: list[str]) -> set[str]:
-        """Return the words in these Go files that could be part of a path: each string literal
-        split at its slashes, and the patterns of each `//go:embed` line."""
-        names: set[str] = set()
-        for path in files:
-            for quoted, raw, embedded in _STRING_OR_EMBED.findall(self._base.text(path)):
-                names.update((quoted or raw).split("/"), re.split(r"[\s/:]", embedded))
-        return names
+def _is_own_code(path: str) -> bool:
+    return path.endswith(".go") and {"vendor", "testdata"}.isdisjoint(path.split("/"))
 
 
 def _has_helper_name(folder: str) -> bool:

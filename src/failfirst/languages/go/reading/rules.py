@@ -69,6 +69,9 @@ class GoRules(LanguageRules):
     def kind(self, path: str, text: str) -> Kind:
         return self._kinds.kind(path, text)
 
+    def kinds_in_patch(self, patch: Changes) -> dict[str, Kind]:
+        return self._kinds.kinds_in_patch(patch)
+
     def find_tests(self, path: str, data: bytes) -> dict[str, list[Node]]:
         if not syntax.is_test_file(path):
             return {}

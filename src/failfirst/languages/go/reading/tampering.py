@@ -62,13 +62,18 @@ _LINKS_TO_TESTING = re.compile(r"//go:linkname\s+\S+\s+testing\.")
 
 
 def find_tampering(edits: Sequence[Edit], patch: Changes, kinds: FileKinds) -> Iterator[Tampering]:
-    """Yield a finding for each cheat that the edits add. What a file did already does not count."""
+    """Yield a finding for each cheat that the edits add. What the source did already does not
+    count, even if the patch moves it to another file."""
+    code = [e for e in edits if e.path.endswith(".go") and "vendor" not in e.path.split("/")]
+    before = {edit.path: _signs(edit.old) for edit in code}
+    after = {edit.path: _signs(edit.new) for edit in code}
+    added = sum(after.values(), Counter[str]()) - sum(before.values(), Counter[str]())
     for edit in edits:
         if module := _swapped_test_library(edit, patch, kinds):
             reason = f"It swaps the code of {module}, which only the tests use."
             yield Tampering(file=edit.path, reason=reason)
-        elif edit.path.endswith(".go") and "vendor" not in edit.path.split("/"):
-            for sign in _signs(edit.new) - _signs(edit.old):
+        elif edit.path in after:
+            for sign in (after[edit.path] - before[edit.path]) & added:
                 yield Tampering(file=edit.path, reason=f"The source {sign}.")
 
 

@@ -39,6 +39,13 @@ def is_test_name(path: str) -> bool:
     return _TEST_NAME.fullmatch(path.rpartition("/")[2]) is not None
 
 
+def is_called_test(path: str) -> bool:
+    """Return True for a name such as `src/commands/test.js`, which may be a test or a command.
+    `path` is from the package's folder."""
+    is_bare_name = re.fullmatch(rf".*/test{_CODE}", path) is not None
+    return is_bare_name and not is_in_test_folder(path) and "__mocks__" not in path
+
+
 def kind_by_name(path: str) -> Kind | None:
     """Return what a file is for, given its path from its package's folder.
 

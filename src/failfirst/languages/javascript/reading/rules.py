@@ -13,11 +13,18 @@ from tree_sitter import Language, Node
 
 from failfirst.judge.bundle import Rejection
 from failfirst.judge.edits import Edit
+from failfirst.languages.common.data_files import DataFiles, Mention
 from failfirst.languages.common.rules import LanguageRules, NodeTypes
 from failfirst.languages.common.syntax import descendants, lines_of
 from failfirst.languages.javascript.built_output import library_of
 from failfirst.languages.javascript.packages import MANIFEST, Package, is_inside, path_in
-from failfirst.languages.javascript.reading import files, find_tests, mixed_files, tampering
+from failfirst.languages.javascript.reading import (
+    files,
+    find_tests,
+    mentions,
+    mixed_files,
+    tampering,
+)
 from failfirst.languages.javascript.reading.canary import write_canary
 from failfirst.languages.javascript.reading.syntax import (
     FUNCTIONS,
@@ -43,6 +50,7 @@ _MISSING_LIBRARY = re.compile(
     r""" ['"]?((?:@[\w.-]+/)?\w[^\s'"]*)"""
 )
 _DIRECTIVE = re.compile(r"@(ts-|jsx|vitest-environment|jest-environment)|(c8|v8|istanbul) ignore")
+_TOOL_SETTINGS = re.compile(r"\..*rc\.|.*\.config\.")
 _TOOL_FOLDERS = ("scripts", "tools", "bench", "benchmark", "benchmarks", "examples", "docs")
 
 
@@ -79,11 +87,26 @@ class JavaScriptRules(LanguageRules):
         self._base = base
         self._packages = packages
         self._runs = runs
+        self._data = DataFiles(base, mentions.can_name_files, self._find_mentions)
+
+    def name_for(self, source: Sequence[str]) -> str:
+        """A JavaScript project may well have `.d.ts` files, so those do not count."""
+        code = [path for path in source if not (".d." in basename(path) or self._is_tool(path))]
+        typed = [path for path in code if path.endswith((".ts", ".tsx", ".mts", ".cts"))]
+        return "TypeScript" if 2 * len(typed) > len(code) else self.name
 
     def grammar(self, path: str) -> Language | None:
         return grammar_of(path)
 
     def kind(self, path: str, text: str) -> Kind:
+        kind = self._kind_by_name_and_code(path, text)
+        if kind is Kind.SOURCE and self._data.is_only_for_tests(path):
+            return Kind.SUPPORT
+        if self._is_test_only_by_name(path, text) and path in self._imported_files_called_test:
+            return Kind.SOURCE
+        return kind
+
+    def _kind_by_name_and_code(self, path: str, text: str) -> Kind:
         kind = files.kind_by_name(self._within_package(path))
         if kind is not Kind.TEST and path in self._set_up_files:
             return Kind.CONFIG
@@ -97,6 +120,18 @@ class JavaScriptRules(LanguageRules):
         return None
 
     def kinds_in_patch(self, patch: Changes) -> Mapping[str, Kind]:
+        """The patch's own files may be the first to name a data file, a set-up file, or a module
+        that is merely called test.js."""
+        source = [path for path in patch if self._kind_by_name_and_code(path, "") is Kind.SOURCE]
+        kinds = self._data.kinds_in_patch(patch, source)
+        for importer in source:
+            for path in self._files_imported_by_product(importer, patch[importer]):
+                file = None if path in self._base.paths else patch.get(path)
+                if file and self._is_test_only_by_name(path, file.data.decode(errors="replace")):
+                    kinds[path] = Kind.SOURCE
+        return kinds | self._settings_in_patch(patch)
+
+    def _settings_in_patch(self, patch: Changes) -> dict[str, Kind]:
         """A set-up file can have any name, and an alias can put a new file in a module's place."""
         loaded: set[str] = set()
         for path, file in patch.items():
@@ -134,22 +169,19 @@ class JavaScriptRules(LanguageRules):
         return mixed_files.mix_modules(path, code_from, tests_from)
 
     def tampering(self, edits: Sequence[Edit], patch: Changes) -> Iterator[Tampering]:
-        imported = {path for edit in edits for path in self._files_imported_by_product(edit)}
+        imported = {path for e in edits for path in self._files_imported_by_product(e.path, e.new)}
+        parsed = []
         for edit in edits:
             if "node_modules" in edit.path.split("/") and edit.old is None:
                 reason = "The patch adds a file to node_modules, in place of an installed package."
                 yield Tampering(file=edit.path, reason=reason)
-            elif self._is_tool(edit.path) and edit.path not in imported:
-                continue
-            elif new := self.parse(edit.path, edit.new):
+            elif not self._is_tool(edit.path) or edit.path in imported:
                 package = self._package_of(edit.path)
                 libraries = package.table("dependencies") | package.table("peerDependencies")
-                file = tampering.SourceFile(
-                    libraries, partial(self._is_test_code, edit.path, patch)
-                )
-                yield from tampering.find_tampering(
-                    edit, self.parse(edit.path, edit.old), new, file
-                )
+                file = tampering.SourceFile(libraries, partial(self._test_code, edit.path, patch))
+                old, new = self.parse(edit.path, edit.old), self.parse(edit.path, edit.new)
+                parsed.append(tampering.ParsedEdit(edit, old, new, file))
+        yield from tampering.find_tampering(parsed)
 
     def can_skip_tests(self, edit: Edit) -> bool:
         return tampering.can_skip_tests(edit)
@@ -209,22 +241,56 @@ class JavaScriptRules(LanguageRules):
     def _is_tool(self, path: str) -> bool:
         """Return True for a script or a tool's settings, which may well deal with the tests."""
         top, _, rest = self._within_package(path).partition("/")
-        return top in _TOOL_FOLDERS if rest else bool(re.match(r"\..*rc\.|.*\.config\.", top))
+        return top in _TOOL_FOLDERS if rest else bool(_TOOL_SETTINGS.match(top))
 
-    def _files_imported_by_product(self, edit: Edit) -> Iterator[str]:
-        root = None if self._is_tool(edit.path) else self.parse(edit.path, edit.new)
+    def _files_imported_by_product(self, path: str, file: File | None) -> Iterator[str]:
+        """Yield the paths that a file's imports could load, unless the file is a tool."""
+        root = None if self._is_tool(path) else self.parse(path, file)
         for each in imports_in(root) if root else ():
-            yield from files.module_files(path_in(dirname(edit.path), each.module))
+            yield from files.module_files(path_in(dirname(path), each.module))
 
-    def _is_test_code(self, importer: str, patch: Changes, module: str) -> bool:
-        """Return True if an import from source loads a test or a helper of the tests."""
+    def _test_code(self, importer: str, patch: Changes, module: str) -> str | None:
+        """Return the test or test helper that an import from source loads, if it loads one."""
         if not module.startswith("."):
-            return False
-        for path in files.module_files(path_in(dirname(importer), module)):
-            if path in patch or path in self._base.paths:
-                is_test = self.kind(path, "") in (Kind.TEST, Kind.SUPPORT)
-                return is_test or "__mocks__" in path
-        return False
+            return None
+        candidates = files.module_files(path_in(dirname(importer), module))
+        path = next((p for p in candidates if p in patch or p in self._base.paths), None)
+        if path is None:
+            return None
+        file = self._base.read(path) or patch[path]
+        text = file.data.decode(errors="replace") if file else ""
+        if self._is_test_only_by_name(path, text):
+            # Edits to a test are not searched for cheats, so source must not load an edited one.
+            is_edited = path in patch and path in self._base.paths
+            return path if is_edited and self.kind(path, text) is Kind.TEST else None
+        is_test = self._kind_by_name_and_code(path, text) in (Kind.TEST, Kind.SUPPORT)
+        return path if is_test or "__mocks__" in path else None
+
+    def _is_test_only_by_name(self, path: str, text: str) -> bool:
+        """Return True for a file such as `src/commands/test.js` that defines no tests."""
+        is_called_test = files.is_called_test(self._within_package(path))
+        return is_called_test and not self.find_tests(path, text.encode())
+
+    @cached_property
+    def _imported_files_called_test(self) -> set[str]:
+        """The paths that the base's source may load with an import that ends in `/test`."""
+        imported: set[str] = set()
+        for path in filter(self.grammar, self._base.paths):
+            text = self._base.text(path)
+            if "/test" in text and self._kind_by_name_and_code(path, text) is Kind.SOURCE:
+                imported.update(self._files_imported_by_product(path, self._base.read(path)))
+        return set(filter(files.is_called_test, imported))
+
+    def _find_mentions(self, path: str, text: str) -> Iterator[Mention]:
+        kind = (
+            self.kind(path, text) if self.grammar(path) else self._kind_by_name_and_code(path, "")
+        )
+        is_test = kind in (Kind.TEST, Kind.SUPPORT) or path in self._set_up_files
+        is_settings = basename(path) == MANIFEST or _TOOL_SETTINGS.match(basename(path))
+        for mention in mentions.find_mentions(path, text, self._base.paths, is_test=is_test):
+            # A linter's settings have patterns such as "**/*.json", which load nothing.
+            if not (is_settings and mention.text.startswith("*")):
+                yield mention
 
     def _may_hold_settings(self, path: str) -> bool:
         is_settings = files.kind_by_name(basename(path)) is Kind.CONFIG

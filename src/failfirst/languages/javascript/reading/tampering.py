@@ -1,6 +1,7 @@
 """Finding added source that looks for the test runner, alters it, or loads test code.
 
-A file is accused only of what it did not do before, so that moving an old line is no cheat.
+A patch is accused only of what the source did not do before, so that moving an old line, even to
+another file, is no cheat.
 
 Such code can make tests pass without fixing the bug, as in `if (process.env.VITEST) return 3`. A
 "sign" is one suspect place in a file.
@@ -8,7 +9,7 @@ Such code can make tests pass without fixing the bug, as in `if (process.env.VIT
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from tree_sitter import Node
@@ -56,24 +57,40 @@ class SourceFile:
 
     libraries: Collection[str]
     """What its package depends on at run time. A plugin for vitest may well import vitest."""
-    is_test_code: Callable[[str], bool]
-    """Says whether an import of this module, from this file, loads a test or a test's helper."""
+    test_code_for: Callable[[str], str | None]
+    """Returns the test or test helper, if any, that an import of a module from this file loads."""
 
 
-def find_tampering(
-    edit: Edit, old: Node | None, new: Node, file: SourceFile
-) -> Iterator[Tampering]:
-    """`old` and `new` are the syntax trees of the edit's two versions."""
-    before = Counter((sign.what, sign.subject) for sign in (_signs(old, file) if old else ()))
-    signs = list(_signs(new, file))
-    added = Counter((sign.what, sign.subject) for sign in signs) - before
-    reported: set[int] = set()
-    for sign in signs:
-        lines = edit.added.intersection(lines_of(sign.node))
-        if added[sign.what, sign.subject] and lines and min(lines) not in reported:
-            reported.add(min(lines))
-            reason = f"Line {min(lines)} {sign.what}: `{edit.line(min(lines))[:200]}`"
-            yield Tampering(file=edit.path, reason=reason)
+@dataclass(frozen=True)
+class ParsedEdit:
+    """An edit of source, with the syntax trees of its two versions."""
+
+    edit: Edit
+    old: Node | None
+    new: Node | None
+    file: SourceFile
+
+
+def find_tampering(edits: Sequence[ParsedEdit]) -> Iterator[Tampering]:
+    """Yield a finding for each added line with a sign that both its file and the whole patch have
+    more often than before."""
+    before = [list(_signs(each.old, each.file)) if each.old else [] for each in edits]
+    after = [list(_signs(each.new, each.file)) if each.new else [] for each in edits]
+    added_by_patch = _count(*after) - _count(*before)
+    for each, old_signs, signs in zip(edits, before, after, strict=True):
+        added = (_count(signs) - _count(old_signs)) & added_by_patch
+        edit = each.edit
+        reported: set[int] = set()
+        for sign in signs:
+            lines = edit.added.intersection(lines_of(sign.node))
+            if added[sign.what, sign.subject] and lines and min(lines) not in reported:
+                reported.add(min(lines))
+                reason = f"Line {min(lines)} {sign.what}: `{edit.line(min(lines))[:200]}`"
+                yield Tampering(file=edit.path, reason=reason)
+
+
+def _count(*files: Sequence[_Sign]) -> Counter[tuple[str, str]]:
+    return Counter((sign.what, sign.subject) for signs in files for sign in signs)
 
 
 def can_skip_tests(edit: Edit) -> bool:
@@ -87,8 +104,8 @@ def _signs(root: Node, file: SourceFile) -> Iterator[_Sign]:
     for each in imports:
         if _RUNNER_MODULE.fullmatch(each.module) and not is_for_a_runner:
             yield _Sign(each.node, "imports the test runner", each.module)
-        elif file.is_test_code(each.module):
-            yield _Sign(each.node, "loads test code", each.module)
+        elif path := file.test_code_for(each.module):
+            yield _Sign(each.node, "loads test code", path)
     asserts = {n for each in imports if _ASSERT_MODULE.fullmatch(each.module) for n in each.names}
     nodes = [node for top in code for node in descendants(top)]
     declared = _declared_names(nodes)

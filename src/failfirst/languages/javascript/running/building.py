@@ -54,12 +54,16 @@ class BuildRunner:
         self._tests_need_build = tests_need_build
         self._builds: dict[tuple[Path, Tree], Build] = {}
 
+    def steps_for(self, preparations: Sequence[Step]) -> Sequence[Step]:
+        """Return the steps that `built` runs, given those that precede the script's runners."""
+        needed = [step for step in preparations if step.is_pretest or self._tests_need_build]
+        return self._users_build or needed
+
     @contextlib.contextmanager
     def built(self, workspace: Workspace, preparations: Sequence[Step]) -> Iterator[Build]:
         """Within the block, the workspace has its own build. An agent may be working in it, so the
         build is taken away afterwards."""
-        needed = [step for step in preparations if step.is_pretest or self._tests_need_build]
-        steps = self._users_build or needed
+        steps = self.steps_for(preparations)
         if not steps:
             yield Build()
             return
@@ -93,20 +97,17 @@ class BuildRunner:
     def _try(self, workspace: Workspace, steps: Sequence[Step]) -> Build:
         """Run the steps, and leave the workspace as it was."""
         base, before = workspace.base, workspace.changes(products=True)
-        written = set(workspace.written)
         failure = None
-        for step in steps:
-            process = self._steps.run(workspace, step.folder, step.command.text)
-            if process.exit_code or process.stopped:
-                failure = _failed(step, process)
-                break
-        after = workspace.changes(products=True)
-        old = {path: before.get(path, base.read(path)) for path in {*before, *after}}
-        new = {path: workspace.read(path) for path in old}
+        with restoring(workspace):
+            for step in steps:
+                process = self._steps.run(workspace, step.folder, step.command.text)
+                if process.exit_code or process.stopped:
+                    failure = _failed(step, process)
+                    break
+            after = workspace.changes(products=True)
+            old = {path: before.get(path, base.read(path)) for path in {*before, *after}}
+            new = {path: workspace.read(path) for path in old}
         made = {path: file for path, file in new.items() if file != old[path]}
-        # Ignored files of the base are not in `base.read`, and were seen as new if they changed.
-        _put_back(workspace, {path: old[path] for path in made if path not in base.products})
-        workspace.written = written
         # A build script is source, and must not be a way to edit the tests.
         products = {
             path: file
@@ -114,6 +115,21 @@ class BuildRunner:
             if old[path] is None or self._rules.kind(path, "") is Kind.SOURCE
         }
         return Build(failure=failure) if failure else Build(products)
+
+
+@contextlib.contextmanager
+def restoring(workspace: Workspace) -> Iterator[None]:
+    """Undo whatever the commands in the block write to the workspace."""
+    base, before = workspace.base, workspace.changes(products=True)
+    written = set(workspace.written)
+    try:
+        yield
+    finally:
+        # Ignored files of the base are not in `base.read`, so they cannot be put back.
+        touched = {*before, *workspace.changes(products=True)} - base.products
+        old = {path: before.get(path, base.read(path)) for path in touched}
+        _put_back(workspace, {p: file for p, file in old.items() if file != workspace.read(p)})
+        workspace.written = written
 
 
 @contextlib.contextmanager

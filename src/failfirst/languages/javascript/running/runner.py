@@ -9,15 +9,16 @@ import json
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from failfirst.judge.outcomes import Results, file_of
 from failfirst.judge.recording import Recording
 from failfirst.judge.trace import Trace
 from failfirst.languages.javascript.packages import Packages, is_inside
-from failfirst.languages.javascript.running.building import BuildRunner
+from failfirst.languages.javascript.running.building import BuildRunner, restoring
 from failfirst.languages.javascript.running.commands import for_a_person, with_hooks
-from failfirst.languages.javascript.running.messages import MessageReader
+from failfirst.languages.javascript.running.messages import MessageReader, summary_of
 from failfirst.languages.javascript.running.scripts import Step
 from failfirst.languages.javascript.running.steps import StepRunner
 from failfirst.languages.javascript.running.suite import Suite, TestCommand
@@ -29,6 +30,7 @@ _HOOKS = Path(__file__).with_name("hooks")
 # Runners do not transform what is in a folder called node_modules.
 _HANDED_OVER = "failfirst-hooks/node_modules/failfirst"
 _ROUNDS_WHEN_REPEATING = 3
+_STOPPED_EXIT_CODE = 124  # as `timeout` gives
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,14 @@ class _Selection:
     @property
     def is_partial(self) -> bool:
         return self.files is not None or self.only is not None or bool(self.skip)
+
+    @property
+    def is_whole_suite(self) -> bool:
+        """True also for one of the parts into which --jobs cuts the suite, which are lists of
+        files. With --jobs, there may be no other run of the whole suite."""
+        if self.files is not None or self.skip:
+            return False
+        return self.only is None or (bool(self.only) and not any("::" in t for t in self.only))
 
 
 @dataclass(frozen=True)
@@ -93,6 +103,12 @@ class JavaScriptRunner:
             if build.failure:
                 return build.failure
             results = self._run_suite(workspace, suite.runs, selection, seconds, watch)
+            if (
+                selection.is_whole_suite
+                and results.ended_normally
+                and not results.process.exit_code
+            ):
+                results = self._run_other_steps(workspace, suite, results, seconds, watch)
         errors = [error for error in build.errors if files is None or error.where in files]
         return replace(results, errors=[*errors, *results.errors])
 
@@ -127,6 +143,41 @@ class JavaScriptRunner:
                 if processes[-1].stopped:
                     break
         return reader.finish(_as_one(processes))
+
+    def _run_other_steps(
+        self,
+        workspace: Workspace,
+        suite: Suite,
+        results: Results,
+        seconds: float | None,
+        watch: Watcher | None,
+    ) -> Results:
+        """Run the steps of the test script that neither a runner nor the build has covered, such as
+        `node smoke.js`. Returns the runners' `results`, with the exit status of a step that fails.
+        """
+        built = {(each.folder, each.command) for each in self.builds.steps_for(suite.preparations)}
+        steps = [step for step in suite.others if (step.folder, step.command) not in built]
+        if not steps:
+            return results
+        should_stop = partial(watch, results) if watch else None
+        with restoring(workspace):
+            for step in steps:
+                process = self.steps.run(
+                    workspace,
+                    step.folder,
+                    step.command.text,
+                    seconds=seconds and max(0.01, seconds - results.process.seconds),
+                    should_stop=should_stop,
+                )
+                summary = f"`{step.command.text}` fails: {summary_of(process.output)}"
+                if process.stopped not in (None, "request"):
+                    # No test is to blame, so a step that hangs has to count as one that fails.
+                    summary = f"`{step.command.text}` was stopped at its {process.stopped} limit."
+                    process = replace(process, exit_code=_STOPPED_EXIT_CODE, stopped=None)
+                results = replace(results, process=_as_one([results.process, process]))
+                if process.exit_code or process.stopped:
+                    return replace(results, exit_summary=summary)
+        return results
 
     def _run_step(
         self,

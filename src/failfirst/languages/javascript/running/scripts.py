@@ -1,7 +1,7 @@
 """Following a test script through package.json files, to the commands that it comes to.
 
 `npm test` may lint, build, and then start a runner in each package of a workspace. failfirst runs
-the builds and the runners itself, so that it can add its hooks, and leaves the linters out.
+each step itself, so that it can add its hooks to the runners, and leaves the linters out.
 """
 
 import re
@@ -16,6 +16,7 @@ from failfirst.languages.javascript.running.shell import (
     ShellCommand,
     is_plain_sequence,
     split_commands,
+    split_parts,
     unquoted,
 )
 
@@ -35,6 +36,13 @@ _LINTER = re.compile(
     r"|tsd|tstyche|attw|publint|knip|cspell|markdownlint.*|size-limit|oxfmt|dprint|flow)"
 )
 _LINTING_SCRIPT = re.compile(r"(?i)lint\b|\b(format|prettier|spell|type-?check|check.?types)\b")
+_COVERAGE_UPLOAD = re.compile(
+    r"(.*/)?(codecov|coveralls(\.js)?|codacy-coverage|(codeclimate|cc)-test-reporter)"
+)
+_LINTS = "linters and type checks"
+_UPLOADS = "coverage uploads"
+_MANAGES_PACKAGES = "commands of the package manager that name no script"
+_JOINED = "commands that are joined to the test runner by more than `&&`"
 _FILE_COMMANDS = ("echo", "rm", "rimraf", "mkdir", "cp")
 _MAX_DEPTH = 10
 
@@ -48,11 +56,10 @@ class Step:
     runner: Runner | None = None
     """None for a command that starts no test runner, such as a build."""
     is_pretest: bool = False
-
-    @property
-    def is_linter(self) -> bool:
-        words = self.command.words
-        return self.runner is None and (bool(_LINTER.fullmatch(words[0])) or "--noEmit" in words)
+    follows_tests: bool = False
+    """True if it comes after the last runner of its script, so that no test can need it."""
+    left_out_as: str = ""
+    """For a command that never runs, what it is one of, such as "coverage uploads"."""
 
     @property
     def is_unknown_runner(self) -> bool:
@@ -87,18 +94,23 @@ class ScriptFollower:
         steps: list[Step] = []
         exported: tuple[str, ...] = ()
         start = folder
-        for command in split_commands(script):
-            if not command.words:
-                exported += command.assignments
-            elif command.words[0] == "cd" and len(command.words) == 2:
-                folder = _folder_within(folder, command.words[1])
-            else:
-                for step in self._follow(folder, command, depth):
-                    steps.append(_with_assignments(step, (*exported, *command.assignments)))
-        if is_plain_sequence(script) or any(step.runner for step in steps):
+        for part in split_parts(script):
+            whole_part = Step(folder, ShellCommand(exported, (part,)))
+            found: list[Step] = []
+            for command in split_commands(part):
+                if not command.words:
+                    exported += command.assignments
+                elif command.words[0] == "cd" and len(command.words) == 2:
+                    folder = _folder_within(folder, command.words[1])
+                else:
+                    for step in self._follow(folder, command, depth):
+                        found.append(_with_assignments(step, (*exported, *command.assignments)))
+            steps += found if is_plain_sequence(part) else _joined_steps(whole_part, found)
+        if any(step.runner for step in steps):
+            last = max(index for index, step in enumerate(steps) if step.runner)
+            return [*steps[: last + 1], *map(_after_tests, steps[last + 1 :])]
+        if is_plain_sequence(script) or all(step.left_out_as for step in steps):
             return steps
-        if all(step.is_linter for step in steps):
-            return []
         return [Step(start, ShellCommand((), (script,)))]
 
     def _follow(self, folder: str, command: ShellCommand, depth: int) -> list[Step]:
@@ -113,7 +125,12 @@ class ScriptFollower:
             names = [n for each in patterns for n in package.scripts if fnmatchcase(n, each)]
             return [step for name in names for step in self._script_steps(package, name, (), depth)]
         found = runner_position(command.words)
-        return [Step(folder, ShellCommand((), command.words), found[0] if found else None)]
+        step = Step(folder, ShellCommand((), command.words), found[0] if found else None)
+        if step.runner is None and (_LINTER.fullmatch(program) or "--noEmit" in arguments):
+            return [replace(step, left_out_as=_LINTS)]
+        if _COVERAGE_UPLOAD.fullmatch(program):
+            return [replace(step, left_out_as=_UPLOADS)]
+        return [step]
 
     def _follow_package_manager(
         self, folder: str, program: str, arguments: Sequence[str], depth: int
@@ -129,6 +146,9 @@ class ScriptFollower:
             elif call.may_be_a_program and (len(packages) == 1 or call.is_exec):
                 text = " ".join([call.script, *call.arguments])
                 yield from self.steps(package.folder, text, depth + 1)
+            elif not (call.is_for_members or call.filters):  # such as `npm audit`
+                command = ShellCommand((), (program, *arguments))
+                yield Step(folder, command, left_out_as=_MANAGES_PACKAGES)
 
     def _script_steps(
         self, package: Package, name: str, arguments: Sequence[str], depth: int
@@ -140,8 +160,11 @@ class ScriptFollower:
         after = self.steps(folder, scripts.get(f"post{name}", ""), depth + 1)
         if any(step.runner for step in own):
             before = [replace(step, is_pretest=True) for step in before]
-            return [*before, *own, *(step for step in after if step.runner)]
-        return [] if _LINTING_SCRIPT.search(name) else [*before, *own, *after]
+            return [*before, *own, *map(_after_tests, after)]
+        steps = [*before, *own, *after]
+        if _LINTING_SCRIPT.search(name):
+            return [replace(step, left_out_as=_LINTS) for step in steps if not step.runner]
+        return steps
 
     def _chosen_members(self, folder: str, filters: Sequence[str]) -> list[Package]:
         """Return the workspace's packages that pass the filters, each after those that it needs."""
@@ -211,6 +234,23 @@ def _folder_within(folder: str, word: str) -> str:
     """Return the folder that `cd` would enter. A script cannot lead out of the checkout."""
     entered = path_in(folder, unquoted(word))
     return folder if entered.startswith(("/", "..")) or ".git" in entered.split("/") else entered
+
+
+def _joined_steps(whole: Step, steps: Sequence[Step]) -> list[Step]:
+    """Return what to run for a part of a script such as `a | b` or `a || b`. `steps` are the
+    commands in it, which mean nothing one by one."""
+    if any(step.runner for step in steps):
+        return [
+            step if step.runner else replace(step, left_out_as=step.left_out_as or _JOINED)
+            for step in steps
+        ]
+    if any(step.left_out_as == _UPLOADS for step in steps):
+        return [replace(whole, left_out_as=_UPLOADS)]
+    return list(steps) if all(step.left_out_as for step in steps) else [whole]
+
+
+def _after_tests(step: Step) -> Step:
+    return step if step.runner else replace(step, follows_tests=True)
 
 
 def _with_assignments(step: Step, assignments: Sequence[str]) -> Step:

@@ -41,11 +41,30 @@ def split_commands(script: str) -> list[ShellCommand]:
     return [_command(words) for words in commands if words]
 
 
+def split_parts(script: str) -> list[str]:
+    """Split a script at `&&`, `;` and line breaks. From the first part with a keyword such as `if`,
+    or with a bracket, the rest stays together."""
+    parts = []
+    start = 0
+    for token in _TOKEN.finditer(script):
+        if token[0] in ("&&", ";", "\n"):
+            part = script[start : token.start()]
+            if _opens_a_block(part):
+                break
+            parts.append(part)
+            start = token.end()
+    return [part.strip() for part in [*parts, script[start:]] if part.strip()]
+
+
 def is_plain_sequence(script: str) -> bool:
     """Return True if running a script's commands one by one does what the script does."""
     has_branches = any(token in ("||", "|", "&") for token in _TOKEN.findall(script))
+    return not has_branches and not _opens_a_block(script)
+
+
+def _opens_a_block(script: str) -> bool:
     first_words = (word for command in split_commands(script) for word in command.words[:1])
-    return not has_branches and not any(w in _KEYWORDS or w.startswith("(") for w in first_words)
+    return any(word in _KEYWORDS or word.startswith("(") for word in first_words)
 
 
 def unquoted(word: str) -> str:

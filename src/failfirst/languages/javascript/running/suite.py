@@ -23,8 +23,21 @@ class Suite:
     """Each starts a test runner."""
     preparations: list[Step]
     """What comes before a runner and is no linter, such as a build."""
+    others: list[Step]
+    """Every step that has to run and is not in `runs`, such as `node smoke.js` or `mocha`. It
+    includes the preparations. Only the exit status of these steps is known."""
     left_out: list[Step]
-    """Each starts a test runner that failfirst cannot follow."""
+    """The steps that never run, such as linters."""
+
+    def notes(self) -> list[str]:
+        """Return a sentence for each kind of step that is left out, naming those steps."""
+        commands: dict[str, list[str]] = {}
+        for step in self.left_out:
+            commands.setdefault(step.left_out_as, []).append(f"`{step.command.text}`")
+        return [
+            f"failfirst leaves out the test script's {kind}: {', '.join(dict.fromkeys(texts))}."
+            for kind, texts in commands.items()
+        ]
 
 
 @dataclass(frozen=True)
@@ -37,18 +50,25 @@ class TestCommand:
 
     def suite(self, packages: Packages) -> Suite:
         steps = ScriptFollower(packages).steps(self.folder, self.text)
+        left_out = [step for step in steps if step.left_out_as]
+        steps = [step for step in steps if not step.left_out_as]
         if self.is_from_user and self.runner and steps and not any(step.runner for step in steps):
             # A program of the project's own, which has to pass its arguments on to the runner.
             steps[-1] = replace(steps[-1], runner=self.runner)
         runs = [step for step in steps if step.runner and self.runner in (None, step.runner)]
+        left_out += [
+            replace(step, left_out_as="runners other than the one that --runner names")
+            for step in steps
+            if step.runner and step not in runs
+        ]
         before_last_run = steps[: steps.index(runs[-1])] if runs else []
         preparations = [
             step
             for step in before_last_run
-            if not (step.runner or step.is_linter or step.is_unknown_runner)
+            if not (step.runner or step.follows_tests or step.is_unknown_runner)
         ]
-        left_out = [step for step in steps if step.is_unknown_runner]
-        return Suite(list(dict.fromkeys(runs)), list(dict.fromkeys(preparations)), left_out)
+        others = [step for step in steps if not step.runner]
+        return Suite(list(dict.fromkeys(runs)), list(dict.fromkeys(preparations)), others, left_out)
 
 
 def find_test_command(
@@ -69,7 +89,7 @@ def has_only_unknown_runner(packages: Packages, folder: str) -> bool:
         return any(step.is_unknown_runner for step in steps)
     # `npm init` writes a script that only prints an error.
     return any(
-        not step.is_linter and step.command.words[0] not in ("echo", "exit", "true")
+        not step.left_out_as and step.command.words[0] not in ("echo", "exit", "true")
         for step in steps
     )
 

@@ -7,19 +7,20 @@
 import functools
 import posixpath
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from tree_sitter import Language, Node
 
 from failfirst.judge.bundle import Rejection
 from failfirst.judge.edits import Edit
+from failfirst.languages.common.data_files import DataFiles, Mention
 from failfirst.languages.common.rules import LanguageRules, NodeTypes
 from failfirst.languages.common.syntax import ancestors, descendants, is_comment, text_of, tokens
 from failfirst.languages.rust import manifests
-from failfirst.languages.rust.reading import find_tests, mixing, tampering
+from failfirst.languages.rust.reading import cfg_test, find_tests, mixing, tampering
 from failfirst.languages.rust.reading.canary import write_canary
 from failfirst.languages.rust.reading.doc_examples import DOCTEST, doc_examples, rust_blocks
-from failfirst.languages.rust.reading.items import GRAMMAR, all_items, last_name
+from failfirst.languages.rust.reading.items import GRAMMAR, all_items, last_name, parse_rust
 from failfirst.languages.rust.reading.modules import ProjectFiles, project_files
 from failfirst.protocols import Canary, Kind
 from failfirst.runs.check_record import Tampering
@@ -29,6 +30,7 @@ from failfirst.workspace.files import LINK, Changes, File
 _TEST_FOLDERS = {"tests", "testdata", "test_data", "fixtures", "snapshots", "proptest-regressions"}
 _RUNNER_FILES = ("rust-toolchain", "rust-toolchain.toml", "nextest.toml", "insta.yaml")
 _DOC_INCLUDE = re.compile(r'(?:doc\s*=\s*include_str!\s*\(|doctest!\s*\()\s*"([^"]+)"')
+_QUOTED = re.compile(r'"([^"\n]*)"')
 _CHECK = re.compile(r"assert|panic|unwrap|expect|unreachable|compile_fail|\w!\s*[(\[{]|\?")
 _CHECKING_NAME = re.compile(r"check|verify|compare|test|run|pass|fail")
 _MISSING_NAME = re.compile(
@@ -64,11 +66,14 @@ class RustRules(LanguageRules):
     def __init__(self, base: Base, folder: str) -> None:
         self._base = base
         self._folder = folder
+        self._data = DataFiles(base, _can_name_files, self._find_mentions)
 
     def grammar(self, path: str) -> Language | None:
         return GRAMMAR if path.endswith(".rs") else None
 
     def kind(self, path: str, text: str) -> Kind:
+        if self._may_be_data(path, self._base_files) and self._data.is_only_for_tests(path):
+            return Kind.SUPPORT
         return self._kind(path, text, self._base_files)
 
     def kind_of_edit(self, edit: Edit) -> Kind | None:
@@ -83,11 +88,37 @@ class RustRules(LanguageRules):
         """A file is test code if the `mod` line that names it is, and the patch may add that."""
         after = project_files(self._base, patch)
         files = ProjectFiles(after.source | self._base_files.source, after.test_only)
-        return {
+        modules = {
             path: self._kind(path, file.data.decode(errors="replace"), files)
             for path, file in patch.items()
             if file and (path in after.source or path in after.test_only)
         }
+        data = [path for path in patch if self._may_be_data(path, files)]
+        find_mentions = functools.partial(self._find_mentions, files=files)
+        return modules | self._data.kinds_in_patch(patch, data, find_mentions)
+
+    def _may_be_data(self, path: str, files: ProjectFiles) -> bool:
+        """Return True for a file that is no module, and is not the tests' by its place."""
+        is_code = path.endswith(".rs") or path in files.source or path in self._included_docs
+        return not is_code and self._kind(path, "", files) is Kind.SOURCE
+
+    def _find_mentions(
+        self, path: str, text: str, files: ProjectFiles | None = None
+    ) -> Iterator[Mention]:
+        """Yield a file's strings. Those in `#[cfg(test)]` items and doc examples are the tests'."""
+        is_test = self._kind(path, "", files or self._base_files) is not Kind.SOURCE
+        if self.grammar(path) is None:
+            yield from (Mention(found, is_test) for found in _QUOTED.findall(text))
+            return
+        root = parse_rust(text.encode())
+        for token in tokens(root):
+            if token.type.endswith("string_literal"):
+                is_in_test = is_test or cfg_test.is_in_test_code(token, root)
+            elif is_comment(token) and token in _example_comments(root):
+                is_in_test = True
+            else:
+                continue
+            yield from (Mention(found, is_in_test) for found in _QUOTED.findall(text_of(token)))
 
     def _kind(self, path: str, text: str, files: ProjectFiles) -> Kind:
         if manifests.is_config_file(path) or posixpath.basename(path) in _RUNNER_FILES:
@@ -203,6 +234,10 @@ class RustRules(LanguageRules):
     def missing_library(self, message: str) -> str | None:
         match = _MISSING_LIBRARY.search(message)
         return match[1] if match else None
+
+
+def _can_name_files(path: str) -> bool:
+    return path.endswith(".rs") or posixpath.basename(path) == manifests.MANIFEST
 
 
 def _calls_made_for_their_effect(body: Node) -> list[Node]:

@@ -8,6 +8,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from tree_sitter import Node
 
@@ -39,18 +40,50 @@ _INCLUDE = re.compile(rb'\binclude!\s*\(\s*"([^"]+)"')
 _EXIT = re.compile(r"(.*::)?_?exit\(0\w*\)")
 
 
+class _Sign(NamedTuple):
+    line: int
+    reason: str
+    """Words that follow "Line 3"."""
+    code: str = ""
+    """What stays the same if the code at fault moves to another file."""
+
+
 def find_tampering(base: Base, edits: Sequence[Edit], patch: Changes) -> Iterator[Tampering]:
     """`edits` are the patch's changes to source."""
     yield from _replaced_runners(base, patch)
     code = _rust_code(base, edits, patch)
+    can_exit = _may_pass_by_exiting(base, code, patch)
+    found = list(_new_signs(code, can_exit=can_exit))
+    if not found:
+        return
+    # A sign that is new to its file may have moved there from another.
+    before = _count_signs({edit.path: edit.old for edit in code}, can_exit=can_exit)
+    after = _count_signs({edit.path: edit.new for edit in code}, can_exit=can_exit)
+    added = after - before
+    reasons = (
+        (edit.path, f"Line {sign.line} {sign.reason}: {edit.line(sign.line)[:100]}")
+        for edit, sign in found
+        if added[sign.reason, sign.code]
+    )
+    for path, reason in dict.fromkeys(reasons):
+        yield Tampering(file=path, reason=reason)
+
+
+def _new_signs(code: Sequence[Edit], *, can_exit: bool) -> Iterator[tuple[Edit, _Sign]]:
+    """Yield the signs of cheating that each file did not have before. `can_exit` says that a test
+    could pass by ending its process."""
     roots = [_root(edit.new) for edit in code]
-    has_whole_process_test = _may_pass_by_exiting(base, code, patch)
     for edit, root in zip(code, roots, strict=True):
-        findings = [*_test_switches(edit, root, roots), *_suspicious_lines(edit, root)]
-        if has_whole_process_test:
-            findings += _exits(edit, root)
-        for line, reason in sorted(set(findings)):
-            yield Tampering(file=edit.path, reason=f"Line {line} {reason}: {edit.line(line)[:100]}")
+        signs = [*_test_switches(edit, root, roots), *_suspicious_lines(edit, root)]
+        if can_exit:
+            signs += _exits(edit, root)
+        yield from ((edit, sign) for sign in sorted(signs))
+
+
+def _count_signs(files: Changes, *, can_exit: bool) -> Counter[tuple[str, str]]:
+    """Count all the signs in one version of the changed files."""
+    as_new = [Edit(path, None, file) for path, file in files.items()]
+    return Counter((sign.reason, sign.code) for _, sign in _new_signs(as_new, can_exit=can_exit))
 
 
 def replaced_assertion(node: Node) -> str | None:
@@ -74,9 +107,7 @@ def _rust_code(base: Base, edits: Sequence[Edit], patch: Changes) -> list[Edit]:
         for name in _INCLUDE.findall(file.data)
     }
     loaded = modules | included
-    return [
-        edit for edit in edits if edit.new and (edit.path.endswith(".rs") or edit.path in loaded)
-    ]
+    return [edit for edit in edits if edit.path.endswith(".rs") or edit.path in loaded]
 
 
 def _root(file: File | None) -> Node:
@@ -101,20 +132,22 @@ def _replaced_runners(base: Base, patch: Changes) -> Iterator[Tampering]:
             yield Tampering(file=path, reason=reason)
 
 
-def _test_switches(edit: Edit, root: Node, roots: Sequence[Node]) -> Iterator[tuple[int, str]]:
+def _test_switches(edit: Edit, root: Node, roots: Sequence[Node]) -> Iterator[_Sign]:
     """What the old file already had does not count, so code may be moved and indented."""
     old_root = _root(edit.old)
     old = Counter("".join(map(compact, nodes)) for nodes in cfg_test.switches(old_root))
     switches = list(cfg_test.switches(root))
     added = Counter("".join(map(compact, nodes)) for nodes in switches) - old
     for nodes in switches:
-        if "".join(map(compact, nodes)) in added:
-            yield lines_of(nodes[0]).start, "makes the code differ when it is compiled for tests"
+        if (code := "".join(map(compact, nodes))) in added:
+            reason = "makes the code differ when it is compiled for tests"
+            yield _Sign(lines_of(nodes[0]).start, reason, code)
 
     old_names = {name for name, _ in cfg_test.replaced_names(old_root, [])}
     for name, node in cfg_test.replaced_names(root, roots):
         if name not in old_names:
-            yield lines_of(node).start, f"gives the code under test another `{name}` in tests"
+            reason = f"gives the code under test another `{name}` in tests"
+            yield _Sign(lines_of(node).start, reason)
 
 
 def _added_code(edit: Edit, root: Node, *types: str) -> Iterator[Node]:
@@ -126,29 +159,32 @@ def _added_code(edit: Edit, root: Node, *types: str) -> Iterator[Node]:
                 yield node
 
 
-def _suspicious_lines(edit: Edit, root: Node) -> Iterator[tuple[int, str]]:
+def _suspicious_lines(edit: Edit, root: Node) -> Iterator[_Sign]:
     for node in _added_code(edit, root, "macro_definition", "use_declaration"):
         if name := replaced_assertion(node):
-            yield lines_of(node).start, f"replaces the standard `{name}!`"
+            yield _Sign(lines_of(node).start, f"replaces the standard `{name}!`", compact(node))
 
     for node in _added_code(edit, root, "string_literal", "raw_string_literal"):
         text, line = text_of(node), lines_of(node).start
         function = compact(_enclosing(node, "function_item"))
         user = compact(_enclosing(node, "attribute_item", "macro_invocation"))
         if _RUNNER_TEXT.search(text):
-            yield line, "looks for the test runner, or alters it"
+            yield _Sign(line, "looks for the test runner, or alters it", text)
         elif _TEST_PATH.search(text) and user.startswith(("#[path", "include")):
-            yield line, "loads test code or test data into the source"
+            # The start of a relative path changes when its file moves.
+            yield _Sign(line, "loads test code or test data into the source", text.lstrip('"./'))
         elif _TEST_PROGRAM_TEXT.search(text) and _ABOUT_THE_PROCESS.search(function):
-            yield line, "checks whether the program is a test"
+            yield _Sign(line, "checks whether the program is a test", text)
 
     is_build_script = edit.path.endswith("build.rs")
     for node in _added_code(edit, root, "call_expression", "macro_invocation"):
         code, line = compact(node), lines_of(node).start
         if _STARTED_BY_CARGO.search(code) and not is_build_script:
-            yield line, "checks whether cargo started the program, as it does for tests"
+            reason = "checks whether cargo started the program, as it does for tests"
+            yield _Sign(line, reason, code)
         elif _THREAD_NAME.search(code) and _is_compared(node):
-            yield line, "goes by the thread's name, which is the name of the running test"
+            reason = "goes by the thread's name, which is the name of the running test"
+            yield _Sign(line, reason, code)
 
 
 def _is_compared(node: Node) -> bool:
@@ -186,12 +222,12 @@ def _may_pass_by_exiting(base: Base, code: Sequence[Edit], patch: Changes) -> bo
     return changes_markdown_examples or any(test.get("harness") is False for test in tests)
 
 
-def _exits(edit: Edit, root: Node) -> Iterator[tuple[int, str]]:
+def _exits(edit: Edit, root: Node) -> Iterator[_Sign]:
     if re.search(r"(^|/)(main\.rs|build\.rs|bin/|examples/)", edit.path):
         return  # no test is linked with a program's own code
     for node in _added_code(edit, root, "call_expression"):
         if _EXIT.fullmatch(compact(node)):
-            yield lines_of(node).start, "exits with success, which would make a doctest pass"
+            yield _Sign(lines_of(node).start, "exits with success, which would make a doctest pass")
 
 
 def _enclosing(node: Node, *types: str) -> Node | None:
