@@ -203,9 +203,11 @@ class SourceReader(Protocol):
     def can_skip_tests(self, edit: Edit) -> bool:
         """Return True if an added line may ask the runner to skip a test."""
 
-    def undone_hunks(self, edit: Edit) -> Iterable[Variant]: ...
+    def undone_hunks(self, edit: Edit) -> Iterable[Variant]:
+        """Yield the edited file once for each stretch of changed lines, with that undone."""
 
-    def mutants(self, edit: Edit) -> Iterable[Variant]: ...
+    def mutants(self, edit: Edit) -> Iterable[Variant]:
+        """Yield the edited file with one small mistake in a changed line, such as `<` for `<=`."""
 
     def shortcuts(
         self, edits: Sequence[Edit], witnesses: Sequence[Witness], files: Changes
@@ -339,11 +341,15 @@ class CannotSelect(Exception):
 
 
 class Selection(Protocol):
-    """What a record of the base says about one patch. Tests are named by their functions.
+    """Which tests have to run for one patch, so that the others can be left out.
 
-    The judge runs `affected` on the base and with the patch, and then each changed test file with
-    `neighbours`. It shows this object the state that those runs leave, which may add more tests.
-    Each method that returns tests may raise CannotSelect.
+    It is built from a record, made earlier by `failfirst record`, of the functions and files that
+    each test uses. That alone is not enough, because tests also share state: global values such as
+    a cache or a registry. So the judge runs the `affected` tests without and with the patch, takes
+    a snapshot of the global values (a `State`) in each run, and asks the `readers_` methods which
+    further tests read a value that differs. It repeats that until no test is added.
+
+    Tests are named by their functions. A method raises CannotSelect if the whole suite has to run.
     """
 
     @property
@@ -356,7 +362,7 @@ class Selection(Protocol):
 
     @property
     def ignored_methods(self) -> frozenset[str]:
-        """What to pass as `ignored_methods` to the `Recording` of the selected tests' runs."""
+        """Names of methods that are to be left out of snapshots of state."""
 
     @property
     def has_slow_set_up(self) -> bool:
@@ -366,13 +372,15 @@ class Selection(Protocol):
         """Return False for a test that is not in the record, and so has to run."""
 
     def readers_after_collection(self, before: State, after: State) -> set[str]:
-        """Return the tests that can notice that importing the suite left different state."""
+        """Return the tests that read a value which differs already before the first test, once the
+        suite is imported. `before` is from the run without the patch, and `after` with it."""
 
     def readers_of_differences(self, before: State, after: State) -> set[str]:
-        """Return the tests that can notice that two runs of the same tests left different state."""
+        """Return the tests that read a value which differs between the two runs, whether from
+        importing the suite or from running the selected tests."""
 
     def readers_of_leftovers(self, state: State) -> set[str]:
-        """Return the tests that can notice what a run with new tests left behind."""
+        """Return the tests that read a value which changed during one run of the new tests."""
 
     def first_unexpected(self, on_base: Run) -> str | None:
         """Return a test, if there is one, that did not end as the record says."""

@@ -101,7 +101,7 @@ def _run(
     commit = pyproject = None
     if request.base is not None or request.patch is None:
         commit = branch_point(checkout, "HEAD" if request.base is None else request.base)
-        # The settings that a patch is judged by must not be the patch's.
+        # Read the settings from the base, so that a patch cannot change how it is judged.
         pyproject = file_at(checkout, commit, checkout.project / "pyproject.toml")
     settings, notes = load_settings(checkout.project, given, pyproject)
     if command == "review" and not settings.compare_time:
@@ -110,12 +110,15 @@ def _run(
             "Give it some seconds, or use `failfirst check`.",
         )
     participants = Participants(settings, given) if report or request.challenge else None
-    stated = report
+    known_report = report
     if participants and request.challenge:
-        stated = report or tests.report
-        require_challenger(participants, stated)
+        known_report = report or tests.report
+        require_challenger(participants, known_report)
+    # The patch, the report and the tests may be files in the checkout, but are not the project's.
     skip = [*tests.paths, *(path.expanduser().resolve() for path in request.files)]
-    with RunFolder[CheckRecord](out, command, stated.text if stated else "", emit) as run:
+    with RunFolder[CheckRecord](
+        out, command, known_report.text if known_report else "", emit
+    ) as run:
         run.record.model = participants.tester_name if participants else None
         read_patch = functools.cache(lambda base: _patch_to_judge(base, request))
         origin, subject = Origin(skip, commit), Subject(read_test_files=tests.files)
@@ -124,8 +127,11 @@ def _run(
             patch = read_patch(project.base)
             run.write(CHECKED_PATCH, checked := project.base.diff(patch))
             run.record.checked_sha256 = hashlib.sha256(checked).hexdigest()
+            # Refuse a patch that needs a file which tests never see, such as .env, or a rebuild.
             require_no_left_out_file(project.base, patch)
             project.language.builder.require_current(project.language.split(patch).source)
+
+            # Gather the tests that come from outside the patch.
             given_tests = tests.resolve(project, patch)
             if report and participants:
                 given_tests += _from_the_report(run, project, report, participants)
@@ -135,36 +141,41 @@ def _run(
             if request.by_client:
                 author = FixAuthor.CLIENT
                 note_what_a_client_may_read(run)
+
+            # Run the tests, and then measure how well they cover the fix.
             judged = judge.judge(patch, given_tests, author)
             decision = judge.with_strength(judged)
-            is_reviewed = command == "review" and decision.verdict == "unproven"
-            compared = _compare(judge, judged, run, is_reviewed=is_reviewed)
+            # Where `check` would stop at `unproven`, `review` goes by the comparison of behaviour.
+            decides_verdict = command == "review" and decision.verdict == "unproven"
+            compared = _compare(judge, judged, run, decides_verdict=decides_verdict)
             if participants and request.challenge:
                 judged = replace(judged, decision=decision)
                 decision = challenged(run, project, participants, judged, given_tests, compared)
+
             record_decision(run, decision if given_tests else _with_advice(decision))
             if compared:
                 run.record.differences = list(compared.differences)
                 run.record.behaviour = compared.behaviour
-            if compared and is_reviewed and decision.verdict == "unproven":
+            if compared and decides_verdict and decision.verdict == "unproven":
                 verdict, reason = review_verdict(decision, judged.findings, compared)
                 _record_review(run.record, verdict, reason, settings.accept_changed)
+            # A patch must not pass if a challenge was asked for and did not finish.
             withhold_pass_if_unfinished(run.record)
     return run.record
 
 
 def _compare(
-    judge: Judge, judged: JudgedPatch, run: RunFolder[CheckRecord], *, is_reviewed: bool
+    judge: Judge, judged: JudgedPatch, run: RunFolder[CheckRecord], *, decides_verdict: bool
 ) -> Compared | None:
     """Make the same calls with and without the patch, and return the differences.
 
-    If the comparison crashes, the user gets a note and None is returned. But with `is_reviewed` the
-    verdict depends on the comparison, so the error is raised.
+    If the comparison crashes, the user gets a note and None is returned. But if the comparison
+    `decides_verdict`, the error is raised.
     """
     try:
-        return judge.compare_behaviour(judged, needs_reach=is_reviewed)
+        return judge.compare_behaviour(judged, needs_reach=decides_verdict)
     except Exception as error:
-        if is_reviewed:
+        if decides_verdict:
             raise
         run.emit("note", text=f"Behaviour was not compared: {type(error).__name__}: {error}")
         return None

@@ -1,7 +1,9 @@
-"""What prompts, test writers and repairers need from a project in any language but Python.
+"""Facts about a project, for the models that write its tests and fixes. This file serves every
+language but Python.
 
 A test writer (tester) is the model that writes a failing test from a bug report, and a repairer is
-the model that writes the fix. The protocols in `languages/project.py` document the methods.
+the model that writes the fix. The base is the code before any fix. The gate checks a new test
+before it is accepted.
 """
 
 import functools
@@ -55,6 +57,7 @@ class CommonPromptFacts:
         return describe_guess(self._ranked(report))
 
     def databases(self, report: str) -> list[str]:
+        """Return nothing: only in Python can failfirst tell which databases the tests use."""
         return []
 
     def _rank(self, report: str) -> list[str]:
@@ -73,7 +76,8 @@ class CommonTesterSupport:
         return self.project.runner
 
     def require_working(self, report: str) -> None:
-        """Collect the test file that is closest to the report, to see that it has its libraries."""
+        """Raise SetupError if the test file closest to the report needs a library that is not
+        installed, unless the report is about that library."""
         project, tests = self.project, self.project.language.tests
         example = project.for_prompts.example_test_file(report)
         if example not in project.base.paths:
@@ -125,9 +129,13 @@ class CommonTesterSupport:
     def anonymous_test(
         self, path: str, code: str, name: str, report: ReportText
     ) -> tuple[str, str]:
+        """Return a test file's code without its comments, and the neutral name that its test gets.
+        A model that reviews the test must not learn its author's opinion from those."""
         return anonymous_test(self.project.toolchain.rules, path, code, name)
 
     def _has_tests(self, path: str) -> bool:
+        """Return True for a test file, and for a source file that changes if tests are taken
+        out."""
         rules, file = self.project.toolchain.rules, self.project.base.read(path)
         if self.project.layout.kind(path) is Kind.TEST:
             return True
@@ -155,15 +163,19 @@ class CommonRepairerSupport:
     project: "CommonProject"
 
     def can_change(self, path: str) -> bool:
-        """These runners compile what they need in each run."""
+        """Return True, since a change to any source file reaches the tests: these runners compile
+        what they need in each run."""
         return True
 
     def is_module(self, path: str) -> bool:
         return self.project.symbols.is_code(path) and self.is_in_package(path)
 
     def is_in_package(self, path: str) -> bool:
-        """The top folder counts only if it has source in this file's language, as Go's often has.
-        Otherwise that is where scratch scripts are left."""
+        """Return True if a new file would be in a folder that holds the project's source.
+
+        The top folder counts only if it already has source of the same kind, which is usual in Go.
+        Otherwise a new file there is probably a scratch script.
+        """
         new = PurePosixPath(path)
         sources = map(PurePosixPath, self.project.layout.modules(Kind.SOURCE))
         if new.parent == PurePosixPath(self.project.folder):

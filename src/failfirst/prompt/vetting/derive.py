@@ -120,10 +120,11 @@ class _Deriver:
 
     @cached_property
     def _effects(self) -> list[EffectFinder | None]:
-        """The ways to make a wrong branch show in a test, the most reliable first.
+        """How a test could notice that an agent took a wrong branch, the most reliable way first.
 
-        First by a call that changes something or by an answer, then also by a read-only call. The
-        last, None, asks only that a different branch is taken.
+        The first finder wants the wrong branch to lead to another answer, or to another call that
+        changes something. The second also accepts another read-only call. The last item, None,
+        asks for no visible result at all.
         """
         guard = self._testable.guard
         found = [EffectFinder(self._solver, guard, counts_reads=each) for each in (False, True)]
@@ -153,7 +154,13 @@ class _Deriver:
             self._skip_reasons.setdefault(edge, _OVER_THE_LIMIT)
 
     def _cover_goal(self, goal: CoverageGoal) -> None:
-        """Add a test for the goal, unless the suite has one or none can be made."""
+        """Add a test for the goal, unless the suite has one or none can be made.
+
+        A goal is one mistake that an agent could make, such as reading `days > 14` as `days >= 14`.
+        A divergence is a set of states in which that mistake leads down another branch than the
+        correct (`right`) one. This looks for such a state that a test can set up, and prefers one
+        in which the mistake has a visible result.
+        """
         solver = self._solver
         for effects, guard_index in product(self._effects, range(len(self._guards))):
             options = []

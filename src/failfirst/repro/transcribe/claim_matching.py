@@ -8,7 +8,7 @@ A *claim* is a passage of the report that gives a value or names an exception. I
 EXPECTED if the reporter wants that result, ACTUAL if they saw it, FINE if they call it correct, and
 otherwise NONE. A statement is *inline* if it stands inside a sentence, and not in an example. The
 statements of one example share a `block` number, and a statement's `subject` is the expression that
-gives its result.
+gives its result. Its `shown` is the output that the report prints below it.
 """
 
 import ast
@@ -63,7 +63,12 @@ class ClaimMatcher:
         )
 
     def for_value(self, claim: ValueClaim) -> ReportStatement | None:
-        """Return the statement that should give the claimed value and does not. None if unsure."""
+        """Return the statement that should give the claimed value and does not. None if unsure.
+
+        The candidates are the statement that the claim names, or else those of the nearest example.
+        One that the report itself shows going wrong is chosen. Failing that, every candidate must
+        give a wrong value, and the claim must clearly be about the last.
+        """
         about = self._resolve_mention(claim.about)
         group = [about] if about else self._nearest_example(claim)
         candidates = [s for s in group if self._has_a_result(s, is_only_statement=len(group) == 1)]
@@ -92,6 +97,7 @@ class ClaimMatcher:
         failure = self._observed[statement].failure
         if failure is None or statement.subject is None or self.crash(statement):
             return False
+        # A line with no `>>>` that raises NameError is often pasted output, and not code.
         may_be_output = failure.type == "NameError" and not (
             statement.prompted or statement.printed
         )
@@ -126,7 +132,8 @@ class ClaimMatcher:
         if any(self._observed[statement].failure for statement in group):
             return None
         actions = [statement for statement in group if not _only_shows_a_name(statement)]
-        # Which of several calls should refuse is the maintainer's choice.
+        # If an earlier call also ran project code on the reporter's input, a fix could raise the
+        # exception there just as well, and a test must not insist on the last call.
         if not actions or any(self._observed[s].files and _takes_input(s) for s in actions[:-1]):
             return None
         return None if self._contradicts_the_report(actions[-1]) else actions[-1]
@@ -169,8 +176,9 @@ class ClaimMatcher:
         )
 
     def _needs_the_wrong_result(self, claim: ValueClaim, wrong: Sequence[ReportStatement]) -> bool:
-        """Return True if the match is so risky that the report must also state the wrong result."""
-        # A query's result depends on rows that the report may not show.
+        """Return True if a match may be trusted only when the report also gives the wrong result,
+        so that the run here can be compared with the reporter's."""
+        # `.objects` is a Django query, whose result depends on rows that the report may not show.
         queries = any(".objects" in statement.source for statement in self._observed)
         return queries or any(s.inline and s is not claim.about for s in wrong)
 
