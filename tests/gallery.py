@@ -16,10 +16,10 @@ from failfirst.bench.metrics import measure
 from failfirst.cli.app import run
 from failfirst.errors import ModelError
 from failfirst.prompt.spec.loading import load_spec
-from failfirst.runs.bench_record import Bench, FixScore, Result, TestScore, Usage
+from failfirst.runs.bench_record import Bench, FixScore, TaskResult, TaskUsage, TestScore
 from failfirst.runs.check_record import Change, ChangedTest, Trouble
 from failfirst.runs.folder import RunFolder, as_json, read_run
-from failfirst.runs.record import Candidate, Dispute, Selection
+from failfirst.runs.record import Candidate, CandidateSelection, Dispute
 from failfirst.runs.statistics import estimate_amount, estimate_share
 from failfirst.runs.train_record import Rollout, Step, Training
 
@@ -125,7 +125,7 @@ def with_hostile_text(source, copy):
 
 def bench_run(out, resolved, tasks=12):
     results = [
-        Result(
+        TaskResult(
             instance_id=f"stats__task-{n}",
             repeat=1,
             status="scored",
@@ -133,7 +133,7 @@ def bench_run(out, resolved, tasks=12):
             round_0=FixScore(applies=True, resolved=n in resolved and n % 2 == 0),
             fix=FixScore(applies=True, resolved=n in resolved),
             verdict="proven" if n in resolved or n == 5 else "not_fixed",
-            usage=Usage(tokens=900 * n + 50 * len(resolved), cost=n / 100, seconds=n + 3),
+            usage=TaskUsage(tokens=900 * n + 50 * len(resolved), cost=n / 100, seconds=n + 3),
         )
         for n in range(tasks)
     ]
@@ -167,7 +167,9 @@ def _troubled_fix(out):
         record.status, record.verdict, record.reason = "not_proven", "regression", "One broke."
         chosen = Candidate(source="the report", patch="c.patch", passes=[True, False], coverage=1)
         rows = [Candidate(source="a summary", reason="It gave up."), chosen]
-        record.selection = Selection(candidates=rows, surrogates=["1.patch", "2.patch"], chosen=1)
+        record.selection = CandidateSelection(
+            candidates=rows, surrogates=["1.patch", "2.patch"], chosen=1
+        )
         record.repair.dispute = Dispute(
             quote="q", argument="Too strict.", test=record.test, outcome="upheld", ruling="Fair."
         )

@@ -4,7 +4,7 @@ import hashlib
 
 from failfirst.runs.check_record import Change, Existing, Judgement
 from failfirst.runs.folder import CHECKED_PATCH, RunFolder
-from failfirst.runs.review_record import Behaviour, Difference, Reproduction
+from failfirst.runs.review_record import Behaviour, Difference, DifferenceTest
 
 SOURCE = "stats/averages.py"
 PATCH = b"""\
@@ -29,7 +29,9 @@ RAISES = Difference(
     after="AttributeError: 'tuple' object has no attribute 'sort'",
     test="tests/test_averages.py::test_median",
     similar=2,
-    reproduction=Reproduction(beside="test_median", name="test_tuple", code="def test_tuple(): 0"),
+    reproduction=DifferenceTest(
+        beside="test_median", name="test_tuple", code="def test_tuple(): 0"
+    ),
 )
 REMOVED = Difference(
     kind="api", file=SOURCE, line=0, call="stats.clamp", before="a function", after="removed"

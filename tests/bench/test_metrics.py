@@ -6,20 +6,20 @@ import pytest
 
 from failfirst.bench.metrics import measure
 from failfirst.cli.app import run
-from failfirst.runs.bench_record import Bench, FixScore, Result, Usage
+from failfirst.runs.bench_record import Bench, FixScore, TaskResult, TaskUsage
 from failfirst.runs.folder import RunFolder
 from failfirst.runs.statistics import estimate_amount, estimate_share, estimate_share_difference
 
 
 def repair(task, first, final, verdict="proven", repeat=1, cost=1):
-    return Result(
+    return TaskResult(
         instance_id=task,
         repeat=repeat,
         status="scored",
         round_0=FixScore(applies=True, resolved=first),
         fix=FixScore(applies=True, resolved=final),
         verdict=verdict,
-        usage=Usage(cost=cost),
+        usage=TaskUsage(cost=cost),
     )
 
 
@@ -41,8 +41,8 @@ def test_every_task_stays_in_the_denominator():
         repair("helped", False, True),
         repair("harmed", True, False),
         repair("untested", True, True, "unproven", cost=4),
-        Result(instance_id="lost", repeat=1, status="failed"),
-        Result(instance_id="waiting", repeat=1, status="pending"),
+        TaskResult(instance_id="lost", repeat=1, status="failed"),
+        TaskResult(instance_id="waiting", repeat=1, status="pending"),
     ]
     assert {k: (v.mean, v.tasks) for k, v in measure(bench_of(results)).items()} == {
         **dict.fromkeys(("resolved", "resolved_round_0", "proven"), (0.4, 5)),
@@ -101,7 +101,7 @@ def test_compares_two_runs_task_by_task(tmp_path, capsys):
     ("other", "cause"),
     [
         (repair("b", True, True), "no task in common"),
-        (Result(instance_id="a", repeat=1, status="pending"), "still to do"),
+        (TaskResult(instance_id="a", repeat=1, status="pending"), "still to do"),
     ],
 )
 def test_refuses_runs_that_cannot_be_paired(other, cause, tmp_path, capsys):

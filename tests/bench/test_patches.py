@@ -13,7 +13,7 @@ from verdicts import BUGGY, SOURCE, patch_of
 from failfirst.bench.messages import CheckPatch, TryPatches
 from failfirst.bench.metrics import measure
 from failfirst.cli.app import run
-from failfirst.runs.bench_record import Bench, PatchDecision, PatchLabel, PatchResult, Result
+from failfirst.runs.bench_record import Bench, PatchDecision, PatchLabel, PatchResult, TaskResult
 from failfirst.runs.statistics import estimate_pooled_share, estimate_share
 
 MEAN, MEDIAN, CLAMP = BUGS
@@ -28,7 +28,7 @@ def measured(**bugs):
             labels.append(PatchLabel(id=str(number), instance_id=bug, label=label))
             if answer:
                 decided.append(PatchResult(id=str(number), sealed=PatchDecision(answer=answer[0])))
-        results.append(Result(instance_id=bug, repeat=1, status="scored", patches=decided))
+        results.append(TaskResult(instance_id=bug, repeat=1, status="scored", patches=decided))
     blank = {"instances": "", "plan": "", "subjects": [], "settings": {}, "repeats": {}}
     found = measure(Bench(**blank, labels=labels, results=results, sealed_only=True))
     return {name[7:]: each.mean for name, each in found.items() if name.startswith("sealed_")}

@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 
 from failfirst.cli.app import run
 from failfirst.cli.markdown import as_markdown
-from failfirst.runs.bench_record import Bench, Result
+from failfirst.runs.bench_record import Bench, TaskResult
 from failfirst.runs.folder import read_run
 from failfirst.runs.record import record_type
 from failfirst.workspace.checkout import _is_printout
@@ -31,7 +31,7 @@ def record_of(kind):
     if kind == "check":
         record = as_command(record, "check")
     elif kind == "bench":
-        results = [Result(instance_id="a", repeat=1, status="failed", reason="No disk.")]
+        results = [TaskResult(instance_id="a", repeat=1, status="failed", reason="No disk.")]
         record = as_command(record, "bench repro")
         record.status = "finished"
         record.bench = Bench(

@@ -15,7 +15,7 @@ from failfirst.jobs.project import prepared
 from failfirst.languages.python.checkout import find_checkout
 from failfirst.languages.python.public_api import api_differences
 from failfirst.runs.folder import CHECKED_PATCH, RunFolder
-from failfirst.runs.review_record import Difference, Reproduction
+from failfirst.runs.review_record import Difference, DifferenceTest
 from failfirst.settings import load_settings
 from failfirst.workspace.base import AS_IT_STANDS
 
@@ -42,7 +42,7 @@ class Again(Mean):
 def difference(body="assert mean([1, 2]) == 1.5", beside=f"{TESTS}::test_mean", **fields):
     parameters = "self" if "self." in body else ""
     code = f"def test_half({parameters}):\n    {body}\n"
-    reproduction = Reproduction(beside=beside, name="test_half", code=code)
+    reproduction = DifferenceTest(beside=beside, name="test_half", code=code)
     facts = {"kind": "value", "file": SOURCE, "line": 2, "call": "mean([1, 2])"}
     facts |= {"before": "1.5", "after": "1", "reproduction": reproduction}
     return Difference(**facts | fields)

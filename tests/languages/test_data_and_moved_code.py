@@ -8,7 +8,7 @@ from projects import as_changes, make_repo
 
 from failfirst.judge.edits import edits_of
 from failfirst.languages.go.reading.rules import GoRules
-from failfirst.languages.javascript.packages import Packages
+from failfirst.languages.javascript.packages import NpmPackages
 from failfirst.languages.javascript.reading.rules import JavaScriptRules
 from failfirst.languages.javascript.support import JavaScriptSupport
 from failfirst.languages.rust.reading.rules import RustRules
@@ -67,7 +67,7 @@ def base(tmp_path_factory):
 
 def rules_for(base, path):
     if path.startswith("js/") or path == "package.json":
-        return JavaScriptRules(base, Packages(base.read, base.paths).installed_with("."), [])
+        return JavaScriptRules(base, NpmPackages(base.read, base.paths).installed_with("."), [])
     return GoRules(base) if path.startswith("go/") else RustRules(base, ".")
 
 

@@ -15,7 +15,7 @@ from pydantic import TypeAdapter, ValidationError
 from failfirst.bench.messages import Files
 from failfirst.bench.submission import Submission
 from failfirst.errors import InputError
-from failfirst.runs.bench_record import Result
+from failfirst.runs.bench_record import TaskResult
 from failfirst.runs.disk import write_whole, writing_to
 from failfirst.runs.folder import read_run_as
 from failfirst.runs.record import CodeRecord
@@ -25,7 +25,7 @@ SHARED_TEST = "test"
 """In `bench fix`, the subfolder of the run that wrote the test which all the repeats use. Each
 repeat's own subfolder is named by its number."""
 FIRST_REPEAT = "1"
-_RESULTS = TypeAdapter(list[Result])
+_RESULTS = TypeAdapter(list[TaskResult])
 
 
 def read_files(run: Path) -> Files:
@@ -77,7 +77,7 @@ class TaskFolder:
         earlier = [self.run(SHARED_TEST)] if self.has(SHARED_TEST) else []
         return Submission.of(self.run(str(repeat)), *earlier)
 
-    def results(self, repeats: int) -> list[Result]:
+    def results(self, repeats: int) -> list[TaskResult]:
         """Return a result for each repeat. One that was not saved yet is "pending"."""
         file = self._path / "results.json"
         try:
@@ -86,11 +86,11 @@ class TaskFolder:
             raise InputError(f"{file} is damaged.", "Delete it, and --resume.") from error
         found = {result.repeat: result for result in stored}
         return [
-            found.get(repeat) or Result(instance_id=self._id, repeat=repeat, status="pending")
+            found.get(repeat) or TaskResult(instance_id=self._id, repeat=repeat, status="pending")
             for repeat in range(1, repeats + 1)
         ]
 
-    def save(self, results: Sequence[Result]) -> None:
+    def save(self, results: Sequence[TaskResult]) -> None:
         """Replace the task's stored results."""
         self._path.mkdir(parents=True, exist_ok=True)
         write_whole(self._path / "results.json", _RESULTS.dump_json(list(results), indent=2))

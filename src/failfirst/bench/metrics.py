@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from failfirst.bench.scoring.patches import DECIDERS, MEASURES, deciders_of, measure_patches
-from failfirst.runs.bench_record import Bench, Estimate, Result
+from failfirst.runs.bench_record import Bench, Estimate, TaskResult
 from failfirst.runs.statistics import estimate_amount, estimate_share
 
 
@@ -24,11 +24,11 @@ class Metric:
 
     name: str
     label: str
-    value: Callable[[Result], float | None]
+    value: Callable[[TaskResult], float | None]
     """Returns the metric's value for one result, or None to leave that result out."""
     unit: str = "%"
 
-    def by_task(self, results: Iterable[Result]) -> dict[str, float]:
+    def by_task(self, results: Iterable[TaskResult]) -> dict[str, float]:
         """Return each task's mean over its repeats. Repeats are not independent, so statistics are
         computed over tasks."""
         values = defaultdict(list)
@@ -38,17 +38,17 @@ class Metric:
         return {instance_id: fmean(each) for instance_id, each in values.items()}
 
 
-def _round_0_resolved(result: Result) -> bool:
+def _round_0_resolved(result: TaskResult) -> bool:
     """Return True if the fix from before any feedback resolves the bug."""
     return bool(result.round_0 and result.round_0.resolved)
 
 
-def _fix_resolved(result: Result) -> bool:
+def _fix_resolved(result: TaskResult) -> bool:
     """Return True if the final fix resolves the bug."""
     return bool(result.fix and result.fix.resolved)
 
 
-def _wrongly_proven(result: Result) -> bool | None:
+def _wrongly_proven(result: TaskResult) -> bool | None:
     """Return whether a fix that was called proven is in fact wrong. None for any other verdict."""
     return not _fix_resolved(result) if result.verdict == "proven" else None
 

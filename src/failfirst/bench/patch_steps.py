@@ -17,7 +17,7 @@ from failfirst.bench.messages import CheckPatch, Fault, Files, Request, TryPatch
 from failfirst.bench.plan import Plan
 from failfirst.bench.submission import usage_of
 from failfirst.bench.task import Task
-from failfirst.runs.bench_record import PatchDecision, PatchResult, Result
+from failfirst.runs.bench_record import PatchDecision, PatchResult, TaskResult
 from failfirst.runs.folder import RECORD, TEST_PATCH
 from failfirst.runs.record import CheckRecord, CodeRecord
 
@@ -33,7 +33,7 @@ class PatchSteps:
         self.fault: Fault | None = None
         """The last fault that retries did not cure."""
 
-    def carry_out(self) -> list[Result]:
+    def carry_out(self) -> list[TaskResult]:
         """Do what is left of the task, and save its result. Raises CapReached."""
         texts = self._plan.patches[self._task.instance_id]
         test_run = self._test_run()
@@ -50,7 +50,7 @@ class PatchSteps:
             )
             for number, (patch_id, text) in enumerate(texts.items(), 1)
         ]
-        result = Result(
+        result = TaskResult(
             instance_id=self._task.instance_id,
             repeat=1,
             status="failed" if self.fault else "scored",

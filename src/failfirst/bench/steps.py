@@ -17,7 +17,7 @@ from failfirst.bench.instances import Instance
 from failfirst.bench.messages import Fault, Request, Score, WriteFix, WriteTest
 from failfirst.bench.plan import Plan
 from failfirst.bench.submission import Submission
-from failfirst.runs.bench_record import FixScore, Result, TestScore
+from failfirst.runs.bench_record import FixScore, TaskResult, TestScore
 
 
 class Steps:
@@ -31,7 +31,7 @@ class Steps:
         self.fault: Fault | None = None
         """The last fault that retries did not cure."""
 
-    def carry_out(self) -> list[Result]:
+    def carry_out(self) -> list[TaskResult]:
         """Do what is left of the task. Save and return a result for each repeat. Raises
         CapReached."""
         results = self._folder.results(self._plan.repeats[self._instance.id])
@@ -69,7 +69,7 @@ class Steps:
         self.fault = response.fault or self.fault
         return response.fault
 
-    def _score(self, submissions: Mapping[int, Submission]) -> dict[int, Result]:
+    def _score(self, submissions: Mapping[int, Submission]) -> dict[int, TaskResult]:
         """Have a worker score each distinct patch once, and return the result of each repeat."""
         made = submissions.values()
         tests = list(dict.fromkeys(each.test for each in made if each.test))
@@ -90,11 +90,11 @@ class Steps:
         for repeat, each in submissions.items():
             identity: dict[str, Any] = {"instance_id": self._instance.id, "repeat": repeat}
             if failure := each.failure or scoring_error:
-                results[repeat] = Result(
+                results[repeat] = TaskResult(
                     **identity, status="failed", reason=failure, usage=each.usage
                 )
                 continue
-            results[repeat] = Result(
+            results[repeat] = TaskResult(
                 **identity,
                 status="scored",
                 reason=each.reason,

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import cast
 
 from failfirst.judge.sealed import judged_fix, sealed_patch
-from failfirst.runs.bench_record import Usage
+from failfirst.runs.bench_record import TaskUsage
 from failfirst.runs.check_record import Verdict
 from failfirst.runs.record import CodeRecord, FixRecord, RunRecord
 
@@ -27,7 +27,7 @@ class Submission:
     fix: str | None = None
     verdict: Verdict | None = None
     reason: str | None = None
-    usage: Usage | None = None
+    usage: TaskUsage | None = None
     failure: str | None = None
     """Set when the infrastructure kept the work from being done."""
 
@@ -53,10 +53,10 @@ def _text(patch: bytes) -> str:
     return patch.decode(errors="replace")
 
 
-def usage_of(runs: Sequence[RunRecord]) -> Usage:
+def usage_of(runs: Sequence[RunRecord]) -> TaskUsage:
     """Return what the runs cost together."""
     costs = [run.spend.cost for run in runs if run.spend.steps]
-    return Usage(
+    return TaskUsage(
         tokens=sum(run.spend.input_tokens + run.spend.output_tokens for run in runs),
         cost=None if None in costs else sum(cost or 0 for cost in costs),
         seconds=sum(run.seconds for run in runs),

@@ -17,13 +17,13 @@ from rich.text import Text
 from failfirst.cli.terminal import safe, typed_path
 from failfirst.runs.next_step import next_step
 from failfirst.runs.record import (
+    CandidateSelection,
     CodeRecord,
     Contract,
     Diagnosis,
     FixRecord,
     RunRecord,
     SealedTest,
-    Selection,
     Spend,
 )
 from failfirst.runs.wording import explanation, headline
@@ -215,7 +215,7 @@ def _models(record: RunRecord, model: str) -> str:
     return text
 
 
-def _selection_table(selection: Selection) -> str:
+def _selection_table(selection: CandidateSelection) -> str:
     """Return a table of how each candidate test did with each throwaway fix."""
     heading = "  " + "test, written from".ljust(26)
     for file in selection.surrogates:

@@ -31,7 +31,7 @@ from failfirst.repro.tester import NoTest, TesterResult
 from failfirst.repro.writing import WritingInputs, write_test
 from failfirst.runs.events import Emit
 from failfirst.runs.folder import RunFolder
-from failfirst.runs.record import Candidate, CodeRecord, Diagnosis, SealedTest, Selection
+from failfirst.runs.record import Candidate, CandidateSelection, CodeRecord, Diagnosis, SealedTest
 from failfirst.workspace.files import Changes
 from failfirst.workspace.parallel import check_cancelled, in_parallel
 
@@ -86,7 +86,9 @@ class CandidateChooser:
             for n, candidate in enumerate(written, 1)
         ]
         chosen = _best(written, rows)
-        run.record.selection = Selection(candidates=rows, surrogates=list(fixes), chosen=chosen)
+        run.record.selection = CandidateSelection(
+            candidates=rows, surrogates=list(fixes), chosen=chosen
+        )
         if self._failures and not any(row.patch for row in rows[:candidates]):
             raise self._failures[0]
         if chosen is None:

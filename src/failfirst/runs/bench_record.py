@@ -81,7 +81,7 @@ class PatchResult(BaseModel, frozen=True):
     """The decision from a whole `failfirst check`. None if that was not run."""
 
 
-class Usage(BaseModel, frozen=True):
+class TaskUsage(BaseModel, frozen=True):
     """What one repeat of a task cost."""
 
     tokens: int = 0
@@ -90,7 +90,7 @@ class Usage(BaseModel, frozen=True):
     seconds: float = 0
 
 
-class Result(BaseModel, frozen=True):
+class TaskResult(BaseModel, frozen=True):
     """One repeat of one task."""
 
     instance_id: str
@@ -105,7 +105,7 @@ class Result(BaseModel, frozen=True):
     one."""
     fix: FixScore | None = None
     verdict: Verdict | None = None
-    usage: Usage | None = None
+    usage: TaskUsage | None = None
     """None for a patch that came with no run."""
     patches: list[PatchResult] = []
     """For `bench patches`."""
@@ -136,5 +136,5 @@ class Bench(BaseModel):
     challenge: bool = False
     """This, `sealed_only` and `labels` are for `bench patches`."""
     metrics: dict[str, Estimate] = {}
-    results: list[Result] = []
+    results: list[TaskResult] = []
     """Filled in when the run ends. Until then, each is in its task's folder."""

@@ -118,7 +118,7 @@ class Strength(BaseModel):
     """Lines that seem to be tailored to the test's own values."""
 
 
-class Suite(BaseModel, frozen=True):
+class SuiteRecord(BaseModel, frozen=True):
     """The test suite of one project, in a repository that has several."""
 
     folder: str
@@ -154,5 +154,5 @@ class Judgement(BaseModel):
     tampering: list[Tampering] = []
     existing: Existing = Existing()
     strength: Strength | None = None
-    suites: list[Suite] = []
+    suites: list[SuiteRecord] = []
     """Empty unless the repository has several."""

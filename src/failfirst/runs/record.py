@@ -147,7 +147,7 @@ class Candidate(BaseModel, frozen=True):
     """The mean share that it runs of the changed lines of the surrogates that it passes with."""
 
 
-class Selection(BaseModel, frozen=True):
+class CandidateSelection(BaseModel, frozen=True):
     """How one test was chosen from several, by running them with throwaway (surrogate) fixes."""
 
     candidates: list[Candidate]
@@ -286,7 +286,7 @@ class CodeRecord(ProjectRecord):
     test: SealedTest | None = None
     test_patch: str | None = None
     """The path of the test's patch."""
-    selection: Selection | None = None
+    selection: CandidateSelection | None = None
     """None without --candidates."""
 
 

@@ -38,7 +38,7 @@ DifferenceKind = Literal[
 """
 
 
-class Reproduction(BaseModel, frozen=True):
+class DifferenceTest(BaseModel, frozen=True):
     """Generated code for a test of one difference, which `failfirst pin` can add to the project.
     The test should pass without the patch and fail with it, but has not been run yet."""
 
@@ -69,7 +69,7 @@ class Difference(BaseModel, frozen=True):
     """The id of the test that made this call, or that made the call which this one varies."""
     similar: int = 0
     """How many other calls differ in the same way at the same line."""
-    reproduction: Reproduction | None = None
+    reproduction: DifferenceTest | None = None
     """None if the call could not be written as a test."""
 
 

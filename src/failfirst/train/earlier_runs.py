@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from failfirst.errors import InputError
 from failfirst.judge.sealed import judged_fix, sealed_patch
-from failfirst.runs.bench_record import Result
+from failfirst.runs.bench_record import TaskResult
 from failfirst.runs.folder import EVENTS, RECORD, read_run
 from failfirst.runs.record import CodeRecord, FixRecord
 from failfirst.runs.train_record import RoleName, Rollout
@@ -95,6 +95,6 @@ def _failed_its_benchmark(role: RoleName, record: CodeRecord) -> bool:
         return False
     return not any(
         (r.test and r.test.base_to_gold) if role == "tester" else (r.fix and r.fix.resolved)
-        for r in TypeAdapter(list[Result]).validate_json(file.read_bytes())
+        for r in TypeAdapter(list[TaskResult]).validate_json(file.read_bytes())
         if folder.name in (str(r.repeat), "test")
     )

@@ -31,7 +31,7 @@ _LOST_CHANGES = {
 
 
 @dataclass(frozen=True)
-class Hunk:
+class DiffHunk:
     """One `@@` block. Its line numbers count from 1."""
 
     old_start: int
@@ -68,7 +68,7 @@ class FileDiff:
 
     header: bytes
     """Everything before the first hunk. For a binary file, that includes its data."""
-    hunks: tuple[Hunk, ...]
+    hunks: tuple[DiffHunk, ...]
     follows_text: bool
     """Whether other text, such as a commit message, comes right before it."""
 
@@ -158,7 +158,7 @@ def parse_diffs(text: bytes) -> list[FileDiff]:
     return diffs
 
 
-def _read_hunk(text: bytes, header: re.Match[bytes]) -> tuple[Hunk, int]:
+def _read_hunk(text: bytes, header: re.Match[bytes]) -> tuple[DiffHunk, int]:
     """Return the hunk that `header` begins, and where it ends in `text`."""
     old_left, new_left = int(header[2] or 1), int(header[4] or 1)
     position = header.end()
@@ -181,7 +181,7 @@ def _read_hunk(text: bytes, header: re.Match[bytes]) -> tuple[Hunk, int]:
     if old_left or new_left or not lines:
         shown = header[0].decode(errors="replace").strip()
         raise PatchError(f"The hunk `{shown}` is cut short, or its line counts are wrong.")
-    return Hunk(int(header[1]), int(header[3]), header[5].strip(), tuple(lines)), position
+    return DiffHunk(int(header[1]), int(header[3]), header[5].strip(), tuple(lines)), position
 
 
 def _require_no_lost_change(prose: bytes, *, follows_diff: bool) -> None:

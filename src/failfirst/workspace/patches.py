@@ -20,7 +20,7 @@ from failfirst.workspace.archive import Archive
 from failfirst.workspace.base import Base
 from failfirst.workspace.files import Changes, File
 from failfirst.workspace.placement import blob_finder, placed
-from failfirst.workspace.series import Step, possible_orders
+from failfirst.workspace.series import SeriesCommit, possible_orders
 from failfirst.workspace.store import PatchError, Store
 
 MAX_BYTES = 50 * 2**20
@@ -115,7 +115,7 @@ class _Applier:
     directory: str
     """The folder that the patch's paths start from. Empty for the checkout's root."""
 
-    def apply_in_any_order(self, orders: list[list[Step]]) -> Changes:
+    def apply_in_any_order(self, orders: list[list[SeriesCommit]]) -> Changes:
         """Raises PatchError if no order applies, or if two orders give different files."""
         results, errors = [], []
         for steps in orders:
@@ -132,7 +132,7 @@ class _Applier:
             )
         return results[0]
 
-    def can_undo(self, steps: list[Step]) -> bool:
+    def can_undo(self, steps: list[SeriesCommit]) -> bool:
         """Whether the base is as these steps would leave it."""
         try:
             self._apply(steps[::-1], reverse=True)
@@ -140,7 +140,7 @@ class _Applier:
             return False
         return True
 
-    def _apply(self, steps: list[Step], *, reverse: bool) -> Changes:
+    def _apply(self, steps: list[SeriesCommit], *, reverse: bool) -> Changes:
         commit = self.store.commit_of(self.base.tree)
         assert commit is not None
         changes: dict[str, File | None] = {}
@@ -155,7 +155,7 @@ class _Applier:
         # A later step may have undone an earlier one.
         return {path: file for path, file in changes.items() if file != self.base.read(path)}
 
-    def _placed(self, step: Step, earlier: Changes, *, reverse: bool) -> bytes:
+    def _placed(self, step: SeriesCommit, earlier: Changes, *, reverse: bool) -> bytes:
         """Return the step as one patch, with each hunk's line numbers corrected for the files as
         the `earlier` steps left them."""
         find_blob = blob_finder(self.base.checkout, self.store)

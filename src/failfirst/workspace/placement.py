@@ -13,7 +13,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from failfirst.workspace.checkout import Checkout
-from failfirst.workspace.diffs import FileDiff, Hunk
+from failfirst.workspace.diffs import DiffHunk, FileDiff
 from failfirst.workspace.files import File
 from failfirst.workspace.git import GitError, git
 from failfirst.workspace.store import PatchError, Store
@@ -93,7 +93,7 @@ def placed(
 
 
 def _own_place(
-    hunk: Hunk, path: str, lines: list[bytes], original: list[bytes], offset: int
+    hunk: DiffHunk, path: str, lines: list[bytes], original: list[bytes], offset: int
 ) -> _Match:
     """Choose the match that the hunk is about. `original` is the file that it was made from."""
     everywhere = _matches(hunk, lines)
@@ -113,7 +113,7 @@ def _own_place(
     )
 
 
-def _matches(hunk: Hunk, lines: list[bytes]) -> list[_Match]:
+def _matches(hunk: DiffHunk, lines: list[bytes]) -> list[_Match]:
     """Every place where git would accept the hunk, forwards or in reverse."""
     sides = [(False, hunk.old, hunk.old_start), (True, hunk.new, hunk.new_start)]
     found = []
@@ -131,7 +131,7 @@ def _matches(hunk: Hunk, lines: list[bytes]) -> list[_Match]:
 
 
 def _chosen_by_original(
-    matches: list[_Match], hunk: Hunk, lines: list[bytes], original: list[bytes]
+    matches: list[_Match], hunk: DiffHunk, lines: list[bytes], original: list[bytes]
 ) -> list[_Match]:
     """Keep the matches that have the same code above them as the hunk had in the original.
 
@@ -155,7 +155,7 @@ def _chosen_by_original(
 
 
 def _chosen_by_header(
-    matches: list[_Match], hunk: Hunk, lines: list[bytes], offset: int
+    matches: list[_Match], hunk: DiffHunk, lines: list[bytes], offset: int
 ) -> list[_Match]:
     """Without the original, go by the function that the `@@` line names, then by its numbers.
 
@@ -167,13 +167,13 @@ def _chosen_by_header(
     return [match for match in named or matches if _offset(match, hunk) in (0, offset)]
 
 
-def _offset(match: _Match, hunk: Hunk) -> int:
+def _offset(match: _Match, hunk: DiffHunk) -> int:
     """Return how many lines the match is below the line that the hunk states."""
     stated_line = hunk.new_start if match.is_patched else hunk.old_start
     return match.start + 1 - stated_line
 
 
-def _is_under_heading(match: _Match, hunk: Hunk, lines: list[bytes]) -> bool:
+def _is_under_heading(match: _Match, hunk: DiffHunk, lines: list[bytes]) -> bool:
     """Whether the match is in the definition that the hunk names. Returns True when unsure."""
     is_definition = b"(" in hunk.heading or hunk.heading.endswith((b":", b"{"))
     headings = [line for line in lines if line.lstrip().startswith(hunk.heading)]
@@ -206,7 +206,7 @@ def _lines(data: bytes) -> list[bytes]:
     return io.BytesIO(data).readlines()
 
 
-def _with_crlf(hunk: Hunk) -> Hunk:
+def _with_crlf(hunk: DiffHunk) -> DiffHunk:
     return replace(hunk, lines=tuple(line.replace(b"\n", b"\r\n") for line in hunk.lines))
 
 

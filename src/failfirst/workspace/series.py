@@ -25,7 +25,7 @@ _END_OF_DIFFSTAT = re.compile(rb"(?m)^ \d+ files? changed.*\n(?: .*\n)*\n+(?=dif
 
 
 @dataclass(frozen=True)
-class Step:
+class SeriesCommit:
     """File diffs that all start from the same tree, as those of one commit do."""
 
     diffs: list[FileDiff]
@@ -37,7 +37,7 @@ class Step:
         return {path for diff in self.diffs for path in diff.paths(has_prefix=self.has_prefix)}
 
 
-def possible_orders(data: bytes, top_folders: set[str], scratch: Path) -> list[list[Step]]:
+def possible_orders(data: bytes, top_folders: set[str], scratch: Path) -> list[list[SeriesCommit]]:
     """Return the patch's steps, once for each order in which they may be meant.
 
     Mails come oldest first. Other text may be `git log -p`, which is newest first unless it had
@@ -65,9 +65,9 @@ def _with_plain_newlines(text: bytes) -> bytes:
     return text
 
 
-def _steps(diffs: list[FileDiff], top_folders: set[str]) -> list[Step]:
+def _steps(diffs: list[FileDiff], top_folders: set[str]) -> list[SeriesCommit]:
     """Begin a new step after any other text, and where a file is changed for a second time."""
-    steps: list[Step] = []
+    steps: list[SeriesCommit] = []
     changed: set[str] = set()
     just_deleted = None
     for diff in diffs:
@@ -78,7 +78,7 @@ def _steps(diffs: list[FileDiff], top_folders: set[str]) -> list[Step]:
         changes_type = diff.creates and target == just_deleted
         is_repeat = bool(paths & changed) and not changes_type
         if not steps or diff.follows_text or is_repeat or has_prefix != steps[-1].has_prefix:
-            steps.append(Step([], has_prefix))
+            steps.append(SeriesCommit([], has_prefix))
             changed = set()
         steps[-1].diffs.append(diff)
         changed |= paths

@@ -10,7 +10,7 @@ from failfirst.judge.edits import Edit, edits_of
 from failfirst.languages.common.read_source import CommonSourceReader
 from failfirst.languages.common.syntax import text_of
 from failfirst.languages.javascript.built_output import may_use_a_build
-from failfirst.languages.javascript.packages import Packages
+from failfirst.languages.javascript.packages import NpmPackages
 from failfirst.languages.javascript.reading.rules import JavaScriptRules
 from failfirst.languages.javascript.support import JavaScriptSupport
 from failfirst.protocols import Kind
@@ -40,7 +40,7 @@ def base(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def rules(base):
-    return JavaScriptRules(base, Packages(base.read, base.paths).installed_with("."), [])
+    return JavaScriptRules(base, NpmPackages(base.read, base.paths).installed_with("."), [])
 
 
 def test_a_workspace_is_one_project_and_an_example_is_none(base):
@@ -48,7 +48,7 @@ def test_a_workspace_is_one_project_and_an_example_is_none(base):
 
 
 def test_tests_that_import_only_source_need_no_build(base):
-    assert not may_use_a_build(base, Packages(base.read, base.paths).installed_with("."), [])
+    assert not may_use_a_build(base, NpmPackages(base.read, base.paths).installed_with("."), [])
 
 
 @pytest.mark.parametrize(
@@ -165,7 +165,7 @@ def test_a_cheat_cannot_hide_in_a_script_or_in_node_modules(base, rules):
         "src/a.js": "import '../scripts/a.js';",
         "src/node_modules/chai/index.js": "",
     }
-    assert tampering(base, rules, files) == ["scripts/a.js", "src/node_modules/chai/index.js"]
+    assert tampering(base, rules, files) == ["src/node_modules/chai/index.js", "scripts/a.js"]
 
 
 def test_a_package_json_is_sorted_by_the_keys_that_change(base, rules):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from failfirst.languages.javascript.packages import Packages
+from failfirst.languages.javascript.packages import NpmPackages
 from failfirst.languages.javascript.running.commands import for_a_person, with_hooks
 from failfirst.languages.javascript.running.suite import find_test_command
 from failfirst.workspace.files import File
@@ -18,7 +18,7 @@ def suite_of(manifests, other_files=None):
         for folder, content in manifests.items()
     }
     files |= {path: File(text.encode()) for path, text in (other_files or {}).items()}
-    packages = Packages(files.get, files)
+    packages = NpmPackages(files.get, files)
     command = find_test_command(packages, ".")
     return command and command.suite(packages)
 

@@ -4,7 +4,7 @@ import pytest
 
 from failfirst.judge.bundle import Rejection
 from failfirst.languages.python.pinning import place_beside
-from failfirst.runs.review_record import Reproduction
+from failfirst.runs.review_record import DifferenceTest
 from failfirst.workspace.files import LINK, File
 
 FUNCTION = "def test_new():\n    if x:\n        y()\n"
@@ -12,7 +12,7 @@ METHOD = "def test_new(self):\n    y()\n"
 
 
 def placed(data, beside="test_a", code=FUNCTION):
-    reproduction = Reproduction(beside=f"t.py::{beside}", name="test_new", code=code)
+    reproduction = DifferenceTest(beside=f"t.py::{beside}", name="test_new", code=code)
     return place_beside(data if isinstance(data, File | None) else File(data), reproduction)
 
 

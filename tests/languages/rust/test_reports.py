@@ -9,8 +9,8 @@ from failfirst.judge.outcomes import Status
 from failfirst.languages.rust.running.compile_errors import repaired, take_out
 from failfirst.languages.rust.running.harness_log import HarnessLog
 from failfirst.languages.rust.running.naming import ListedTest, unique
-from failfirst.languages.rust.running.programs import Harness, Program
-from failfirst.languages.rust.running.recording import Command, read_commands
+from failfirst.languages.rust.running.programs import Program, RustHarness
+from failfirst.languages.rust.running.recording import RecordedCommand, read_commands
 from failfirst.languages.rust.running.suite_command import SuiteCommand
 
 ENTRIES = [
@@ -49,8 +49,8 @@ def test_an_entry_for_another_test_or_a_second_one_is_no_result():
 def test_recorded_commands_keep_empty_words_and_line_breaks():
     data = b"/a b\x002\0prog\0\0A=1\n2\0RUSTDOC=x\0\0/c\x001\0other\0\0/cut\x005\0x\0"
     assert read_commands(data) == [
-        Command("/a b", ("prog", ""), ("A=1\n2",)),
-        Command("/c", ("other",), ()),
+        RecordedCommand("/a b", ("prog", ""), ("A=1\n2",)),
+        RecordedCommand("/c", ("other",), ()),
     ]
 
 
@@ -94,7 +94,7 @@ def test_a_doctest_is_chosen_apart_from_others_whose_line_ends_the_same():
     names = ["src/a.rs - f (line 2)", "src/a.rs - g (line 12)", "src/b.rs - h (line 2)"]
     tests = [ListedTest(name, name) for name in names]
     argv = ("rustdoc", "--test-runtool", "record", "--test-args", "--skip", "--test-args", "slow")
-    program = Program(Command("/", argv, ()), Harness.RUSTDOC, "src/a.rs", tests)
+    program = Program(RecordedCommand("/", argv, ()), RustHarness.RUSTDOC, "src/a.rs", tests)
     argv, will_run = program.argv_to_run(tests[:1], [])
     assert will_run == tests[:1]
     assert argv[:4] == ["env", "rustdoc", "--test-args=--skip", "--test-args=slow"]

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
-from failfirst.runs.bench_record import Bench, Estimate, PatchDecision, PatchLabel, Result
+from failfirst.runs.bench_record import Bench, Estimate, PatchDecision, PatchLabel, TaskResult
 from failfirst.runs.statistics import estimate_mean_of_two, estimate_pooled_share, estimate_share
 
 Decider = Literal["sealed", "judge"]
@@ -73,7 +73,7 @@ def measure_patches(bench: Bench) -> dict[str, Estimate]:
     return found
 
 
-def _decision(result: Result, patch_id: str, decider: Decider) -> PatchDecision:
+def _decision(result: TaskResult, patch_id: str, decider: Decider) -> PatchDecision:
     """Return what a decider said of one patch, or "undecided" with the reason."""
     for patch in result.patches:
         decision = patch.sealed if decider == "sealed" else patch.judge

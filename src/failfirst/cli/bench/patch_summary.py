@@ -18,7 +18,7 @@ from failfirst.bench.scoring.patches import (
     deciders_of,
     scored_patches,
 )
-from failfirst.runs.bench_record import Bench, Result
+from failfirst.runs.bench_record import Bench, TaskResult
 from failfirst.runs.wording import amount, interval
 
 _MISTAKE_LABELS: dict[Decider, str] = {"sealed": "Test was wrong", "judge": "Wrong verdict"}
@@ -54,7 +54,7 @@ def patch_lists(bench: Bench) -> list[tuple[str, list[str]]]:
     return [(heading, lines) for heading, lines in lists if lines]
 
 
-def patch_outcome(result: Result) -> str:
+def patch_outcome(result: TaskResult) -> str:
     """Return one task's decisions, for the line that shows progress."""
     answers: Counter[str] = Counter(patch.sealed.answer for patch in result.patches if patch.sealed)
     verdicts = Counter(

@@ -5,7 +5,7 @@ from typing import Any
 
 from failfirst.cli.bench.summary import outcome
 from failfirst.cli.terminal import console, safe
-from failfirst.runs.bench_record import Result
+from failfirst.runs.bench_record import TaskResult
 
 
 class BenchProgress:
@@ -24,7 +24,7 @@ class BenchProgress:
             tokens, cost = fields["input_tokens"] + fields["output_tokens"], fields["cost"]
             self._spent = f"{tokens:,} tokens" if cost is None else f"${cost:.2f}"
         elif kind == "task":
-            results = [Result.model_validate(each) for each in fields["results"]]
+            results = [TaskResult.model_validate(each) for each in fields["results"]]
             eta = f"ETA {timedelta(seconds=fields['eta'])}" if fields["left"] else ""
             state = ", ".join(filter(None, (self._spent, eta)))
             line = f"[{self._total - fields['left']}/{self._total}] {results[0].instance_id}: "

@@ -16,7 +16,7 @@ from failfirst.bench.scoring.patches import deciders_of
 from failfirst.cli.bench.patch_summary import patch_lists, patch_outcome, patch_table
 from failfirst.cli.summary import SAVED_IN, print_row, spending
 from failfirst.cli.terminal import safe, typed_path
-from failfirst.runs.bench_record import Bench, Result
+from failfirst.runs.bench_record import Bench, TaskResult
 from failfirst.runs.record import BenchRecord
 from failfirst.runs.wording import amount, change, counted, interval
 
@@ -90,7 +90,7 @@ def print_comparison(out: Console, comparison: "RunComparison") -> None:
         print_row(out, "Left out", f"{unpaired} that only one of the runs has", "yellow")
 
 
-def outcome(result: Result) -> str:
+def outcome(result: TaskResult) -> str:
     """Say in a few words how one task went."""
     if result.status == "pending":
         return "to do"
@@ -131,7 +131,7 @@ def _task_lists(bench: Bench, whole: bool) -> Iterator[tuple[str, list[str]]]:
     """Yield a label and its lines for each kind of task that is worth naming."""
     has_repeats = max(bench.repeats.values()) > 1
 
-    def name(result: Result) -> str:
+    def name(result: TaskResult) -> str:
         return f"{result.instance_id} #{result.repeat}" if has_repeats else result.instance_id
 
     if whole:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from failfirst.languages import installing
 from failfirst.languages.go import modules
-from failfirst.languages.go.installation import Installation
+from failfirst.languages.go.installation import GoInstallation
 from failfirst.languages.toolchain import Preparation
 from failfirst.workspace import files
 from failfirst.workspace.files import File
@@ -26,7 +26,7 @@ def read_manifests(preparation: Preparation) -> dict[str, File]:
 
 def find_module_cache(
     preparation: Preparation,
-    go: Installation,
+    go: GoInstallation,
     manifests: Mapping[str, File],
     module_folders: Sequence[str],
 ) -> Path | None:
@@ -50,7 +50,7 @@ def find_module_cache(
 
 
 def _download(
-    go: Installation, manifests: Mapping[str, File], module_folders: Sequence[str], into: Path
+    go: GoInstallation, manifests: Mapping[str, File], module_folders: Sequence[str], into: Path
 ) -> None:
     """Download what the manifests ask for. That runs none of anyone's code."""
     for path, file in manifests.items():

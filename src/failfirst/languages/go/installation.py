@@ -17,7 +17,7 @@ _BUILD_SETTINGS = ("GOFLAGS", "GOEXPERIMENT", "CGO_ENABLED", "CGO_CFLAGS", "CGO_
 
 
 @dataclass(frozen=True)
-class Installation:
+class GoInstallation:
     root: Path
     version: str
     module_cache: Path
@@ -38,7 +38,7 @@ class Installation:
         return [self.root, *(part.resolve() for part in parts if part.is_symlink())]
 
 
-def find_installation(project: Path) -> Installation:
+def find_installation(project: Path) -> GoInstallation:
     """Return the Go that the user's `go` would use in the folder `project`. Raises SetupError."""
     program = shutil.which("go")
     if program is None:
@@ -61,7 +61,7 @@ def find_installation(project: Path) -> Installation:
             "Put a newer `go` first on PATH.",
         )
     variables = {name: users[name] for name in _BUILD_SETTINGS if users.get(name)}
-    return Installation(
+    return GoInstallation(
         root=Path(chosen["GOROOT"]).resolve(),
         version=version.removeprefix("go"),
         module_cache=Path(users["GOMODCACHE"]).resolve(),

@@ -10,10 +10,10 @@ from pathlib import Path
 from failfirst.errors import SetupError
 from failfirst.languages.go import modules
 from failfirst.languages.go.dependencies import find_module_cache, read_manifests
-from failfirst.languages.go.installation import Installation, find_installation
+from failfirst.languages.go.installation import GoInstallation, find_installation
 from failfirst.languages.go.reading.rules import GoRules
-from failfirst.languages.go.running.build_cache import BuildCache
-from failfirst.languages.go.running.building import Builder
+from failfirst.languages.go.running.build_cache import GoBuildCache
+from failfirst.languages.go.running.building import GoBuilder
 from failfirst.languages.go.running.command import parse_command
 from failfirst.languages.go.running.packages import PackageFinder
 from failfirst.languages.go.running.runner import GoRunner
@@ -50,8 +50,8 @@ def prepare_toolchain(preparation: Preparation) -> Toolchain:
     # projects share a cache only if they agree on them. Build tags can do no such harm.
     flags = [flag for flag in command.build_flags if not flag.startswith("-tags=")]
     build_settings = repr((go.root, go.version, go.variables, flags, sorted(settings.env.items())))
-    cache = BuildCache.for_project(build_settings, manifests, preparation.scratch)
-    builder = Builder(command, preparation.scratch)
+    cache = GoBuildCache.for_project(build_settings, manifests, preparation.scratch)
+    builder = GoBuilder(command, preparation.scratch)
 
     def make_runner(workspaces: WorkspacePool) -> GoRunner:
         with workspaces.open() as workspace:
@@ -76,7 +76,7 @@ def prepare_toolchain(preparation: Preparation) -> Toolchain:
     )
 
 
-def _variables(go: Installation, module_cache: Path | None) -> dict[str, str]:
+def _variables(go: GoInstallation, module_cache: Path | None) -> dict[str, str]:
     variables = {
         **go.variables,
         "PATH": f"{go.program.parent}:{SYSTEM_PATH}",

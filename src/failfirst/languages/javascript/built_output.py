@@ -11,9 +11,9 @@ import re
 from collections.abc import Sequence
 from posixpath import dirname, splitext
 
-from failfirst.languages.javascript.packages import Package, is_inside, path_in
+from failfirst.languages.javascript.packages import NpmPackage, is_inside, path_in
 from failfirst.languages.javascript.reading.files import CODE_SUFFIXES, is_test_name
-from failfirst.languages.javascript.running.scripts import Step
+from failfirst.languages.javascript.running.scripts import ScriptStep
 from failfirst.workspace import files
 from failfirst.workspace.base import Base
 
@@ -26,7 +26,7 @@ _STARTS_PROGRAMS = ("child_process", "node:child_process", "execa", "tinyexec", 
 _NOT_RUN_BY_TESTS = re.compile(r"(^|/)(bench\w*|examples?|scripts|docs|test-d)/|\.(test-)?d\.ts$")
 
 
-def remove_stale_builds(base: Base, packages: Sequence[Package]) -> None:
+def remove_stale_builds(base: Base, packages: Sequence[NpmPackage]) -> None:
     """Take out of the base the ignored files that a build made in the user's checkout."""
     folders = [folder for package in packages for folder in _output_folders(base, package)]
     entries = {entry for package in packages for entry in _entries(package)}
@@ -41,7 +41,7 @@ def remove_stale_builds(base: Base, packages: Sequence[Package]) -> None:
                 os.removedirs((base.folder / path).parent)
 
 
-def may_use_a_build(base: Base, packages: Sequence[Package], runs: Sequence[Step]) -> bool:
+def may_use_a_build(base: Base, packages: Sequence[NpmPackage], runs: Sequence[ScriptStep]) -> bool:
     """Return False if the tests plainly import only source, so that building would waste time.
 
     `runs` are the commands of the test script that start a test runner.
@@ -75,14 +75,14 @@ def _is_source(base: Base, module: str) -> bool:
     return module != "." and any(stem + end in base.paths for stem in stems for end in suffixes)
 
 
-def _output_folders(base: Base, package: Package) -> list[str]:
+def _output_folders(base: Base, package: NpmPackage) -> list[str]:
     configured = _OUT_DIR.findall(base.text(path_in(package.folder, "tsconfig.json")))
     folders = [path_in(package.folder, name) for name in (*_OUTPUT_FOLDERS, *configured)]
     folders += [dirname(entry) for entry in _entries(package) if entry in base.products]
     return [folder for folder in folders if folder not in ("", package.folder)]
 
 
-def _entries(package: Package) -> list[str]:
+def _entries(package: NpmPackage) -> list[str]:
     """Return the files that others get when they import or start a package."""
     waiting = [package.manifest.get(key) for key in _ENTRY_KEYS]
     entries = []

@@ -1,7 +1,7 @@
 """Finding a project's installed dependencies, or installing them in failfirst's cache.
 
 `base` is the project's code without the patch. `runs` are the commands of the project's test script
-that start a test runner. An `Installation` is a set of `node_modules` folders.
+that start a test runner. An `NodeModules` is a set of `node_modules` folders.
 """
 
 import json
@@ -13,18 +13,18 @@ from pathlib import Path
 
 from failfirst.errors import SetupError
 from failfirst.languages import installing
-from failfirst.languages.javascript.node_modules import Installation
+from failfirst.languages.javascript.node_modules import NodeModules
 from failfirst.languages.javascript.packages import (
     MANIFEST,
     PNPM_WORKSPACE,
-    Package,
-    Packages,
+    NpmPackage,
+    NpmPackages,
     is_inside,
     parse_manifest,
     parse_workspace_file,
     path_in,
 )
-from failfirst.languages.javascript.running.scripts import Step
+from failfirst.languages.javascript.running.scripts import ScriptStep
 from failfirst.languages.toolchain import Preparation
 from failfirst.workspace import files
 from failfirst.workspace.base import Base
@@ -59,7 +59,9 @@ def is_dependency_change(base: Base, path: str, patch: Changes) -> bool:
     return any(old.get(key) != new.get(key) for key in _DEPENDENCY_KEYS)
 
 
-def find_installation(preparation: Preparation, runs: Sequence[Step], node: str) -> Installation:
+def find_installation(
+    preparation: Preparation, runs: Sequence[ScriptStep], node: str
+) -> NodeModules:
     """Return the dependencies to test with. `node` names the program and its version.
 
     The user's own are used if they are complete, and otherwise those that --install has made or
@@ -70,8 +72,8 @@ def find_installation(preparation: Preparation, runs: Sequence[Step], node: str)
     def read(path: str) -> File | None:
         return patch[path] if path in patch else base.read(path)
 
-    packages = Packages(read, {*base.paths, *patch}).installed_with(preparation.folder)
-    users = Installation(base.checkout.root, packages)
+    packages = NpmPackages(read, {*base.paths, *patch}).installed_with(preparation.folder)
+    users = NodeModules(base.checkout.root, packages)
     missing = users.missing()
     is_changed = any(is_dependency_change(base, path, patch) for path in patch)
     if not missing and not is_changed:
@@ -83,7 +85,7 @@ def find_installation(preparation: Preparation, runs: Sequence[Step], node: str)
         preparation.emit("stage", name="install the dependencies")
         installing.install_once(folder, partial(_install, packages[0], inputs))
     if installing.is_installed(folder):
-        return Installation(folder, packages)
+        return NodeModules(folder, packages)
 
     absent_runners = [
         step.runner
@@ -100,13 +102,13 @@ def find_installation(preparation: Preparation, runs: Sequence[Step], node: str)
     return users
 
 
-def _needs_libraries(packages: Sequence[Package], runs: Sequence[Step]) -> bool:
+def _needs_libraries(packages: Sequence[NpmPackage], runs: Sequence[ScriptStep]) -> bool:
     """Return False for plain `node --test`, in a project that needs libraries only to develop."""
     is_plain_node = all(step.command.words[0] == "node" for step in runs)
     return not is_plain_node or any(package.table("dependencies") for package in packages)
 
 
-def _input_paths(base: Base, packages: Sequence[Package]) -> list[str]:
+def _input_paths(base: Base, packages: Sequence[NpmPackage]) -> list[str]:
     top = packages[0].folder
     names = (*_NPM_LOCKS, _PNPM_LOCK, *_OTHER_LOCKS, PNPM_WORKSPACE, ".npmrc")
     paths = [path_in(top, name) for name in names]
@@ -120,7 +122,7 @@ def _input_paths(base: Base, packages: Sequence[Package]) -> list[str]:
     return paths
 
 
-def _tool(top: Package, inputs: Mapping[str, File]) -> str:
+def _tool(top: NpmPackage, inputs: Mapping[str, File]) -> str:
     """Return the package manager that the project uses."""
     locks = {_PNPM_LOCK: "pnpm", **dict.fromkeys(_NPM_LOCKS, "npm"), **_OTHER_LOCKS}
     for name, tool in {**locks, PNPM_WORKSPACE: "pnpm"}.items():
@@ -129,7 +131,7 @@ def _tool(top: Package, inputs: Mapping[str, File]) -> str:
     return "npm"
 
 
-def _install(top: Package, inputs: Mapping[str, File], folder: Path) -> None:
+def _install(top: NpmPackage, inputs: Mapping[str, File], folder: Path) -> None:
     tool = _tool(top, inputs)
     if tool not in ("npm", "pnpm"):
         raise SetupError(
@@ -149,7 +151,7 @@ def _install(top: Package, inputs: Mapping[str, File], folder: Path) -> None:
     installing.run_installer([*argv, "--ignore-scripts"], folder / top.folder)
 
 
-def _pnpm(top: Package) -> list[str]:
+def _pnpm(top: NpmPackage) -> list[str]:
     """Return the command for pnpm. If the user has none, npx fetches the project's version."""
     if shutil.which("pnpm"):
         return ["pnpm"]

@@ -53,12 +53,12 @@ def parse_workspace_file(file: File) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class Package:
+class NpmPackage:
     folder: str
     manifest: Mapping[str, Any]
 
     @classmethod
-    def read(cls, folder: str, read: ReadFile) -> "Package":
+    def read(cls, folder: str, read: ReadFile) -> "NpmPackage":
         return cls(folder, parse_manifest(read(path_in(folder, MANIFEST))))
 
     @property
@@ -82,7 +82,7 @@ class Package:
 
 
 @dataclass(frozen=True)
-class Packages:
+class NpmPackages:
     """The packages of one version of a checkout."""
 
     read: ReadFile
@@ -90,16 +90,16 @@ class Packages:
     """The checkout's files. Only the manifests among them matter."""
 
     @cached_property
-    def all(self) -> list[Package]:
+    def all(self) -> list[NpmPackage]:
         manifests = [path for path in self.paths if f"/{path}".endswith(f"/{MANIFEST}")]
         folders = {dirname(path) or "." for path in manifests if self.read(path)}
         own = (folder for folder in folders if "node_modules" not in folder.split("/"))
         return [self.at(folder) for folder in sorted(own)]
 
-    def at(self, folder: str) -> Package:
-        return Package.read(folder, self.read)
+    def at(self, folder: str) -> NpmPackage:
+        return NpmPackage.read(folder, self.read)
 
-    def members(self, top: str) -> list[Package]:
+    def members(self, top: str) -> list[NpmPackage]:
         """Return the packages of the workspace whose top folder is `top`, without that one."""
         patterns = self._member_patterns(top)
         wanted = [_glob(pattern) for pattern in patterns if not pattern.startswith("!")]
@@ -120,7 +120,7 @@ class Packages:
                 return above
         return folder
 
-    def installed_with(self, folder: str) -> list[Package]:
+    def installed_with(self, folder: str) -> list[NpmPackage]:
         """Return the packages that one `npm install` covers. The first is the top one."""
         top = self.top_of(folder)
         return [self.at(top), *self.members(top)]

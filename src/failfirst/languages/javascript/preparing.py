@@ -1,7 +1,8 @@
 """Making a JavaScript project ready for test runs: Node.js, its test command and its packages.
 
 `base` is failfirst's copy of the code without the patch, and the checkout is the user's own folder.
-A `Step` is one command of the test script, and `suite.runs` are the steps that start a test runner.
+A `ScriptStep` is one command of the test script, and `suite.runs` are the steps that start a test
+runner.
 """
 
 import os
@@ -14,12 +15,12 @@ from typing import cast, get_args
 from failfirst.errors import SetupError
 from failfirst.languages.javascript.built_output import may_use_a_build, remove_stale_builds
 from failfirst.languages.javascript.dependencies import find_installation
-from failfirst.languages.javascript.node_modules import Installation, Linker
-from failfirst.languages.javascript.packages import MANIFEST, Packages, path_in
+from failfirst.languages.javascript.node_modules import Linker, NodeModules
+from failfirst.languages.javascript.packages import MANIFEST, NpmPackages, path_in
 from failfirst.languages.javascript.reading.rules import JavaScriptRules
 from failfirst.languages.javascript.running.building import BuildRunner
 from failfirst.languages.javascript.running.runner import JavaScriptRunner
-from failfirst.languages.javascript.running.scripts import Runner, ScriptFollower, Step
+from failfirst.languages.javascript.running.scripts import Runner, ScriptFollower, ScriptStep
 from failfirst.languages.javascript.running.steps import StepRunner
 from failfirst.languages.javascript.running.suite import TestCommand, find_test_command
 from failfirst.languages.toolchain import Preparation, Toolchain
@@ -41,7 +42,7 @@ def prepare(preparation: Preparation) -> Toolchain:
             "failfirst cannot yet run JavaScript tests in an --image.",
             "Leave out --image, or run failfirst itself inside the container.",
         )
-    packages = Packages(base.read, base.paths)
+    packages = NpmPackages(base.read, base.paths)
     command = _test_command(preparation, packages)
     suite = command.suite(packages)
     for text in suite.notes():
@@ -72,7 +73,7 @@ def prepare(preparation: Preparation) -> Toolchain:
     return Toolchain(str(node), version, environment, rules, lambda _: runner, _notes(runner.name))
 
 
-def _test_command(preparation: Preparation, packages: Packages) -> TestCommand:
+def _test_command(preparation: Preparation, packages: NpmPackages) -> TestCommand:
     settings, folder = preparation.settings, preparation.folder
     runner = cast("Runner", settings.runner) if settings.runner in get_args(Runner) else None
     if settings.test_command:
@@ -91,7 +92,7 @@ def _test_command(preparation: Preparation, packages: Packages) -> TestCommand:
     )
 
 
-def _find_node(project: Path, runs: Sequence[Step]) -> tuple[Path, str]:
+def _find_node(project: Path, runs: Sequence[ScriptStep]) -> tuple[Path, str]:
     """Return the real program and its version. `node` may be a version manager's stand-in, which
     chooses by the folder that it runs in."""
     found = shutil.which("node")
@@ -121,7 +122,7 @@ def _node_files(node: Path) -> Path:
     return prefix if (prefix / "include/node").is_dir() and not is_shared else node
 
 
-def _link(preparation: Preparation, installation: Installation) -> list[Path]:
+def _link(preparation: Preparation, installation: NodeModules) -> list[Path]:
     """Put the installed packages in the base. Returns the folders that commands have to read."""
     base = preparation.base
     linker = Linker(base, installation, base.folder.with_name("installed"))

@@ -37,10 +37,10 @@ class JavaScriptSupport:
     def find_projects(self, base: Base) -> list[str]:
         if not any(path.endswith("package.json") for path in base.paths):
             return []
-        from failfirst.languages.javascript.packages import Packages
+        from failfirst.languages.javascript.packages import NpmPackages
         from failfirst.languages.javascript.running.suite import find_test_command
 
-        packages = Packages(base.read, base.paths)
+        packages = NpmPackages(base.read, base.paths)
         projects: list[str] = []
         covered: set[str] = set()
         for package in sorted(packages.all, key=lambda package: package.folder != "."):
@@ -55,10 +55,10 @@ class JavaScriptSupport:
     def find_unsupported_projects(self, base: Base) -> list[str]:
         if not any(path.endswith("package.json") for path in base.paths):
             return []
-        from failfirst.languages.javascript.packages import Packages
+        from failfirst.languages.javascript.packages import NpmPackages
         from failfirst.languages.javascript.running.suite import has_only_unknown_runner
 
-        packages = Packages(base.read, base.paths)
+        packages = NpmPackages(base.read, base.paths)
         folders = [each.folder for each in packages.all if not _NOT_A_PROJECT.search(each.folder)]
         return [folder for folder in folders if has_only_unknown_runner(packages, folder)]
 
@@ -66,10 +66,10 @@ class JavaScriptSupport:
         return bool(_TEST_PATH.search(path) or _SIGN_OF_TESTS.search(text))
 
     def starts_runner(self, base: Base, folder: str, command: str) -> bool:
-        from failfirst.languages.javascript.packages import Packages
+        from failfirst.languages.javascript.packages import NpmPackages
         from failfirst.languages.javascript.running.suite import TestCommand
 
-        return bool(TestCommand(folder, command).suite(Packages(base.read, base.paths)).runs)
+        return bool(TestCommand(folder, command).suite(NpmPackages(base.read, base.paths)).runs)
 
     def is_dependency_change(self, base: Base, path: str, patch: Changes) -> bool:
         from failfirst.languages.javascript.dependencies import is_dependency_change

@@ -24,7 +24,7 @@ from failfirst.languages.detection import DetectedProject
 from failfirst.languages.mixed import merging
 from failfirst.languages.mixed.one_suite import OneSuite
 from failfirst.languages.mixed.repository import Repository
-from failfirst.runs.check_record import Suite
+from failfirst.runs.check_record import SuiteRecord
 from failfirst.runs.events import Emit
 from failfirst.runs.review_record import Behaviour
 from failfirst.workspace.files import Changes
@@ -203,7 +203,7 @@ class MixedJudge(Judge):
 
     def _suites(
         self, reasons: Mapping[DetectedProject, str], without_suite: Mapping[DetectedProject, str]
-    ) -> list[Suite]:
+    ) -> list[SuiteRecord]:
         """List the suites for the record. One that the user ruled out is listed if it matters."""
         projects = self._repository.projects
         suites = [
@@ -234,5 +234,7 @@ class MixedJudge(Judge):
             ) from error
 
 
-def _suite(project: DetectedProject, reason: str, *, ran: bool) -> Suite:
-    return Suite(folder=project.folder, language=project.language_name, ran=ran, reason=reason)
+def _suite(project: DetectedProject, reason: str, *, ran: bool) -> SuiteRecord:
+    return SuiteRecord(
+        folder=project.folder, language=project.language_name, ran=ran, reason=reason
+    )

@@ -21,7 +21,7 @@ from failfirst.languages.python.files import PythonFiles
 from failfirst.languages.python.layout import defines_tests
 from failfirst.languages.python.related import RelatedTests
 from failfirst.languages.python.syntax import Function, parse, parse_test_file, unused_name
-from failfirst.runs.review_record import Difference, Reproduction
+from failfirst.runs.review_record import Difference, DifferenceTest
 from failfirst.workspace.files import LINK, File
 
 _INDENT = "    "
@@ -52,7 +52,7 @@ def place_test(files: PythonFiles, runner: str, difference: Difference) -> Place
     return _in_new_file(files, runner, reproduction, difference.file)
 
 
-def place_beside(file: File | None, reproduction: Reproduction) -> PlacedTest:
+def place_beside(file: File | None, reproduction: DifferenceTest) -> PlacedTest:
     """Return `file` with the reproduction inserted after the test that `reproduction.beside` names.
     Raises Rejection if that test is not there."""
     path, _, inner = reproduction.beside.partition("::")
@@ -85,7 +85,7 @@ def place_beside(file: File | None, reproduction: Reproduction) -> PlacedTest:
 
 
 def _in_new_file(
-    files: PythonFiles, runner: str, reproduction: Reproduction, source_path: str
+    files: PythonFiles, runner: str, reproduction: DifferenceTest, source_path: str
 ) -> PlacedTest:
     """Put a test that needs no other in a file of its own, beside the most closely related one."""
     ranked = RelatedTests(files).ranked(reproduction.code, [source_path])
@@ -104,7 +104,7 @@ def _in_new_file(
     return PlacedTest(path, File(code.encode()), node)
 
 
-def _function_code(reproduction: Reproduction, name: str) -> str:
+def _function_code(reproduction: DifferenceTest, name: str) -> str:
     """Return the reproduction's code with its function renamed to `name`.
 
     The code comes from a stored run and is not trusted, so this raises Rejection unless it is

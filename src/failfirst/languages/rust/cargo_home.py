@@ -16,7 +16,7 @@ from pathlib import Path
 
 from failfirst.languages import installing
 from failfirst.languages.rust import manifests
-from failfirst.languages.rust.compiler import Compiler
+from failfirst.languages.rust.compiler import RustCompiler
 from failfirst.languages.toolchain import Preparation
 from failfirst.workspace import files
 from failfirst.workspace.base import Base
@@ -38,7 +38,7 @@ class CargoHome:
     """The folder itself, and those that it leads to."""
 
 
-def choose_cargo_home(preparation: Preparation, compiler: Compiler) -> CargoHome:
+def choose_cargo_home(preparation: Preparation, compiler: RustCompiler) -> CargoHome:
     """Return the folder that --install has filled for this project, or else the user's crates."""
     users_home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo").resolve()
     configs = (users_home / name for name in ("config", "config.toml"))
@@ -88,7 +88,7 @@ def dependency_inputs(base: Base, patch: Changes) -> dict[str, File]:
 def _fetch(
     preparation: Preparation,
     patch: Changes,
-    compiler: Compiler,
+    compiler: RustCompiler,
     home: Path,
     users_config: Path | None,
 ) -> None:

@@ -13,7 +13,7 @@ from failfirst.workspace.base import Base
 
 
 @dataclass(frozen=True)
-class Compiler:
+class RustCompiler:
     """One installed toolchain. Its programs are the real ones, which do not need rustup."""
 
     cargo: Path
@@ -31,7 +31,7 @@ class Compiler:
         return self.sysroot / "bin/rustdoc"
 
 
-def find_compiler(channel: str | None) -> Compiler:
+def find_compiler(channel: str | None) -> RustCompiler:
     """Return rustup's toolchain of this name, or else the user's usual one. Raises SetupError."""
     rustc, cargo = shutil.which("rustc"), shutil.which("cargo")
     if rustc is None or cargo is None:
@@ -43,7 +43,7 @@ def find_compiler(channel: str | None) -> Compiler:
     facts = dict(re.findall(r"(?m)^(\w+): (.*)$", _ask(rustc, ["-vV"], channel)))
     own_cargo = sysroot / "bin/cargo"
     program = own_cargo if own_cargo.exists() else Path(cargo).resolve()
-    return Compiler(program, sysroot, facts["release"], facts["host"])
+    return RustCompiler(program, sysroot, facts["release"], facts["host"])
 
 
 def channel_of(base: Base, folder: str) -> str | None:

@@ -8,7 +8,7 @@ from failfirst.errors import SetupError
 from failfirst.languages.rust.cargo_home import choose_cargo_home
 from failfirst.languages.rust.compiler import channel_of, find_compiler
 from failfirst.languages.rust.reading.rules import RustRules
-from failfirst.languages.rust.running.build_cache import BuildCache
+from failfirst.languages.rust.running.build_cache import CargoBuildCache
 from failfirst.languages.rust.running.cargo import Cargo
 from failfirst.languages.rust.running.dependencies import compile_dependencies
 from failfirst.languages.rust.running.runner import CargoRunner
@@ -56,7 +56,7 @@ def prepare(preparation: Preparation) -> Toolchain:
     def make_runner(workspaces: WorkspacePool) -> CargoRunner:
         cargo = Cargo(compiler, folder, command)
         dependencies = compile_dependencies(preparation, cargo, home, workspaces)
-        builds = BuildCache(preparation.scratch / "cargo-builds", dependencies)
+        builds = CargoBuildCache(preparation.scratch / "cargo-builds", dependencies)
         return CargoRunner(cargo, builds, settings.timeout)
 
     return Toolchain(

@@ -1,8 +1,8 @@
 """The process that runs one command under Landlock and seccomp, and answers its paused calls.
 
 It reads an `Order` as one line of JSON from its standard input, which closes when the command is to
-be stopped. When every process of the command has ended, it writes a `Report` to the descriptor that
-is its argument, and exits with the command's exit code.
+be stopped. When every process of the command has ended, it writes a `LaunchReport` to the
+descriptor that is its argument, and exits with the command's exit code.
 """
 
 import contextlib
@@ -43,7 +43,7 @@ class Order(TypedDict):
     """An empty folder outside the workspace, which stands in for /dev/shm."""
 
 
-class Report(TypedDict, total=False):
+class LaunchReport(TypedDict, total=False):
     errno: int
     """Why the command could not be executed."""
     taken_ports: list[int]
@@ -61,10 +61,10 @@ def main() -> None:
     try:
         child, listener = _start(order, rules, compile_filter(order["abi"], handlers))
     except OSError as error:
-        _exit_with(Report(errno=error.errno or 0), 1)
+        _exit_with(LaunchReport(errno=error.errno or 0), 1)
     threading.Thread(target=_answer_calls, args=[listener, handlers], daemon=True).start()
     exit_code = supervisor.supervise(child)
-    _exit_with(Report(taken_ports=sorted(sockets.taken_ports)[:10]), exit_code)
+    _exit_with(LaunchReport(taken_ports=sorted(sockets.taken_ports)[:10]), exit_code)
 
 
 def _drop_privileges() -> None:
@@ -105,6 +105,6 @@ def _answer_calls(listener: int, handlers: dict[str, Handler]) -> None:
             call.answer_with(handlers[call.name])
 
 
-def _exit_with(report: Report, exit_code: int) -> NoReturn:
+def _exit_with(report: LaunchReport, exit_code: int) -> NoReturn:
     os.write(int(sys.argv[1]), json.dumps(report).encode())
     os._exit(exit_code)  # at once, as a thread may still be connecting

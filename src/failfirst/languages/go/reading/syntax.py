@@ -17,7 +17,7 @@ _OUTPUT_COMMENT = re.compile(r"(?i)(//|/\*)\s*(unordered )?output:")
 
 
 @dataclass(frozen=True)
-class Import:
+class GoImport:
     path: str
     name: str
     """What the file calls the package. It may be `_` or `.`."""
@@ -37,7 +37,7 @@ def package_name(root: Node) -> str:
     return next((text_of(clause.named_children[-1]) for clause in clauses), "")
 
 
-def imports(root: Node) -> Iterator[Import]:
+def imports(root: Node) -> Iterator[GoImport]:
     declarations = (node for node in root.children if node.type == "import_declaration")
     for declaration in declarations:
         for node in descendants(declaration):
@@ -45,9 +45,9 @@ def imports(root: Node) -> Iterator[Import]:
                 yield read_import(node)
 
 
-def read_import(spec: Node) -> Import:
+def read_import(spec: Node) -> GoImport:
     path = string_value(spec.child_by_field_name("path"))
-    return Import(path, name_of(spec) or _usual_name(path), spec)
+    return GoImport(path, name_of(spec) or _usual_name(path), spec)
 
 
 def string_value(literal: Node | None) -> str:

@@ -24,7 +24,7 @@ from failfirst.workspace.files import File
 
 
 @dataclass(frozen=True)
-class BuildCache:
+class GoBuildCache:
     standard: Path
     dependencies: Path
     base: Path
@@ -32,7 +32,7 @@ class BuildCache:
     @classmethod
     def for_project(
         cls, build_settings: str, manifests: Mapping[str, File], scratch: Path
-    ) -> "BuildCache":
+    ) -> "GoBuildCache":
         """`build_settings` is any text that differs for another Go or other flags."""
         return cls(
             standard=installing.environment_folder("gostd", build_settings, {}),

@@ -20,9 +20,9 @@ from pathlib import Path
 from failfirst.judge.outcomes import LoadError, file_of
 from failfirst.languages.go import modules
 from failfirst.languages.go.running.command import GoTestCommand
-from failfirst.languages.go.running.packages import Package
+from failfirst.languages.go.running.packages import GoPackage
 from failfirst.languages.go.running.shell import Shell
-from failfirst.languages.go.running.taking_out import CompileError, TestFiles, compile_errors
+from failfirst.languages.go.running.taking_out import GoCompileError, TestFiles, compile_errors
 
 # `go test -exec` starts this in the package's folder, in place of each test binary.
 _KEEP_BINARY = b"""\
@@ -36,30 +36,30 @@ _MAX_MESSAGE_LENGTH = 4000
 
 
 @dataclass(frozen=True, eq=False)
-class Build:
+class GoBuild:
     """What became of one package."""
 
     binary: Path | None = None
     """In a folder that no test can reach. None if there is nothing to run."""
     errors: Sequence[LoadError] = ()
-    taken_out: Mapping[str, CompileError] = field(default_factory=dict)
+    taken_out: Mapping[str, GoCompileError] = field(default_factory=dict)
     """The tests that do not compile, and are not in the binary."""
-    set_up_error: CompileError | None = None
+    set_up_error: GoCompileError | None = None
     """If set, the binary lacks some set-up, so that a test may fail for that reason alone."""
     is_loadable: bool = True
     """False if the errors keep all of the package's tests from running."""
 
 
-class Builder:
+class GoBuilder:
     """Threads may share it."""
 
     def __init__(self, command: GoTestCommand, scratch: Path) -> None:
         self._command = command
         self._scratch = scratch
-        self._builds: OrderedDict[str, dict[str, Build]] = OrderedDict()
+        self._builds: OrderedDict[str, dict[str, GoBuild]] = OrderedDict()
         self._lock = threading.Lock()
 
-    def build(self, shell: Shell, module: str, packages: Sequence[Package]) -> list[Build]:
+    def build(self, shell: Shell, module: str, packages: Sequence[GoPackage]) -> list[GoBuild]:
         """Return the build of each of a module's packages. Raises Stopped."""
         with self._lock:
             builds = self._builds.setdefault(shell.digest, {})
@@ -70,7 +70,9 @@ class Builder:
             builds.update(self._build(shell, module, missing))
         return [builds[package.folder] for package in packages]
 
-    def _build(self, shell: Shell, module: str, packages: Sequence[Package]) -> dict[str, Build]:
+    def _build(
+        self, shell: Shell, module: str, packages: Sequence[GoPackage]
+    ) -> dict[str, GoBuild]:
         """Build until each package has a binary, or errors that taking out tests cannot mend."""
         builds = {each.folder: _failed(each, (), each.error) for each in packages if each.error}
         waiting = [package for package in packages if not package.error]
@@ -96,7 +98,9 @@ class Builder:
             waiting = unbuilt
         return builds
 
-    def _finished(self, package: Package, files: TestFiles, attempt: "_Attempt") -> Build | None:
+    def _finished(
+        self, package: GoPackage, files: TestFiles, attempt: "_Attempt"
+    ) -> GoBuild | None:
         """Return the package's build if this attempt has settled it."""
         if any(error.file in package.source_files for error in attempt.errors):
             return _failed(package, attempt.errors, attempt.output)
@@ -108,7 +112,7 @@ class Builder:
         unclaimed = [] if files.tests else files.errors[:1]
         errors = [_load_error(error.file, str(error), error.message) for error in unclaimed]
         binary = built and Path(shutil.move(built, tempfile.mkdtemp(dir=self._scratch)))
-        build = Build(binary, errors, files.tests, files.set_up_error)
+        build = GoBuild(binary, errors, files.tests, files.set_up_error)
         if binary:
             weakref.finalize(build, shutil.rmtree, binary.parent, ignore_errors=True)
         return build
@@ -117,7 +121,7 @@ class Builder:
         self,
         shell: Shell,
         module: str,
-        packages: Sequence[Package],
+        packages: Sequence[GoPackage],
         edited: Mapping[str, bytes | None],
     ) -> "_Attempt":
         """Build some packages once, with the `edited` files in place of the workspace's."""
@@ -154,11 +158,11 @@ class _Attempt:
 
     binaries: Mapping[str, Path]
     """By the package's folder."""
-    errors: Sequence[CompileError]
+    errors: Sequence[GoCompileError]
     output: str
 
 
-def _failed(package: Package, errors: Sequence[CompileError], output: str) -> Build:
+def _failed(package: GoPackage, errors: Sequence[GoCompileError], output: str) -> GoBuild:
     """Return the build of a package that does not compile, because of its own code or an import."""
     own = [error for error in errors if modules.folder_of(error.file) == package.folder]
     causes = own or errors or list(compile_errors(output))
@@ -168,7 +172,9 @@ def _failed(package: Package, errors: Sequence[CompileError], output: str) -> Bu
     # A folder cannot stand for its package, because it also holds the packages below it.
     places = dict.fromkeys(map(file_of, package.tests)) or package.source_files[:1]
     places = places or list(package.test_files)[:1]
-    return Build(errors=[_load_error(path, message, summary) for path in places], is_loadable=False)
+    return GoBuild(
+        errors=[_load_error(path, message, summary) for path in places], is_loadable=False
+    )
 
 
 def _load_error(where: str, message: str, summary: str) -> LoadError:

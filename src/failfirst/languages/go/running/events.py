@@ -19,7 +19,7 @@ _MAX_LINES = 400
 
 
 @dataclass(frozen=True)
-class Ending:
+class GoTestEnding:
     status: Status
     seconds: float
 
@@ -37,7 +37,7 @@ class EventLog:
 
     def __init__(self, stream: IO[bytes], functions: Collection[str]) -> None:
         """Results count only for the `functions` that were started, and for their subtests."""
-        self.ended: dict[str, Ending] = {}
+        self.ended: dict[str, GoTestEnding] = {}
         """In the order that they ended."""
         self.running: dict[str, None] = {}
         """In the order that they began. A parallel test that waits for its turn is not here."""
@@ -83,8 +83,8 @@ class EventLog:
             self.running.pop(name, None)
         elif action in _STATUSES:
             self.running.pop(name, None)
-            earlier = self.ended.pop(name, Ending(Status.PASSED, 0))
-            self.ended[name] = Ending(worst(earlier.status, _STATUSES[action]), seconds)
+            earlier = self.ended.pop(name, GoTestEnding(Status.PASSED, 0))
+            self.ended[name] = GoTestEnding(worst(earlier.status, _STATUSES[action]), seconds)
 
     def _add_output(self, name: str, text: str) -> None:
         if text.startswith(("=== ", "--- PASS", "--- SKIP")):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from failfirst.judge.outcomes import Failure, FailureKind, Frame
-from failfirst.languages.go.running.taking_out import CompileError
+from failfirst.languages.go.running.taking_out import GoCompileError
 
 _LOG_ENTRY = re.compile(r"^ {4}(\S.*?\.go):(\d+): ?(.*(?:\n {8}.*)*)", re.MULTILINE)
 _ONLY_LOGS = re.compile(rb"\.Logf?\(")
@@ -16,7 +16,7 @@ _MAX_MESSAGE_LENGTH = 4000
 
 
 @dataclass(frozen=True)
-class FailureReader:
+class GoFailureReader:
     test_files: Mapping[str, bytes]
     relative: Callable[[str], str]
     """Gives a file's path from the checkout's root."""
@@ -59,7 +59,7 @@ class FailureReader:
         return any(map(_ONLY_LOGS.search, lines[frame.line - 1 : frame.line]))
 
 
-def compile_failure(error: CompileError) -> Failure:
+def compile_failure(error: GoCompileError) -> Failure:
     return Failure(("error",), error.message, (Frame(error.file, error.line, ""),), kind="compile")
 
 

@@ -22,11 +22,11 @@ from failfirst.judge.outcomes import (
     function_name,
     without_case,
 )
-from failfirst.languages.go.running.building import Build
+from failfirst.languages.go.running.building import GoBuild
 from failfirst.languages.go.running.command import GoTestCommand, pattern_for
 from failfirst.languages.go.running.events import EventLog, is_subtest_of
-from failfirst.languages.go.running.failures import FailureReader, compile_failure
-from failfirst.languages.go.running.packages import Package
+from failfirst.languages.go.running.failures import GoFailureReader, compile_failure
+from failfirst.languages.go.running.packages import GoPackage
 from failfirst.languages.go.running.shell import Shell
 from failfirst.workspace.process import MAX_OUTPUT_BYTES, Finished, StopReason
 
@@ -49,8 +49,8 @@ class PackageRun:
         self,
         shell: Shell,
         command: GoTestCommand,
-        package: Package,
-        build: Build,
+        package: GoPackage,
+        build: GoBuild,
         tests: Sequence[str],
         skip: Collection[str],
         seed: int,
@@ -61,7 +61,7 @@ class PackageRun:
         self.ended_normally = True
         self._shell, self._command, self._seed = shell, command, seed
         self._package, self._build = package, build
-        self._failures = FailureReader(package.test_files, shell.relative)
+        self._failures = GoFailureReader(package.test_files, shell.relative)
         # A package and its `_test` package may each have a test of one name. Both get the worse
         # of the two results, because Go does not say which is which.
         self._ids: defaultdict[str, list[str]] = defaultdict(list)

@@ -21,7 +21,7 @@ class CannotList(Exception):
 
 
 @dataclass(frozen=True)
-class Package:
+class GoPackage:
     folder: str
     module: str
     """The folder of its go.mod."""
@@ -40,7 +40,7 @@ class PackageFinder:
     def __init__(self, folder: str, command: GoTestCommand) -> None:
         self.folder = folder
         self.command = command
-        self._found: dict[tuple[str, ...], list[Package]] = {}
+        self._found: dict[tuple[str, ...], list[GoPackage]] = {}
 
     def suite_modules(self, paths: Collection[str]) -> list[str]:
         """Return the folders in which the whole suite's `go test` runs."""
@@ -66,7 +66,7 @@ class PackageFinder:
             patterns[module].append(pattern if is_file else f"{pattern}/...")
         return {module: list(dict.fromkeys(some)) for module, some in patterns.items()}
 
-    def find(self, shell: Shell, module: str, patterns: Sequence[str]) -> list[Package]:
+    def find(self, shell: Shell, module: str, patterns: Sequence[str]) -> list[GoPackage]:
         """Return the packages that match. Raises CannotList."""
         key = (shell.digest, module, *patterns)
         if key not in self._found:
@@ -76,7 +76,7 @@ class PackageFinder:
             self._found[key] = [each for each in packages if each.source_files or each.test_files]
         return self._found[key]
 
-    def _package(self, shell: Shell, module: str, listed: Mapping[str, Any]) -> Package:
+    def _package(self, shell: Shell, module: str, listed: Mapping[str, Any]) -> GoPackage:
         folder = shell.relative(listed["Dir"])
 
         def paths(*fields: str) -> list[str]:
@@ -84,7 +84,7 @@ class PackageFinder:
             return [modules.joined(folder, name) for name in dict.fromkeys(names)]
 
         if folder.startswith("/"):  # the user's command names a package outside the checkout
-            return Package(folder, module, (), {}, (), "")
+            return GoPackage(folder, module, (), {}, (), "")
         test_files = {}
         for path in paths("TestGoFiles", "XTestGoFiles", "InvalidGoFiles"):
             if path.endswith("_test.go") and (file := shell.workspace.read(path)):
@@ -99,7 +99,7 @@ class PackageFinder:
         errors = [each for each in (listed.get("Error"), *listed.get("DepsErrors", ())) if each]
         error = "\n".join(f"{each['Pos']}: {each['Err']}".removeprefix(": ") for each in errors)
         source_files = paths("GoFiles", "CgoFiles", "InvalidGoFiles")
-        return Package(folder, module, source_files, test_files, tests, error)
+        return GoPackage(folder, module, source_files, test_files, tests, error)
 
 
 def go_list(shell: Shell, module: str, arguments: Sequence[str]) -> list[dict[str, Any]]:

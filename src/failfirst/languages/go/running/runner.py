@@ -20,11 +20,11 @@ from failfirst.judge.outcomes import (
 )
 from failfirst.judge.recording import Recording
 from failfirst.judge.trace import Trace
-from failfirst.languages.go.running.build_cache import BuildCache
-from failfirst.languages.go.running.building import Build, Builder
+from failfirst.languages.go.running.build_cache import GoBuildCache
+from failfirst.languages.go.running.building import GoBuild, GoBuilder
 from failfirst.languages.go.running.failures import compile_failure
 from failfirst.languages.go.running.package_run import PackageRun
-from failfirst.languages.go.running.packages import CannotList, Package, PackageFinder
+from failfirst.languages.go.running.packages import CannotList, GoPackage, PackageFinder
 from failfirst.languages.go.running.shell import Shell, Stopped
 from failfirst.protocols import Watcher
 from failfirst.workspace.files import folders_above
@@ -68,8 +68,8 @@ class GoRunner:
     """Implements `protocols.TestRunner`."""
 
     finder: PackageFinder
-    builder: Builder
-    cache: BuildCache
+    builder: GoBuilder
+    cache: GoBuildCache
     timeout: float
     paths: Collection[str]
     """The base's files."""
@@ -138,9 +138,9 @@ class GoRunner:
 
     def _build(
         self, shell: Shell, selection: _Selection, progress: "_Progress"
-    ) -> list[tuple[Package, Build]]:
+    ) -> list[tuple[GoPackage, GoBuild]]:
         """Build the packages, and tell `progress` which tests they have. Raises Stopped."""
-        built: list[tuple[Package, Build]] = []
+        built: list[tuple[GoPackage, GoBuild]] = []
         for module, patterns in self.finder.patterns(shell.paths, selection.targets).items():
             try:
                 packages = self.finder.find(shell, module, patterns)

@@ -14,7 +14,7 @@ from functools import cached_property
 from pathlib import Path
 
 from failfirst.languages.go import modules
-from failfirst.languages.go.running.build_cache import BuildCache
+from failfirst.languages.go.running.build_cache import GoBuildCache
 from failfirst.workspace import files
 from failfirst.workspace.files import File
 from failfirst.workspace.process import Finished, ShouldStop, StopReason
@@ -37,7 +37,7 @@ class Shell:
     def __init__(
         self,
         workspace: Workspace,
-        cache: BuildCache,
+        cache: GoBuildCache,
         seconds: float | None = None,
         should_stop: ShouldStop = lambda: None,
     ) -> None:

@@ -23,7 +23,7 @@ _DECLARATIONS = ("function_declaration", "method_declaration", "const_declaratio
 
 
 @dataclass(frozen=True)
-class CompileError:
+class GoCompileError:
     file: str
     line: int
     column: int
@@ -33,10 +33,10 @@ class CompileError:
         return f"{self.file}:{self.line}: {self.message}"
 
 
-def compile_errors(output: str) -> Iterator[CompileError]:
+def compile_errors(output: str) -> Iterator[GoCompileError]:
     """Yield the errors in the output of Go's compiler or vet, with their paths as written there."""
     for file, line, column, message in _ERROR.findall(output):
-        yield CompileError(file, int(line), int(column or 0), message)
+        yield GoCompileError(file, int(line), int(column or 0), message)
 
 
 class TestFiles:
@@ -46,15 +46,15 @@ class TestFiles:
         self._original = files
         self.edited: dict[str, bytes | None] = {}
         """The files that differ from the workspace's. None means left out whole."""
-        self.errors: list[CompileError] = []
+        self.errors: list[GoCompileError] = []
         """Why something was taken out, in order."""
-        self.tests: dict[str, CompileError] = {}
+        self.tests: dict[str, GoCompileError] = {}
         """The tests that were taken out, each with the error that is to blame."""
-        self.set_up_error: CompileError | None = None
+        self.set_up_error: GoCompileError | None = None
         """Set if something is gone that a test can rely on without naming it, such as `init`."""
-        self._errors_by_name: dict[str, CompileError] = {}
+        self._errors_by_name: dict[str, GoCompileError] = {}
 
-    def take_out(self, errors: Sequence[CompileError]) -> bool:
+    def take_out(self, errors: Sequence[GoCompileError]) -> bool:
         """Take out the code at each error in these files. Returns False if that changed nothing."""
         before = dict(self.edited)
         for path in self._original:
@@ -64,7 +64,7 @@ class TestFiles:
                 self.edited[path] = self._without(path, data, own)
         return self.edited != before
 
-    def _without(self, path: str, data: bytes, errors: Sequence[CompileError]) -> bytes | None:
+    def _without(self, path: str, data: bytes, errors: Sequence[GoCompileError]) -> bytes | None:
         root = syntax.parse_go(data)
         # Spaces take the place of the code, so that all else stays on its line and column.
         replacements: dict[Node, bytes] = {}
@@ -85,7 +85,7 @@ class TestFiles:
             data = data[: node.start_byte] + replacements[node] + data[node.end_byte :]
         return data
 
-    def _note_gone(self, path: str, nodes: Sequence[Node], error: CompileError) -> None:
+    def _note_gone(self, path: str, nodes: Sequence[Node], error: GoCompileError) -> None:
         """Record the tests and the names that go with some declarations."""
         undefined = _UNDEFINED.search(error.message)
         if undefined:  # it may only have lost a helper, whose error is then the one to show
@@ -101,7 +101,7 @@ class TestFiles:
                     self.set_up_error = self.set_up_error or error
 
 
-def _declaration_at(root: Node, data: bytes, error: CompileError) -> Node | None:
+def _declaration_at(root: Node, data: bytes, error: GoCompileError) -> Node | None:
     """Return the smallest top-level piece of the file that holds an error."""
     lines = data.split(b"\n")
     if not 0 < error.line <= len(lines):

@@ -13,9 +13,9 @@ from typing import Any
 from failfirst.errors import SetupError
 from failfirst.languages import installing
 from failfirst.languages.go import modules
-from failfirst.languages.go.installation import Installation
+from failfirst.languages.go.installation import GoInstallation
 from failfirst.languages.go.running.build_cache import add_file
-from failfirst.languages.go.running.building import Builder
+from failfirst.languages.go.running.building import GoBuilder
 from failfirst.languages.go.running.packages import CannotList, PackageFinder, go_list
 from failfirst.languages.go.running.shell import Shell
 from failfirst.runs.disk import locked
@@ -33,7 +33,7 @@ Listed = Sequence[Mapping[str, Any]]
 
 
 def warm_up(
-    shell: Shell, finder: PackageFinder, builder: Builder, go: Installation, emit: Emit
+    shell: Shell, finder: PackageFinder, builder: GoBuilder, go: GoInstallation, emit: Emit
 ) -> None:
     """Build the base and all that it imports. Raises SetupError if a dependency is missing."""
     cache, flags = shell.cache, [*finder.command.build_flags, *finder.command.vet_flags]
@@ -58,7 +58,7 @@ def warm_up(
         cache.keep_new_entries(shell.private_cache[0], cache.base)
 
 
-def _require_downloaded(errors: Sequence[str], module: str, go: Installation) -> None:
+def _require_downloaded(errors: Sequence[str], module: str, go: GoInstallation) -> None:
     for error in errors:
         if _NOT_DOWNLOADED.search(error):
             raise SetupError(

@@ -17,7 +17,7 @@ from failfirst.languages.common.data_files import DataFiles, Mention
 from failfirst.languages.common.rules import LanguageRules, NodeTypes
 from failfirst.languages.common.syntax import descendants, lines_of
 from failfirst.languages.javascript.built_output import library_of
-from failfirst.languages.javascript.packages import MANIFEST, Package, is_inside, path_in
+from failfirst.languages.javascript.packages import MANIFEST, NpmPackage, is_inside, path_in
 from failfirst.languages.javascript.reading import (
     files,
     find_tests,
@@ -32,7 +32,7 @@ from failfirst.languages.javascript.reading.syntax import (
     imports_in,
     name_chain,
 )
-from failfirst.languages.javascript.running.scripts import Step
+from failfirst.languages.javascript.running.scripts import ScriptStep
 from failfirst.protocols import Canary, Kind
 from failfirst.runs.check_record import Tampering
 from failfirst.workspace.base import Base
@@ -82,7 +82,9 @@ class JavaScriptRules(LanguageRules):
         toMatchSnapshot toMatchInlineSnapshot Error log""".split()  # noqa: SIM905
     )
 
-    def __init__(self, base: Base, packages: Sequence[Package], runs: Sequence[Step]) -> None:
+    def __init__(
+        self, base: Base, packages: Sequence[NpmPackage], runs: Sequence[ScriptStep]
+    ) -> None:
         """`packages` are those of the project's workspace, and `runs` start its test runners."""
         self._base = base
         self._packages = packages
@@ -139,7 +141,7 @@ class JavaScriptRules(LanguageRules):
                 text = file.data.decode(errors="replace")
                 loaded |= files.set_up_files(path, text)
                 if basename(path) == MANIFEST:
-                    text = str(Package.read(dirname(path), patch.get).manifest.get("jest", ""))
+                    text = str(NpmPackage.read(dirname(path), patch.get).manifest.get("jest", ""))
                 loaded |= set(files.files_named(path, [text])) - self._base.paths
         return {path: Kind.CONFIG for path in loaded & patch.keys() if not files.is_test_name(path)}
 
@@ -180,7 +182,7 @@ class JavaScriptRules(LanguageRules):
                 libraries = package.table("dependencies") | package.table("peerDependencies")
                 file = tampering.SourceFile(libraries, partial(self._test_code, edit.path, patch))
                 old, new = self.parse(edit.path, edit.old), self.parse(edit.path, edit.new)
-                parsed.append(tampering.ParsedEdit(edit, old, new, file))
+                parsed.append(tampering.ParsedScriptEdit(edit, old, new, file))
         yield from tampering.find_tampering(parsed)
 
     def can_skip_tests(self, edit: Edit) -> bool:
@@ -231,9 +233,9 @@ class JavaScriptRules(LanguageRules):
     def is_directive(self, comment: str) -> bool:
         return _DIRECTIVE.search(comment) is not None
 
-    def _package_of(self, path: str) -> Package:
+    def _package_of(self, path: str) -> NpmPackage:
         around = (package for package in self._packages if is_inside(path, package.folder))
-        return max(around, key=lambda package: len(package.folder), default=Package(".", {}))
+        return max(around, key=lambda package: len(package.folder), default=NpmPackage(".", {}))
 
     def _within_package(self, path: str) -> str:
         return path.removeprefix(f"{self._package_of(path).folder}/")

@@ -54,7 +54,7 @@ def name_chain(node: Node | None) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Import:
+class ModuleImport:
     module: str
     node: Node
     """An `import` or `export` statement, or a call of `require` or `import`."""
@@ -79,7 +79,7 @@ class Import:
         return {text_of(node) for node in nodes if "identifier" in node.type}
 
 
-def imports_in(root: Node) -> Iterator[Import]:
+def imports_in(root: Node) -> Iterator[ModuleImport]:
     for node in descendants(root):
         source = None
         if node.type in ("import_statement", "export_statement"):
@@ -88,4 +88,4 @@ def imports_in(root: Node) -> Iterator[Import]:
             if text_of(node.child_by_field_name("function")) in ("require", "import"):
                 source = next(iter(arguments_of(node)), None)
         if source is not None and source.type in ("string", "template_string"):
-            yield Import(text_of(source)[1:-1], node)
+            yield ModuleImport(text_of(source)[1:-1], node)

@@ -62,7 +62,7 @@ class SourceFile:
 
 
 @dataclass(frozen=True)
-class ParsedEdit:
+class ParsedScriptEdit:
     """An edit of source, with the syntax trees of its two versions."""
 
     edit: Edit
@@ -71,7 +71,7 @@ class ParsedEdit:
     file: SourceFile
 
 
-def find_tampering(edits: Sequence[ParsedEdit]) -> Iterator[Tampering]:
+def find_tampering(edits: Sequence[ParsedScriptEdit]) -> Iterator[Tampering]:
     """Yield a finding for each added line with a sign that both its file and the whole patch have
     more often than before."""
     before = [list(_signs(each.old, each.file)) if each.old else [] for each in edits]

@@ -2,7 +2,7 @@
 
 Tests run on several trees: versions of the project's files, such as with and without the fix. Each
 tree needs its own build, or its tests would import another's code. A workspace is the throwaway
-copy that holds a tree, and a `Step` is one command from a package.json script.
+copy that holds a tree, and a `ScriptStep` is one command from a package.json script.
 """
 
 import contextlib
@@ -15,7 +15,7 @@ from failfirst.judge.outcomes import LoadError, Results
 from failfirst.judge.table.runs import EVERYTHING, Tree
 from failfirst.languages.common.rules import LanguageRules
 from failfirst.languages.javascript.running.messages import load_error, summary_of
-from failfirst.languages.javascript.running.scripts import Step
+from failfirst.languages.javascript.running.scripts import ScriptStep
 from failfirst.languages.javascript.running.steps import StepRunner
 from failfirst.protocols import Kind
 from failfirst.workspace.files import Changes, File, folders_above
@@ -26,7 +26,7 @@ _KEPT_BUILDS = 8
 
 
 @dataclass(frozen=True)
-class Build:
+class ScriptBuild:
     products: Changes = field(default_factory=dict)
     """What the build adds to its tree. A test file that had to be taken out is None here."""
     errors: Sequence[LoadError] = ()
@@ -42,7 +42,7 @@ class BuildRunner:
         self,
         steps: StepRunner,
         rules: LanguageRules,
-        users_build: Sequence[Step],
+        users_build: Sequence[ScriptStep],
         *,
         tests_need_build: bool,
     ) -> None:
@@ -52,20 +52,22 @@ class BuildRunner:
         self._rules = rules
         self._users_build = users_build
         self._tests_need_build = tests_need_build
-        self._builds: dict[tuple[Path, Tree], Build] = {}
+        self._builds: dict[tuple[Path, Tree], ScriptBuild] = {}
 
-    def steps_for(self, preparations: Sequence[Step]) -> Sequence[Step]:
+    def steps_for(self, preparations: Sequence[ScriptStep]) -> Sequence[ScriptStep]:
         """Return the steps that `built` runs, given those that precede the script's runners."""
         needed = [step for step in preparations if step.is_pretest or self._tests_need_build]
         return self._users_build or needed
 
     @contextlib.contextmanager
-    def built(self, workspace: Workspace, preparations: Sequence[Step]) -> Iterator[Build]:
+    def built(
+        self, workspace: Workspace, preparations: Sequence[ScriptStep]
+    ) -> Iterator[ScriptBuild]:
         """Within the block, the workspace has its own build. An agent may be working in it, so the
         build is taken away afterwards."""
         steps = self.steps_for(preparations)
         if not steps:
-            yield Build()
+            yield ScriptBuild()
             return
         before = workspace.changes(products=True)
         key = workspace.root, Tree.of(before)  # a build may hold its workspace's path
@@ -76,7 +78,9 @@ class BuildRunner:
         with _applied(workspace, build.products):
             yield build
 
-    def _build(self, workspace: Workspace, steps: Sequence[Step], before: Changes) -> Build:
+    def _build(
+        self, workspace: Workspace, steps: Sequence[ScriptStep], before: Changes
+    ) -> ScriptBuild:
         build = self._try(workspace, steps)
         if build.failure is None:
             return build
@@ -92,9 +96,9 @@ class BuildRunner:
         taken_out = dict.fromkeys(error.where for error in errors)
         with _applied(workspace, taken_out):
             build = self._try(workspace, steps)
-        return build if build.failure else Build({**build.products, **taken_out}, errors)
+        return build if build.failure else ScriptBuild({**build.products, **taken_out}, errors)
 
-    def _try(self, workspace: Workspace, steps: Sequence[Step]) -> Build:
+    def _try(self, workspace: Workspace, steps: Sequence[ScriptStep]) -> ScriptBuild:
         """Run the steps, and leave the workspace as it was."""
         base, before = workspace.base, workspace.changes(products=True)
         failure = None
@@ -114,7 +118,7 @@ class BuildRunner:
             for path, file in made.items()
             if old[path] is None or self._rules.kind(path, "") is Kind.SOURCE
         }
-        return Build(failure=failure) if failure else Build(products)
+        return ScriptBuild(failure=failure) if failure else ScriptBuild(products)
 
 
 @contextlib.contextmanager
@@ -155,7 +159,7 @@ def _put_back(workspace: Workspace, originals: Changes) -> None:
             workspace.write(folder, None)
 
 
-def _failed(step: Step, process: Finished) -> Results:
+def _failed(step: ScriptStep, process: Finished) -> Results:
     message = f"The build `{step.command.text}` failed:\n{process.output}"
     summary = f"`{step.command.text}` fails: {summary_of(process.output)}"
     error = LoadError(EVERYTHING, message, summary, is_compile_error=True)

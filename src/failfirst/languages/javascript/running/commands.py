@@ -1,7 +1,7 @@
 """Adding failfirst's hooks to the command that starts a test runner.
 
 The hooks are the scripts in `hooks/`. They load into vitest, jest or `node --test`, and report each
-test's result. A `Step` is one command from the project's test script.
+test's result. A `ScriptStep` is one command from the project's test script.
 """
 
 import re
@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from posixpath import relpath
 
-from failfirst.languages.javascript.running.scripts import Step, runner_position
+from failfirst.languages.javascript.running.scripts import ScriptStep, runner_position
 from failfirst.languages.javascript.running.shell import ShellCommand, without_flags
 
 # These would write snapshots, wait for changes, leave tests out, or run files at the same time.
@@ -33,7 +33,9 @@ _COVERAGE = re.compile(r"--(no-)?(coverage|collectCoverage|collect-coverage)(\.e
 _REDIRECTION = re.compile(r"\d?[<>].*", re.DOTALL)
 
 
-def with_hooks(step: Step, hooks: Path, files: Sequence[str] | None, *, is_partial: bool) -> str:
+def with_hooks(
+    step: ScriptStep, hooks: Path, files: Sequence[str] | None, *, is_partial: bool
+) -> str:
     """Return the shell command for a step that starts a runner.
 
     `hooks` is the folder of failfirst's scripts. `files` are the test files to load, or None for
@@ -55,7 +57,7 @@ def with_hooks(step: Step, hooks: Path, files: Sequence[str] | None, *, is_parti
     return ShellCommand(step.command.assignments, (*program, *arguments)).text
 
 
-def for_a_person(step: Step, files: Sequence[str], title: str | None) -> str:
+def for_a_person(step: ScriptStep, files: Sequence[str], title: str | None) -> str:
     """Return what to type at the checkout's root to run these files, or one test of them."""
     words = list(step.command.words)
     paths = [shlex.quote(relpath(f"/{file}", f"/{step.folder}")) for file in files]

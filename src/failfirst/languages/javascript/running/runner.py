@@ -15,13 +15,13 @@ from pathlib import Path
 from failfirst.judge.outcomes import Results, file_of
 from failfirst.judge.recording import Recording
 from failfirst.judge.trace import Trace
-from failfirst.languages.javascript.packages import Packages, is_inside
+from failfirst.languages.javascript.packages import NpmPackages, is_inside
 from failfirst.languages.javascript.running.building import BuildRunner, restoring
 from failfirst.languages.javascript.running.commands import for_a_person, with_hooks
 from failfirst.languages.javascript.running.messages import MessageReader, summary_of
-from failfirst.languages.javascript.running.scripts import Step
+from failfirst.languages.javascript.running.scripts import ScriptStep
 from failfirst.languages.javascript.running.steps import StepRunner
-from failfirst.languages.javascript.running.suite import Suite, TestCommand
+from failfirst.languages.javascript.running.suite import ScriptSuite, TestCommand
 from failfirst.protocols import Watcher
 from failfirst.workspace.process import Finished, StopReason
 from failfirst.workspace.workspace import Workspace
@@ -60,7 +60,7 @@ class JavaScriptRunner:
     put down to one test."""
 
     test_command: TestCommand
-    base_suite: Suite
+    base_suite: ScriptSuite
     steps: StepRunner
     builds: BuildRunner
 
@@ -94,7 +94,7 @@ class JavaScriptRunner:
         """`seed` changes nothing, as JavaScript has no arbitrary order to vary."""
         paths = {*workspace.base.paths, *workspace.written}
         # The scripts are those of this tree, so that a patch which changes them shows its effect.
-        suite = self.test_command.suite(Packages(workspace.read, paths))
+        suite = self.test_command.suite(NpmPackages(workspace.read, paths))
         files = _files_of(targets, paths) if targets else None
         can_repeat = repeat and all(step.runner == "jest" for step in suite.runs)
         rounds = _ROUNDS_WHEN_REPEATING if can_repeat else 1
@@ -126,7 +126,7 @@ class JavaScriptRunner:
     def _run_suite(
         self,
         workspace: Workspace,
-        runs: Sequence[Step],
+        runs: Sequence[ScriptStep],
         selection: _Selection,
         seconds: float | None,
         watch: Watcher | None,
@@ -147,7 +147,7 @@ class JavaScriptRunner:
     def _run_other_steps(
         self,
         workspace: Workspace,
-        suite: Suite,
+        suite: ScriptSuite,
         results: Results,
         seconds: float | None,
         watch: Watcher | None,
@@ -182,7 +182,7 @@ class JavaScriptRunner:
     def _run_step(
         self,
         workspace: Workspace,
-        step: Step,
+        step: ScriptStep,
         selection: _Selection,
         reader: MessageReader,
         seconds: float | None,
@@ -246,7 +246,7 @@ def _in_both(targets: Sequence[str], only: Collection[str] | None) -> Collection
 
 
 def _files_for(
-    step: Step, runs: Sequence[Step], files: Sequence[str], workspace: Workspace
+    step: ScriptStep, runs: Sequence[ScriptStep], files: Sequence[str], workspace: Workspace
 ) -> list[str]:
     """Return those of `files` that may belong to one step."""
     inside = [file for file in files if is_inside(file, step.folder)]

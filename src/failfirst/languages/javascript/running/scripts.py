@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from posixpath import basename
 from typing import Literal
 
-from failfirst.languages.javascript.packages import Package, Packages, is_inside, path_in
+from failfirst.languages.javascript.packages import NpmPackage, NpmPackages, is_inside, path_in
 from failfirst.languages.javascript.running.shell import (
     ShellCommand,
     is_plain_sequence,
@@ -48,7 +48,7 @@ _MAX_DEPTH = 10
 
 
 @dataclass(frozen=True)
-class Step:
+class ScriptStep:
     """One command that a script comes to."""
 
     folder: str
@@ -85,18 +85,18 @@ def runner_position(words: Sequence[str]) -> tuple[Runner, int] | None:
 
 @dataclass(frozen=True)
 class ScriptFollower:
-    packages: Packages
+    packages: NpmPackages
 
-    def steps(self, folder: str, script: str, depth: int = 0) -> list[Step]:
+    def steps(self, folder: str, script: str, depth: int = 0) -> list[ScriptStep]:
         """Return the commands that running the text `script` in `folder` comes to, in order."""
         if depth > _MAX_DEPTH:  # a script that calls itself
             return []
-        steps: list[Step] = []
+        steps: list[ScriptStep] = []
         exported: tuple[str, ...] = ()
         start = folder
         for part in split_parts(script):
-            whole_part = Step(folder, ShellCommand(exported, (part,)))
-            found: list[Step] = []
+            whole_part = ScriptStep(folder, ShellCommand(exported, (part,)))
+            found: list[ScriptStep] = []
             for command in split_commands(part):
                 if not command.words:
                     exported += command.assignments
@@ -111,9 +111,9 @@ class ScriptFollower:
             return [*steps[: last + 1], *map(_after_tests, steps[last + 1 :])]
         if is_plain_sequence(script) or all(step.left_out_as for step in steps):
             return steps
-        return [Step(start, ShellCommand((), (script,)))]
+        return [ScriptStep(start, ShellCommand((), (script,)))]
 
-    def _follow(self, folder: str, command: ShellCommand, depth: int) -> list[Step]:
+    def _follow(self, folder: str, command: ShellCommand, depth: int) -> list[ScriptStep]:
         program, *arguments = command.words
         if program in (*_PACKAGE_MANAGERS, *_RUNS_IN_EVERY_PACKAGE):
             return list(self._follow_package_manager(folder, program, arguments, depth))
@@ -125,7 +125,7 @@ class ScriptFollower:
             names = [n for each in patterns for n in package.scripts if fnmatchcase(n, each)]
             return [step for name in names for step in self._script_steps(package, name, (), depth)]
         found = runner_position(command.words)
-        step = Step(folder, ShellCommand((), command.words), found[0] if found else None)
+        step = ScriptStep(folder, ShellCommand((), command.words), found[0] if found else None)
         if step.runner is None and (_LINTER.fullmatch(program) or "--noEmit" in arguments):
             return [replace(step, left_out_as=_LINTS)]
         if _COVERAGE_UPLOAD.fullmatch(program):
@@ -134,7 +134,7 @@ class ScriptFollower:
 
     def _follow_package_manager(
         self, folder: str, program: str, arguments: Sequence[str], depth: int
-    ) -> Iterator[Step]:
+    ) -> Iterator[ScriptStep]:
         call = _read_call(program, arguments)
         folder = _folder_within(folder, call.folder)
         packages = [self.packages.at(folder)]
@@ -148,11 +148,11 @@ class ScriptFollower:
                 yield from self.steps(package.folder, text, depth + 1)
             elif not (call.is_for_members or call.filters):  # such as `npm audit`
                 command = ShellCommand((), (program, *arguments))
-                yield Step(folder, command, left_out_as=_MANAGES_PACKAGES)
+                yield ScriptStep(folder, command, left_out_as=_MANAGES_PACKAGES)
 
     def _script_steps(
-        self, package: Package, name: str, arguments: Sequence[str], depth: int
-    ) -> list[Step]:
+        self, package: NpmPackage, name: str, arguments: Sequence[str], depth: int
+    ) -> list[ScriptStep]:
         """Return the steps of a named script, with those of its `pre` and `post` scripts."""
         scripts, folder = package.scripts, package.folder
         before = self.steps(folder, scripts.get(f"pre{name}", ""), depth + 1)
@@ -166,13 +166,13 @@ class ScriptFollower:
             return [replace(step, left_out_as=_LINTS) for step in steps if not step.runner]
         return steps
 
-    def _chosen_members(self, folder: str, filters: Sequence[str]) -> list[Package]:
+    def _chosen_members(self, folder: str, filters: Sequence[str]) -> list[NpmPackage]:
         """Return the workspace's packages that pass the filters, each after those that it needs."""
         top, *members = self.packages.installed_with(folder)
         wanted = [each for each in filters if not each.startswith("!")]
         unwanted = [each[1:] for each in filters if each.startswith("!")]
 
-        def matches(package: Package, pattern: str) -> bool:
+        def matches(package: NpmPackage, pattern: str) -> bool:
             pattern = pattern.removeprefix("...").removesuffix("...").strip("{}^")
             as_folder = path_in(top.folder, pattern)
             names = (package.name, basename(package.name))
@@ -236,7 +236,7 @@ def _folder_within(folder: str, word: str) -> str:
     return folder if entered.startswith(("/", "..")) or ".git" in entered.split("/") else entered
 
 
-def _joined_steps(whole: Step, steps: Sequence[Step]) -> list[Step]:
+def _joined_steps(whole: ScriptStep, steps: Sequence[ScriptStep]) -> list[ScriptStep]:
     """Return what to run for a part of a script such as `a | b` or `a || b`. `steps` are the
     commands in it, which mean nothing one by one."""
     if any(step.runner for step in steps):
@@ -249,21 +249,21 @@ def _joined_steps(whole: Step, steps: Sequence[Step]) -> list[Step]:
     return list(steps) if all(step.left_out_as for step in steps) else [whole]
 
 
-def _after_tests(step: Step) -> Step:
+def _after_tests(step: ScriptStep) -> ScriptStep:
     return step if step.runner else replace(step, follows_tests=True)
 
 
-def _with_assignments(step: Step, assignments: Sequence[str]) -> Step:
+def _with_assignments(step: ScriptStep, assignments: Sequence[str]) -> ScriptStep:
     command = ShellCommand((*assignments, *step.command.assignments), step.command.words)
     return replace(step, command=command)
 
 
-def _dependencies_first(packages: Sequence[Package]) -> list[Package]:
+def _dependencies_first(packages: Sequence[NpmPackage]) -> list[NpmPackage]:
     by_name = {package.name: package for package in packages}
-    ordered: list[Package] = []
+    ordered: list[NpmPackage] = []
     seen: set[str] = set()
 
-    def visit(package: Package) -> None:
+    def visit(package: NpmPackage) -> None:
         if package.folder not in seen:
             seen.add(package.folder)
             for name in sorted(package.dependencies.keys() & by_name.keys()):

@@ -7,7 +7,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from failfirst.languages.javascript.packages import MANIFEST, Package, folders_up_from
+from failfirst.languages.javascript.packages import MANIFEST, NpmPackage, folders_up_from
 from failfirst.workspace.process import Finished, ShouldStop
 from failfirst.workspace.workspace import Workspace
 
@@ -28,7 +28,7 @@ class StepRunner:
         should_stop: ShouldStop | None = None,
     ) -> Finished:
         """Run a shell command in a folder of the workspace."""
-        package = Package.read(folder, workspace.read)
+        package = NpmPackage.read(folder, workspace.read)
         programs = [
             str(workspace.root / up / "node_modules/.bin") for up in folders_up_from(folder)
         ]

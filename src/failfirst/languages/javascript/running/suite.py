@@ -1,32 +1,32 @@
 """Chooses the command that runs a project's tests, such as `npm test`, and works out what it does.
 
-scripts.py expands the command into steps, such as `eslint .`, `tsc` and `vitest run`. A `Suite`
-sorts those into the test runs and the preparations that they need.
+scripts.py expands the command into steps, such as `eslint .`, `tsc` and `vitest run`. A
+`ScriptSuite` sorts those into the test runs and the preparations that they need.
 """
 
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from failfirst.languages.javascript.packages import Packages
-from failfirst.languages.javascript.running.scripts import Runner, ScriptFollower, Step
+from failfirst.languages.javascript.packages import NpmPackages
+from failfirst.languages.javascript.running.scripts import Runner, ScriptFollower, ScriptStep
 
 _BARE_COMMANDS: dict[Runner, str] = {"vitest": "vitest run", "jest": "jest", "node": "node --test"}
 _OTHER_TEST_SCRIPTS = ("test:unit", "unit", "test:ci", "test:run", "tests")
 
 
 @dataclass(frozen=True)
-class Suite:
+class ScriptSuite:
     """What a test command does, on one version of the project's package.json files."""
 
-    runs: list[Step]
+    runs: list[ScriptStep]
     """Each starts a test runner."""
-    preparations: list[Step]
+    preparations: list[ScriptStep]
     """What comes before a runner and is no linter, such as a build."""
-    others: list[Step]
+    others: list[ScriptStep]
     """Every step that has to run and is not in `runs`, such as `node smoke.js` or `mocha`. It
     includes the preparations. Only the exit status of these steps is known."""
-    left_out: list[Step]
+    left_out: list[ScriptStep]
     """The steps that never run, such as linters."""
 
     def notes(self) -> list[str]:
@@ -48,7 +48,7 @@ class TestCommand:
     """What --runner says. Any other runner that the command starts is left out."""
     is_from_user: bool = False
 
-    def suite(self, packages: Packages) -> Suite:
+    def suite(self, packages: NpmPackages) -> ScriptSuite:
         steps = ScriptFollower(packages).steps(self.folder, self.text)
         left_out = [step for step in steps if step.left_out_as]
         steps = [step for step in steps if not step.left_out_as]
@@ -68,18 +68,20 @@ class TestCommand:
             if not (step.runner or step.follows_tests or step.is_unknown_runner)
         ]
         others = [step for step in steps if not step.runner]
-        return Suite(list(dict.fromkeys(runs)), list(dict.fromkeys(preparations)), others, left_out)
+        return ScriptSuite(
+            list(dict.fromkeys(runs)), list(dict.fromkeys(preparations)), others, left_out
+        )
 
 
 def find_test_command(
-    packages: Packages, folder: str, runner: Runner | None = None
+    packages: NpmPackages, folder: str, runner: Runner | None = None
 ) -> TestCommand | None:
     """Return the first usual way to test the package in `folder` that starts a known runner."""
     commands = (TestCommand(folder, text, runner) for text in _usual(packages, folder, runner))
     return next((command for command in commands if command.suite(packages).runs), None)
 
 
-def has_only_unknown_runner(packages: Packages, folder: str) -> bool:
+def has_only_unknown_runner(packages: NpmPackages, folder: str) -> bool:
     """Return True if a package has a test script, such as `mocha`, that failfirst cannot run."""
     if "test" not in packages.at(folder).scripts or find_test_command(packages, folder):
         return False
@@ -94,7 +96,7 @@ def has_only_unknown_runner(packages: Packages, folder: str) -> bool:
     )
 
 
-def _usual(packages: Packages, folder: str, runner: Runner | None) -> Iterator[str]:
+def _usual(packages: NpmPackages, folder: str, runner: Runner | None) -> Iterator[str]:
     yield "npm test"
     yield from (f"npm run {shlex.quote(name)}" for name in _OTHER_TEST_SCRIPTS)
     if packages.members(folder):

@@ -10,10 +10,10 @@ import griffe
 
 from failfirst.languages.python.api.signatures import Signature
 from failfirst.languages.python.api.tree import ModuleTree, packages_above
-from failfirst.runs.review_record import Reproduction
+from failfirst.runs.review_record import DifferenceTest
 
 
-def reproduction(name: str, check: str, before: ModuleTree) -> Reproduction:
+def reproduction(name: str, check: str, before: ModuleTree) -> DifferenceTest:
     """Return a test function that imports what it needs, and so fits in any file."""
     modules = [module for module in packages_above(name) if before.has_module(module)]
     uses = {"importlib": "importlib.import_module(", "inspect": "inspect.signature("}
@@ -23,7 +23,7 @@ def reproduction(name: str, check: str, before: ModuleTree) -> Reproduction:
     words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z]+", subject)
     function = f"test_{'_'.join(words).lower()}_as_before"
     body = "".join(f"    {line}\n" if line else "\n" for line in [*imports, "", *check.split("\n")])
-    return Reproduction(beside="", name=function, code=f"def {function}():\n{body}")
+    return DifferenceTest(beside="", name=function, code=f"def {function}():\n{body}")
 
 
 def module_exists(name: str) -> str:

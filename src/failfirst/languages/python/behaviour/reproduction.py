@@ -22,7 +22,7 @@ from failfirst.languages.python.behaviour.writing import (
 )
 from failfirst.languages.python.running.probe.behaviour.literals import VALUE
 from failfirst.languages.python.syntax import Function, called_name, names_in, parse
-from failfirst.runs.review_record import Reproduction
+from failfirst.runs.review_record import DifferenceTest
 
 # `CALL` stands for the call. Each template leaves `result`, which is compared with the old one.
 _CALL = "CALL"
@@ -58,7 +58,7 @@ except Exception as error:
 
 def reproduction(
     script: CallScript, compared: ComparedTrial, mismatch: Mismatch, test: Function | None
-) -> Reproduction | None:
+) -> DifferenceTest | None:
     """Return a test function that runs `script` and expects the old result.
 
     `test` is the existing test to copy the style from. Returns None if there is none, or if the old
@@ -89,7 +89,7 @@ def reproduction(
         function.args.args = function.args.args[:1] if is_method else []
         function.args.defaults = []
     code = ast.unparse(ast.fix_missing_locations(function))
-    return Reproduction(beside=test_id, name=function.name, code=code + "\n")
+    return DifferenceTest(beside=test_id, name=function.name, code=code + "\n")
 
 
 def _useful(statements: Sequence[ast.stmt], script: CallScript) -> list[ast.stmt]:

@@ -16,7 +16,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from pathlib import Path
 
-from failfirst.languages.rust.running.building import Build
+from failfirst.languages.rust.running.building import CargoBuild
 from failfirst.languages.rust.running.cargo import TARGET
 from failfirst.languages.rust.running.folders import WorkFolder
 from failfirst.languages.rust.running.packages import WHOLE_SUITE, Selection
@@ -29,20 +29,24 @@ from failfirst.workspace.process import POLL_SECONDS
 _MAX_KEPT = 8
 
 
-class BuildCache:
+class CargoBuildCache:
     """Threads may share it."""
 
     def __init__(self, folder: Path, dependencies: Path | None) -> None:
         """`dependencies` is a build folder that has only the downloaded crates."""
         self._folder = folder
         self._dependencies = dependencies
-        self._kept: dict[Hashable, tuple[Build, Path]] = {}
+        self._kept: dict[Hashable, tuple[CargoBuild, Path]] = {}
         self._kept_lock = threading.Lock()
         self._build_locks: defaultdict[Hashable, threading.Lock] = defaultdict(threading.Lock)
 
     def provide(
-        self, tree: Hashable, selection: Selection, work: WorkFolder, build: Callable[[], Build]
-    ) -> Build:
+        self,
+        tree: Hashable,
+        selection: Selection,
+        work: WorkFolder,
+        build: Callable[[], CargoBuild],
+    ) -> CargoBuild:
         """Fill a workspace's build folder for `tree`. Calls `build` unless that has been done."""
         with self._building((tree, selection)):
             for key in ((tree, selection), (tree, WHOLE_SUITE)):
@@ -68,7 +72,7 @@ class BuildCache:
         finally:
             lock.release()
 
-    def _restore(self, key: Hashable, work: WorkFolder) -> Build | None:
+    def _restore(self, key: Hashable, work: WorkFolder) -> CargoBuild | None:
         with self._kept_lock:
             if key not in self._kept:
                 return None
@@ -77,7 +81,7 @@ class BuildCache:
             copy_build(saved / TARGET, work.cleared(TARGET))
             return build
 
-    def _keep(self, key: Hashable, build: Build, target: Path) -> None:
+    def _keep(self, key: Hashable, build: CargoBuild, target: Path) -> None:
         self._folder.mkdir(exist_ok=True)
         saved = Path(tempfile.mkdtemp(dir=self._folder))
         if build.programs:

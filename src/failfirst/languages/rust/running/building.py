@@ -26,17 +26,17 @@ from failfirst.languages.rust.reading.mixing import mix
 from failfirst.languages.rust.reading.modules import Module
 from failfirst.languages.rust.running import compile_errors, naming
 from failfirst.languages.rust.running.cargo import Cargo
-from failfirst.languages.rust.running.compile_errors import CompileError, Repair
+from failfirst.languages.rust.running.compile_errors import CompileRepair, RustCompileError
 from failfirst.languages.rust.running.folders import WorkFolder, from_root
 from failfirst.languages.rust.running.naming import ListedTest
 from failfirst.languages.rust.running.packages import (
     WHOLE_SUITE,
-    Packages,
+    CargoPackages,
     Selection,
     reader_in,
 )
-from failfirst.languages.rust.running.programs import Harness, Program
-from failfirst.languages.rust.running.recording import Command, Recorded, build_and_record
+from failfirst.languages.rust.running.programs import Program, RustHarness
+from failfirst.languages.rust.running.recording import Recorded, RecordedCommand, build_and_record
 from failfirst.workspace.files import Changes, File
 from failfirst.workspace.process import Finished, ShouldStop
 from failfirst.workspace.workspace import Workspace
@@ -49,7 +49,7 @@ _MAX_BUILDS = 60
 
 
 @dataclass(frozen=True)
-class Build:
+class CargoBuild:
     process: Finished
     """Its exit code is 0 only if everything compiled as it was."""
     programs: Sequence[Program] = ()
@@ -61,15 +61,15 @@ class Build:
 
 
 def failed_build(
-    process: Finished, errors: Sequence[CompileError] = (), *, is_fault_of_base: bool = False
-) -> Build:
+    process: Finished, errors: Sequence[RustCompileError] = (), *, is_fault_of_base: bool = False
+) -> CargoBuild:
     """Return the build of a tree in which no test can run.
 
     That shows a bug only if the base's own source does not compile. If a patch's tests or settings
     stop the build, then any of the tests might have passed on the base.
     """
     if process.stopped:
-        return Build(process)
+        return CargoBuild(process)
     message = "\n".join(error.rendered for error in errors) or process.output
     complaints = re.findall(r"(?m)^error: (.*)", message)
     summary = errors[0].summary if errors else next(iter(complaints), "cargo failed")
@@ -80,10 +80,10 @@ def failed_build(
         is_compile_error=bool(errors),
         is_inconclusive=not is_fault_of_base,
     )
-    return Build(replace(process, exit_code=process.exit_code or CARGO_FAILED), errors=[error])
+    return CargoBuild(replace(process, exit_code=process.exit_code or CARGO_FAILED), errors=[error])
 
 
-def attach_canaries(workspace: Workspace, packages: Packages, changes: Changes) -> None:
+def attach_canaries(workspace: Workspace, packages: CargoPackages, changes: Changes) -> None:
     """Make each canary among `changes` a module of the crate that it was written to run with."""
     for path, file in changes.items():
         neighbour = neighbour_of(file)
@@ -103,7 +103,7 @@ class TestBuilder:
         self,
         cargo: Cargo,
         workspace: Workspace,
-        packages: Packages,
+        packages: CargoPackages,
         changed: Collection[str],
         should_stop: ShouldStop | None,
     ) -> None:
@@ -116,15 +116,15 @@ class TestBuilder:
         self._read = reader_in(workspace)
         self._taken_out: dict[str, Outcome] = {}
         self._errors: list[LoadError] = []
-        self._mended: list[tuple[str, CompileError]] = []
+        self._mended: list[tuple[str, RustCompileError]] = []
 
-    def build(self, selection: Selection) -> Build:
+    def build(self, selection: Selection) -> CargoBuild:
         started = time.monotonic()
         build = self._build(selection)
         process = replace(build.process, seconds=time.monotonic() - started)
         return replace(build, process=process, changes=self._workspace.changes(products=True))
 
-    def _build(self, selection: Selection) -> Build:
+    def _build(self, selection: Selection) -> CargoBuild:
         programs: list[Program] = []
         for options in selection:
             recorded, errors = self._compile(options)
@@ -139,7 +139,7 @@ class TestBuilder:
         for program in programs:
             process, tests = self._list(program)
             if process.stopped:
-                return Build(process)
+                return CargoBuild(process)
             for position, test in enumerate(tests):
                 tests[position] = replace(test, id=naming.unique(test.id, program.root, ids))
                 ids.add(tests[position].id)
@@ -151,9 +151,9 @@ class TestBuilder:
             self._errors.append(_load_error(f"{path}::test code", error))
         output = "\n".join(dict.fromkeys(error.rendered for _, error in self._mended))
         process = Finished(CARGO_FAILED if self._mended or self._errors else 0, output)
-        return Build(process, listed, list(self._taken_out.values()), self._errors)
+        return CargoBuild(process, listed, list(self._taken_out.values()), self._errors)
 
-    def _compile(self, options: Sequence[str]) -> tuple[Recorded, list[CompileError]]:
+    def _compile(self, options: Sequence[str]) -> tuple[Recorded, list[RustCompileError]]:
         """Build until it works, or until an error is left that is not in test code."""
         for _ in range(_MAX_BUILDS):
             before = self._workspace.changes()
@@ -168,7 +168,7 @@ class TestBuilder:
                 return recorded, beyond_repair
         return recorded, errors
 
-    def _are_in_base(self, errors: Sequence[CompileError]) -> bool:
+    def _are_in_base(self, errors: Sequence[RustCompileError]) -> bool:
         """Return True if the errors are in files of the base, compiled with the base's settings."""
         settings = (manifests.MANIFEST, *manifests.CONFIG_FILES)
         if any(path.endswith(settings) for path in self._changed):
@@ -190,11 +190,11 @@ class TestBuilder:
                 return path
         return None
 
-    def _repair(self, errors: Sequence[CompileError]) -> list[CompileError]:
+    def _repair(self, errors: Sequence[RustCompileError]) -> list[RustCompileError]:
         """Take out the test code that has these errors. Returns those that are elsewhere."""
         # Taking out a test can leave its helpers unused. That must not cost another test.
         forgives_lints = bool(self._mended) or not all(error.lint for error in errors)
-        repairs: defaultdict[str, list[Repair]] = defaultdict(list)
+        repairs: defaultdict[str, list[CompileRepair]] = defaultdict(list)
         beyond_repair = []
         for error in errors:
             found = next(self._repairs_for(error, forgives_lints=forgives_lints), None)
@@ -217,8 +217,8 @@ class TestBuilder:
         return beyond_repair
 
     def _repairs_for(
-        self, error: CompileError, *, forgives_lints: bool
-    ) -> Iterator[tuple[str, int, Repair]]:
+        self, error: RustCompileError, *, forgives_lints: bool
+    ) -> Iterator[tuple[str, int, CompileRepair]]:
         """Yield the ways to get rid of an error, best first, each with its file and line."""
         for place in error.places:
             path = from_root(self._workspace, self._packages.folder, place.file)
@@ -234,7 +234,7 @@ class TestBuilder:
             if is_test_file and parse_rust(file.data).has_error:
                 # Nothing can be told apart in a file that does not parse.
                 self._errors.append(_load_error(path, error))
-                yield path, place.line, Repair(0, len(file.data))
+                yield path, place.line, CompileRepair(0, len(file.data))
 
     def _programs_of(self, recorded: Recorded) -> Iterator[Program]:
         """Match the recorded commands with the crates that cargo says it has built."""
@@ -245,18 +245,18 @@ class TestBuilder:
         }
         for command in recorded.commands:
             if command.argv[0] == str(self._cargo.compiler.rustdoc):
-                yield Program(command, Harness.RUSTDOC, self._documented_file(command))
+                yield Program(command, RustHarness.RUSTDOC, self._documented_file(command))
             elif crate := self._packages.crate_at(roots.get(command.argv[0], "")):
-                harness = Harness.LIBTEST if crate.uses_harness else Harness.NONE
+                harness = RustHarness.LIBTEST if crate.uses_harness else RustHarness.NONE
                 yield Program(command, harness, crate.root)
 
-    def _documented_file(self, rustdoc: Command) -> str:
+    def _documented_file(self, rustdoc: RecordedCommand) -> str:
         root = next((word for word in rustdoc.argv if word.endswith(".rs")), "")
         return from_root(self._workspace, rustdoc.cwd, root)
 
     def _list(self, program: Program) -> tuple[Finished, list[ListedTest]]:
         """Ask a program for its tests."""
-        if program.harness is Harness.NONE:
+        if program.harness is RustHarness.NONE:
             return Finished(0, ""), [ListedTest("main", f"{program.root}::main")]
         work = WorkFolder.of(self._workspace)
         work.cleared("list")
@@ -271,7 +271,7 @@ class TestBuilder:
             return process, []
         listing = work.read("list").decode(errors="replace")
         names = re.findall(r"(?m)^(.+): (?:test|bench|benchmark)$", listing)
-        if program.harness is Harness.RUSTDOC:
+        if program.harness is RustHarness.RUSTDOC:
             path_of = partial(from_root, self._workspace, program.command.cwd)
             return process, naming.name_doctests(names, path_of, self._read)
         crate = self._packages.crate_at(program.root)
@@ -279,5 +279,5 @@ class TestBuilder:
         return process, [naming.name_unit_test(name, modules, self._read) for name in names]
 
 
-def _load_error(where: str, error: CompileError) -> LoadError:
+def _load_error(where: str, error: RustCompileError) -> LoadError:
     return LoadError(where, error.rendered, error.summary, is_compile_error=True)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from failfirst.languages.rust import manifests
-from failfirst.languages.rust.compiler import Compiler
+from failfirst.languages.rust.compiler import RustCompiler
 from failfirst.languages.rust.running.folders import WorkFolder
 from failfirst.languages.rust.running.suite_command import SuiteCommand
 from failfirst.workspace.process import Finished, ShouldStop
@@ -24,7 +24,7 @@ Message = dict[str, Any]
 
 @dataclass(frozen=True)
 class Cargo:
-    compiler: Compiler
+    compiler: RustCompiler
     folder: str
     """The project's top folder, from the checkout's root."""
     suite: SuiteCommand

@@ -25,7 +25,7 @@ class Place:
 
 
 @dataclass(frozen=True)
-class CompileError:
+class RustCompileError:
     summary: str
     rendered: str
     """The whole message, with the code that it points to."""
@@ -36,7 +36,7 @@ class CompileError:
 
 
 @dataclass(frozen=True)
-class Repair:
+class CompileRepair:
     """One edit that gets rid of one error."""
 
     start: int
@@ -46,7 +46,7 @@ class Repair:
     """The names of the tests that it takes out."""
 
 
-def compile_errors(messages: Sequence[Message]) -> list[CompileError]:
+def compile_errors(messages: Sequence[Message]) -> list[RustCompileError]:
     """Return the errors among cargo's messages."""
     errors = []
     for message in messages:
@@ -57,7 +57,7 @@ def compile_errors(messages: Sequence[Message]) -> list[CompileError]:
             continue
         code = (diagnostic.get("code") or {}).get("code", "")
         spans = sorted(diagnostic["spans"], key=lambda span: not span["is_primary"])
-        error = CompileError(
+        error = RustCompileError(
             summary=diagnostic["message"].partition("\n")[0],
             rendered=diagnostic.get("rendered") or diagnostic["message"],
             lint=code if code and not re.fullmatch(r"E\d+", code) else None,
@@ -73,7 +73,7 @@ def _place_of(span: Message) -> Place:
     return Place(span["file_name"], span["byte_start"], span["line_start"])
 
 
-def take_out(data: bytes, byte: int, *, is_test_file: bool) -> Repair | None:
+def take_out(data: bytes, byte: int, *, is_test_file: bool) -> CompileRepair | None:
     """Return the edit that removes the smallest piece of test code around a byte of a file.
 
     Returns None if the byte is in the code under test, or in no item at all.
@@ -87,22 +87,22 @@ def take_out(data: bytes, byte: int, *, is_test_file: bool) -> Repair | None:
     item = nested[-1]
     if entry := _import_at(item.node, byte):
         comma = entry.next_sibling if text_of(entry.next_sibling) == "," else None
-        return Repair(entry.start_byte, (comma or entry).end_byte)
+        return CompileRepair(entry.start_byte, (comma or entry).end_byte)
     inside = all_items(item.body, nested) if item.body else ()
     names = (name_of_test(each, root) for each in (nested, *inside))
-    return Repair(item.start, item.end, tests=tuple(n for n in names if n and "!" not in n))
+    return CompileRepair(item.start, item.end, tests=tuple(n for n in names if n and "!" not in n))
 
 
-def allow(data: bytes, byte: int, lint: str) -> Repair | None:
+def allow(data: bytes, byte: int, lint: str) -> CompileRepair | None:
     """Return the edit that allows a lint in the item around a byte. None if that has been tried."""
     nested = _items_at(parse_rust(data), byte)
     attribute = f"#[allow({lint})] ".encode()
     if not nested or data.startswith(attribute, nested[-1].start):
         return None
-    return Repair(nested[-1].start, nested[-1].start, attribute)
+    return CompileRepair(nested[-1].start, nested[-1].start, attribute)
 
 
-def repaired(data: bytes, repairs: Sequence[Repair]) -> bytes:
+def repaired(data: bytes, repairs: Sequence[CompileRepair]) -> bytes:
     """Return a file with these edits made."""
     edited = bytearray(data)
     for repair in repairs:

@@ -14,12 +14,12 @@ from functools import partial
 from typing import BinaryIO
 
 from failfirst.judge.outcomes import Outcome, Status
-from failfirst.languages.rust.running.failures import FailureReader, crash
+from failfirst.languages.rust.running.failures import RustFailureReader, crash
 from failfirst.languages.rust.running.folders import WorkFolder, from_root
 from failfirst.languages.rust.running.harness_log import Entry, HarnessLog
 from failfirst.languages.rust.running.naming import ListedTest
-from failfirst.languages.rust.running.packages import Packages, reader_in
-from failfirst.languages.rust.running.programs import Harness, Program
+from failfirst.languages.rust.running.packages import CargoPackages, reader_in
+from failfirst.languages.rust.running.programs import Program, RustHarness
 from failfirst.workspace.process import KEPT_BYTES, MAX_OUTPUT_BYTES, Finished, StopReason
 from failfirst.workspace.workspace import Workspace
 
@@ -43,7 +43,7 @@ class ProgramRun:
 
 def run_program(
     workspace: Workspace,
-    packages: Packages,
+    packages: CargoPackages,
     program: Program,
     wanted: Sequence[ListedTest],
     watch: OutcomeWatcher,
@@ -55,7 +55,7 @@ def run_program(
     options = ["--logfile", str(work.theirs / "log"), "--test-threads=1", "--nocapture"]
     (env, *argv), will_run = program.argv_to_run(wanted, options)
     argv = [env, *(_BACKTRACES if with_backtraces else ()), *argv]
-    failures = FailureReader(
+    failures = RustFailureReader(
         from_compiler=partial(from_root, workspace, packages.folder),
         from_backtrace=partial(from_root, workspace, program.command.cwd),
         is_test_file=packages.is_test_file,
@@ -92,7 +92,7 @@ class _Progress:
         wanted: Sequence[ListedTest],
         log: BinaryIO,
         output: BinaryIO,
-        failures: FailureReader,
+        failures: RustFailureReader,
     ) -> None:
         self._harness = program.harness
         self._wanted = set(wanted)
@@ -113,7 +113,7 @@ class _Progress:
 
     def finish(self, process: Finished) -> ProgramRun:
         output = self._end_of_output(KEPT_BYTES).replace(_LOGFILE_WARNING, "")
-        if self._harness is Harness.NONE and not process.stopped:
+        if self._harness is RustHarness.NONE and not process.stopped:
             self._take(self._log.read(b"failed main\n" if process.exit_code else b"ok main\n"))
         outcomes = self.outcomes_so_far()
         running = self._log.running
@@ -138,7 +138,7 @@ class _Progress:
     def _outcome(self, entry: Entry, output: str) -> Outcome:
         test = entry.test
         if entry.status is Status.FAILED:
-            is_doctest = self._harness is Harness.RUSTDOC
+            is_doctest = self._harness is RustHarness.RUSTDOC
             own_output = output_of(test.name, output)
             failure = self._failures.failure(
                 test.name, own_output, entry.note, is_doctest=is_doctest

@@ -25,7 +25,7 @@ _MAX_MESSAGE = 4000
 
 
 @dataclass(frozen=True)
-class FailureReader:
+class RustFailureReader:
     from_compiler: Callable[[str], str]
     """Gives the path from the checkout's root for the file in a panic's first line."""
     from_backtrace: Callable[[str], str]

@@ -44,13 +44,13 @@ class Crate:
 
 
 @dataclass(frozen=True)
-class Packages:
+class CargoPackages:
     folder: str
     """The cargo workspace's folder, as commands see it. The compiler's paths start there."""
     crates: Sequence[Crate]
 
     @classmethod
-    def of(cls, workspace: Workspace, metadata: Message) -> "Packages":
+    def of(cls, workspace: Workspace, metadata: Message) -> "CargoPackages":
         """`metadata` is the output of `cargo metadata`."""
         read, crates = reader_in(workspace), []
         for package in metadata["packages"]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from failfirst.languages.rust.running.naming import ListedTest
-from failfirst.languages.rust.running.recording import Command
+from failfirst.languages.rust.running.recording import RecordedCommand
 
 # Of the suite's own options for the harness, these still matter once the tests have been listed.
 _LASTING_OPTIONS = ("--ignored", "--include-ignored", "--skip")
@@ -20,7 +20,7 @@ _RUSTDOC_DROPPED = ("--test-runtool", "--test-runtool-arg", "--error-format", "-
 _MAX_NAMES_BYTES = 500_000
 
 
-class Harness(Enum):
+class RustHarness(Enum):
     """What runs a program's tests: libtest for `#[test]` functions, or rustdoc for doctests."""
 
     LIBTEST = auto()
@@ -31,8 +31,8 @@ class Harness(Enum):
 
 @dataclass(frozen=True)
 class Program:
-    command: Command
-    harness: Harness
+    command: RecordedCommand
+    harness: RustHarness
     root: str
     """The first file of its crate."""
     tests: Sequence[ListedTest] = ()
@@ -45,7 +45,7 @@ class Program:
         self, wanted: Sequence[ListedTest], options: Sequence[str]
     ) -> tuple[list[str], list[ListedTest]]:
         """Return a command that runs the `wanted` tests, and all the tests that it will run."""
-        if self.harness is Harness.NONE:
+        if self.harness is RustHarness.NONE:
             return self._argv(self._suite_options()), list(self.tests)
         lasting = [
             option
@@ -54,7 +54,7 @@ class Program:
         ]
         if len(wanted) == len(self.tests) and lasting == self._suite_options():
             return self._argv([*options, *lasting]), list(self.tests)
-        if self.harness is Harness.RUSTDOC:
+        if self.harness is RustHarness.RUSTDOC:
             filters, will_run = _doctest_filters(wanted, self.tests)
             return self._argv([*options, *lasting, *filters]), will_run
         filters = [test.name for test in wanted]
@@ -66,14 +66,14 @@ class Program:
     def _suite_options(self) -> list[str]:
         """Return what the suite's command passes to the harness, such as a filter."""
         argv = self.command.argv
-        if self.harness is Harness.RUSTDOC:
+        if self.harness is RustHarness.RUSTDOC:
             return [argv[n + 1] for n, word in enumerate(argv[:-1]) if word == "--test-args"]
         return list(argv[1:])
 
     def _argv(self, options: Sequence[str]) -> list[str]:
         argv = self.command.argv
         start = ["env", *self.command.variables, argv[0]]
-        if self.harness is not Harness.RUSTDOC:
+        if self.harness is not RustHarness.RUSTDOC:
             return [*start, *options]
         pairs = itertools.pairwise(argv)
         kept = [word for before, word in pairs if {before, word}.isdisjoint(_RUSTDOC_DROPPED)]

@@ -29,7 +29,7 @@ _NOT_FOR_TESTS = ("RUSTDOC", "CARGO_MAKEFLAGS", "CARGO_BUILD_BUILD_DIR", "PWD", 
 
 
 @dataclass(frozen=True)
-class Command:
+class RecordedCommand:
     """One test program, or one call of rustdoc for a library's doctests."""
 
     cwd: str
@@ -43,7 +43,7 @@ class Recorded:
     process: Finished
     messages: list[Message]
     """What cargo reported: each compiler error, and each file that was built."""
-    commands: list[Command]
+    commands: list[RecordedCommand]
 
 
 def build_and_record(
@@ -66,7 +66,7 @@ def build_and_record(
     return Recorded(process, messages, read_commands(work.read("commands")))
 
 
-def read_commands(data: bytes) -> list[Command]:
+def read_commands(data: bytes) -> list[RecordedCommand]:
     """Read what the script wrote: for each command its folder, its number of words, those words,
     its variables and an empty word, each ended by a NUL. A damaged command ends the list."""
     words = os.fsdecode(data).split("\0")[:-1]
@@ -77,6 +77,6 @@ def read_commands(data: bytes) -> list[Command]:
             break
         end = words.index("", end_of_argv)
         variables = (v for v in words[end_of_argv:end] if v.split("=")[0] not in _NOT_FOR_TESTS)
-        commands.append(Command(words[0], tuple(words[2:end_of_argv]), tuple(variables)))
+        commands.append(RecordedCommand(words[0], tuple(words[2:end_of_argv]), tuple(variables)))
         words = words[end + 1 :]
     return commands

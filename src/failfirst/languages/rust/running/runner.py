@@ -17,9 +17,9 @@ from failfirst.judge.recording import Recording
 from failfirst.judge.table.runs import Tree
 from failfirst.judge.trace import Trace
 from failfirst.languages.rust.reading.doc_examples import DOCTEST
-from failfirst.languages.rust.running.build_cache import BuildCache
+from failfirst.languages.rust.running.build_cache import CargoBuildCache
 from failfirst.languages.rust.running.building import (
-    Build,
+    CargoBuild,
     TestBuilder,
     attach_canaries,
     failed_build,
@@ -28,7 +28,7 @@ from failfirst.languages.rust.running.cargo import Cargo
 from failfirst.languages.rust.running.execution import run_program
 from failfirst.languages.rust.running.folders import WorkFolder
 from failfirst.languages.rust.running.naming import ListedTest
-from failfirst.languages.rust.running.packages import WHOLE_SUITE, Packages, Selection
+from failfirst.languages.rust.running.packages import WHOLE_SUITE, CargoPackages, Selection
 from failfirst.languages.rust.running.programs import Program
 from failfirst.protocols import Watcher
 from failfirst.workspace import files
@@ -49,7 +49,7 @@ class CargoRunner:
     """Implements `protocols.TestRunner`."""
 
     cargo: Cargo
-    builds: BuildCache
+    builds: CargoBuildCache
     timeout: float
 
     name = "cargo"
@@ -122,7 +122,7 @@ class CargoRunner:
         targets: Sequence[str],
         only: Collection[str] | None,
         watch: Watcher | None,
-    ) -> Iterator[tuple[Packages, Build]]:
+    ) -> Iterator[tuple[CargoPackages, CargoBuild]]:
         """Give the workspace a build that has these tests. On leaving, put back the files that the
         build changed, since an agent may be working there."""
         changes, written = workspace.changes(products=True), set(workspace.written)
@@ -130,10 +130,10 @@ class CargoRunner:
         options = ["--format-version", "1", "--no-deps"]
         process, printed = self.cargo.run(workspace, "metadata", options, should_stop=should_stop)
         if process.exit_code != 0 or not printed:
-            yield Packages(str(workspace.root), []), failed_build(process)
+            yield CargoPackages(str(workspace.root), []), failed_build(process)
             return
-        attach_canaries(workspace, Packages.of(workspace, printed[0]), changes)
-        packages = Packages.of(workspace, printed[0])
+        attach_canaries(workspace, CargoPackages.of(workspace, printed[0]), changes)
+        packages = CargoPackages.of(workspace, printed[0])
         selection = self._selection(packages, targets, only)
 
         work = WorkFolder.of(workspace)
@@ -150,7 +150,7 @@ class CargoRunner:
             workspace.written.intersection_update(written)
 
     def _selection(
-        self, packages: Packages, targets: Sequence[str], only: Collection[str] | None
+        self, packages: CargoPackages, targets: Sequence[str], only: Collection[str] | None
     ) -> Selection:
         if not targets or self.cargo.suite.chooses_targets:
             return WHOLE_SUITE
@@ -190,7 +190,7 @@ def _among(tests: Sequence[str], nodes: Collection[str] | None) -> list[str]:
     return [test for test in tests if test in exact or test.startswith(starts)]
 
 
-def _listing(build: Build, targets: Sequence[str]) -> Results:
+def _listing(build: CargoBuild, targets: Sequence[str]) -> Results:
     """Return the results of a run that has found the tests in `targets`, and started none."""
     listed = [test.id for program in build.programs for test in program.tests]
     tests = [*(outcome.id for outcome in build.taken_out), *listed]
@@ -226,7 +226,7 @@ def _with_limit(watch: Watcher | None, seconds: float | None) -> Watcher:
 
 def _run_plan(
     workspace: Workspace,
-    packages: Packages,
+    packages: CargoPackages,
     plan: _Plan,
     results: Results,
     watch: Watcher,
@@ -267,7 +267,7 @@ def _run_plan(
 
 
 def _repeats_agree(
-    workspace: Workspace, packages: Packages, plan: _Plan, first: Results, seconds: float
+    workspace: Workspace, packages: CargoPackages, plan: _Plan, first: Results, seconds: float
 ) -> bool:
     """Run the tests again, and return True if each ends as it did in the `first` run."""
 
