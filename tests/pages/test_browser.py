@@ -6,7 +6,7 @@ import pytest
 from gallery import KINDS, bench_run, with_hostile_text
 
 from failfirst.bench.comparison import compare
-from failfirst.pages.page import comparison_page, run_page, void_page
+from failfirst.pages.page import broken_seal_page, comparison_page, run_page
 from failfirst.runs.folder import read_run
 
 pytestmark = pytest.mark.browser
@@ -72,7 +72,11 @@ def opened(browser, tmp_path):
 def html_of(name, runs, tmp_path):
     if name == "comparison":
         return comparison_page(compare(runs["bench fix"], bench_run(tmp_path / "b", range(12))))
-    return void_page(read_run(runs["fix"])) if name == "void" else run_page(read_run(runs[name]))
+    return (
+        broken_seal_page(read_run(runs["fix"]))
+        if name == "void"
+        else run_page(read_run(runs[name]))
+    )
 
 
 def luminance(colour):
