@@ -93,7 +93,7 @@ def _guessed_conversation(tokenizer, chat, chance):
 
 def _trained_tokenizer(roles, chance):
     """Each name, number and operator is a token, and so is each fixed stretch of text between
-    them. That makes a conversation about a tenth as long as an ordinary tokenizer would."""
+    them. That keeps conversations short."""
     verbs = [*toy.VAGUE_VERBS, *(verb for verbs in toy.VERBS.values() for verb in verbs)]
     variables = [
         rf"(?:{'|'.join(verbs)})(?=_)",
