@@ -111,16 +111,16 @@ record() {
     local started=$work/started
     touch "$started"
     "$JUDGE_BIN/python" -I "$JUDGE_BIN/failfirst" record --repo "$PROJECT" --sandbox auto \
-        "${install[@]}"
+        "${install_option[@]}"
     # A record of an earlier environment would otherwise be saved again for ever.
     find "$FAILFIRST_RECORD_DIR" -type f ! -newer "$started" -delete
     echo "### failfirst: The record of what each test uses is up to date." >"$summary"
 }
 
 judge() {
-    local arguments install=()
+    local arguments install_option=()
     case $INSTALL in
-    true) install=(--install) ;;
+    true) install_option=(--install) ;;
     false) ;;
     *) refuse "The input install is neither true nor false." "Give one of the two." ;;
     esac
@@ -152,7 +152,7 @@ judge() {
     esac
     # --sandbox overrules FAILFIRST_SANDBOX=none, under which tests could read the job's secrets.
     "$JUDGE_BIN/python" -I "$JUDGE_BIN/failfirst" "$COMMAND" "${arguments[@]}" --repo "$PROJECT" \
-        --sandbox auto "${install[@]}" --out "$run" --format markdown >"$summary"
+        --sandbox auto "${install_option[@]}" --out "$run" --format markdown >"$summary"
 }
 
 # The log quotes tests and reports, and the runner would obey a line of theirs that starts with ::.

@@ -254,7 +254,7 @@ def test_prompt_takes_only_its_data_files_from_a_pull_request(job, tmp_path):
     inputs = {"command": "prompt", "path": "agent", "prompt": "./prompt.md", "tests": "tests.yaml"}
     done, _ = run_prompt_tests(job, files, inputs=inputs)
     assert (done.code, done.outputs["answer"]) == (1, "failed"), done.log
-    assert "is new, edited or without a baseline | 1 | `greets` |" in done.summary
+    assert "Failed, with no earlier result to compare | 1 | `greets` |" in done.summary
     assert not (tmp_path / "ran").exists()
 
 
