@@ -321,7 +321,8 @@ def test_an_edit_of_the_same_size_never_runs_the_old_binary(project):
 
 
 @pytest.mark.skipif(not shutil.which("gcc"), reason="cgo needs a C compiler")
-def test_a_header_that_go_does_not_track_is_never_stale(tmp_path):
+def test_a_header_that_go_does_not_track_is_never_stale(tmp_path, monkeypatch):
+    monkeypatch.setenv("CGO_ENABLED", "1")  # some builds of Go have it off
     source = 'package stats\n\n// #include "include/n.h"\nimport "C"\n\nconst N = C.N\n'
     test = go_file('func TestN(t *testing.T) { if N != 2 { t.Error("old") } }')
     files = {"go.mod": GO_MOD, "n.go": source, "include/n.h": "#define N 1\n", FILE: test}

@@ -120,7 +120,7 @@ def test_from_a_violation_to_a_compiled_prompt_with_no_spec(shop):
         again = shop.json(f"{PIN}2 --conversation bad --prompt v1", *served(server))
     assert (record["exit_code"], record["prompt"]["compilation"]["rejected_for_dropping"]) == (0, 1)
     assert Path("v1/prompt.md").read_text() == f"{PROMPT}{FIX}\n"
-    assert (again["exit_code"], "does not repeat" in again["reason"]) == (1, True)
+    assert (again["exit_code"], "breaks no rule" in again["reason"]) == (1, True)
     refusing, _ = run(shop, [text("Sorry, I cannot.")], "run --prompt v1 --only good:guard")
     assert refusing["failures"] == ["did not call refund"]
     assert shop.json("tests shop.yaml --tests suite --out same")["prompt"]["suite_size"] == 2
