@@ -129,7 +129,7 @@ def test_a_refactoring_that_breaks_something_is_a_regression_and_can_be_repaired
     options = {"report": "Tidy up median.", "challenge": True, "compare_time": 60}
     answer, server = with_server(failfirst.review, script, patch, repo=stats_repo, **options)
     assert (answer.verdict, answer.passed, answer.challenge.kind) == ("regression", 0, "regression")
-    assert "leaves its arguments in another state" in last_said(server.requests[2])
+    assert "leaves an argument with another value" in last_said(server.requests[2])
 
     script = [repairs("    ordered = sorted(values)\n    return ordered[len(values) // 2]\n")]
     fixed, _ = with_server(
