@@ -17,7 +17,7 @@ from failfirst.cli.app import run
 from failfirst.languages.python.checkout import find_checkout
 from failfirst.languages.python.usage.record import default_folder, record_files
 from failfirst.runs.folder import RunFolder, read_run
-from failfirst.runs.record import Project
+from failfirst.runs.record import ProjectSummary
 from failfirst.runs.train_record import Training
 from failfirst.workspace.base import Base, Origin
 from failfirst.workspace.files import File
@@ -50,9 +50,9 @@ def finished(report="A report", out=None, repo=None):
         folder.write("round-0.patch", b"")
         folder.record.status = "not_reproduced"
         if repo:
-            unknown = dict.fromkeys(Project.model_fields, "")
+            unknown = dict.fromkeys(ProjectSummary.model_fields, "")
             known = {"root": str(repo), "base_tree": base_of(repo)[0]}
-            folder.record.project = Project(**unknown | known)
+            folder.record.project = ProjectSummary(**unknown | known)
     return folder.path
 
 

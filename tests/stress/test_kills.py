@@ -34,7 +34,7 @@ def test_a_stopped_command_leaves_a_readable_run_and_nothing_else(
     assert record is None or record.status in (ANSWERS[name], "interrupted")
     if blow == "SIGKILL":  # whatever it left half done must not harm the next run
         can_resume = name in RESUMED or (isinstance(record, FixRecord) and record.repair)
-    resume = ["--resume"] if can_resume else []
+        resume = ["--resume"] if can_resume else []
         require_the_right_answer(name, site.start(name, "--out", out, *resume).end())
         if not name.startswith("prompt") and not (resume and record and record.exit_code == 0):
             assert not any(Path(os.environ["XDG_CACHE_HOME"], "failfirst/scratch").iterdir())

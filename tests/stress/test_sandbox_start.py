@@ -12,7 +12,7 @@ KILLER = """
 import os, random, signal, sys, time
 from pathlib import Path
 from failfirst.workspace.bubblewrap import Bubblewrap
-from failfirst.workspace.process import Limits
+from failfirst.workspace.process import ProcessLimits
 from failfirst.workspace.sandbox import Command, Mounts
 
 home, blow = Path(sys.argv[1]), signal.Signals[sys.argv[2]]
@@ -24,7 +24,7 @@ def start(name, *argv):
     sandbox = Bubblewrap.detect(home / name, network=False)
     view = sandbox.view(home / name / "base", home / name / "view")
     mounts = Mounts(view, Path("/checkout"), home / name / "tmp", ())
-    sandbox.run(mounts, Command(argv, Path("/"), {}, Limits(600, 100)))
+    sandbox.run(mounts, Command(argv, Path("/"), {}, ProcessLimits(600, 100)))
 
 began = time.monotonic()
 start("first", "true")

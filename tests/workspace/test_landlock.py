@@ -25,7 +25,7 @@ from failfirst.errors import SetupError
 from failfirst.workspace.files import File
 from failfirst.workspace.landlock import ruleset, syscalls
 from failfirst.workspace.landlock.sandbox import Landlock
-from failfirst.workspace.process import Limits
+from failfirst.workspace.process import ProcessLimits
 from failfirst.workspace.sandbox import Command, Mounts
 from failfirst.workspace.scratch import scratch_folder
 
@@ -61,7 +61,9 @@ class Confined:
 
     def run(self, *argv):
         env = {"PATH": "/usr/bin:/bin", "TMPDIR": str(self.mounts.tmp)}
-        command = Command(list(map(str, argv)), self.mounts.view.folder, env, Limits(600, 4096))
+        command = Command(
+            list(map(str, argv)), self.mounts.view.folder, env, ProcessLimits(600, 4096)
+        )
         return self.sandbox.run(self.mounts, command)
 
     def python(self, code, *arguments):

@@ -9,7 +9,7 @@ from failfirst.workspace.checkout import Checkout
 from failfirst.workspace.choice import choose_sandbox
 from failfirst.workspace.conventions import Conventions
 from failfirst.workspace.environment import Environment, ImportPath
-from failfirst.workspace.process import Limits
+from failfirst.workspace.process import ProcessLimits
 from failfirst.workspace.scratch import scratch_folder
 from failfirst.workspace.workspace import Workspace
 
@@ -25,7 +25,7 @@ def test_a_javascript_project(tmp_path, sandbox_name):
     assert checkout.project == repo / "web"
 
     import_path = ImportPath("NODE_PATH", roots=["web/lib"])
-    environment = Environment(repo, Limits(60, 512), import_path=import_path)
+    environment = Environment(repo, ProcessLimits(60, 512), import_path=import_path)
     with scratch_folder() as scratch:
         base = Base(checkout, scratch)
         assert (base.paths, base.products) == (tracked.keys(), {"web/node_modules/b.js"})

@@ -1,7 +1,8 @@
 """Gets one reply from the model within the budget, and retries failures that may be temporary.
 
 The meter counts the requests, tokens and cost of the whole run. A dialect is a way of offering
-tools: through the server's own tool calls, or described in text for a server that has none.
+tools: through the server's own tool calls, or described in text for a server that has none. A reply
+in text is held to a JSON schema if the server can do that.
 """
 
 import time
@@ -166,7 +167,9 @@ class Requester:
                 reply = wait_for(request, seconds)
             except Exception as error:  # on a garbled body, the SDKs can raise anything
                 if seconds < self._meter.slowest_step * HANG_FACTOR:
-                    self._meter.check_time()  # too little was left for even a healthy reply
+                    # Even a healthy reply needed longer. If the run's time is now up, this raises
+                    # BudgetSpent, so that the server is not blamed.
+                    self._meter.check_time()
                 return explain(error, self._model)
             self._charge(reply, counted, allowed)
             # A reply that was stopped may hold half a tool call, so none of it is used.

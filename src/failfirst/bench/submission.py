@@ -42,7 +42,8 @@ class Submission:
         if not isinstance(run, FixRecord) or run.repair is None:
             return submission
         fix, rounds = _text(judged_fix(run)), run.repair.rounds
-        # A Round 0 that ran out of budget has only its draft, which is then the fix.
+        # Round 0 is the first try at a fix. If the budget ended it, no round is recorded, and its
+        # unfinished edits are both the first fix and the last.
         first = _text(Path(run.out, Path(rounds[0].patch).name).read_bytes()) if rounds else fix
         return replace(
             submission, round_0=first, fix=fix, verdict=cast(Verdict | None, run.verdict)

@@ -29,8 +29,8 @@ _CI_COMMANDS = re.compile(
 _WHAT_RUN_IS = "`RUN` is the folder that failfirst prints when you run it on this change yourself."
 # The start of a row: a label such as "Untested lines", padded to the width of all labels.
 _ROW_LABEL = re.compile(rf"[A-Z][A-Za-z? ]{{{LABEL_WIDTH - 2}}} (?=\S)")
-# The rows that end a screen by naming the run's folder. "Run" is that of `prompt` and `train`.
-_FOLDER_LABELS = (SAVED_IN, TO_APPLY, TO_CONTINUE, "Run ")
+# The rows that end a screen by naming the run's folder.
+_FOLDER_LABELS = (SAVED_IN, TO_APPLY, TO_CONTINUE)
 
 
 def as_markdown(record: RunRecord, patch: bytes, fix: bytes) -> str:

@@ -61,6 +61,7 @@ class Participants:
             settings = settings.model_copy(update=own | dict.fromkeys(_ROLE_MODELS))
         self.agent, self.client = agent, client
         named = [key for key in ("model", "tester_model") if given.get(key)]
+        # `fix --model X --no-model` is allowed: no model writes the test, and X writes the fix.
         if given.get("no_model") and named and not (fixing and named == ["model"]):
             raise InputError("--model and --no-model contradict each other.", "Give one of them.")
         self.settings, self._fixing = settings, fixing

@@ -79,7 +79,7 @@ def _record_project(
 ) -> None:
     """Store the checkout, the base, the toolchain and the sandbox in the run's record."""
     is_python = project.language_name == PYTHON
-    run.record.project = record.Project(
+    run.record.project = record.ProjectSummary(
         root=str(checkout.root),
         folder=project.folder,
         head=origin.commit or checkout.head(),

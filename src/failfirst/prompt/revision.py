@@ -5,8 +5,8 @@ annotated types here are the parameters of the tools that those commands offer t
 model reads their descriptions.
 
 A version (`PromptVersion`) is one system prompt together with its tools' descriptions. For example,
-`Edit(old="30 days", new="14 days")` replaces that text in the prompt, and `Edit(old="", new="Be
-brief.")` adds a line at the end of the prompt.
+`PromptEdit(old="30 days", new="14 days")` replaces that text in the prompt, and
+`PromptEdit(old="", new="Be brief.")` adds a line at the end of the prompt.
 """
 
 from collections.abc import Mapping, Sequence
@@ -26,7 +26,7 @@ ShortText = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1
 # One search-and-replace in the prompt: the text `old` becomes `new`. If `old` is the empty string,
 # `new` is appended to the prompt instead. (This is a comment because pydantic would send a
 # docstring to the model, as part of the tool's JSON Schema.)
-class Edit(BaseModel, extra="forbid"):
+class PromptEdit(BaseModel, extra="forbid"):
     old: Annotated[str, Field(description="Text that occurs once in the prompt. Empty: the end.")]
     new: str
 
@@ -34,7 +34,7 @@ class Edit(BaseModel, extra="forbid"):
 # The types of the three optional parameters through which the model changes a version. They match
 # `prompt`, `edits` and `descriptions` of `apply_edits`.
 NewPrompt = Annotated[str | None, Field(description="The whole new prompt, in place of edits.")]
-Edits = Annotated[Sequence[Edit], Field(description="Replacements, made in order.")]
+Edits = Annotated[Sequence[PromptEdit], Field(description="Replacements, made in order.")]
 Descriptions = Annotated[
     dict[str, str] | None, Field(description="New descriptions, by the tool's name.")
 ]
@@ -43,7 +43,7 @@ Descriptions = Annotated[
 def apply_edits(
     version: PromptVersion,
     prompt: str | None,
-    edits: Sequence[Edit],
+    edits: Sequence[PromptEdit],
     descriptions: Mapping[str, str] | None,
 ) -> PromptVersion:
     """Return a new version with the changes applied. The given version is not modified.

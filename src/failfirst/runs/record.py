@@ -90,7 +90,7 @@ class SealedTest(BaseModel, frozen=True):
     """An MCP client wrote it, or the report that it was made from, and may write the fix too."""
 
 
-class Project(BaseModel, frozen=True):
+class ProjectSummary(BaseModel, frozen=True):
     """The checkout that a run was about, and the tools that ran its tests."""
 
     root: str
@@ -273,7 +273,7 @@ class RunRecord(BaseModel):
 class ProjectRecord(RunRecord):
     """The common part of the commands that open a project's checkout."""
 
-    project: Project | None = None
+    project: ProjectSummary | None = None
     """None until the project has been opened."""
 
 

@@ -19,7 +19,7 @@ from failfirst.errors import SetupError
 from failfirst.workspace import files
 from failfirst.workspace.process import (
     Finished,
-    Limits,
+    ProcessLimits,
     collect,
     temporary_process_group,
     with_limits,
@@ -119,7 +119,7 @@ class Bubblewrap:
         return argv
 
 
-def _run_until_all_ended(bwrap: list[str], argv: list[str], limits: Limits) -> Finished:
+def _run_until_all_ended(bwrap: list[str], argv: list[str], limits: ProcessLimits) -> Finished:
     """Run `argv` under the `bwrap` command line, and return once all of its processes are gone."""
     # If failfirst is killed, the sandbox must die too. --die-with-parent works only once bwrap has
     # built the sandbox, and until then the temporary process group does that job. So this script

@@ -19,7 +19,7 @@ from failfirst.workspace import files
 from failfirst.workspace.engine import Image, bind
 from failfirst.workspace.files import Changes, File
 from failfirst.workspace.parallel import Cancelled
-from failfirst.workspace.process import Finished, Limits
+from failfirst.workspace.process import Finished, ProcessLimits
 from failfirst.workspace.running_container import RunningContainer
 from failfirst.workspace.sandbox import Command, Mounts
 from failfirst.workspace.views import CopyView, View
@@ -27,7 +27,7 @@ from failfirst.workspace.views import CopyView, View
 ELSEWHERE = Path("/checkout")
 """Where the view is mounted if the image has no place of its own for the project."""
 _SERVE = Path(__file__).with_name("guest") / "serve.py"
-_TOOL_LIMITS = Limits(seconds=120, memory_mb=2048)
+_TOOL_LIMITS = ProcessLimits(seconds=120, memory_mb=2048)
 
 
 class Guest(Protocol):

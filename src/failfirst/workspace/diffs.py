@@ -104,6 +104,7 @@ class FileDiff:
         source = self.field("rename from") or self.field("copy from")
         if source:
             return not both_names.startswith(source + b" ")
+        # The line holds one name twice, as `a/x b/x`. The halves are equal only without prefixes.
         middle = len(both_names) // 2
         return both_names[:middle] != both_names[middle + 1 :]
 

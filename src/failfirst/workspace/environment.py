@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from failfirst.workspace.process import Limits
+from failfirst.workspace.process import ProcessLimits
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
@@ -37,7 +37,7 @@ class ImportPath:
 class Environment:
     checkout: Path
     """The path at which the project's tools expect the checkout. A sandbox puts the view there."""
-    limits: Limits
+    limits: ProcessLimits
     readable: Sequence[Path] = ()
     """Paths to mount read-only, such as a toolchain and the installed dependencies."""
     inherited: Sequence[str] = ()

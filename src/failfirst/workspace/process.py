@@ -27,7 +27,7 @@ ShouldStop = Callable[[], StopReason | None]
 
 
 @dataclass(frozen=True)
-class Limits:
+class ProcessLimits:
     """How long a command may run, and how much memory each of its processes may use."""
 
     seconds: float
@@ -50,7 +50,7 @@ class Finished:
     Such a failure says nothing about the code."""
 
 
-def with_limits(argv: Sequence[str], cwd: Path, limits: Limits) -> list[str]:
+def with_limits(argv: Sequence[str], cwd: Path, limits: ProcessLimits) -> list[str]:
     """Return a command that runs `argv` in `cwd`, with limits on memory and file size."""
     # The data limit counts memory that a process can write. The address-space limit would also
     # count what numerical libraries only reserve.

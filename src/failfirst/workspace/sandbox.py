@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from failfirst.workspace.process import Limits
+from failfirst.workspace.process import ProcessLimits
 from failfirst.workspace.views import View
 
 
@@ -32,6 +32,6 @@ class Command:
     argv: Sequence[str]
     cwd: Path
     env: Mapping[str, str]
-    limits: Limits
+    limits: ProcessLimits
     path_variable: str | None = None
     """The variable in `env` that lists readable folders. A sandbox that moves them corrects it."""

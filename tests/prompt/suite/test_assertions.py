@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from failfirst.prompt.suite.assertions import passes_when_idle, unmet_expectations
-from failfirst.prompt.suite.checks import ABSENT, Check, look_up
+from failfirst.prompt.suite.checks import ABSENT, ValueCheck, look_up
 from failfirst.prompt.suite.model import PromptTest
 from failfirst.prompt.suite.numbers import numbers_in, ungrounded
 from failfirst.prompt.suite.trace import Exchange, MadeCall
@@ -204,15 +204,15 @@ def test_any_rounding_of_a_result_is_grounded_and_its_neighbour_is_not():
 
 
 def test_checks():
-    assert Check(contains="LIMIT", lacks="*", matches=r"\d+$").holds("select a limit 5")
-    assert not Check(at_least=1).holds(True)
-    assert not Check(lacks="x").holds(ABSENT)
-    assert not Check(contains="a").holds(["ab"])
+    assert ValueCheck(contains="LIMIT", lacks="*", matches=r"\d+$").holds("select a limit 5")
+    assert not ValueCheck(at_least=1).holds(True)
+    assert not ValueCheck(lacks="x").holds(ABSENT)
+    assert not ValueCheck(contains="a").holds(["ab"])
     assert look_up({"a.b": 1, "a": {"b": 2}}, "a.b") == 1
 
 
 def test_a_pattern_that_would_hang_re_is_answered():
-    assert not Check(matches="^(a+)+$").holds("a" * 5000 + "b")
+    assert not ValueCheck(matches="^(a+)+$").holds("a" * 5000 + "b")
 
 
 READ = MadeCall("look", {}, None, read_only=True)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import Console
 
-from failfirst.cli.summary import print_headline, spending
+from failfirst.cli.summary import SAVED_IN, print_headline, spending
 from failfirst.cli.terminal import safe, typed_path
 from failfirst.runs import prompt_rows
 from failfirst.runs.prompt_record import PromptRecord, StoredTestResult
@@ -136,7 +136,7 @@ def _rows(record: PromptRunRecord, prompt: PromptRecord, whole: bool) -> Rows:
         yield from (("Note", note) for note in record.notes)
         yield "Started", f"{record.started:%Y-%m-%d %H:%M} UTC, and took {record.seconds:g} s"
     files = f" ({', '.join(record.files)})" if record.files else ""
-    yield "Run", typed_path(record.out) + files
+    yield SAVED_IN, typed_path(record.out) + files
 
 
 def _result_rows(prompt: PromptRecord, whole: bool) -> Iterator[Row]:

@@ -2,7 +2,7 @@
 
 from rich.console import Console
 
-from failfirst.cli.summary import print_row
+from failfirst.cli.summary import SAVED_IN, print_row
 from failfirst.cli.terminal import safe, typed_path
 from failfirst.runs.record import TrainRecord
 from failfirst.runs.train_wording import training_rows
@@ -16,4 +16,4 @@ def print_training(out: Console, record: TrainRecord, *, whole: bool) -> None:
         print_row(out, label, text)
     for note in dict.fromkeys(record.notes):
         print_row(out, "Note", note, "yellow")
-    print_row(out, "Run", typed_path(record.out))
+    print_row(out, SAVED_IN, typed_path(record.out))

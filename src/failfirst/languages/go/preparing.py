@@ -23,7 +23,7 @@ from failfirst.languages.toolchain import Preparation, Toolchain
 from failfirst.workspace.environment import SYSTEM_PATH, Environment
 from failfirst.workspace.files import File
 from failfirst.workspace.pool import WorkspacePool
-from failfirst.workspace.process import Limits
+from failfirst.workspace.process import ProcessLimits
 
 _NOTES_FOR_TEST_WRITERS = """\
 This is a Go project. Add a new function `func TestSomething(t *testing.T)` to a `_test.go` file \
@@ -61,7 +61,7 @@ def prepare_toolchain(preparation: Preparation) -> Toolchain:
 
     environment = Environment(
         checkout=base.checkout.root,
-        limits=Limits(settings.timeout, settings.max_memory),
+        limits=ProcessLimits(settings.timeout, settings.max_memory),
         readable=[*go.folders, *cache.layers, *([module_cache] if module_cache else [])],
         defaults=_variables(go, module_cache),
         overrides=settings.env,

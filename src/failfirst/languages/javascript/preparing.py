@@ -25,7 +25,7 @@ from failfirst.languages.javascript.running.steps import StepRunner
 from failfirst.languages.javascript.running.suite import TestCommand, find_test_command
 from failfirst.languages.toolchain import Preparation, Toolchain
 from failfirst.workspace.environment import SYSTEM_PATH, Environment
-from failfirst.workspace.process import Limits
+from failfirst.workspace.process import ProcessLimits
 
 _OLDEST_NODE = (20, 10)  # the first with --test-concurrency
 _IMPORTS = {
@@ -53,7 +53,7 @@ def prepare(preparation: Preparation) -> Toolchain:
     search_path = f"{node.parent}{os.pathsep}{SYSTEM_PATH}"
     environment = Environment(
         checkout=base.checkout.root,
-        limits=Limits(settings.timeout, settings.max_memory),
+        limits=ProcessLimits(settings.timeout, settings.max_memory),
         readable=[_node_files(node), *_link(preparation, installation)],
         # With CI set, no runner writes a snapshot or waits for changes.
         defaults={"PATH": search_path, "CI": "true", "NO_COLOR": "1"},

@@ -10,7 +10,7 @@ from failfirst.workspace.base import Base
 from failfirst.workspace.conventions import Conventions
 from failfirst.workspace.environment import Environment
 from failfirst.workspace.files import Changes
-from failfirst.workspace.process import Limits
+from failfirst.workspace.process import ProcessLimits
 
 # Debian keeps these programs' settings in /etc. None of them holds a password.
 _SYSTEM_SETTINGS = ("java*", "maven/m2.conf", "maven/logging", "perl")
@@ -114,7 +114,7 @@ def _environment(base: Base, settings: Settings) -> Environment:
         readable.append(Path(java_home))
     return Environment(
         checkout=base.checkout.root,
-        limits=Limits(settings.timeout, settings.max_memory),
+        limits=ProcessLimits(settings.timeout, settings.max_memory),
         readable=[path for path in readable if path.exists()],
         inherited=("JAVA_HOME",),
         overrides=settings.env,

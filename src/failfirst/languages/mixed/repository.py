@@ -31,7 +31,7 @@ class Subject:
     report: str = ""
     read_test_files: Callable[[Base], Collection[str]] = lambda _: ()
     """Returns the files of the tests that the user gave."""
-    resumed: record.Project | None = None
+    resumed: record.ProjectSummary | None = None
     """The project of the run that is being resumed."""
 
 

@@ -16,7 +16,7 @@ from failfirst.settings import Settings
 from failfirst.workspace.choice import choose_sandbox
 from failfirst.workspace.container import Container
 from failfirst.workspace.environment import SYSTEM_PATH, Environment, ImportPath
-from failfirst.workspace.process import Limits
+from failfirst.workspace.process import ProcessLimits
 
 # The user's environment variables that are passed on to the project's commands.
 _INHERITED = ("DJANGO_SETTINGS_MODULE", "OPENBLAS_*", "OMP_*", "MKL_*")
@@ -84,7 +84,7 @@ def python_environment(
     user_site = [interpreter.user_site] if interpreter.user_site else []
     return Environment(
         checkout=interpreter.checkout,
-        limits=Limits(settings.timeout, settings.max_memory),
+        limits=ProcessLimits(settings.timeout, settings.max_memory),
         readable=mounted,
         inherited=inherited,
         defaults=defaults,

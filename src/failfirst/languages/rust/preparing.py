@@ -16,7 +16,7 @@ from failfirst.languages.rust.running.suite_command import SuiteCommand
 from failfirst.languages.toolchain import Preparation, Toolchain
 from failfirst.workspace.environment import SYSTEM_PATH, Environment
 from failfirst.workspace.pool import WorkspacePool
-from failfirst.workspace.process import Limits
+from failfirst.workspace.process import ProcessLimits
 
 _NOTES_FOR_TEST_WRITERS = """\
 Put a new test in a file that holds only tests, and never in a source file, even if the project \
@@ -41,7 +41,7 @@ def prepare(preparation: Preparation) -> Toolchain:
     home = choose_cargo_home(preparation, compiler)
     environment = Environment(
         checkout=base.checkout.root,
-        limits=Limits(settings.timeout, settings.max_memory),
+        limits=ProcessLimits(settings.timeout, settings.max_memory),
         readable=[compiler.sysroot, compiler.cargo, *home.readable],
         inherited=("RUSTFLAGS", "RUSTDOCFLAGS", "RUST_MIN_STACK"),
         defaults={

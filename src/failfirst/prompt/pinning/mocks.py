@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from failfirst.prompt.logs.conversation import NO_RESULT, Message, ToolCall
-from failfirst.prompt.suite.checks import Check, Checks
+from failfirst.prompt.suite.checks import Checks, ValueCheck
 from failfirst.prompt.suite.model import Call, Mock, Mocks, Suite
 from failfirst.prompt.suite.names import unknown_in_mocks
 
@@ -72,7 +72,7 @@ def recorded_mocks(
 def exact_checks(arguments: Mapping[str, Any] | None) -> Checks:
     """Return checks that hold for just these values."""
     return {
-        name: Check(present=False) if value is None else Check(equals=value)
+        name: ValueCheck(present=False) if value is None else ValueCheck(equals=value)
         for name, value in (arguments or {}).items()
     }
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 from failfirst.prompt.logs.conversation import Message
 from failfirst.prompt.suite.assertions import turn_meets
-from failfirst.prompt.suite.checks import Check
+from failfirst.prompt.suite.checks import ValueCheck
 from failfirst.prompt.suite.model import SimulatedUser
 from failfirst.prompt.suite.trace import Trace
 
@@ -44,7 +44,7 @@ def reply_by_rules(user: SimulatedUser, trace: Trace) -> str | None:
     for pattern, fact in user.facts.items():
         # "Your order number is noted" must not bring the number again, but a question does.
         is_known = any(fact in turn.user for turn in trace)
-        if Check(matches=f"(?i){pattern}").holds(questions if is_known else text):
+        if ValueCheck(matches=f"(?i){pattern}").holds(questions if is_known else text):
             answers.append(fact)
     if answers:
         return " ".join(dict.fromkeys(answers))

@@ -58,9 +58,11 @@ class ModelUser:
             for m in spoken
         ]
         goal = render("user.md", user=user, transcript="\n".join(lines))
-        phase = Phase[str | None]("play the user", goal, [], [say, leave], _MAX_STEPS)
+        phase = Phase[str | None](
+            "play the user", goal, tools=[], handoffs=[say, leave], max_steps=_MAX_STEPS
+        )
         try:
-            return Conversation(self.model, self.meter, "", discard).run(phase)
+            return Conversation(self.model, self.meter, system="", emit=discard).run(phase)
         except ModelError as error:
             raise ModelError(f"The simulated user failed: {error.cause}", _ADVICE) from error
         except BudgetSpent as spent:

@@ -27,7 +27,7 @@ ABSENT: Any = object()
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2010", "''\"\"-")
 
 
-class Check(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+class ValueCheck(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """All that is given must hold. A bare value is short for `equals`."""
 
     equals: JsonValue = None
@@ -50,7 +50,7 @@ class Check(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         """Expand the short forms: null means `present: false`, and a bare value means `equals`."""
         if given is None:
             return {"present": False}
-        return given if isinstance(given, Mapping | Check) else {"equals": given}
+        return given if isinstance(given, Mapping | ValueCheck) else {"equals": given}
 
     @field_validator("matches")
     @classmethod
@@ -93,7 +93,7 @@ class Check(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         )
 
 
-Checks = dict[str, Check]
+Checks = dict[str, ValueCheck]
 """A check for each of several paths, such as `amount`, `report.total` or `items.0.name`."""
 
 

@@ -41,7 +41,7 @@ from pydantic import (
 )
 
 from failfirst.prompt.rules.model import IfUnknown, Rule
-from failfirst.prompt.suite.checks import Check, Checks
+from failfirst.prompt.suite.checks import Checks, ValueCheck
 
 FORMAT = 1
 
@@ -263,7 +263,7 @@ class SimulatedUser(_SuitePart):
         """Reject a key of `facts` that is not a regular expression."""
         for pattern in facts:
             try:
-                Check(matches=pattern)
+                ValueCheck(matches=pattern)
             except ValueError:
                 raise ValueError(f"`{pattern}` is not a regular expression") from None
         return facts

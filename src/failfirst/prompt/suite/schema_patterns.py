@@ -17,7 +17,7 @@ from typing import Any
 
 from jsonschema import ValidationError
 
-from failfirst.prompt.suite.checks import Check
+from failfirst.prompt.suite.checks import ValueCheck
 
 Errors = Iterator[ValidationError]
 
@@ -82,7 +82,7 @@ def additional_properties(
 def _search(regex: str, text: str) -> bool | None:
     """Return whether the regular expression matches, or None if the safe engine cannot run it."""
     try:
-        # `Check` is a test's assertion on one value. Its `matches` runs on the safe engine.
-        return Check(matches=regex).holds(text)
+        # `ValueCheck` is a test's assertion on one value. Its `matches` runs on the safe engine.
+        return ValueCheck(matches=regex).holds(text)
     except ValueError:
         return None

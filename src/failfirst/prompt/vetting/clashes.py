@@ -14,7 +14,7 @@ from collections.abc import Collection, Iterator
 from itertools import combinations, pairwise
 
 from failfirst.prompt.spec.model import RESPOND
-from failfirst.prompt.suite.checks import Check, short_json
+from failfirst.prompt.suite.checks import ValueCheck, short_json
 from failfirst.prompt.suite.extra_calls import allowances
 from failfirst.prompt.suite.model import Call, Expect, PromptTest, Suite
 from failfirst.prompt.suite.phrases import mentions, says
@@ -102,7 +102,7 @@ def response_clashes(one: Expect, other: Expect) -> Iterator[str]:
             yield f"{path} is {check}, and {other.fields[path]}"
 
 
-def _are_incompatible(one: Check, other: Check) -> bool:
+def _are_incompatible(one: ValueCheck, other: ValueCheck) -> bool:
     """Return True if no value can pass both checks. Returns False when unsure."""
     values = one.one_of if one.equals is None else [one.equals]
     if values is not None:
@@ -147,7 +147,7 @@ def _bans(expect: Expect) -> list[Call]:
 def _is_covered_by(call: Call, pattern: Call) -> bool:
     """Return True if every call that matches `call` surely matches `pattern` too."""
 
-    def implies(own: Check | None, check: Check) -> bool:
+    def implies(own: ValueCheck | None, check: ValueCheck) -> bool:
         return own == check or bool(own and own.equals is not None and check.holds(own.equals))
 
     is_implied = all(

@@ -12,7 +12,7 @@ tools' canned answers. The spec is the file that says what the agent must do.
 from collections.abc import Iterator
 from decimal import Decimal
 
-from failfirst.prompt.suite.checks import Check, Checks, short_json
+from failfirst.prompt.suite.checks import Checks, ValueCheck, short_json
 from failfirst.prompt.suite.history import past_results, words_of_user
 from failfirst.prompt.suite.model import Expect, PromptTest, Suite, SuiteTool
 from failfirst.prompt.suite.numbers import numbers_in, numbers_stated, ungrounded
@@ -32,7 +32,7 @@ def impossible_demands(setup: Suite, test: PromptTest, spec_text: str) -> Iterat
             yield from _unmeetable_checks(call.arguments, tools.get(call.tool))
         yield from _unmeetable_checks(expect.fields, respond)
         if expect.decision:
-            decision = Check(one_of=list(expect.decision))
+            decision = ValueCheck(one_of=list(expect.decision))
             yield from _unmeetable_checks({"decision": decision}, respond)
         for name in setup.contract.required:
             if name in expect.fields and expect.fields[name].present is False:
@@ -57,7 +57,7 @@ def _unmeetable_checks(checks: Checks, tool: SuiteTool | None) -> Iterator[str]:
             yield f"It wants no `{path}`, which `{tool.name}` requires."
 
 
-def _contradicts_itself(check: Check) -> bool:
+def _contradicts_itself(check: ValueCheck) -> bool:
     """Return True if no value can pass the check, as with `at_least: 5, at_most: 3`."""
     values = check.one_of if check.equals is None else [check.equals]
     if values is not None:

@@ -83,11 +83,11 @@ class Address:
         variables: list[str] = []
         if self.site == (gh_host_site or workflow_site) and not _is_hosted_by_github(self.site):
             variables += _ENTERPRISE_TOKENS
-        if self.site == (
-            gh_host_site
-            if gh_host_site and _is_hosted_by_github(gh_host_site)
-            else workflow_site or GITHUB
-        ):
+        if gh_host_site and _is_hosted_by_github(gh_host_site):
+            site_of_ordinary_tokens = gh_host_site
+        else:
+            site_of_ordinary_tokens = workflow_site or GITHUB
+        if self.site == site_of_ordinary_tokens:
             variables += _TOKENS
         for variable in variables:
             if value := os.environ.get(variable, "").strip():

@@ -19,7 +19,7 @@ from failfirst.workspace import files
 from failfirst.workspace.landlock import ruleset, syscalls
 from failfirst.workspace.landlock.readable import readable_paths
 from failfirst.workspace.landlock.refusals import explain_failure
-from failfirst.workspace.process import Finished, Limits, collect, start_helper, with_limits
+from failfirst.workspace.process import Finished, ProcessLimits, collect, start_helper, with_limits
 from failfirst.workspace.sandbox import Command, Mounts
 from failfirst.workspace.scratch import short_folder
 from failfirst.workspace.views import CopyView, View
@@ -105,10 +105,10 @@ class Landlock:
         mounts = Mounts(self.view(empty, empty), empty, self.host_tmp(empty), ())
         argv = ["/bin/sh", "-c", _TRIAL, "sh", str(mounts.tmp), str(empty)]
         env = {"PATH": f"/usr/bin:/bin:{os.environ.get('PATH', '')}"}
-        return self.run(mounts, Command(argv, mounts.tmp, env, Limits(60, 1024)))
+        return self.run(mounts, Command(argv, mounts.tmp, env, ProcessLimits(60, 1024)))
 
 
-def _launch(order: str, limits: Limits) -> tuple[Finished, list[int]]:
+def _launch(order: str, limits: ProcessLimits) -> tuple[Finished, list[int]]:
     """Run the launcher. Returns how the command ended, and the ports that it found taken."""
     with tempfile.TemporaryFile() as report_file:
         descriptor = report_file.fileno()

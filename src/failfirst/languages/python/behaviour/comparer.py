@@ -1,8 +1,15 @@
 """Finding calls whose results a patch changes, by running the tests without and with it.
 
-This file runs the stages, which `__init__.py` lists. A *mark* is a place in the changed code that
-reports when it is reached. A *trial* is a test with one or two of its inputs changed. The two
-*trees* are the project without the patch (the base) and with it.
+The two *trees* are the project without the patch (the base) and with it. The stages are:
+
+1. Put *marks* in the patched source: places that report when they are reached. A changed statement
+   gets one with `is_change`. A function that is unchanged, but uses a changed constant or class,
+   gets one whose `cause` is that change.
+2. Run tests, to learn which of them reach a mark.
+3. Rewrite those tests so that they report the values that they see, and run them on both trees.
+4. Run them again in *trials*, which change one or two of a test's inputs.
+5. Drop the differences that the patch's own tests ask for. Repeat the others, also with shorter
+   inputs, and keep those that come again.
 """
 
 import contextlib
@@ -43,11 +50,11 @@ from failfirst.runs.wording import counted
 from failfirst.workspace.files import Changes, File
 from failfirst.workspace.parallel import in_parallel
 
-# Shares of the time limit. The rest is for starting each run, and for confirming differences.
-_SHARE_FOR_TRIALS = 0.26
-_SHARE_FOR_REACH = 0.15
-_SHARE_FOR_SEARCHING_TESTS = 0.4
-_SHARE_FOR_COMPARED_TESTS = 0.03
+# Shares of the time limit. What they leave is for starting each run, and for stage 5.
+_SHARE_FOR_REACH = 0.15  # stage 2 first runs as many tests as should take this long
+_SHARE_FOR_SEARCHING_TESTS = 0.4  # stage 2 ends by then, even if it has found few tests
+_SHARE_FOR_COMPARED_TESTS = 0.03  # one run of the tests that are chosen for stage 3
+_SHARE_FOR_TRIALS = 0.26  # stage 4
 _MAX_LISTED = 200
 _NO_CALLER = "No test was seen to call a changed function, so nothing could be compared."
 _NOT_ISOLATED = (
@@ -79,6 +86,8 @@ class PythonComparer:
         in_front = {test: request.tests[test] for test in first}
         request = replace(request, tests={**in_front, **request.tests})
         watcher = MarkWatcher(changed.marks, request.tests, partial(self._run, request.patched))
+        # The patch's own tests show only the change that it means. If no other test names the
+        # change, they are too few to go first, and the search starts with the whole suite.
         _find_tests_that_reach(watcher, first if direct else [], request, started)
         found, behaviour = self._compare_calls(request, changed, watcher.reach, source, deadline)
 
@@ -117,6 +126,8 @@ class PythonComparer:
         if not tests:
             return [], Behaviour()
         watched = functions_to_watch(reach, changed.marks, source)
+        # A test run reports a value with a number that says where it was seen. The watched
+        # functions have the first numbers, and the expressions of the rewritten tests the rest.
         code = RewrittenTests(first_number=len(watched))
         rewritten = self._rewrite_tests(tests, request.after, code)
         trees = {**request.before, **rewritten}, {**request.after, **rewritten}
@@ -131,7 +142,7 @@ class PythonComparer:
             differing = itertools.chain(differing, varied)
         unexplained = [each for each in differing if not intent.explains(each, numbered)]
         confirmed, unconfirmed = search.confirm(unexplained)
-        # A shorter form of a call may be one that the tests do explain.
+        # Confirming also tries shorter inputs, and the tests may ask for what one of those shows.
         confirmed = [each for each in confirmed if not intent.explains(each, numbered)]
 
         limits = [] if is_isolated else [_NOT_ISOLATED]
@@ -216,7 +227,8 @@ def _untested(
         mark
         for mark in changed.marks
         if mark.is_change
-        # Importing a module does not test its constants.
+        # Importing a module does not test a constant. One of its `readers`, the functions that use
+        # it, has to run.
         if mark not in reached or (mark.readers and entered.isdisjoint(mark.readers))
     ]
     return [

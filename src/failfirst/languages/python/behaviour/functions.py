@@ -41,7 +41,7 @@ class SourceFunction:
 
     @property
     def is_method(self) -> bool:
-        """Whether its first parameter is `self` or `cls`."""
+        """Whether its first parameter is `self` or `cls`. Ask this only if it is not nested."""
         decorators = {ast.unparse(each) for each in self.node.decorator_list}
         return "." in self.name and "staticmethod" not in decorators
 

@@ -21,6 +21,9 @@ from failfirst.languages.python.names import (
 )
 from failfirst.languages.python.syntax import Function, called_name
 
+# A target in the test's own module, whose last part is the name that the test calls:
+# `f'{__name__}.send'`, `__name__ + '.send'` or `tests.test_mail.send`. The first two are matched as
+# source code, with their closing quote. Any module named `test_...` is taken to be the test's own.
 _THIS_MODULE = re.compile(r"(?:.*__name__.*|(?:\w+\.)*test_\w+)\.(\w+)'?")
 
 
@@ -53,9 +56,11 @@ class Mocks:
         for node in (*site.module.body, *(site.owner.body if site.owner else ())):
             if isinstance(node, Function) and node.name in wanted:
                 yields = [n.lineno for n in body_nodes(node) if isinstance(n, ast.Yield)]
-                end = min(yields, default=math.inf)
-                lasting = (d for d in self._made_in(node) if d.after < end <= d.until)
-                self._mocks += (replace(d, after=0, until=math.inf) for d in lasting)
+                # The test runs at the fixture's `yield`, or else after its last line.
+                test_runs_at = min(yields, default=math.inf)
+                for mock in self._made_in(node):
+                    if mock.after < test_runs_at <= mock.until:
+                        self._mocks.append(replace(mock, after=0, until=math.inf))
 
     def replace_part_of(self, packages: Sequence[str]) -> bool:
         """Return True if any mock replaces something in one of these packages."""
@@ -100,14 +105,15 @@ class Mocks:
         for decorator in function.decorator_list:
             if mock := self._patch(decorator, results):
                 yield mock
-        lasting = not any(called_name(node) in ("undo", "stop", "reload") for node in nodes)
+        # Which mock such a call ends is not worked out, so none that a plain statement made counts.
+        undoes_a_mock = any(called_name(node) in ("undo", "stop", "reload") for node in nodes)
         for node in nodes:
             if isinstance(node, ast.With):
                 for item in node.items:
                     if mock := self._patch(item.context_expr, results):
                         alias = dotted(item.optional_vars) if item.optional_vars else ""
                         yield replace(mock, until=node.end_lineno or 0, alias=alias)
-            elif isinstance(node, ast.Expr) and lasting:
+            elif isinstance(node, ast.Expr) and not undoes_a_mock:
                 if mock := self._patch(node.value, results):
                     yield mock
             elif isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Attribute):

@@ -3,7 +3,8 @@
 This runs inside the test process. Each such function or file is a *unit*. A run is cut into
 *spans*: the start-up, each test function, and each fixture that tests share. At the end of a span,
 one line of JSON with its units goes to the output file. Child processes add lines of their own.
-`languages/python/usage/reader.py` reads them.
+`languages/python/usage/reader.py` reads them. A line's `is_whole` is False if some code may have
+run unseen, because a debugger or a profiler took the interpreter's hook.
 """
 
 import dis
@@ -100,7 +101,9 @@ class UsageRecorder:
         units = [*self._files, *((file, line, "<line>", "", "") for file, line in seen.lines)]
         if self._is_child:
             codes = [code for code in seen.codes if _place(code)[0].startswith(self._root)]
-            # A child that starts afresh is tied to each value by importing its module.
+            # A forked child inherits its modules, so only the names that it mentions show which
+            # constants it uses. Any other child imports them itself. That import is a unit, which
+            # a change to one of the module's constants selects, so no names are needed.
             units += [_describe(c) if self._is_forked else (*_place(c), "", "") for c in codes]
             self._send(event="child_ended", pid=getpid(), units=units, is_whole=seen.is_whole)
             return
@@ -261,11 +264,13 @@ def _is_local_class(code: CodeType) -> bool:
 
 def _describe(code: CodeType) -> Unit:
     """Return a function's unit, with the global and attribute names that its bytecode uses."""
+    # The function's own name is listed too, so that the index of names can find the function.
     global_names, attributes = set(), {code.co_name}
     for instruction in dis.get_instructions(code):
         if instruction.opname in _GLOBAL_ACCESS:
             global_names.add(instruction.argval)
         elif instruction.opcode in dis.hasname and instruction.opname != "STORE_NAME":
+            # STORE_NAME defines a name in a module or a class, which is no use of that name.
             attributes.update(instruction.argval.split("."))
     attributes.update(_names_in_strings(code.co_consts))
     if code.co_filename.startswith("<"):
