@@ -111,6 +111,12 @@ def test_each_step_either_runs_or_is_named_in_a_note(scripts, others, left_out):
     assert all(f"`{text}`" in " ".join(suite.notes()) for text in left_out)
 
 
+@pytest.mark.parametrize("name", ["prelint", "postlint"])
+def test_tests_that_run_beside_a_linting_script_belong_to_the_suite(name):
+    suite = suite_of_scripts("npm run lint && jest unit", lint="eslint .", **{name: "jest rules"})
+    assert [step.command.text for step in suite.runs] == ["jest rules", "jest unit"]
+
+
 def test_what_follows_the_tests_of_one_package_is_no_build_for_the_next():
     member = {"scripts": {"test": "jest && node smoke.js", "posttest": "rm -r dist"}}
     suite = suite_of({".": {"workspaces": ["p/*"]}, "p/a": member, "p/b": member})

@@ -111,6 +111,7 @@ class ScriptFollower:
             return [*steps[: last + 1], *map(_after_tests, steps[last + 1 :])]
         if is_plain_sequence(script) or all(step.left_out_as for step in steps):
             return steps
+        # A script with shell logic, such as `a || b`, and with no runner is run whole.
         return [ScriptStep(start, ShellCommand((), (script,)))]
 
     def _follow(self, folder: str, command: ShellCommand, depth: int) -> list[ScriptStep]:
@@ -163,7 +164,7 @@ class ScriptFollower:
             return [*before, *own, *map(_after_tests, after)]
         steps = [*before, *own, *after]
         if _LINTING_SCRIPT.search(name):
-            return [replace(step, left_out_as=_LINTS) for step in steps if not step.runner]
+            return [step if step.runner else replace(step, left_out_as=_LINTS) for step in steps]
         return steps
 
     def _chosen_members(self, folder: str, filters: Sequence[str]) -> list[NpmPackage]:
