@@ -36,4 +36,4 @@ def test_the_projects_own_tests_must_start(tmp_path, test, exit_code, words):
 
 def test_a_plain_folder_is_not_said_to_be_imported(tmp_path):
     files = {"app/core.py": "", "packaging/backend.py": ""}
-    assert checks_of(tmp_path, files)["imports"].detail.startswith("app from")
+    assert checks_of(tmp_path, files)["imports"].detail.startswith("app, from")

@@ -65,7 +65,7 @@ class TaskFolder:
             files.remove(partial)
 
     def set_aside(self, run: Files) -> None:
-        """Store a run that does not count as `failed-N`, so that its log can be read."""
+        """Keep a run that does not count, under the name `failed-N`, for the sake of its log."""
         names = (f"failed-{number}" for number in itertools.count(1))
         if run:
             self.keep(next(name for name in names if not self.has(name)), run)

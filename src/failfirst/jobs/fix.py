@@ -4,7 +4,11 @@ that stopped.
 One model, the tester, writes a test that fails on the base (the checkout before any fix). The test
 is sealed with a hash. Another model or a command-line agent, the repairer, then writes the fix
 without seeing the test, and the judge runs the tests to give a verdict. Everything is saved in the
-run's folder. In this file, `given` holds the settings that the user passed explicitly.
+run's folder.
+
+In this file, `given` holds the settings that the user passed explicitly. A `client` is a coding
+assistant that calls failfirst over MCP. It plays the roles itself in place of a model, and has
+tools of its own, so failfirst cannot hide files from it.
 """
 
 from collections.abc import Mapping, Sequence
@@ -42,8 +46,9 @@ from failfirst.workspace.base import Origin
 # Settings that --resume does not take from the run's folder. The values of `env` may be secrets.
 # The others could weaken the sandbox or install packages, and the folder may be a stranger's.
 _NEVER_STORED = {"env", "sandbox", "image", "allow_network", "install", "install_from_patch"}
-# If the user's --tests change an old test, that is intended. If the tester updates one, or the fix
-# edits a doctest, `repair.outdated` still gives the verdict `behaviour_changed`.
+# `accept_changed` stops the judge from objecting that an old test was rewritten. If the user's
+# --tests rewrite one, that is intended. If the tester does, or the fix edits a doctest,
+# `repair.outdated` notices that itself, and the verdict is still `behaviour_changed`.
 _ALWAYS = {"accept_changed": True}
 # Each file that is hidden from --agent adds arguments to bubblewrap, which takes a limited number.
 _MOST_RUNS_HIDDEN = 200
@@ -188,7 +193,9 @@ def _fix(
 def _other_runs(run: RunFolder[FixRecord]) -> list[Path]:
     """Return the files of this project's other runs, which may hold the same test.
 
-    Only a run's own files are listed, because an --out folder may hold the user's too.
+    Runs in failfirst's own folder are left out, because the agent's sandbox hides that whole
+    folder. The others were put somewhere with --out. Only a run's own files are listed, because
+    such a folder may hold the user's too.
     """
     assert run.record.project is not None
     root = run.record.project.root

@@ -154,7 +154,7 @@ class RepairLoop:
             return ""
         settle_dispute(self._run, self._state, self._project, self._report, self._tester)
         # The reviewer's own words could give the test away, so only the outcome is passed on.
-        if dispute.outcome == "upheld":
+        if dispute.outcome == "upheld":  # the test was upheld, and so not the dispute
             return "Your dispute was rejected: the hidden tests stay as they are.\n"
         self._reload_tests()
         return "Your dispute was accepted, and the hidden tests were replaced by new ones.\n"

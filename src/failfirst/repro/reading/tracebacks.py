@@ -83,4 +83,5 @@ def _match_exception_line(line: str, first: str) -> re.Match[str] | None:
 
 def _traceback_from(last: re.Match[str], functions: list[str], start: int, end: int) -> Traceback:
     """Build a traceback from the match of its exception line."""
-    return Traceback(last["name"], (last["message"] or "").strip(), functions, start, end, 0)
+    message = (last["message"] or "").strip()
+    return Traceback(last["name"], message, functions, start, end, block=0)

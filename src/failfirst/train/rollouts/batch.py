@@ -1,4 +1,7 @@
-"""Runs many rollouts at once, so that a model in this process can answer them in batches."""
+"""Runs many rollouts at once, so that a model in this process can answer them in batches.
+
+A rollout is one attempt by the model at one task, with the reward that it earned.
+"""
 
 import contextlib
 import itertools

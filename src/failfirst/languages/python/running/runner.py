@@ -209,7 +209,7 @@ def _trace_settings(trace: Trace, root: Path, last_argument: str) -> dict[str, o
         tests.setdefault(str(root / file_of(test)), []).append(function_name(test))
     return {
         "lines": {str(root / path): list(lines) for path, lines in trace.lines.items()},
-        "outsiders": [str(root / path) for path in trace.ordinary_files],
+        "ordinary_files": [str(root / path) for path in trace.ordinary_files],
         "tests": tests,
         "disguised": trace.hide_runner,
         "last_argument": last_argument,

@@ -1,9 +1,10 @@
 """Choosing the tests that a patch can affect, so that the rest of the suite need not run.
 
 The choice rests on the *record* of which code each test uses on the *base*, the project before the
-patch. A `State` has hashes of the modules' values at the start and the end of a run. *Leftovers*
-are the values that a run leaves changed. Raising CannotSelect means that the whole suite has to
-run.
+patch. The record's *units* are the functions, imports and files that a test used, each known by a
+number. A `State` has hashes of the modules' values at the start and the end of a run.
+*Leftovers* are the values that a run leaves changed. Raising CannotSelect means that the whole
+suite has to run.
 """
 
 from collections import defaultdict
@@ -44,12 +45,16 @@ _SLOW_SET_UP_SECONDS = 60
 class RecordedSelection:
     """The tests that are chosen for one patch. Make one with `select`.
 
-    It implements `protocols.Selection`, which describes the methods and the first three fields.
+    It implements `protocols.Selection`.
     """
 
     affected: frozenset[str]
+    """The old tests that the patch can affect. They run without and with it."""
     neighbours: frozenset[str]
+    """The old tests that run beside the patch's new tests, since they may share state with them."""
     ignored_methods: frozenset[str]
+    """The methods that the patch adds to test classes. Snapshots leave them out, or every test of
+    such a class would seem to be affected."""
     record: Record
     readers: ValueReaders
     changed_code: Collection[int]
@@ -124,13 +129,17 @@ def select(files: PythonFiles, edits: Sequence[ParsedEdit], record: Record) -> R
         newly_sharing = sharing_state_with_new_code(edit, readers)
         neighbours |= newly_sharing
         if edit.old is None or edit.path in test_files:
+            # New tests may be here. The record cannot say what they use, so they are taken to share
+            # state with the same tests as the other users of the changed code do.
             neighbours |= sharing
         else:
+            # Old tests run this new code, and so may now leave other state behind.
             affected |= newly_sharing
 
     paths = {edit.path for edit in edits}
     for function, test in record.tests.items():
         # A test that failed stopped early, so the record may lack what it would go on to use.
+        # An `unseen` test ran something that could not be recorded, such as a shell command.
         is_unclear = Result.FAILS in test.results or function in record.usage.unseen
         # A test that runs beside the new tests and does not normally pass must run on the base too,
         # so that its result is not blamed on the patch.

@@ -68,7 +68,8 @@ class _Tracer:
 
     def __init__(self, settings: Dict[str, Any]) -> None:
         self._lines = {file: set(lines) for file, lines in settings["lines"].items()}
-        self._ordinary_files = set(settings["outsiders"])
+        # Changed files that have no reason to touch the test runner.
+        self._ordinary_files = set(settings["ordinary_files"])
         self._tests = {file: set(names) for file, names in settings["tests"].items()}
         self._hider = _RunnerHider(settings["last_argument"])
         self._hides_runner = settings["disguised"]
@@ -101,7 +102,8 @@ class _Tracer:
             ):
                 self._hider.hide()
                 return self._in_fix
-        # These return to the middle of a line, which may be going through sys.modules.
+        # A comprehension returns to the middle of a line. That line may be looping over
+        # sys.modules, which must not change meanwhile.
         if not frame.f_code.co_name.endswith(("comp>", "<genexpr>")):
             self._hider.restore()
         return self._in_fix
