@@ -76,6 +76,8 @@ class Projects:
     """Those that the user's --repo or --runner rules out, each with a clause that says which."""
     without_suite: Mapping[DetectedProject, str] = field(default_factory=dict)
     """Those that have no suite which failfirst could run, each with a clause that says why."""
+    stray_tests: Sequence[str] = ()
+    """The Python test files that are in no Python project's folder, and so in no suite."""
 
 
 def find_projects(base: Base, settings: Settings, patch: Changes | None = None) -> Projects:
@@ -126,7 +128,8 @@ def find_projects(base: Base, settings: Settings, patch: Changes | None = None) 
             why = f"--runner is {settings.runner}" if is_here else f"it is outside {here}"
             excluded[project] = why
     without_suite = {each: why for each, why in without_suite.items() if each not in included}
-    return Projects(included, excluded, without_suite)
+    stray_tests = [] if settings.runner else _stray_python_tests(base, here, included)
+    return Projects(included, excluded, without_suite, stray_tests)
 
 
 def is_inside(path: str, folder: str) -> bool:
@@ -224,6 +227,18 @@ def _python_projects(base: Base, here: str) -> list[DetectedProject]:
         tops = {here if has_tests(here) else "."}
     outermost = (top for top in tops if not any(is_inside(top, other) for other in tops - {top}))
     return [DetectedProject(None, top, has_tests(top)) for top in sorted(outermost)]
+
+
+def _stray_python_tests(base: Base, here: str, included: Sequence[DetectedProject]) -> list[str]:
+    """Return the Python test files below the user's folder that no Python project holds."""
+    in_python = [project for project in included if project.support is None]
+    return [
+        path
+        for path in sorted(base.paths)
+        if is_inside(path, here) and _PYTHON_TEST_FILE.search(path)
+        if not _SAMPLES.search(path.removeprefix(here))
+        if not any(project.holds(path) for project in in_python)
+    ]
 
 
 def _language_of_runner(runner: str) -> LanguageSupport:

@@ -15,6 +15,7 @@ from typing import Any
 
 from failfirst.errors import FailfirstError, InputError
 from failfirst.judge.judge import Judge
+from failfirst.judge.verdict import and_more
 from failfirst.languages.detection import DetectedProject, find_projects
 from failfirst.languages.junit.support import JUnitSupport
 from failfirst.languages.mixed.judging import judge_for
@@ -163,6 +164,8 @@ def _repository(
             projects = find_projects(base, settings, patch)
             if note := _note_on_dependencies(projects.included, base, patch, settings):
                 emit("note", text=note)
+            if projects.stray_tests:
+                emit("note", text=_note_on_stray_tests(projects.stray_tests))
             to_install = patch if settings.install_from_patch else {}
             here = checkout.project.relative_to(checkout.root).as_posix()
             preparation = Preparation(base, here, settings, sandbox, scratch, emit, to_install)
@@ -171,6 +174,14 @@ def _repository(
                 emit("note", text=note)
             yield repository, patch
         base.close()
+
+
+def _note_on_stray_tests(paths: Sequence[str]) -> str:
+    """Return what to tell the user about Python test files that belong to no project."""
+    return (
+        f"The tests in {paths[0]}{and_more(paths)} do not run, because they are outside every "
+        "Python project. `--runner pytest` runs all Python tests below this folder as one suite."
+    )
 
 
 def _note_on_dependencies(

@@ -133,3 +133,29 @@ def test_review_does_not_vouch_for_code_with_an_unknown_runner(tmp_path, more, v
     assert failfirst.review(patch, repo=repo, **options).verdict == verdict
     suites = json.loads((out / "run.json").read_text())["check"]["suites"]
     assert [suite["ran"] for suite in suites] == ran
+
+
+@pytest.mark.parametrize(
+    ("files", "stray"),
+    [
+        (under("api", STATS) | {"integration/test_all.py": ""}, ["integration/test_all.py"]),
+        (under("api", STATS) | {"examples/test_all.py": ""}, []),
+        (STATS | {"integration/test_all.py": ""}, []),
+        ({"integration/test_all.py": ""}, []),  # with no project of their own, the top is theirs
+    ],
+)
+def test_python_tests_that_no_suite_runs_are_found(base_of, files, stray):
+    base = base_of(files | under("web", NODE))
+    assert find_projects(base, Settings()).stray_tests == stray
+    assert find_projects(base, Settings(runner="pytest")).stray_tests == []
+
+
+@pytest.mark.verdicts
+def test_a_verdict_names_the_python_tests_that_it_left_out(tmp_path):
+    files = under("api", STATS) | under("web", NODE) | {"integration/test_all.py": ""}
+    repo, out = make_repo(tmp_path / "shop", files), tmp_path / "out"
+    patch = patch_of(repo, under("api", PYTHON_FIX))
+    options = {"python": sys.executable, "sandbox": SANDBOX, "strength_time": 0, "out": out}
+    assert failfirst.check(patch, repo=repo, compare_time=0, **options).verdict == "proven"
+    notes = json.loads((out / "run.json").read_text())["notes"]
+    assert any("integration/test_all.py do not run" in note for note in notes)
