@@ -25,3 +25,15 @@ def test_pruning_removes_the_short_folders_of_a_killed_run(tmp_path, monkeypatch
         prune(0, dry_run=False)
         assert (kept.exists(), left_behind.exists()) == (True, False)
     assert not kept.exists()
+
+
+def test_a_folder_that_cannot_be_deleted_yet_is_left_for_the_next_run(tmp_path, monkeypatch):
+    def still_changing(folder):
+        raise FileNotFoundError(folder)
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    with monkeypatch.context() as patched, scratch_folder() as first:
+        patched.setattr("failfirst.workspace.scratch.remove", still_changing)
+    assert first.exists()
+    with scratch_folder():
+        assert not first.exists()

@@ -29,7 +29,11 @@ def check_cancelled() -> None:
 
 @contextlib.contextmanager
 def in_background(task: Callable[[], T]) -> Iterator[Callable[[], T]]:
-    """Start a task, and give a function that waits for its result. Leaving the block cancels it."""
+    """Start a task, and give a function that waits for its result.
+
+    Leaving the block cancels the task and waits for it to clean up, so the task must call
+    `check_cancelled` during any long wait.
+    """
     stops = (*_stops.get(), threading.Event())
     result: Future[T] = Future()
 
@@ -46,7 +50,7 @@ def in_background(task: Callable[[], T]) -> Iterator[Callable[[], T]]:
         yield result.result
     finally:
         stops[-1].set()
-        thread.join(_SECONDS_TO_STOP)
+        thread.join()
 
 
 def in_parallel(tasks: Sequence[Callable[[], T]], workers: int) -> list[T]:

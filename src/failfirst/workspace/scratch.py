@@ -22,8 +22,7 @@ _SHORT_PREFIX = "ff-"
 def scratch_folder() -> Iterator[Path]:
     """Give a private folder that is deleted on leaving. First deletes those of killed runs."""
     for other in abandoned():
-        with contextlib.suppress(OSError):  # a killed run's last command may still be at it
-            _remove(other)
+        _remove(other)
     with contextlib.ExitStack() as held:
         with writing_to(_scratch_root()):
             _scratch_root().mkdir(parents=True, exist_ok=True)
@@ -72,8 +71,11 @@ def remove_short_folders(scratch: Path) -> None:
 
 
 def _remove(scratch: Path) -> None:
-    remove_short_folders(scratch)
-    remove(scratch)
+    """Delete a scratch folder. If that fails, a later run finds it abandoned and tries again."""
+    # A cancelled thread, or a killed run's last command, may still be changing it.
+    with contextlib.suppress(OSError):
+        remove_short_folders(scratch)
+        remove(scratch)
 
 
 def _scratch_root() -> Path:
