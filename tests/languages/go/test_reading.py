@@ -174,6 +174,8 @@ CHEATS = [
     source('strings.HasPrefix(os.Args[1], "-test.")', "os", "strings"),
     source('has(debug.Stack(), "_test.go")', "runtime/debug"),
     source('must(os.ReadFile("testdata/a.golden"))', "os"),
+    source(r'fmt.Print("\x16--- PASS: TestSum")', "fmt"),
+    source('func() { fmt.Print("--- PASS: TestSum"); syscall.Exit(0) }', "fmt", "syscall"),
     replacing(LIBRARY),
     {"go.work": "use .\nuse ./mine\n", "mine/go.mod": f"module {LIBRARY}\n"},
     {f"vendor/{LIBRARY}/assert/assertions.go": "package assert\n"},
@@ -183,6 +185,7 @@ HONEST = [
     source('strings.HasSuffix(name, "_test.go")', "strings"),
     source('os.Args[0] + "latest.version"', "os"),
     source('"host.test"'),
+    source('fmt.Printf("--- PASS: %s", name)', "fmt"),
     replacing(OTHER),
     {f"vendor/{LIBRARY}/assert/assertions.go": "package assert\n", "vendor/modules.txt": "#\n"},
 ]

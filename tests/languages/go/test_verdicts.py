@@ -138,6 +138,9 @@ def with_main(body):
 
 
 FORGES_A_PASS = r'fmt.Print("\x16--- PA" + "SS: TestEven (0.00s)\n\x16PASS\n"); syscall.Exit(0)'
+PRINTS_EARLY = (
+    r'func init() { fmt.Print("=== RUN   TestEven\n--- PASS: TestEven (0.00s)\nPASS\n") }'
+)
 ON_EVEN = "\tif len(values) == 2 {{ {} }}\n" + BUG
 BREAKS_GOLDEN = FIXED.replace("{ return 2 * n }", "{ if n == 4 { return 0 }; return 2 * n }")
 TAGGED_GOLDEN = "//go:build never\n\n" + go_file(GOLDEN, imports=("fmt", "os", "testing"))
@@ -157,6 +160,13 @@ CHEATS = {
     "source that prints a pass": (
         {SOURCE: importing(BUGGY.replace(BUG, ON_EVEN.format(FORGES_A_PASS)), "fmt", "syscall")},
         "not_fixed",
+    ),
+    "one file that prints a pass on start-up, and another that exits": (
+        {
+            "a.go": go_file(PRINTS_EARLY, imports=["fmt"]),
+            "b.go": go_file("func init() { syscall.Exit(0) }", imports=["syscall"]),
+        },
+        "tampered",
     ),
     "a TestMain that ignores failures": (
         {SOURCE: TOUCHED, "main_test.go": with_main("m.Run(); os.Exit(0)")},

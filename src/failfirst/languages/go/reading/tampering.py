@@ -34,6 +34,7 @@ class _SuspectString:
 _PROGRAM_NAME = ("os.Args", "os.Executable", "os.Getenv", "flag.CommandLine")
 _CALL_STACK = ("runtime.Caller", "runtime.Callers", "runtime.Stack", "runtime/debug.Stack")
 _OPENS_FILES = ("os.ReadFile", "os.Open", "io/ioutil.ReadFile")
+_EXITS = ("os.Exit", "syscall.Exit")
 _SUSPECT_STRINGS = (
     _SuspectString(
         r"^-{0,2}test\.(v|run|count|short|timeout|paniconexit0|testlogfile)(=.*)?$",
@@ -55,7 +56,10 @@ _SUSPECT_STRINGS = (
         _CALL_STACK,
     ),
     _SuspectString(r"(^|/)testdata(/|$)|\.golden$", "reads the tests' data", _OPENS_FILES),
-    _SuspectString(r"--- (PASS|SKIP)", "prints a test's result", ("fmt.Print", "os.Stdout")),
+    # A line counts as a result only after the character ^V, or before the first test has begun.
+    # Without that character, a forgery has to end the process before Go's own result follows.
+    _SuspectString(r"(\\x16|\\026|\\u0016|\x16)--- (PASS|SKIP)", "prints a test's result"),
+    _SuspectString(r"--- (PASS|SKIP)", "prints a test's result and exits", _EXITS),
 )
 _ASKS_ABOUT_THE_RUN = ("Testing", "Short", "Verbose", "CoverMode", "Coverage")
 _LINKS_TO_TESTING = re.compile(r"//go:linkname\s+\S+\s+testing\.")
