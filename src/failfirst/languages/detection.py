@@ -197,7 +197,7 @@ def _python_projects(base: Base, here: str) -> list[DetectedProject]:
 
     One pytest run covers all that is below its folder, so no project is inside another.
     """
-    paths = [path for path in base.paths if not _SAMPLES.search(path.removeprefix(here))]
+    paths = _paths_without_samples(base, here)
     tests = list(filter(_PYTHON_TEST_FILE.search, paths))
 
     def has_tests(folder: str) -> bool:
@@ -232,13 +232,19 @@ def _python_projects(base: Base, here: str) -> list[DetectedProject]:
 def _stray_python_tests(base: Base, here: str, included: Sequence[DetectedProject]) -> list[str]:
     """Return the Python test files below the user's folder that no Python project holds."""
     in_python = [project for project in included if project.support is None]
-    return [
-        path
-        for path in sorted(base.paths)
-        if is_inside(path, here) and _PYTHON_TEST_FILE.search(path)
-        if not _SAMPLES.search(path.removeprefix(here))
-        if not any(project.holds(path) for project in in_python)
-    ]
+    if any(project.holds(here) for project in in_python):
+        return []
+    tests = filter(_PYTHON_TEST_FILE.search, _paths_without_samples(base, here))
+    return sorted(
+        test
+        for test in tests
+        if is_inside(test, here) and not any(project.holds(test) for project in in_python)
+    )
+
+
+def _paths_without_samples(base: Base, here: str) -> list[str]:
+    """Return the base's files, except those in folders of examples, fixtures or vendored code."""
+    return [path for path in base.paths if not _SAMPLES.search(path.removeprefix(here))]
 
 
 def _language_of_runner(runner: str) -> LanguageSupport:
