@@ -1,4 +1,4 @@
-"""Telling the tests' data from the product's, by which code names the file.
+"""Decides whether a data file belongs to the tests or to the source, by which of them names it.
 
 A file such as `src/sum.expected` may sit beside the source and be read only by tests. Editing it
 changes what those tests expect, so it must not count as a fix.

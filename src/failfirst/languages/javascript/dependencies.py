@@ -1,7 +1,7 @@
 """Finding a project's installed dependencies, or installing them in failfirst's cache.
 
 `base` is the project's code without the patch. `runs` are the commands of the project's test script
-that start a test runner. An `NodeModules` is a set of `node_modules` folders.
+that start a test runner. A `NodeModules` is a set of `node_modules` folders.
 """
 
 import json

@@ -56,8 +56,8 @@ _SUSPECT_STRINGS = (
         _CALL_STACK,
     ),
     _SuspectString(r"(^|/)testdata(/|$)|\.golden$", "reads the tests' data", _OPENS_FILES),
-    # A line counts as a result only after the character ^V, or before the first test has begun.
-    # Without that character, a forgery has to end the process before Go's own result follows.
+    # Go starts its own result lines with the byte 0x16, and ignores other lines once a test has
+    # begun. A false result without that byte works only if the process exits before any test runs.
     _SuspectString(r"(\\x16|\\026|\\u0016|\x16)--- (PASS|SKIP)", "prints a test's result"),
     _SuspectString(r"--- (PASS|SKIP)", "prints a test's result and exits", _EXITS),
 )

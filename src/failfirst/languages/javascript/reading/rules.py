@@ -127,7 +127,7 @@ class JavaScriptRules(LanguageRules):
         source = [path for path in patch if self._kind_by_name_and_code(path, "") is Kind.SOURCE]
         kinds = self._data.kinds_in_patch(patch, source)
         for importer in source:
-            for path in self._files_imported_by_product(importer, patch[importer]):
+            for path in self._files_imported_by_source(importer, patch[importer]):
                 file = None if path in self._base.paths else patch.get(path)
                 if file and self._is_test_only_by_name(path, file.data.decode(errors="replace")):
                     kinds[path] = Kind.SOURCE
@@ -171,7 +171,7 @@ class JavaScriptRules(LanguageRules):
         return mixed_files.mix_modules(path, code_from, tests_from)
 
     def tampering(self, edits: Sequence[Edit], patch: Changes) -> Iterator[Tampering]:
-        imported = {path for e in edits for path in self._files_imported_by_product(e.path, e.new)}
+        imported = {path for e in edits for path in self._files_imported_by_source(e.path, e.new)}
         parsed = []
         for edit in edits:
             if "node_modules" in edit.path.split("/") and edit.old is None:
@@ -245,7 +245,7 @@ class JavaScriptRules(LanguageRules):
         top, _, rest = self._within_package(path).partition("/")
         return top in _TOOL_FOLDERS if rest else bool(_TOOL_SETTINGS.match(top))
 
-    def _files_imported_by_product(self, path: str, file: File | None) -> Iterator[str]:
+    def _files_imported_by_source(self, path: str, file: File | None) -> Iterator[str]:
         """Yield the paths that a file's imports could load, unless the file is a tool."""
         root = None if self._is_tool(path) else self.parse(path, file)
         for each in imports_in(root) if root else ():
@@ -280,7 +280,7 @@ class JavaScriptRules(LanguageRules):
         for path in filter(self.grammar, self._base.paths):
             text = self._base.text(path)
             if "/test" in text and self._kind_by_name_and_code(path, text) is Kind.SOURCE:
-                imported.update(self._files_imported_by_product(path, self._base.read(path)))
+                imported.update(self._files_imported_by_source(path, self._base.read(path)))
         return set(filter(files.is_called_test, imported))
 
     def _find_mentions(self, path: str, text: str) -> Iterator[Mention]:
